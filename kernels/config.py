@@ -1,0 +1,35 @@
+"""What every kernel's config has in common."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from tilebook.kernels.errors import InputError
+
+Fields = Mapping[str, Any]
+"""A config as JSON holds it."""
+
+
+@dataclass(frozen=True)
+class Config:
+    """The compile-time choices of one kernel. Shapes are never among them."""
+
+    DERIVED: ClassVar[frozenset[str]] = frozenset({"smem_bytes"})
+    """Fields that an answer shows beside the config's own."""
+
+    def fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        """Checks names and types, so that nothing else from a book or a request can reach a compiler."""
+        types = {field.name: field.type for field in dataclasses.fields(cls)}
+        own = {name: value for name, value in fields.items() if name not in cls.DERIVED}
+        for name, value in own.items():
+            if type(value) is not types.get(name):
+                raise InputError("config", f"this kernel has no field {name!r} that takes {value!r}")
+        try:
+            return cls(**own)
+        except TypeError as error:
+            raise InputError("config", str(error)) from error

@@ -1,0 +1,1 @@
+"""Autotuned GPU kernels for LLM serving."""

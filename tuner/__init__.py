@@ -1,0 +1,1 @@
+"""Chooses configs: problems, spaces, cost models, the search, model plans and books."""

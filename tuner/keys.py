@@ -1,0 +1,90 @@
+"""Turns what a caller asks for into a whole, checked key."""
+
+import os
+
+from tilebook.kernels.devices import visible_devices
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gpus import H100, Gpu, gpu_named
+from tilebook.tuner.ops import op_named
+from tilebook.tuner.problem import Problem
+
+TIMINGS = ("chained", "plain")
+
+# Far above any model's, and low enough that rows, columns and tile counts fit the kernels' 32-bit indices.
+MAX_M = 1 << 24
+MAX_N = 1 << 20
+MAX_K = 1 << 18
+MAX_GROUPS = 4096
+
+
+def default_gpu() -> Gpu:
+    """`TILEBOOK_GPU`, else this machine's first GPU, else the H100 SXM."""
+    if name := os.environ.get("TILEBOOK_GPU"):
+        return _find_gpu(name)
+    devices = visible_devices()
+    return devices[0].gpu if devices else H100
+
+
+def make_problem(
+    m: int,
+    n: int,
+    k: int | None = None,
+    groups: int | None = None,
+    *,
+    op: str | None = None,
+    dtype: str | None = None,
+    gpu: str | None = None,
+    num_sms: int | None = None,
+    space: str | None = None,
+    timing: str | None = None,
+) -> Problem:
+    """Fills in the default of each field that is None, and raises `InputError` for the first one at fault."""
+    groups = _within("groups", 1 if groups is None else groups, MAX_GROUPS)
+    record = op_named(op or ("gemm_masked" if groups > 1 else "gemm"))
+    if groups > 1 and not record.grouped:
+        raise InputError("groups", f"{record.name} has no groups, so it must be 1, not {groups}")
+    if record.uses_k and k is None:
+        raise InputError("k", f"{record.name} needs it")
+    if k and not record.uses_k:
+        raise InputError("k", f"{record.name} has only m rows and n columns, so leave it out")
+    target = _find_gpu(gpu) if gpu else default_gpu()
+    spaces = record.spaces_on(target)
+    if not spaces:
+        raise InputError("gpu", f"{target.name} cannot run {record.name}")
+    problem = Problem(
+        op=record.name,
+        m=_within("m", m, MAX_M),
+        n=_within("n", n, MAX_N),
+        k=_within("k", k or 0, MAX_K) if record.uses_k else 0,
+        groups=groups,
+        dtype=_one_of("dtype", dtype, record.dtypes, record.name),
+        gpu=target.name,
+        num_sms=target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms),
+        space=_one_of("space", space, spaces, f"{record.name} on {target.name}"),
+        timing=_one_of("timing", timing, TIMINGS, record.name),
+    )
+    record.check(problem)
+    # An op that ignores the cap has one result for all caps.
+    return problem if record.obeys_cap else problem._replace(num_sms=target.num_sms)
+
+
+def _find_gpu(name: str) -> Gpu:
+    try:
+        return gpu_named(name)
+    except InputError:
+        visible_devices()  # an unlisted GPU may be this machine's own
+        return gpu_named(name)
+
+
+def _within(field: str, value: int, limit: int) -> int:
+    if not 1 <= value <= limit:
+        raise InputError(field, f"must be from 1 to {limit:,}, not {value:,}")
+    return value
+
+
+def _one_of(field: str, value: str | None, choices: tuple[str, ...], subject: str) -> str:
+    if not value:
+        return choices[0]
+    if value not in choices:
+        raise InputError(field, f"{subject} takes {' or '.join(choices)}, not {value[:80]!r}")
+    return value

@@ -1,0 +1,20 @@
+"""The ops that can be tuned, by name."""
+
+from typing import Any
+
+from tilebook.kernels.errors import InputError
+from tilebook.tuner.ops import gemm
+from tilebook.tuner.ops.record import Op, Space
+from tilebook.tuner.problem import Problem
+
+OPS: dict[str, Op] = {op.name: op for op in gemm.OPS}
+
+
+def op_named(name: str) -> Op:
+    if name not in OPS:
+        raise InputError("op", f"{name[:80]!r} is not one of {', '.join(OPS)}")
+    return OPS[name]
+
+
+def space_of(problem: Problem) -> Space[Any]:
+    return OPS[problem.op].spaces[problem.space]

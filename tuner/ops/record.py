@@ -1,0 +1,92 @@
+"""All that the search, the store, the routes and the command line know about a kernel."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from tilebook.kernels.config import Config, Fields
+from tilebook.kernels.cubins import Build
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gpus import Gpu
+from tilebook.tuner.grids import Grid
+from tilebook.tuner.problem import Problem
+
+C = TypeVar("C", bound=Config)
+
+
+class Space(ABC, Generic[C]):
+    """The configs of one kernel: which are legal, which look fast, and how each is compiled."""
+
+    config_type: type[C]
+
+    @property
+    @abstractmethod
+    def revision(self) -> str:
+        """A hash of the kernel's source. Times measured under another revision are stale."""
+
+    @abstractmethod
+    def runs_on(self, gpu: Gpu) -> bool: ...
+
+    @abstractmethod
+    def fault(self, config: C, problem: Problem) -> str | None:
+        """Why the config is not legal for the problem, or None if it is."""
+
+    @abstractmethod
+    def ranked(self, problem: Problem, count: int) -> list[C]:
+        """At most `count` legal configs that are worth timing, the cost model's favourite first."""
+
+    @abstractmethod
+    def baseline(self, problem: Problem) -> C:
+        """The untuned choice that gains are reported against: the wave rule's, for a Hopper GEMM."""
+
+    @abstractmethod
+    def build(self, config: C, problem: Problem) -> Build:
+        """The recipe for the cubin that runs the config."""
+
+    def predict(self, problem: Problem) -> C:
+        return self.ranked(problem, 1)[0]
+
+    def describe(self, config: C, problem: Problem) -> dict[str, Any]:
+        """The config as an answer shows it: its fields, and whatever a caller would derive from them."""
+        return dataclasses.asdict(config)
+
+    def legal(self, fields: Fields, problem: Problem) -> C | None:
+        """The config that stored fields name, if this revision can run it on the problem."""
+        try:
+            config = self.config_type.from_fields(fields)
+        except InputError:
+            return None
+        return None if self.fault(config, problem) else config
+
+
+class Work(NamedTuple):
+    """The least that a problem asks of the GPU."""
+
+    flops: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    dtypes: tuple[str, ...]
+    """The default comes first."""
+    grid: Grid
+    spaces: Mapping[str, Space[Any]]
+    """The first that runs on a GPU is its default."""
+    check: Callable[[Problem], None]
+    """Raises `InputError` for sizes that the kernel cannot take."""
+    work: Callable[[Problem], Work]
+    workload: str
+    """`module:name` of the op's `Workload`: its inputs, reference and launch. Named, because it imports torch."""
+    uses_k: bool = False
+    grouped: bool = False
+    obeys_cap: bool = False
+    """Whether `num_sms` limits the kernel's grid."""
+    waves: Callable[[Problem], Fields] | None = None
+    """The wave rule's own numbers, for the ops that it covers."""
+
+    def spaces_on(self, gpu: Gpu) -> tuple[str, ...]:
+        return tuple(name for name, space in self.spaces.items() if space.runs_on(gpu))
