@@ -1,0 +1,42 @@
+"""What some models' code fixes and their configs leave unsaid, written as the fields that would say it.
+
+This is the only place that looks at a model's name. No model has to be listed, and a config's own fields win.
+"""
+
+import re
+from typing import Any
+
+_IMPLIED: dict[str, dict[str, Any]] = {
+    # A nested config leaves out each field that has its default value.
+    r"llama.*|mistral|mixtral|qwen[23].*|deepseek_v[23].*": {"hidden_act": "silu", "norm_type": "rmsnorm"},
+    r"mistral|mixtral": {"num_key_value_heads": 8},
+    r"qwen3": {"head_dim": 128},
+    r"gemma3(_text)?": {"num_attention_heads": 8, "num_key_value_heads": 4},
+    r"(vault)?gemma[23]?(_text)?": {
+        "head_dim": 256,
+        "hidden_activation": "gelu_pytorch_tanh",
+        "is_gated_act": True,
+        "norm_type": "rmsnorm",
+    },
+    # Parts that no field mentions.
+    r"llama4.*": {"n_shared_experts": 1},
+    r"qwen3.*|gemma3.*|apertus.*|dots1|exaone4|exaone_moe|hy_v3": {"use_qk_norm": True},
+    r"minimax_m2|olmo[23e]|flex_olmo": {"use_qk_norm": True, "qk_norm_type": "per_layer"},
+    r"afmoe|minicpm5_moe": {"attn_output_gate": True},
+    # Models that differ from the others with the same fields.
+    r"arcee|apertus.*|nanochat": {"is_gated_act": False},
+    r"gte": {"is_gated_act": True},
+    r"exaone": {"norm_type": "rmsnorm"},
+    r"phimoe": {"norm_type": "layernorm"},
+    r"mpnet|bert-generation": {"do_layer_norm_before": False},
+    r"megatron-bert|roberta-prelayernorm|xlm-roberta-xl": {"do_layer_norm_before": True},
+}
+
+
+def implied_fields(model_type: str) -> dict[str, Any]:
+    return {
+        name: value
+        for pattern, fields in _IMPLIED.items()
+        if re.fullmatch(pattern, model_type)
+        for name, value in fields.items()
+    }

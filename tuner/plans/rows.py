@@ -1,0 +1,52 @@
+"""The values of m that a layer sees when the server runs batches of given token counts (None: the default ones)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, ceil_div, round_up
+from tilebook.tuner import grids
+
+
+def token_rows(tokens: Sequence[int] | None) -> set[int]:
+    return set(tokens or grids.TOKENS)
+
+
+def head_rows(tokens: Sequence[int] | None, heads: int) -> set[int]:
+    return {grids.bucket(grids.TOKENS, count * heads) for count in token_rows(tokens)}
+
+
+@dataclass(frozen=True)
+class Routing:
+    """How a batch's tokens spread over one GPU's experts."""
+
+    top_k: int
+    groups: int
+    tp: int
+    ep: int
+
+    def masked_rows(self, tokens: Sequence[int] | None) -> set[int]:
+        """Expected rows per expert. Servers use the masked layout only to decode."""
+        return {
+            grids.bucket(grids.ROWS_PER_EXPERT, ceil_div(self._routed(count), self.groups))
+            for count in tokens or grids.DECODE_TOKENS
+        }
+
+    def contiguous_rows(self, tokens: Sequence[int] | None) -> set[int]:
+        """Rows of the whole buffer, padding included."""
+        sizes = {grids.bucket(grids.EXPERT_ROWS, self._buffer(count)) for count in token_rows(tokens)}
+        if tokens:
+            return sizes
+        # A caller that knows the exact counts pads less, so any size below the largest can turn up. With all
+        # experts here, one token still fills top-k blocks. With only some here, a batch may fill just one.
+        smallest = min(sizes) if self.ep == 1 else GROUP_ALIGNMENT
+        return {rows for rows in grids.EXPERT_ROWS if smallest <= rows <= max(sizes)}
+
+    def _routed(self, tokens: int) -> int:
+        # Past tp, further GPUs serve batches of their own, and all those batches meet at the experts.
+        batches = max(1, self.ep // self.tp)
+        return ceil_div(tokens * batches * self.top_k, self.ep)
+
+    def _buffer(self, tokens: int) -> int:
+        """What a caller without a host sync allocates: room for the most padding after each expert that gets a row."""
+        rows = self._routed(tokens)
+        return round_up(rows + (GROUP_ALIGNMENT - 1) * min(self.groups, rows), GROUP_ALIGNMENT)
