@@ -83,7 +83,7 @@ def read_attention(fields: Fields, hidden: int) -> Attention:
 
 
 def _read_grouped(fields: Fields, hidden: int, heads: int) -> GroupedAttention:
-    head_dim = fields.optional_size("head_dim", "kv_channels")
+    head_dim = fields.optional_size("head_dim")
     if not head_dim and hidden % heads:
         raise unreadable(f"a width of {hidden} does not divide into {heads} heads; add head_dim to the config")
     head_dim = head_dim or hidden // heads

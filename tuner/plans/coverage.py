@@ -7,7 +7,7 @@ import re
 
 from tilebook.tuner.plans.fields import Fields, shown, unreadable
 
-_COVERED = "plans cover transformers with GQA or MLA attention, so tune this model's GEMMs from a list of shapes"
+_COVERED = "plans cover plain GQA and MLA transformers, so give this model's GEMMs to `tilebook tune --shapes`"
 
 # Each pattern matches the start of a field's name.
 _TELLTALES = {
@@ -28,11 +28,23 @@ _TELLTALES = {
     "experts of an unknown kind": r"zero_expert_num|moe_latent_size|enable_moe_block",
 }
 
+# Their attention has gates, experts or second projections that only their code shows.
+_UNMARKED = ("afmoe", "beam", "hrm_text", "jetmoe", "longformer", "mimo_v2_flash", "minicpm5_moe")
+
 # These differ only in which keys a query attends to, so their projections are alike.
-_ATTENTION_KINDS = ("attention", "full_attention", "sliding_attention", "chunked_attention", "indexed_attention")
+_ATTENTION_KINDS = (
+    "attention",
+    "full_attention",
+    "sliding_attention",
+    "chunked_attention",
+    "indexed_attention",
+    "deepseek_sparse_attention",
+)
 
 
-def require_covered(fields: Fields) -> None:
+def require_covered(fields: Fields, model_type: str) -> None:
+    if model_type in _UNMARKED:
+        raise unreadable(f"{model_type} has attention weights that its config does not describe; {_COVERED}")
     names = fields.switched_on()
     for feature, pattern in _TELLTALES.items():
         if name := next(filter(re.compile(pattern).match, names), None):

@@ -9,7 +9,15 @@ from tilebook.tuner.plans.mlp import Activation, Mlp
 from tilebook.tuner.plans.shards import Shard
 
 _COUNT_FIELDS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
+_SHARED_COUNT_FIELDS = ("n_shared_experts", "num_shared_experts", "num_shared_expert", "moe_num_shared_experts")
+_SHARED_WIDTH_FIELDS = (
+    "shared_expert_intermediate_size",
+    "shared_experts_intermediate_size",
+    "moe_shared_expert_intermediate_size",
+    "shared_intermediate_size",
+)
 _MENTIONS_EXPERTS = re.compile(r"expert|(^|_)moe(_|$)")
+_MENTIONS_SHARED_EXPERTS = re.compile(r"shared?_expert")
 
 
 @dataclass(frozen=True)
@@ -49,28 +57,26 @@ def read_experts(fields: Fields, hidden: int, activation: Activation) -> Experts
 
 def _shared_width(fields: Fields, expert_width: int) -> int:
     """Servers merge all shared experts into one wider MLP."""
-    count_names = ("n_shared_experts", "num_shared_experts", "num_shared_expert", "moe_num_shared_experts")
-    count = fields.optional_size(*count_names, limit=MAX_COUNT)
-    width = fields.optional_size(
-        "shared_expert_intermediate_size",
-        "shared_experts_intermediate_size",
-        "moe_shared_expert_intermediate_size",
-        "shared_intermediate_size",
-    )
-    if not width or (fields.find(*count_names) and not count):
+    count_name = fields.find(*_SHARED_COUNT_FIELDS)
+    if not count_name and not fields.find(*_SHARED_WIDTH_FIELDS):
+        _refuse_mention(fields, _MENTIONS_SHARED_EXPERTS, "shared experts", "n_shared_experts")
+    count = fields.optional_size(*_SHARED_COUNT_FIELDS, limit=MAX_COUNT)
+    width = fields.optional_size(*_SHARED_WIDTH_FIELDS)
+    if not width or (count_name and not count):
         return count * expert_width
     if count > 1 and width != count * expert_width:
         raise unreadable(
             f"a shared width of {width} may mean each of the {count} shared experts or all of them; "
-            f"set {fields.find(*count_names)} to 1 and the width to their total"
+            f"set {count_name} to 1 and the width to their total"
         )
     return width
 
 
 def sparse_layers(fields: Fields) -> list[bool]:
     """Whether each layer has experts in place of a dense MLP. A single entry stands for a model of like layers."""
+    if not fields.find(*_COUNT_FIELDS):
+        _refuse_mention(fields, _MENTIONS_EXPERTS, "experts", "num_experts")
     if not fields.optional_size(*_COUNT_FIELDS, limit=MAX_COUNT):
-        _require_dense(fields)
         return [False]
     if kinds := fields.per_layer("mlp_layer_types", ("dense", "sparse")):
         return [kind == "sparse" for kind in kinds]
@@ -85,6 +91,8 @@ def sparse_layers(fields: Fields) -> list[bool]:
 def _sparse_by_rule(fields: Fields) -> list[bool]:
     first = fields.optional_size("first_k_dense_replace", "num_dense_layers", "moe_layer_start_index")
     dense = fields.layer_indices("mlp_only_layers")
+    if (last := fields.last_layer("moe_layer_end_index")) is not None:
+        dense.update(range(last + 1, _depth(fields)))
     # DeepSeek's period starts with its sparse layer. The others' ends with it.
     frequency = fields.optional_size("moe_layer_freq") or 1
     step = fields.optional_size("decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_interval") or 1
@@ -100,9 +108,7 @@ def _depth(fields: Fields) -> int:
     return fields.size("num_hidden_layers", limit=MAX_COUNT)
 
 
-def _require_dense(fields: Fields) -> None:
-    """Experts counted under a name that we do not know must not pass for a dense model."""
-    if fields.find(*_COUNT_FIELDS):
-        return
-    if name := next(filter(_MENTIONS_EXPERTS.search, fields.switched_on()), None):
-        raise unreadable(f"{shown(name)} speaks of experts, but no field counts them; add num_experts (0 for none)")
+def _refuse_mention(fields: Fields, pattern: re.Pattern[str], subject: str, count_name: str) -> None:
+    """A model that counts its experts under a name we do not know must not pass for one without them."""
+    if name := next(filter(pattern.search, fields.switched_on()), None):
+        raise unreadable(f"{shown(name)} speaks of {subject}, but no known field counts them; add {count_name}")

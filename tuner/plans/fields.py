@@ -6,7 +6,7 @@ from typing import Any
 
 from tilebook.kernels.errors import InputError
 
-# Far above any model's. They also bound the work that a hostile config can cause.
+# Far above any model's. They also bound the work that any config can cause.
 MAX_WIDTH = 1 << 18
 MAX_COUNT = 4096
 
@@ -30,6 +30,8 @@ class Fields:
     """One object of a config. Methods take a field's spellings, use the first that is set, and treat null as unset."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
+        if len(values) > MAX_COUNT:
+            raise unreadable(f"an object of over {MAX_COUNT:,} fields is no model's config; give its config.json")
         self._values = {name: value for name, value in values.items() if isinstance(name, str) and value is not None}
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Fields":
@@ -82,6 +84,11 @@ class Fields:
         if any(type(entry) is not int for entry in entries):
             raise unreadable(f"{name} must hold only layer numbers")
         return set(entries)
+
+    def last_layer(self, name: str) -> int | None:
+        """The layer that a range ends with, or None where it runs to the end, which configs write as -1."""
+        layer = self._number(name, -1, MAX_COUNT) if name in self._values else -1
+        return None if layer == -1 else layer
 
     def is_list(self, name: str) -> bool:
         return isinstance(self._values.get(name), list | tuple)

@@ -1,6 +1,6 @@
 """What some models' code fixes and their configs leave unsaid, written as the fields that would say it.
 
-This is the only place that looks at a model's name. No model has to be listed, and a config's own fields win.
+No model has to be listed here to be planned, and a config's own fields win.
 """
 
 import re
@@ -20,9 +20,8 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     },
     # Parts that no field mentions.
     r"llama4.*": {"n_shared_experts": 1},
-    r"qwen3.*|gemma3.*|apertus.*|dots1|exaone4|exaone_moe|hy_v3": {"use_qk_norm": True},
+    r"qwen3.*|gemma3.*|apertus.*|dots1|exaone4|exaone_moe|flint|hy_v3|kolibri1|mellum": {"use_qk_norm": True},
     r"minimax_m2|olmo[23e]|flex_olmo": {"use_qk_norm": True, "qk_norm_type": "per_layer"},
-    r"afmoe|minicpm5_moe": {"attn_output_gate": True},
     # Models that differ from the others with the same fields.
     r"arcee|apertus.*|nanochat": {"is_gated_act": False},
     r"gte": {"is_gated_act": True},

@@ -49,11 +49,11 @@ def read_dense_mlp(fields: Fields, hidden: int, activation: Activation) -> Mlp:
         "intermediate_size",
         "n_inner",
     )
-    if fields.find("n_embd") and not fields.find(*names):
+    if fields.find(*names):
+        return Mlp("mlp", hidden, fields.size(*names), activation)
+    if fields.find("n_embd"):
         return Mlp("mlp", hidden, 4 * hidden, activation)  # how GPT-2's schema defines a missing `n_inner`
-    if not fields.find(*names):
-        raise unreadable("the config has no intermediate_size; add the width of the model's MLP under that name")
-    return Mlp("mlp", hidden, fields.size(*names), activation)
+    raise unreadable("the config has no intermediate_size; add the width of the model's MLP under that name")
 
 
 def read_activation(fields: Fields, norm: str) -> Activation:

@@ -62,7 +62,7 @@ def _language_model(config: object) -> Fields:
         inner = fields.section(*_TEXT_SECTIONS)
         if inner is None:
             fields = fields.with_defaults(implied_fields(model_type))
-            require_covered(fields)
+            require_covered(fields, model_type)
             return fields
         fields = inner.with_defaults({"is_encoder_decoder": fields.flag("is_encoder_decoder")})
     raise unreadable("the text model's config is nested too deeply; give that object itself")
