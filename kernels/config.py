@@ -15,7 +15,7 @@ Fields = Mapping[str, Any]
 class Config:
     """The compile-time choices of one kernel. Shapes are never among them."""
 
-    DERIVED: ClassVar[frozenset[str]] = frozenset({"smem_bytes"})
+    DERIVED: ClassVar[frozenset[str]] = frozenset()
     """Fields that an answer shows beside the config's own."""
 
     def fields(self) -> dict[str, Any]:

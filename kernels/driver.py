@@ -6,8 +6,6 @@ They go through ctypes, so that a launch is one foreign call on memory that was 
 import ctypes
 import functools
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
 
 from tilebook.kernels.errors import CudaError
@@ -92,11 +90,16 @@ def _primary_context(index: int) -> ctypes.c_void_p:
     return create("cuDevicePrimaryCtxRetain", query("cuDeviceGet", index))
 
 
-@contextmanager
-def on_device(index: int) -> Iterator[None]:
+class on_device:  # named as it reads in a `with`; a class, because a generator costs a microsecond on every launch
     """Makes the context that torch uses for a device current in this thread, and then restores the caller's."""
-    call("cuCtxPushCurrent_v2", _primary_context(index))
-    try:
-        yield
-    finally:
-        create("cuCtxPopCurrent_v2")
+
+    __slots__ = ("_context",)
+
+    def __init__(self, index: int) -> None:
+        self._context = _primary_context(index)
+
+    def __enter__(self) -> None:
+        call("cuCtxPushCurrent_v2", self._context)
+
+    def __exit__(self, *_: object) -> None:
+        call("cuCtxPopCurrent_v2", None)

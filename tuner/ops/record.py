@@ -1,6 +1,5 @@
 """All that the search, the store, the routes and the command line know about a kernel."""
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -50,7 +49,7 @@ class Space(ABC, Generic[C]):
 
     def describe(self, config: C, problem: Problem) -> dict[str, Any]:
         """The config as an answer shows it: its fields, and whatever a caller would derive from them."""
-        return dataclasses.asdict(config)
+        return config.fields()
 
     def legal(self, fields: Fields, problem: Problem) -> C | None:
         """The config that stored fields name, if this revision can run it on the problem."""

@@ -1,0 +1,89 @@
+"""Compiled kernels, and their cache on disk, which any number of processes may fill at once."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+import os
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import platformdirs
+
+log = logging.getLogger("tilebook")
+
+
+@dataclass(frozen=True)
+class Cubin:
+    name: str
+    threads: int
+    smem_bytes: int
+    compiler: str
+    image: bytes = dataclasses.field(repr=False)
+    cluster: int = 1
+    report: str = ""
+    """What ptxas said of registers and spills, where the compiler passes that on."""
+
+
+class Build(Protocol):
+    """The recipe for one cubin. It can be hashed and pickled, and compiles without a GPU."""
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The `struct` format of each of the kernel's parameters."""
+
+    def identity(self) -> str:
+        """Everything that the cubin depends on: source, config and compiler."""
+
+    def compile(self) -> Cubin: ...
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TILEBOOK_CACHE") or platformdirs.user_cache_dir("tilebook"))
+
+
+def source_hash(files: Iterable[Path]) -> str:
+    """A kernel's revision. The files are read as text, so that a checkout's line endings do not matter."""
+    return hashlib.sha256("\0".join(file.read_text("utf-8") for file in files).encode()).hexdigest()[:12]
+
+
+def fetch(build: Build) -> Cubin:
+    """The build's cubin, compiled only if the cache lacks it."""
+    path = cache_folder() / "cubins" / hashlib.sha256(build.identity().encode()).hexdigest()[:32]
+    if cubin := _read(path):
+        return cubin
+    cubin = build.compile()
+    try:
+        _write(path, cubin)
+    except OSError as error:
+        log.warning("compiled a kernel but could not keep it: %s", error)
+    return cubin
+
+
+def _read(path: Path) -> Cubin | None:
+    try:
+        checksum, _, body = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    if checksum != _checksum(body):
+        return None  # cut short, as by a full disk or a power cut
+    header, _, image = body.partition(b"\n")
+    return Cubin(**json.loads(header), image=image)
+
+
+def _write(path: Path, cubin: Cubin) -> None:
+    header = dataclasses.asdict(cubin)
+    image = header.pop("image")
+    body = json.dumps(header).encode() + b"\n" + image
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A rename is atomic, so a reader sees a whole file or none.
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    draft.write_bytes(_checksum(body) + b"\n" + body)
+    draft.replace(path)
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()

@@ -1,0 +1,1 @@
+"""The GEMM for Hopper GPUs, in CUDA C++ that NVRTC compiles."""

@@ -1,0 +1,88 @@
+"""Writes a config into the kernel's source, and compiles that."""
+
+import functools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilebook.kernels import nvrtc
+from tilebook.kernels.cubins import Cubin, source_hash
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.sizes import SCALE_BLOCK
+
+_SOURCES = sorted(Path(__file__).with_name("cuda").glob("*.cu*"))
+
+# The struct Arguments of cuda/layout.cuh: tensor maps, pointers, 64-bit strides, ints, and padding to 64 bytes.
+_ARGUMENTS = "128s" * 4 + "4Q 5q 10i 16x"
+
+
+@functools.cache
+def revision() -> str:
+    return source_hash(_SOURCES)
+
+
+@dataclass(frozen=True)
+class HopperBuild:
+    kind: Kind
+    config: HopperConfig
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return (_ARGUMENTS,)
+
+    def identity(self) -> str:
+        return f"{nvrtc.version()} {revision()} {self._header()}"
+
+    def compile(self) -> Cubin:
+        files = {source.name: source.read_text("utf-8") for source in _SOURCES} | {"config.cuh": self._header()}
+        image, report = nvrtc.compile_cubin("gemm.cu", files, "sm_90a")
+        config = self.config
+        return Cubin("tilebook_gemm", config.threads, config.smem_bytes, nvrtc.version(), image, config.cluster, report)
+
+    def _header(self) -> str:
+        config = self.config
+        if fault := config.fault(self.kind, config.cluster):
+            raise InputError("config", f"{config}: {fault}")
+        math_registers, load_registers = config.registers or (0, 0)
+        constants = {kind.name: kind for kind in Kind} | {
+            "KIND": self.kind,
+            "BLOCK_M": config.block_m,
+            "BLOCK_N": config.block_n,
+            "STAGES": config.stages,
+            "SHARE_A": config.multicast_operand == "a",
+            "SHARE_B": config.multicast_operand == "b",
+            "SWAP": config.swap,
+            "SPLIT_K": config.split_k,
+            "RESIDENT": config.resident,
+            "UNROLL": config.unroll,
+            "WARPGROUPS": config.warpgroups,
+            "X_SLABS": config.x_slabs,
+            "Y_SLABS": config.y_slabs,
+            "SLAB_Y": config.slab_y,
+            "OFFSET_STEP": math.gcd(config.block_n, SCALE_BLOCK),
+            "STORE_COLUMNS": config.store_columns,
+            "STAGED_SLABS": config.staged_slabs,
+            "OUTPUT_BYTES": config.output_bytes,
+            "SMEM_BYTES": config.smem_bytes,
+            "THREADS": config.threads,
+            "MATH_REGISTERS": math_registers,
+            "LOAD_REGISTERS": load_registers,
+        }
+        lines = [f"constexpr int {name} = {int(value)};" for name, value in constants.items()]
+        return "\n".join(["#pragma once", *lines, _wgmma(config.slab_y)])
+
+
+def _wgmma(columns: int) -> str:
+    """The instruction for one slab and 32 of k. C++ cannot write an asm statement with a varying number of operands."""
+    count = columns // 2
+    slots = ", ".join(f"%{i}" for i in range(count))
+    operands = ", ".join(f'"+f"(d[{i}])' for i in range(count))
+    return f"""
+__device__ __forceinline__ void wgmma(float (&d)[{count}], unsigned long long x, unsigned long long y, int accumulate) {{
+  asm volatile("{{ .reg .pred p; setp.ne.b32 p, %{count + 2}, 0;"
+               "wgmma.mma_async.sync.aligned.m64n{columns}k32.f32.e4m3.e4m3 {{{slots}}}, %{count}, %{count + 1}, p, 1, 1; }}"
+               : {operands} : "l"(x), "l"(y), "r"(accumulate));
+}}
+"""

@@ -1,0 +1,167 @@
+// The math warps' loop over k. Scales change with every k block, so the tensor cores multiply each block into a
+// partial sum, which is then scaled and added to the tile's sum in fp32.
+#pragma once
+
+#include "scheduler.cuh"
+
+// A tile can begin at any multiple of OFFSET_STEP within a block of weights, and so reach into this many of them.
+// A swapped slab lies within one.
+constexpr int WEIGHT_BLOCKS = SWAP ? SLABS : ceil_div(BLOCK_N + BLOCK_K - OFFSET_STEP, BLOCK_K);
+
+// The scales of a tile's weights for 32 k blocks. Each lane holds those of one, and a shuffle hands them to the warp.
+struct WeightScales {
+  float held[WEIGHT_BLOCKS];
+
+  DEVICE void fetch(const Arguments& args, const Tile& tile, int warp, int first_k_block) {
+    const float* column = args.b_scales + tile.group * args.b_scales_group_stride +
+                          min(first_k_block + ptx::lane(), args.k_blocks - 1) * args.b_scales_k_stride;
+#pragma unroll
+    for (int i = 0; i < WEIGHT_BLOCKS; ++i) {
+      const u32 row = tile.n0 + (SWAP ? slab_x(warp, i) : i * BLOCK_K);
+      held[i] = column[min(row, u32(args.n - 1)) / BLOCK_K * args.b_scales_row_stride];
+    }
+  }
+
+  DEVICE float get(int block, int k_step) const { return __shfl_sync(ptx::ALL_LANES, held[block], k_step); }
+};
+
+// One slab of one k block on its way through the tensor cores.
+struct Partial {
+  Slab values;
+  float2 scales[SWAP ? FRAGMENTS : WEIGHT_BLOCKS];  // for a lane's two columns of each fragment, or its two rows
+  u32 stage;
+};
+
+class MainLoop {
+  const Arguments& args;
+  const SharedMemory smem;
+  const int warp;
+  const KRange k;
+  Ring ring;
+  u32 x_matrix, y_matrix;  // those of the ring's stage, kept ready so that nothing stands between its wait and wgmma
+  WeightScales upcoming;
+
+  DEVICE void advance() {
+    ring.advance();
+    const int step = (ring.stage == 0 ? 1 - STAGES : 1) * (SharedMemory::TILE_BYTES / 16);
+    x_matrix += step, y_matrix += step;
+  }
+
+  DEVICE void release(u32 stage) const {
+    __syncwarp();
+    if (ptx::lane() >= PAIR) return;
+    if (PAIR > 1) ptx::arrive_in_cta(smem.empty(stage), ptx::lane());
+    else ptx::arrive(smem.empty(stage));
+  }
+
+  // Starts a slab's multiplies, and reads its scales while they run.
+  template <int OFFSET> DEVICE void issue(Partial& partial, int slab, const WeightScales& weights, int k_step) {
+    if (slab == 0) ptx::wait(smem.full(ring.stage), ring.phase);
+    const u32 x = x_matrix + slab_x(0, slab) * (BLOCK_K / 16), y = y_matrix + slab_y(slab) * (BLOCK_K / 16);
+    ptx::pin(partial.values);
+    ptx::wgmma_fence();
+#pragma unroll
+    for (int i = 0; i < BLOCK_K / 32; ++i)
+      wgmma(partial.values, ptx::descriptor(x + 2 * i), ptx::descriptor(y + 2 * i), /*accumulate=*/i > 0);
+    ptx::wgmma_commit();
+
+    const u32 a_scales = smem.a_scales(ring.stage);
+    if constexpr (SWAP) {
+      const float weight = weights.get(slab, k_step);
+#pragma unroll
+      for (int i = 0; i < FRAGMENTS; ++i) {
+        const float2 pair = ptx::load_shared_2(a_scales + 4 * (8 * i + ptx::lane() % 4 * 2));
+        partial.scales[i] = {pair.x * weight, pair.y * weight};
+      }
+    } else {
+      const u32 row = a_scales + 4 * (warp_x(warp, slab) + ptx::lane() / 4);
+      const float upper = ptx::load_shared(row), lower = ptx::load_shared(row + 4 * 8);
+      const int first_column = OFFSET + slab_y(slab);
+#pragma unroll
+      for (int i = first_column / BLOCK_K; i <= (first_column + SLAB_Y - 1) / BLOCK_K; ++i) {
+        const float weight = weights.get(i, k_step);
+        partial.scales[i] = {upper * weight, lower * weight};
+      }
+    }
+    partial.stage = ring.stage;
+    if (slab == SLABS - 1) {
+      // Without the fence, the stage can be released before these reads have landed. Here the multiplies hide it.
+      ptx::fence_for_copy_engine();
+      advance();
+    }
+  }
+
+  // Adds a slab whose multiplies have ended to the tile's sum.
+  template <int OFFSET> DEVICE void retire(Partial& partial, int slab, Slab& sum) const {
+    ptx::pin(partial.values);
+    if (slab == SLABS - 1) release(partial.stage);
+#pragma unroll
+    for (int i = 0; i < 4 * FRAGMENTS; ++i) {
+      const float2 pair = partial.scales[SWAP ? i / 4 : (OFFSET + slab_y(slab) + i / 4 * 8) / BLOCK_K];
+      sum[i] += partial.values[i] * ((SWAP ? i % 2 : i / 2 % 2) ? pair.y : pair.x);
+    }
+  }
+
+  // Multiplies K_BLOCKS k blocks. With UNROLL there are two partials, and one is retired while the next multiplies.
+  // None is in flight at the end: ptxas would serialise every wgmma if one crossed a loop's back edge.
+  template <int OFFSET, int K_BLOCKS> DEVICE void step(Slab (&sums)[SLABS], const WeightScales& weights, int k_step) {
+    constexpr int COUNT = K_BLOCKS * SLABS, LAG = UNROLL > 1;
+    Partial partials[LAG + 1];
+#pragma unroll
+    for (int i = 0; i < COUNT + LAG; ++i) {
+      if (i < COUNT) issue<OFFSET>(partials[i % (LAG + 1)], i % SLABS, weights, k_step + i / SLABS);
+      if (i < LAG) continue;
+      if (i < COUNT) ptx::wgmma_wait<LAG>();
+      else ptx::wgmma_wait<0>();
+      const int oldest = i - LAG;
+      retire<OFFSET>(partials[oldest % (LAG + 1)], oldest % SLABS, sums[oldest % SLABS]);
+    }
+  }
+
+  template <int OFFSET> DEVICE void multiply_at(const Tile& tile, Slab (&sums)[SLABS]) {
+#pragma unroll 1
+    for (int first = k.begin; first < k.end; first += 32) {
+      const WeightScales weights = upcoming;
+      if (first + 32 < k.end) upcoming.fetch(args, tile, warp, first + 32);
+      const int count = min(32, k.end - first);
+      int k_step = 0;
+#pragma unroll 1
+      for (; k_step + UNROLL <= count; k_step += UNROLL) step<OFFSET, UNROLL>(sums, weights, k_step);
+#pragma unroll 1
+      for (; UNROLL > 1 && k_step < count; ++k_step) step<OFFSET, 1>(sums, weights, k_step);
+    }
+  }
+
+  // Which weight scale a column takes depends on the tile's offset within its block of weights. Each offset gets its
+  // own copy of the loop, so that the choice costs nothing. Those that keep the tile within one block share a copy.
+  template <int OFFSET = 0> DEVICE void dispatch(const Tile& tile, Slab (&sums)[SLABS]) {
+    if constexpr (SWAP || OFFSET + OFFSET_STEP >= BLOCK_K) multiply_at<OFFSET>(tile, sums);
+    else if constexpr (OFFSET + OFFSET_STEP + BLOCK_N <= BLOCK_K) dispatch<OFFSET + OFFSET_STEP>(tile, sums);
+    else if (u32(tile.n0) % BLOCK_K <= OFFSET) multiply_at<OFFSET>(tile, sums);
+    else dispatch<OFFSET + OFFSET_STEP>(tile, sums);
+  }
+
+  // A warpgroup that has only unused rows leaves the tensor cores to the others, and just keeps the ring turning.
+  DEVICE void pass() {
+#pragma unroll 1
+    for (int k_block = k.begin; k_block < k.end; ++k_block, advance()) {
+      ptx::wait(smem.full(ring.stage), ring.phase);
+      release(ring.stage);
+    }
+  }
+
+ public:
+  DEVICE MainLoop(const Arguments& args, SharedMemory smem, int warp)
+      : args(args), smem(smem), warp(warp), k(args),
+        x_matrix(ptx::matrix_at((SWAP ? smem.b(0) : smem.a(0)) + slab_x(warp, 0) * BLOCK_K)),
+        y_matrix(ptx::matrix_at(SWAP ? smem.a(0) : smem.b(0))) {}
+
+  // Starts to fetch a tile's weight scales, whose latency other work can then hide.
+  DEVICE void prepare(const Tile& tile) { upcoming.fetch(args, tile, warp, k.begin); }
+
+  DEVICE void multiply(const Tile& tile, Slab (&sums)[SLABS]) {
+    constexpr bool MAY_IDLE = !SWAP && (WARPGROUPS > 1 || SHARE_B);
+    if (MAY_IDLE && __any_sync(ptx::ALL_LANES, slab_x(warp, 0) >= tile.rows)) pass();
+    else dispatch(tile, sums);
+  }
+};

@@ -1,0 +1,73 @@
+"""Launches the Hopper GEMM with one config."""
+
+from tilebook.kernels.devices import device_at
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gemm.hopper.build import HopperBuild
+from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.hopper.tensor_maps import UNUSED, Element, tensor_map
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.operands import Launch, Operands
+from tilebook.kernels.loaded import load
+from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
+from tilebook.kernels.tensors import VECTOR_BYTES, current_stream, plane_strides
+
+# With bands this tall, the tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
+_BAND_ROWS = 2048
+
+
+def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
+    kind, a, a_scales, b, b_scales, out, routing, m, n, k, groups = operands
+    if not a.is_cuda or not (gpu := device_at(a.device.index).gpu).is_hopper:
+        raise InputError("a", f"is on {a.device}, which is not a Hopper GPU")
+    if fault := config.fault(kind, how.num_sms):
+        raise InputError("config", f"{config}: {fault}")
+    if m == 0:
+        return
+    device, planes, k_blocks = a.device.index, groups if kind is Kind.MASKED else 1, k // SCALE_BLOCK
+    kernel = load(HopperBuild(kind, config), device)
+
+    span_m, span_n = config.span(kind)
+    count_m, count_n = ceil_div(m, span_m), ceil_div(n, span_n)
+    ctas = how.num_sms if how.num_sms < gpu.num_sms else gpu.num_sms * config.resident
+    clusters = min(planes * count_m * count_n, ctas // config.cluster)
+    if config.cluster > 1:
+        clusters = min(clusters, kernel.max_clusters)
+    band = _BAND_ROWS // span_m
+    if kind is Kind.CONTIGUOUS:
+        # Groups share no weights, so a band gains nothing by being taller than both a group and a wave.
+        band = min(band, max(ceil_div(count_m, groups), ceil_div(clusters, count_n)))
+
+    # Of a shared operand, each CTA of the pair fetches half.
+    a_box = config.block_m >> (config.multicast_operand == "a"), SCALE_BLOCK
+    b_box = config.block_n >> (config.multicast_operand == "b"), SCALE_BLOCK
+    a_map = tensor_map(device, a.data_ptr(), Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
+    b_map = tensor_map(device, b.data_ptr(), Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
+
+    out_strides, out_map = plane_strides(out)[:2], UNUSED
+    if not config.swap and config.split_k == 1:
+        out_box = 16, config.store_columns
+        out_map = tensor_map(device, out.data_ptr(), Element.BF16, (planes, m, n), out_strides, out_box)
+
+    scale_strides, scales_map = plane_strides(a_scales), UNUSED
+    if by_tma := _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):
+        shape, strides, box = (planes, k_blocks, round_up(m, 4)), scale_strides[::2], (1, config.block_m)
+        scales_map = tensor_map(device, a_scales.data_ptr(), Element.FP32, shape, strides, box, False)
+
+    kernel.launch(
+        (clusters * config.cluster, 1, 1),
+        current_stream(a.device),
+        how.pdl,
+        *(a_map, b_map, scales_map, out_map),
+        *(a_scales.data_ptr(), b_scales.data_ptr(), out.data_ptr(), 0 if routing is None else routing.data_ptr()),
+        *out_strides,
+        *scale_strides,
+        *plane_strides(b_scales),
+        *(m, n, k_blocks, groups, band, how.constant_weights, not by_tma),
+    )
+
+
+def _is_column_major(address: int, shape: tuple[int, int, int], strides: tuple[int, int, int]) -> bool:
+    """Whether TMA can read A's scales: each column dense and starting on 16 bytes, and nothing broadcast."""
+    plane, row, column = strides
+    aligned = (address | 4 * plane | 4 * column) % VECTOR_BYTES == 0
+    return aligned and row <= 1 and strides.count(0) == shape.count(1)

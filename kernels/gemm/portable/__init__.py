@@ -1,0 +1,1 @@
+"""The GEMM in Triton, for any GPU with fp8 tensor cores."""

@@ -1,0 +1,86 @@
+"""The Triton GEMM's config, its legality and its build."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from tilebook.kernels.config import Config
+from tilebook.kernels.cubins import source_hash
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
+from tilebook.kernels.triton_build import TritonBuild
+
+_SIDES = (16, 32, 64, 128, 256)
+
+
+@functools.cache
+def revision() -> str:
+    return source_hash([Path(__file__).with_name("kernel.py")])
+
+
+@dataclass(frozen=True)
+class TritonConfig(Config):
+    DERIVED: ClassVar[frozenset[str]] = frozenset({"smem_bytes", "multicast"})
+
+    block_m: int
+    block_n: int
+    stages: int
+    warps: int
+    swap: bool = False
+    """Multiplies B by A's transpose, so that a tile of few rows still reaches the widest tensor-core instruction."""
+
+    def __str__(self) -> str:
+        return f"{self.block_m}x{self.block_n} s{self.stages} w{self.warps}{' swap' * self.swap}"
+
+    @property
+    def smem_bytes(self) -> int:
+        """An upper bound: the stages of operands and scales, or the output tile while it changes layout."""
+        stage = (self.block_m + self.block_n) * (SCALE_BLOCK + 4)
+        return max(self.stages * stage, 2 * self.block_m * self.block_n) + 1024
+
+    @property
+    def accumulator_registers(self) -> int:
+        """A thread's share of the tile's sum and of one k block's."""
+        return 2 * self.block_m * self.block_n // (32 * self.warps)
+
+    def resident(self, gpu: Gpu) -> int:
+        """About how many programs fit on an SM. Pointers and operands take some 64 registers beside the sums."""
+        by_registers = 65_536 // (32 * self.warps * (self.accumulator_registers + 64))
+        return max(1, min(gpu.smem_bytes // self.smem_bytes, by_registers))
+
+    def fault(self, kind: Kind, gpu: Gpu) -> str | None:
+        """Why the GPU cannot run this config, or None."""
+        if self.block_m not in _SIDES or self.block_n not in _SIDES:
+            return "block_m and block_n must be powers of two from 16 to 256"
+        if not 1 <= self.stages <= 12 or self.warps not in (2, 4, 8, 16):
+            return "stages must be from 1 to 12, and warps 2, 4, 8 or 16"
+        if kind is Kind.CONTIGUOUS and self.block_m > GROUP_ALIGNMENT:
+            return f"block_m must divide {GROUP_ALIGNMENT}, or a tile would span two groups"
+        if self.smem_bytes > gpu.smem_bytes:
+            return f"it needs {self.smem_bytes:,} bytes of shared memory, and {gpu.name} has {gpu.smem_bytes:,}"
+        if self.accumulator_registers > (64 if self.warps == 16 else 128):
+            return "its accumulators do not fit in registers"
+        return None
+
+
+@functools.cache
+def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu) -> TritonBuild:
+    pointers = "*fp8e4nv:16", "*fp32", "*fp8e4nv:16", "*fp32", "*bf16:16", "*i32"
+    return TritonBuild(
+        "tilebook.kernels.gemm.portable.kernel:tilebook_gemm",
+        revision(),
+        (*pointers, *["i32"] * 4, *["i64:16"] * 4, *["i64"] * 5, *["i32"] * 3),
+        (
+            ("KIND", int(kind)),
+            ("BLOCK_M", config.block_m),
+            ("BLOCK_N", config.block_n),
+            ("STAGES", config.stages),
+            ("SWAP", config.swap),
+            ("PDL", gpu.has_pdl),
+        ),
+        gpu.arch,
+        config.warps,
+        config.stages,
+    )

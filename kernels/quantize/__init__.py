@@ -1,0 +1,1 @@
+"""Quantises activations and weights to fp8 with the scales that the GEMMs take."""

@@ -1,0 +1,41 @@
+"""The quantiser's config and build."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilebook.kernels.config import Config
+from tilebook.kernels.cubins import source_hash
+from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.triton_build import TRITON_TYPES, TritonBuild
+
+FP8_MAX = 448.0
+MIN_AMAX = 1e-4
+"""Keeps the scale of a block of zeros above zero. DeepSeek's reference uses the same floor."""
+
+
+@functools.cache
+def revision() -> str:
+    return source_hash([Path(__file__).with_name("kernel.py")])
+
+
+@dataclass(frozen=True)
+class QuantizeConfig(Config):
+    blocks: int = 8
+    """The blocks of 128 values that one program takes."""
+    warps: int = 4
+
+    def __str__(self) -> str:
+        return f"{self.blocks} blocks w{self.warps}"
+
+
+@functools.cache
+def quantize_build(config: QuantizeConfig, dtype: str, gpu: Gpu) -> TritonBuild:
+    return TritonBuild(
+        "tilebook.kernels.quantize.kernel:tilebook_quantize",
+        revision(),
+        (f"*{TRITON_TYPES[dtype]}:16", "*fp8e4nv:16", "*fp32", "i32", "i32", "i32", "i64", "i64"),
+        (("BLOCKS", config.blocks), ("PDL", gpu.has_pdl)),
+        gpu.arch,
+        config.warps,
+    )

@@ -1,0 +1,54 @@
+"""The real search over a fake GPU. Its times are made up, which is why it lives here and nowhere else."""
+
+import time
+import zlib
+from concurrent.futures import Future
+
+from tilebook.kernels.devices import Device
+from tilebook.kernels.gpus import H100
+from tilebook.tuner.measure.child import Child
+from tilebook.tuner.search import Tuner
+
+FAKE_H100 = Device(0, "GPU-00000000-fake", H100)
+
+
+def fake_time_us(problem, config):
+    """Steady for a problem and config, and between 10 and 20."""
+    return 10 + zlib.crc32(f"{problem} {config}".encode()) % 1000 / 100
+
+
+class FakeRig:
+    def __init__(self, seconds_per_problem=0.0, log=None):
+        self.seconds_per_problem, self.log, self.problem = seconds_per_problem, log, None
+
+    def driver(self):
+        self.problem = None  # the last question about each problem
+        return "fake driver"
+
+    def check(self, problem, config):
+        if problem != self.problem:
+            self.problem = problem
+            time.sleep(self.seconds_per_problem)
+            if self.log:
+                with self.log.open("a") as log:
+                    print(problem, file=log)
+
+    def time(self, problem, configs, rounds):
+        return [[fake_time_us(problem, config)] * rounds for config in configs]
+
+
+class NoCompiler:
+    def submit(self, build):
+        future = Future()
+        future.set_result("fake compiler")
+        return future
+
+    def forget(self):
+        pass
+
+    def close(self):
+        pass
+
+
+def fake_tuner(device=FAKE_H100, seconds_per_problem=0.0, log=None):
+    return Tuner(device, Child("support.fakes:FakeRig", seconds_per_problem, log), NoCompiler())

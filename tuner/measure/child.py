@@ -1,0 +1,132 @@
+"""An object that lives in a child process, where a crash or a hang costs one call."""
+
+import os
+import pkgutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from tilebook.kernels.errors import CompileError, InputError, TilebookError
+
+_START_SECONDS = 300.0  # torch can take minutes to import from a cold network disk
+
+# These leave the child sound. After any other error its CUDA context may be broken, so it ends.
+_HARMLESS = (InputError, CompileError)
+
+
+class Crashed(TilebookError):
+    """The child died during a call."""
+
+
+class Hung(Crashed):
+    """The child missed its deadline, and was killed."""
+
+
+class CannotStart(TilebookError):
+    """The child died before it could take a call, so no candidate is to blame."""
+
+
+class Child:
+    """Calls methods of `factory(*arguments)`, where `factory` is `module:name`. After a crash it starts afresh."""
+
+    def __init__(self, factory: str, *arguments: object) -> None:
+        self._recipe = factory, arguments
+        self._process: subprocess.Popen[bytes] | None = None
+        self._ready = False
+
+    def start(self) -> None:
+        """Lets the child get ready in the background. A call does this if nobody has."""
+        if self._process is not None:
+            return
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # Ctrl-C is for the parent, which then decides
+            )
+        self._connection, self._ready = Connection(ours.detach()), False
+        self._connection.send(self._recipe)
+
+    def call(self, method: str, *arguments: object, seconds: float) -> Any:
+        self.start()
+        if not self._ready:
+            try:
+                self._reply(_START_SECONDS)
+            except Crashed as error:
+                raise CannotStart(f"could not start {self._recipe[0]}: {error}") from error
+            self._ready = True
+        with suppress(OSError):  # the reply says what became of it
+            self._connection.send((method, arguments))
+        return self._reply(seconds)
+
+    def kill(self) -> None:
+        """Ends the call in progress with `Crashed`. Any thread may call this."""
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> int | None:
+        """Returns the child's exit status, if there was a child."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        process.communicate()
+        self._connection.close()
+        return process.returncode
+
+    def _reply(self, seconds: float) -> Any:
+        try:
+            if not self._connection.poll(seconds):
+                raise Hung(f"no answer within {seconds:g} s")
+            value, error = self._connection.recv()
+        except (EOFError, OSError):
+            status = self.close() or 0
+            cause = f"by {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
+            raise Crashed(f"its process was ended {cause}") from None
+        except BaseException:  # a late reply must not be taken for the next call's
+            self.close()
+            raise
+        if isinstance(error, Crashed):
+            self.close()
+        if error:
+            raise error
+        return value
+
+
+def _exit_with_parent() -> None:
+    """The parent holds the other end of stdin and never writes, so this returns when it dies, however it does."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _serve(connection: Connection) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        factory, arguments = connection.recv()
+        target = pkgutil.resolve_name(factory)(*arguments)
+        connection.send((None, None))
+        while True:
+            method, arguments = connection.recv()
+            try:
+                connection.send((getattr(target, method)(*arguments), None))
+            except _HARMLESS as error:
+                connection.send((None, error))
+    except Exception as error:
+        first_line = str(error).strip().partition("\n")[0]
+        with suppress(OSError):
+            connection.send((None, Crashed(f"{type(error).__name__}: {first_line}")))
+    os._exit(1)  # an orderly exit would wait for the GPU
+
+
+if __name__ == "__main__":
+    # Under its real name, so that the parent can unpickle the errors that are defined here.
+    pkgutil.resolve_name(f"{__spec__.name}:_serve")(Connection(int(sys.argv[1])))

@@ -1,0 +1,47 @@
+"""What the rig needs of an op on the GPU: inputs, a launch and a check."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+
+from tilebook.kernels.sizes import ceil_div
+from tilebook.tuner.problem import Problem
+
+COLD_BYTES = 200_000_000
+"""Four times an H100's L2. Calls that rotate through this many bytes never find their inputs there."""
+
+_ELEMENTS_AT_ONCE = 1 << 26  # bounds the memory that a comparison takes
+
+
+class Workload(ABC):
+    """The inputs of `calls` calls in a row. It is built on the current device."""
+
+    def __init__(self, problem: Problem, calls: int) -> None:
+        self.problem, self.calls = problem, calls
+
+    @abstractmethod
+    def run(self, config: Any, call: int) -> None:
+        """Launches one of the calls, as a server would in the problem's timing mode."""
+
+    @abstractmethod
+    def fault(self, config: Any) -> str | None:
+        """Runs the config on a poisoned output. Says how that differs from the fp32 reference, or returns None."""
+
+    def copies(self, bytes_per_call: int) -> int:
+        """How many sets of tensors the calls must rotate through to stay out of L2."""
+        return min(self.calls, ceil_div(COLD_BYTES, bytes_per_call))
+
+
+def mismatch(
+    actual: torch.Tensor, expected: torch.Tensor, tolerance: torch.Tensor, rows: torch.Tensor | None = None
+) -> str | None:
+    """Compares matrices element by element. NaN never passes. `rows` picks those of `actual` that count."""
+    right = torch.zeros((), dtype=torch.int64, device=actual.device)
+    step = ceil_div(_ELEMENTS_AT_ONCE, expected.shape[1])
+    for first in range(0, len(expected), step):
+        part = slice(first, first + step)
+        error = (actual[part] if rows is None else actual[rows[part]]) - expected[part]
+        right += torch.count_nonzero(error.abs_() <= tolerance[part])
+    wrong = expected.numel() - int(right)
+    return f"{wrong:,} of {expected.numel():,} elements differ from the fp32 reference" if wrong else None

@@ -1,0 +1,38 @@
+"""The records of the three fp8 GEMMs."""
+
+from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
+from tilebook.tuner import grids
+from tilebook.tuner.ops.gemm.hopper import ClassicSpace, FullSpace
+from tilebook.tuner.ops.gemm.portable import TritonSpace
+from tilebook.tuner.ops.gemm.routing import expected_load
+from tilebook.tuner.ops.gemm.waves import classic_fields, wave_config
+from tilebook.tuner.ops.record import Op, Work
+from tilebook.tuner.problem import Problem
+
+
+def _record(kind: Kind, grid: grids.Grid) -> Op:
+    def work(problem: Problem) -> Work:
+        load, n, k = expected_load(kind, problem), problem.n, problem.k
+        rows = load.groups * float(load.rows.mean())
+        return Work(flops=round(2 * rows * n * k), bytes=round(load.groups * n * k + rows * (k + 2 * n)))
+
+    return Op(
+        name=kind.op,
+        dtypes=("fp8",),
+        grid=grid,
+        spaces={"full": FullSpace(kind), "classic": ClassicSpace(kind), "triton": TritonSpace(kind)},
+        check=lambda problem: check_weight_sizes(problem.n, problem.k),
+        work=work,
+        workload="tilebook.tuner.ops.gemm.workload:GemmWorkload",
+        uses_k=True,
+        grouped=kind is not Kind.DENSE,
+        obeys_cap=True,
+        waves=lambda problem: classic_fields(wave_config(kind, problem), problem.k),
+    )
+
+
+OPS = (
+    _record(Kind.DENSE, grids.TOKENS),
+    _record(Kind.CONTIGUOUS, grids.EXPERT_ROWS),
+    _record(Kind.MASKED, grids.ROWS_PER_EXPERT),
+)

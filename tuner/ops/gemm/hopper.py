@@ -1,0 +1,115 @@
+"""The two spaces of the Hopper GEMM: all its fields, or only those of the wave rule."""
+
+import functools
+from abc import abstractmethod
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tilebook.kernels.gemm.hopper import build
+from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.tuner.ops.gemm import cost, pool, waves
+from tilebook.tuner.ops.gemm.routing import expected_load
+from tilebook.tuner.ops.record import Space
+from tilebook.tuner.problem import Problem
+
+# The model errs alike on configs that share a tile, so a few of each tile find the best sooner than all of one.
+_PER_TILE = 3
+
+
+class _HopperSpace(Space[HopperConfig]):
+    config_type = HopperConfig
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+
+    @property
+    def revision(self) -> str:
+        return build.revision()
+
+    def runs_on(self, gpu: Gpu) -> bool:
+        return gpu.is_hopper
+
+    def fault(self, config: HopperConfig, problem: Problem) -> str | None:
+        return config.fault(self.kind, problem.num_sms)
+
+    def baseline(self, problem: Problem) -> HopperConfig:
+        return waves.wave_config(self.kind, problem)
+
+    def build(self, config: HopperConfig, problem: Problem) -> build.HopperBuild:
+        return build.HopperBuild(self.kind, config)
+
+    @abstractmethod
+    def table(self, problem: Problem) -> cost.Table:
+        """The configs that the cost model weighs for the problem."""
+
+    def ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
+        table = self.table(problem)
+        times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
+        chosen: list[HopperConfig] = []
+        tiles: Counter[tuple[int, int]] = Counter()
+        for at in np.argsort(times, kind="stable"):
+            config = table.configs[at]
+            tile = config.block_m, config.block_n
+            if tiles[tile] < _PER_TILE and not self.fault(config, problem):
+                tiles[tile] += 1
+                chosen.append(config)
+                if len(chosen) == count:
+                    break
+        return chosen
+
+
+class FullSpace(_HopperSpace):
+    def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
+        return config.described()
+
+    def table(self, problem: Problem) -> cost.Table:
+        most_rows = int(expected_load(self.kind, problem).rows[-1])
+        return _full_table(self.kind, min(1 << max(most_rows - 1, 7).bit_length(), 512))
+
+
+class ClassicSpace(_HopperSpace):
+    """For callers with a kernel of the wave rule's family. The times are still those of Tilebook's kernel."""
+
+    def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
+        return waves.classic_fields(config, problem.k)
+
+    def table(self, problem: Problem) -> cost.Table:
+        return _classic_table(self.kind)
+
+    def fault(self, config: HopperConfig, problem: Problem) -> str | None:
+        if config not in _classic_configs(self.kind):
+            return "it is outside the wave rule's fields and ranges"
+        if waves.classic_smem_bytes(config, problem.k) > gpu_named(problem.gpu).smem_bytes:
+            return "it does not fit in shared memory by the wave rule's formula"
+        if config.multicast > 1 and not waves.can_multicast(self.kind, problem, config.block_n):
+            return "multicast needs one group, an even number of SMs, and n a multiple of twice block_n"
+        return super().fault(config, problem)
+
+
+@functools.cache
+def _full_table(kind: Kind, rows: int) -> cost.Table:
+    """The configs that suit matrices of more than half of `rows`, and at most that many."""
+
+    def suits(config: HopperConfig) -> bool:
+        if config.swap:  # its scales cost more as rows grow, and an unswapped tile is full from 64 on
+            return rows <= 128 and min(rows, 64) <= 2 * config.block_m <= 2 * rows
+        pair_rows = config.block_m << (config.multicast_operand == "b" and kind is not Kind.CONTIGUOUS)
+        return rows >= 32 and pair_rows <= max(rows, 64)
+
+    legal = (config for config in pool.full_pool() if not config.fault(kind, config.cluster))
+    return cost.Table(kind, [config for config in legal if suits(config)])
+
+
+@functools.cache
+def _classic_table(kind: Kind) -> cost.Table:
+    contiguous = kind is Kind.CONTIGUOUS
+    return cost.Table(kind, [config for config in pool.classic_pool() if config.block_m == 128 or not contiguous])
+
+
+@functools.cache
+def _classic_configs(kind: Kind) -> frozenset[HopperConfig]:
+    return frozenset(_classic_table(kind).configs)

@@ -1,0 +1,106 @@
+"""The GEMMs as a server runs them: weights cold, experts unevenly loaded, the quantiser in front when chained."""
+
+import functools
+
+import torch
+
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.launch import GemmConfig, launch
+from tilebook.kernels.gemm.operands import Launch, Operands, check_operands
+from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
+from tilebook.kernels.quantize import launch as quantizer
+from tilebook.kernels.quantize.config import QuantizeConfig
+from tilebook.kernels.quantize.reference import quantize_weights
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
+from tilebook.tuner.measure.workload import Workload, mismatch
+from tilebook.tuner.ops.gemm.routing import draw_counts, row_groups
+from tilebook.tuner.problem import Problem
+
+_KINDS = {kind.op: kind for kind in Kind}
+_QUANTIZER = QuantizeConfig()
+
+
+def random_activations(*shape: int, device: str = "cuda") -> torch.Tensor:
+    """Every block has a size of its own, so that a kernel that takes a wrong scale is caught."""
+    blocks = torch.randn(*shape[:-1], shape[-1] // SCALE_BLOCK, SCALE_BLOCK, device=device, dtype=torch.bfloat16)
+    return blocks.mul_(torch.rand_like(blocks[..., :1]) + 0.25).flatten(-2)
+
+
+def random_weights(n: int, k: int, device: str = "cuda") -> tuple[torch.Tensor, torch.Tensor]:
+    values, scales = quantize_weights(torch.randn(n, k, device=device))
+    return values, scales * (torch.rand_like(scales) + 0.25)
+
+
+@functools.lru_cache(maxsize=1)  # the problems of one weight shape come in a row
+def _weights(groups: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+    values = torch.empty(groups, n, k, dtype=torch.float8_e4m3fn, device="cuda")
+    scales = torch.empty(groups, ceil_div(n, SCALE_BLOCK), k // SCALE_BLOCK, device="cuda")
+    for group in range(groups):
+        values[group], scales[group] = random_weights(n, k)
+    return values, scales
+
+
+class GemmWorkload(Workload):
+    def __init__(self, problem: Problem, calls: int) -> None:
+        super().__init__(problem, calls)
+        kind, m, n, k = _KINDS[problem.op], problem.m, problem.n, problem.k
+        b, b_scales = _weights(problem.groups, n, k)
+        # Each call has a routing of its own, so that no config wins by fitting one.
+        routings: list[torch.Tensor | None] = [None] * calls
+        rows: tuple[int, ...] = (m,)
+        if kind is Kind.DENSE:
+            b, b_scales = b[0], b_scales[0]
+        else:
+            counts = [draw_counts(kind, problem, seed) for seed in range(calls)]
+            if kind is Kind.MASKED:
+                rows = problem.groups, round_up(max(int(each.max()) for each in counts), GROUP_ALIGNMENT)
+            else:
+                counts = [row_groups(each, m) for each in counts]
+            routings = [torch.from_numpy(each).cuda() for each in counts]
+
+        self._x = random_activations(*rows, k)
+        a, a_scales = quantizer.empty_quantized(self._x)
+        quantizer.launch(_QUANTIZER, self._x, a, a_scales, pdl=False)
+        first = check_operands(kind, a, a_scales, b, b_scales, None, routings[0])
+        others = range(1, self.copies(a.nbytes + b.nbytes + first.out.nbytes))
+        sets = [first, *(first._replace(a=a.clone(), b=b.clone(), out=torch.empty_like(first.out)) for _ in others)]
+        self.operands: list[Operands] = [sets[i % len(sets)]._replace(routing=routings[i]) for i in range(calls)]
+
+        # How many of a grouped buffer's rows the kernel in front touches is up to the engine. Here it is a few.
+        self._front = [(self._x, each.a, a_scales) for each in self.operands]
+        if kind is not Kind.DENSE:
+            self._x = _first_rows(self._x).clone()
+            self._front = [(self._x, _first_rows(each.a), _first_rows(a_scales)) for each in self.operands]
+
+    def quantize(self, call: int, pdl: bool = True) -> None:
+        """The kernel in front. Without `pdl` it acts as one that knows nothing of early launches."""
+        quantizer.launch(_QUANTIZER, *self._front[call], pdl=pdl)
+
+    def run(self, config: GemmConfig, call: int) -> None:
+        chained = self.problem.chained
+        if chained:
+            self.quantize(call)
+        launch(config, self.operands[call], Launch(self.problem.num_sms, pdl=chained, constant_weights=chained))
+
+    def fault(self, config: GemmConfig) -> str | None:
+        self.poison()
+        self.run(config, 0)
+        return self.verdict()
+
+    def poison(self) -> None:
+        self.operands[0].out.fill_(float("nan"))
+
+    def verdict(self) -> str | None:
+        """How the first call's output differs from the reference, or None."""
+        rows, values, tolerance = self._expected
+        out = self.operands[0].out.flatten(0, -2)
+        return mismatch(out, values, tolerance, None if len(rows) == len(out) else rows)
+
+    @functools.cached_property
+    def _expected(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        rows, values = gemm_reference(self.operands[0])
+        return rows, values, gemm_tolerance(values)
+
+
+def _first_rows(tensor: torch.Tensor) -> torch.Tensor:
+    return (tensor[0] if tensor.dim() == 3 else tensor)[:GROUP_ALIGNMENT]
