@@ -1,0 +1,6 @@
+"""Run by Alembic, inside the transaction that `tilebook.service.database` has opened."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.run_migrations()

@@ -1,0 +1,96 @@
+"""Queries and tuning straight on the database, with no server and no queue."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from filelock import Timeout
+
+from tilebook.kernels.devices import Device, visible_devices
+from tilebook.kernels.errors import TilebookError
+from tilebook.service import fleet, store
+from tilebook.service.gpu_lock import gpu_lock
+from tilebook.service.orders import make_order
+from tilebook.service.schemas import JobRequest, JobResult, ProblemStatus, Query
+from tilebook.service.tuning import Bench, consolidated
+from tilebook.tuner.problem import Problem
+from tilebook.tuner.resolve import Answer, resolve
+from tilebook.tuner.results import Failure, Result
+from tilebook.tuner.search import Tuner
+
+
+def look_up(engine: sa.Engine, query: Query) -> Answer:
+    with engine.connect() as connection:
+        fleet.register_gpus(connection)
+        problem = query.problem()
+        return resolve(problem, [store.book_around(connection, problem)], query.revision, query.policy)
+
+
+class LocalJob:
+    """Only its results are stored, so killing it leaves nothing to clean up."""
+
+    def __init__(self, engine: sa.Engine, request: JobRequest) -> None:
+        self._engine = engine
+        with engine.connect() as connection:
+            fleet.register_gpus(connection)
+            self.order = make_order(request)
+            reused = {} if request.force else store.current_ids(connection, self.order.problems)
+        self.to_time = [problem for problem in self.order.problems if problem not in reused]
+        self._statuses: dict[Problem, ProblemStatus] = dict.fromkeys(reused, "reused")
+        self._reasons: dict[Problem, str] = {}
+        self._devices = {gpu: _devices_of_type(gpu) for gpu in dict.fromkeys(problem.gpu for problem in self.to_time)}
+
+    def run(self, on_outcome: Callable[[], None]) -> None:
+        def note(_connection: sa.Connection, outcome: Result | Failure, _id: int | None) -> None:
+            if isinstance(outcome, Failure):
+                self._reasons[outcome.problem] = outcome.reason
+            self._statuses[outcome.problem] = "failed" if isinstance(outcome, Failure) else "timed"
+            on_outcome()
+
+        for gpu, devices in self._devices.items():
+            with _first_free(devices) as device, Tuner(device) as tuner:
+                Bench(tuner, self._engine).tune((problem for problem in self.to_time if problem.gpu == gpu), note)
+        if self.order.for_model:
+            changed = consolidated(self._engine, self._solved())
+            with self._engine.begin() as connection:
+                store.add_results(connection, changed)
+
+    def results(self) -> list[JobResult]:
+        """What has become of each problem, whether or not `run` came to its end."""
+        with self._engine.connect() as connection:
+            stored = {result.problem: vars(result) for result in store.current_results(connection, self._solved())}
+        return [
+            JobResult.model_validate(
+                problem._asdict()
+                | stored.get(problem, {})
+                | {"status": self._statuses.get(problem, "pending"), "reason": self._reasons.get(problem)}
+            )
+            for problem in self.order.problems
+        ]
+
+    def _solved(self) -> list[Problem]:
+        return [problem for problem, status in self._statuses.items() if status != "failed"]
+
+
+def _devices_of_type(gpu: str) -> list[Device]:
+    devices = visible_devices()
+    if fitting := [device for device in devices if device.gpu.name == gpu]:
+        return fitting
+    present = "only " + " and ".join(sorted({device.gpu.name for device in devices})) if devices else "no GPU"
+    raise TilebookError(f"tuning needs an {gpu}, and this machine has {present}; set TILEBOOK_URL to tune on a service")
+
+
+@contextmanager
+def _first_free(devices: list[Device]) -> Iterator[Device]:
+    for device in devices:
+        try:
+            held = gpu_lock(device).acquire(blocking=False)
+        except Timeout:
+            continue
+        with held:
+            yield device
+        return
+    raise TilebookError(
+        f"another Tilebook process holds every {devices[0].gpu.name} here; if it is `tilebook serve`, "
+        "set TILEBOOK_URL to tune through it"
+    )

@@ -1,0 +1,107 @@
+"""Turns a request for a job into the problems that it asks for."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tilebook.kernels.errors import InputError
+from tilebook.service import limits
+from tilebook.service.schemas import JobRequest, Shape, SkippedLayer, Target
+from tilebook.tuner.keys import make_problem
+from tilebook.tuner.ops import OPS, op_named
+from tilebook.tuner.plans import plan_model
+from tilebook.tuner.problem import Problem
+
+_MODEL_ONLY = ("tp", "ep", "extra_experts", "skip_misaligned", "m")
+
+
+@dataclass(frozen=True)
+class Order:
+    problems: list[Problem]
+    """Checked, and each once."""
+    force: bool
+    for_model: bool
+    name: str | None
+    no_kernel: list[str] = field(default_factory=list)
+    skipped: list[SkippedLayer] = field(default_factory=list)
+
+
+def make_order(request: JobRequest) -> Order:
+    if request.shapes is not None and request.model is None:
+        return _shapes_order(request, request.shapes)
+    if request.model is not None and request.shapes is None:
+        return _model_order(request, request.model)
+    raise InputError("shapes", "a job takes either shapes or a model")
+
+
+def _shapes_order(request: JobRequest, shapes: list[Shape]) -> Order:
+    for name in _MODEL_ONLY:
+        if getattr(request, name) != JobRequest.model_fields[name].default:
+            raise InputError(name, "applies to a model, not to shapes")
+    defaults = request.model_dump(include={"op", "groups", *Target.model_fields}, exclude_none=True)
+    problems = []
+    for index, shape in enumerate(shapes):
+        own = shape.model_dump(exclude_none=True)
+        try:
+            problems.append(make_problem(**(defaults | own)))
+        except InputError as error:
+            if error.field in defaults and error.field not in own:
+                raise
+            raise InputError(f"shapes[{index}].{error.field}", error.reason) from error
+    return Order(list(dict.fromkeys(problems)), request.force, for_model=False, name=request.name)
+
+
+def _model_order(request: JobRequest, model: dict[str, Any]) -> Order:
+    if request.groups is not None:
+        raise InputError("groups", "applies to shapes: a model's groups follow from its experts and ep")
+    plan = plan_model(
+        model, request.tp, request.ep, extra_experts=request.extra_experts, skip_misaligned=request.skip_misaligned
+    )
+    shapes = plan.shapes(request.m)
+    wanted = _wanted_ops(request, list(dict.fromkeys(shape.op for shape in shapes)))
+    choices = _choices(request, [name for name in wanted if name in OPS])
+    target = request.model_dump(include={"gpu", "num_sms", "timing"})
+    shapes = [shape for shape in shapes if shape.op in choices]
+    if len(shapes) > limits.MAX_JOB_PROBLEMS:
+        raise InputError("m", f"a job may hold {limits.MAX_JOB_PROBLEMS:,} problems, and these make {len(shapes):,}")
+    problems = [
+        make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, **target, **choices[shape.op])
+        for shape in shapes
+    ]
+    return Order(
+        list(dict.fromkeys(problems)),
+        request.force,
+        for_model=True,
+        name=request.name,
+        no_kernel=[name for name in wanted if name not in OPS],
+        skipped=[SkippedLayer(name=layer.name, reason=layer.reason) for layer in plan.skipped],
+    )
+
+
+def _wanted_ops(request: JobRequest, planned: list[str]) -> list[str]:
+    wanted = list(dict.fromkeys(name.strip() for name in request.op.split(","))) if request.op else planned
+    for name in wanted:
+        if name not in planned:
+            raise InputError("op", f"this model's plan has no {name!r}, only {', '.join(planned)}")
+    if not any(name in OPS for name in wanted):
+        reason = f"there is no kernel yet for {', '.join(wanted)}" if wanted else "every layer was skipped"
+        raise InputError("op" if request.op else "model", f"nothing is left to tune: {reason}")
+    return wanted
+
+
+def _choices(request: JobRequest, names: list[str]) -> dict[str, dict[str, Any]]:
+    """The space and dtype of each op: the requested one if the op has it, else its default."""
+    choices: dict[str, dict[str, Any]] = {name: {} for name in names}
+    offers = {
+        "space": {name: tuple(op_named(name).spaces) for name in names},
+        "dtype": {name: op_named(name).dtypes for name in names},
+    }
+    for key_field, offered in offers.items():
+        if not (value := getattr(request, key_field)):
+            continue
+        takers = [name for name in names if value in offered[name]]
+        if not takers:
+            known = dict.fromkeys(choice for name in names for choice in offered[name])
+            raise InputError(key_field, f"the ops of this job take {' or '.join(known)}, not {value!r}")
+        for name in takers:
+            choices[name][key_field] = value
+    return choices

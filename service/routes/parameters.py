@@ -1,0 +1,47 @@
+"""Query strings. A parameter that a route does not know is refused, never ignored."""
+
+from typing import Any
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+
+from tilebook.kernels.errors import InputError
+from tilebook.service import limits
+
+
+def read_parameters(request: Request) -> dict[str, str]:
+    parameters = {}
+    for name, value in parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True):
+        if name in parameters:
+            raise InputError(name[: limits.MAX_TEXT] or "query", "is given twice")
+        parameters[name] = value
+    return parameters
+
+
+def only_parameters(*known: str) -> list[Any]:
+    """The dependencies of a route that takes no other parameters than these."""
+
+    async def check(request: Request) -> None:
+        for name in read_parameters(request):
+            if name not in known:
+                raise InputError(name[: limits.MAX_TEXT] or "query", "is not a query parameter of this route")
+
+    return [Depends(check)]
+
+
+def documented_parameters(model: type[BaseModel], example: dict[str, int]) -> list[dict[str, Any]]:
+    """A model's fields as OpenAPI parameters, those of the example first."""
+    schema = model.model_json_schema()
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "required": name in schema["required"],
+            "description": field.get("description", ""),
+            # A query string has no null: a parameter is left out instead.
+            "schema": field.get("anyOf", [field])[0],
+            **({"example": example[name]} if name in example else {}),
+        }
+        for name, field in sorted(schema["properties"].items(), key=lambda item: item[0] not in example)
+    ]

@@ -1,0 +1,264 @@
+"""The bodies of requests and responses. They check types; `make_problem` checks values."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tilebook.kernels.errors import InputError
+from tilebook.service import limits
+from tilebook.tuner.keys import MAX_GROUPS, MAX_M, make_problem
+from tilebook.tuner.problem import Problem
+from tilebook.tuner.resolve import Policy, Source
+
+Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
+Ending = Literal["done", "failed", "cancelled"]
+ProblemStatus = Literal["pending", "timed", "reused", "failed"]
+
+_SHAPE: dict[str, Any] = {"m": 16, "n": 2112, "k": 7168}
+_KEY: dict[str, Any] = _SHAPE | {
+    "op": "gemm",
+    "groups": 1,
+    "dtype": "fp8",
+    "gpu": "NVIDIA H100 80GB HBM3",
+    "num_sms": 132,
+    "space": "full",
+    "timing": "chained",
+}
+
+
+def _examples(*examples: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": list(examples)})
+
+
+def input_error(details: Any) -> InputError:
+    """One of pydantic's complaints as our own error, which names a field such as `queries[3].m`."""
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in details["loc"])
+    reasons = {"missing": "is required", "extra_forbidden": "is not a known field"}
+    reason = reasons.get(details["type"], details["msg"].replace("Input should", "must"))
+    return InputError(path.removeprefix(".")[: limits.MAX_TEXT] or "body", reason)
+
+
+class Input(BaseModel):
+    # A misspelt field that was ignored would quietly tune or answer for another key.
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, fields: dict[str, Any], *, from_text: bool = False) -> Self:
+        try:
+            return cls.model_validate(fields, strict=not from_text)
+        except ValidationError as error:
+            raise input_error(error.errors()[0]) from error
+
+
+class Target(Input):
+    dtype: Text | None = None
+    """Defaults to the op's first."""
+    gpu: Text | None = None
+    """A device name in any spelling, or `h100` or `h200`. Defaults to the service's GPU."""
+    num_sms: int | None = None
+    """The most SMs that the kernel may use. Defaults to all."""
+    space: Text | None = None
+    """The family of configs: `full`, `classic` or `triton`."""
+    timing: Text | None = None
+    """`chained` (the default) or `plain`."""
+
+
+class Shape(Target):
+    m: int
+    """Rows. For a masked GEMM, the rows expected in each group."""
+    n: int
+    k: int | None = None
+    """Required by GEMMs, and left out otherwise."""
+    groups: int | None = None
+    op: Text | None = None
+    """Defaults to the dense GEMM, or to the masked one when there are groups."""
+
+    def problem(self) -> Problem:
+        return make_problem(
+            self.m,
+            self.n,
+            self.k,
+            self.groups,
+            op=self.op,
+            dtype=self.dtype,
+            gpu=self.gpu,
+            num_sms=self.num_sms,
+            space=self.space,
+            timing=self.timing,
+        )
+
+
+class Query(Shape):
+    revision: Text | None = None
+    """The revision of the caller's kernel. Defaults to the service's."""
+    policy: Policy = "best"
+    """`waves` gives the wave rule's choice, whatever has been measured."""
+
+
+class Batch(Input):
+    model_config = _examples({"queries": [_SHAPE, {"m": 32, "n": 4096, "k": 7168, "groups": 8, "num_sms": 112}]})
+
+    queries: list[Query] = Field(max_length=limits.MAX_BATCH_QUERIES)
+
+
+class JobRequest(Target):
+    """Either `shapes` or `model`. Key fields given here apply to every shape that does not give its own."""
+
+    model_config = _examples(
+        {"shapes": [_SHAPE, _SHAPE | {"m": 128}]},
+        {
+            "model": {
+                "hidden_size": 4096,
+                "intermediate_size": 14336,
+                "num_attention_heads": 32,
+                "num_key_value_heads": 8,
+                "num_hidden_layers": 32,
+                "hidden_act": "silu",
+                "rms_norm_eps": 1e-5,
+            },
+            "tp": 2,
+            "m": [1, 16, 128],
+        },
+    )
+
+    shapes: list[Shape] | None = Field(None, min_length=1, max_length=limits.MAX_JOB_PROBLEMS)
+    model: dict[str, Any] | None = None
+    """The object in a model's `config.json`."""
+    tp: int = Field(1, ge=1, le=MAX_GROUPS)
+    ep: int = Field(1, ge=1, le=MAX_GROUPS)
+    extra_experts: int = Field(0, ge=0, le=MAX_GROUPS)
+    skip_misaligned: bool = False
+    m: list[Annotated[int, Field(ge=1, le=MAX_M)]] | None = Field(
+        None, min_length=1, max_length=limits.MAX_TOKEN_COUNTS
+    )
+    """The token counts to tune a model for. Defaults to those that vLLM and SGLang capture graphs for."""
+    op: Text | None = None
+    """Of a model, tune only this op, or these ops with commas between them."""
+    groups: int | None = None
+    force: bool = False
+    """Time even the problems that have a result already."""
+    name: Annotated[Text, Field(pattern=r"^[^\x00-\x1f]*$")] | None = None
+    """A label for lists of jobs."""
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Key(Output):
+    op: str
+    m: int
+    n: int
+    k: int
+    groups: int
+    dtype: str
+    gpu: str
+    num_sms: int
+    space: str
+    timing: str
+
+
+class Answer(Key):
+    model_config = _examples(
+        _KEY
+        | {
+            "config": {"block_m": 64, "block_n": 16, "stages": 8, "multicast": 1, "smem_bytes": 86368},
+            "source": "predicted",
+            "revision": "5f1c0e6b2a9d",
+            "time_us": None,
+            "baseline_us": None,
+        }
+    )
+
+    config: dict[str, bool | int | str]
+    source: Source
+    revision: str
+    time_us: float | None
+    """Null unless the source is `measured`."""
+    baseline_us: float | None
+    """The time of the wave rule's config, or of the op's untuned one."""
+
+
+class Answers(Output):
+    results: list[Answer]
+    """In the order of the queries."""
+
+
+class SkippedLayer(Output):
+    name: str
+    reason: str
+
+
+class Job(Output):
+    model_config = _examples(
+        {
+            "id": "9c2f41d07be35a68",
+            "name": "DeepSeek-V3",
+            "status": "running",
+            "message": None,
+            "total": 640,
+            "timed": 212,
+            "reused": 80,
+            "failed": 0,
+            "no_kernel": [],
+            "skipped": [],
+            "created_at": "2026-01-05T09:30:00Z",
+            "started_at": "2026-01-05T09:30:01Z",
+            "finished_at": None,
+        }
+    )
+
+    id: str
+    name: str | None
+    status: Literal["queued", "running", Ending]
+    """A job is `done` even if some of its problems failed, so long as one has a result."""
+    message: str | None
+    """What the job waits for, or why it failed."""
+    total: int
+    timed: int
+    reused: int
+    """Problems that had a result already."""
+    failed: int
+    no_kernel: list[str]
+    """The ops of the model's plan that cannot be tuned yet."""
+    skipped: list[SkippedLayer]
+    """The layers that `skip_misaligned` left out."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Jobs(Output):
+    jobs: list[Job]
+    """Newest first."""
+
+
+class JobResult(Key):
+    status: ProblemStatus
+    revision: str | None = None
+    config: dict[str, bool | int | str] | None = None
+    time_us: float | None = None
+    spread_us: float | None = None
+    baseline_us: float | None = None
+    reason: str | None = None
+    """Why the problem failed."""
+
+
+class JobResults(Output):
+    results: list[JobResult]
+
+
+class Health(Output):
+    status: Literal["ok", "degraded"]
+    """`degraded` while the database cannot be read. Lookups are still answered."""
+    results: int
+    """How many stored results have been loaded."""
+
+
+class Error(Output):
+    model_config = _examples({"field": "k", "detail": "must be a multiple of 128, not 100"})
+
+    field: str | None
+    """The part of the request that is at fault."""
+    detail: str

@@ -1,0 +1,98 @@
+"""Reads and writes results. Every function works inside its caller's transaction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tilebook.service.batches import batches
+from tilebook.service.tables import key_of, result_counter, result_trials, results
+from tilebook.tuner.book import Book, Entry
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.problem import Problem
+from tilebook.tuner.results import Result, Trial
+
+_KEY_LENGTH = len(Problem._fields)
+_IDS_PER_QUERY = 1000  # both databases limit a statement's parameters
+
+
+def add_results(connection: sa.Connection, added: Sequence[Result]) -> dict[Problem, int]:
+    """Stores results as the newest of their problems, and returns their ids."""
+    if not added:
+        return {}
+    reserve = result_counter.update().values(last_id=result_counter.c.last_id + len(added))
+    last_id = connection.execute(reserve.returning(result_counter.c.last_id)).scalar_one()
+    numbered = list(enumerate(added, last_id - len(added) + 1))
+    connection.execute(results.insert(), [_row(result_id, result) for result_id, result in numbered])
+    connection.execute(
+        result_trials.insert(),
+        [{"result_id": result_id, "trials": trials_json(result.trials)} for result_id, result in numbered],
+    )
+    return {result.problem: result_id for result_id, result in numbered}
+
+
+def trials_json(trials: Iterable[Trial]) -> list[dict[str, Any]]:
+    return [{name: value for name, value in vars(trial).items() if value is not None} for trial in trials]
+
+
+def _row(result_id: int, result: Result) -> dict[str, Any]:
+    fields = {name: value for name, value in vars(result).items() if name not in ("problem", "trials")}
+    return {"id": result_id, **result.problem._asdict(), **fields, "created_at": datetime.now(UTC)}
+
+
+def current_ids(connection: sa.Connection, problems: Iterable[Problem]) -> dict[Problem, int]:
+    """The id of the newest result of each problem that has one at this installation's revision."""
+    found = {}
+    for batch in batches(problems):
+        revisions = {problem: space_of(problem).revision for problem in batch}
+        query = (
+            sa.select(*key_of(results), results.c.revision, results.c.id)
+            .where(results.c.n.in_({problem.n for problem in batch}), results.c.k.in_({problem.k for problem in batch}))
+            .where(results.c.m.between(min(problem.m for problem in batch), max(problem.m for problem in batch)))
+            .order_by(results.c.id)
+        )
+        for *key, revision, result_id in connection.execute(query):
+            if revisions.get(problem := Problem(*key)) == revision:
+                found[problem] = result_id
+    return found
+
+
+def current_results(connection: sa.Connection, problems: Iterable[Problem]) -> list[Result]:
+    """The results that `current_ids` names, with their trials."""
+    ids = list(current_ids(connection, problems).values())
+    query = sa.select(*key_of(results), results, result_trials.c.trials).join(result_trials).order_by(results.c.id)
+    return [
+        Result(
+            problem=Problem(*row[:_KEY_LENGTH]),
+            revision=row.revision,
+            config=row.config,
+            time_us=row.time_us,
+            spread_us=row.spread_us,
+            baseline_us=row.baseline_us,
+            trials=tuple(Trial(**trial) for trial in row.trials),
+            compiler=row.compiler,
+            driver=row.driver,
+        )
+        for start in range(0, len(ids), _IDS_PER_QUERY)
+        for row in connection.execute(query.where(results.c.id.in_(ids[start : start + _IDS_PER_QUERY])))
+    ]
+
+
+def entries_after(connection: sa.Connection, result_id: int) -> Iterator[tuple[int, Problem, Entry]]:
+    """What has been stored since a result, oldest first."""
+    return _entries(connection, results.c.id > result_id)
+
+
+def book_around(connection: sa.Connection, problem: Problem) -> Book:
+    """A book of only the results that could answer one problem."""
+    book = Book()
+    for _, stored, entry in _entries(connection, results.c.n == problem.n, results.c.k == problem.k):
+        book.add(stored, entry)
+    return book
+
+
+def _entries(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Iterator[tuple[int, Problem, Entry]]:
+    query = sa.select(results.c.id, *key_of(results), *(results.c[name] for name in Entry._fields))
+    for result_id, *values in connection.execute(query.where(*conditions).order_by(results.c.id)):
+        yield result_id, Problem(*values[:_KEY_LENGTH]), Entry(*values[_KEY_LENGTH:])

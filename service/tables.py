@@ -1,0 +1,116 @@
+"""The schema. A change here needs a revision in `migrations/versions`."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from tilebook.tuner.problem import Problem
+
+metadata = sa.MetaData(
+    # SQLite can alter only the constraints that have names.
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _key_columns() -> list[sa.Column[Any]]:
+    types: dict[type, Any] = {int: sa.Integer, str: sa.Text}
+    return [sa.Column(name, types[kind], nullable=False) for name, kind in Problem.__annotations__.items()]
+
+
+def key_of(table: sa.Table) -> list[sa.Column[Any]]:
+    """The table's key columns, in the order of a `Problem`'s fields."""
+    return [table.c[name] for name in Problem._fields]
+
+
+gpus = sa.Table(
+    "gpus",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("arch", sa.Integer, nullable=False),
+    sa.Column("num_sms", sa.Integer, nullable=False),
+    sa.Column("smem_bytes", sa.Integer, nullable=False),
+)
+
+# Rows are only ever added. Of those with one key and revision, the one with the highest id counts.
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    *_key_columns(),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("config", sa.JSON, nullable=False),
+    sa.Column("time_us", sa.Double, nullable=False),
+    sa.Column("spread_us", sa.Double, nullable=False),
+    sa.Column("baseline_us", sa.Double),
+    sa.Column("compiler", sa.Text, nullable=False),
+    sa.Column("driver", sa.Text, nullable=False),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Index(None, "n", "k", "m"),
+)
+
+# Trials are ten times the size of their result. Apart, they are not read when a server loads its book.
+result_trials = sa.Table(
+    "result_trials",
+    metadata,
+    sa.Column("result_id", sa.ForeignKey(results.c.id), primary_key=True, autoincrement=False),
+    sa.Column("trials", sa.JSON, nullable=False),
+)
+
+# One row, which hands out result ids. A writer holds its lock until it commits, so ids appear in order and a reader
+# that asks for those above the last one it saw misses none. A PostgreSQL sequence does not promise that.
+result_counter = sa.Table("result_counter", metadata, sa.Column("last_id", sa.Integer, nullable=False))
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("gpu", sa.Text, nullable=False),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("seen_at", sa.DateTime(timezone=True)),  # null once the worker has left
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("force", sa.Boolean, nullable=False),
+    sa.Column("for_model", sa.Boolean, nullable=False),
+    sa.Column("no_kernel", sa.JSON, nullable=False),
+    sa.Column("skipped", sa.JSON, nullable=False),
+    # Whether an open job runs is not stored but read from heartbeats, so no crash can leave it wrong.
+    sa.Column("ending", sa.Text),
+    sa.Column("error", sa.Text),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False, index=True),
+    sa.Column("started_at", sa.DateTime(timezone=True)),
+    sa.Column("finished_at", sa.DateTime(timezone=True)),
+)
+
+# The part of a job that one worker takes at once. Its id is also that of its DBOS workflow.
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id), nullable=False, index=True),
+    sa.Column("gpu", sa.Text, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("finished", sa.Boolean, nullable=False),
+)
+
+job_problems = sa.Table(
+    "job_problems",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), index=True),
+    *_key_columns(),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("result_id", sa.ForeignKey(results.c.id)),
+    sa.Column("reason", sa.Text),
+    sa.Column("trials", sa.JSON),  # of a failure, which has no result to keep them
+    sa.Index(None, "job_id", "status"),
+)

@@ -1,0 +1,43 @@
+"""The work itself, the same for a worker and for a local `tune`."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import sqlalchemy as sa
+
+from tilebook.service import fleet, store
+from tilebook.service.batches import batches
+from tilebook.service.mirror import Mirror
+from tilebook.tuner.consolidate import consolidate
+from tilebook.tuner.problem import Problem
+from tilebook.tuner.results import Failure, Result
+from tilebook.tuner.search import Tuner
+
+Note = Callable[[sa.Connection, Result | Failure, int | None], None]
+"""Told of each outcome, and of a result's id, inside the transaction that stores it."""
+
+
+class Bench:
+    """A tuner joined to the database."""
+
+    def __init__(self, tuner: Tuner, engine: sa.Engine) -> None:
+        self._tuner = tuner
+        self._engine = engine
+        self._mirror = Mirror(engine)
+        with engine.begin() as connection:
+            fleet.record_gpu(connection, tuner.device.gpu)
+
+    def tune(self, problems: Iterable[Problem], note: Note) -> None:
+        """Commits each result as it comes, so that stopping at any moment loses only the problem in hand."""
+        for batch in batches(problems):
+            self._mirror.refresh()
+            for outcome in self._tuner.tune(batch, self._mirror.book):
+                with self._engine.begin() as connection:
+                    ids = store.add_results(connection, [outcome] if isinstance(outcome, Result) else [])
+                    note(connection, outcome, ids.get(outcome.problem))
+
+
+def consolidated(engine: sa.Engine, problems: Sequence[Problem]) -> list[Result]:
+    """The results to add so that a model's problems share a small set of configs."""
+    with engine.connect() as connection:
+        results = store.current_results(connection, problems)
+    return consolidate(results) if results else []
