@@ -1,0 +1,1 @@
+"""Uses what the service knows. Nothing here needs the `server` extra."""

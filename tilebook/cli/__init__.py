@@ -1,0 +1,35 @@
+"""The `tilebook` command. Each command imports the service only if it needs it."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from tilebook.cli.plan import plan
+from tilebook.cli.query import query
+from tilebook.cli.serve import serve, worker
+from tilebook.cli.tune import tune
+from tilebook.kernels.errors import TilebookError
+
+app = typer.Typer(
+    help="Finds the fastest launch config of a GPU kernel for each shape, keeps it, and serves it.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (serve, worker, plan, tune, query):
+    app.command()(command)
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="tilebook", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except (TilebookError, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("tilebook:", *message.split(), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,34 @@
+"""Prints to the terminal. Results go to stdout and everything else to stderr."""
+
+import json
+import sys
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+_UNLIMITED_WIDTH = 1000
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Text is never read as markup, and is not wrapped for a pipe or a file."""
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _UNLIMITED_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def table(*headers: str, numeric: tuple[str, ...] = ()) -> Table:
+    """In a narrow terminal the text columns wrap, and the numbers stay whole."""
+    columns = (
+        Column(header, justify="right", no_wrap=True) if header in numeric else Column(header, overflow="fold")
+        for header in headers
+    )
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def print_json(content: object) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
