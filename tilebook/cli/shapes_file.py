@@ -54,7 +54,8 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            # A comment needs its space, because spreadsheets write errors as #N/A and #REF!.
+            if any(cells) and cells[0].split()[:1] != ["#"]:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise _fault(path, reader.line_num, str(error)) from error
