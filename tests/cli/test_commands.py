@@ -1,0 +1,180 @@
+"""The commands as users run them: in a process of their own where that matters, and else through `main`."""
+
+import json
+import signal
+import socket
+import sys
+
+import pytest
+
+from support.fakes import FAKE_H100
+from support.servers import SMALL_MODEL, result_for, wait_for
+from tilebook.cli import main
+from tilebook.service import local, tables
+from tilebook.service.gpu_lock import gpu_lock
+from tilebook.tuner.keys import make_problem
+
+# Not pydantic, which typer itself needs.
+SERVER_LIBRARIES = ("alembic", "dbos", "fastapi", "pydantic_settings", "sqlalchemy", "starlette", "torch", "uvicorn")
+FIVE_SHAPES = "m,n,k\n" + "".join(f"{m},256,512\n" for m in (1, 2, 4, 8, 16))
+QUERY = ("query", "--m", 16, "--n", 256, "--k", 512)
+
+
+@pytest.fixture(autouse=True)
+def files(site):
+    (site.folder / "config.json").write_text(json.dumps(SMALL_MODEL))
+    (site.folder / "shapes.csv").write_text(FIVE_SHAPES)
+    (site.folder / "bad.csv").write_text("m,n,k\n16,256,512\n\n16,256,500\n")
+
+
+@pytest.fixture
+def tilebook(site, monkeypatch, capsys):
+    """Runs a command in this process, as on a machine without a GPU. Returns its status, stdout and stderr."""
+    monkeypatch.chdir(site.folder)
+    monkeypatch.setenv("TILEBOOK_DB", site.database_url)
+    monkeypatch.setenv("TILEBOOK_GPU", "h100")
+    monkeypatch.delenv("TILEBOOK_URL", raising=False)
+    monkeypatch.setattr(local, "visible_devices", tuple)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tilebook", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def server(shared_site):
+    return shared_site.serve(gpus=1, FAKE_FAILING_M="1001")
+
+
+def test_plan_prints_a_table_or_json(tilebook):
+    status, out, _ = tilebook("plan", ".", "--tp", 2, "--json")
+    layers = json.loads(out)
+    assert status == 0
+    assert {tuple(layer) for layer in layers} == {("name", "op", "n", "k", "groups")}
+    assert ("gemm", 2048, 1024) in [(layer["op"], layer["n"], layer["k"]) for layer in layers]
+    table = tilebook("plan", "config.json", "--tp", 2)[1]
+    assert all(layer["name"] in table for layer in layers)
+
+
+def test_query_reads_the_database(site, tilebook):
+    assert json.loads(tilebook(*QUERY, "--json")[1])["source"] == "predicted"
+    site.add(result_for(make_problem(16, 256, 512, gpu="h100"), 2.5))
+    out = tilebook(*QUERY)[1]
+    assert "measured" in out
+    assert "2.50 us" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (("query", "--m", 16), "Missing option '--n'"),
+        (("query", "--m", 16, "--n", 256, "--k", 100), "k: "),
+        ((*QUERY, "--policy", "[b]"), "policy: "),
+        (("plan", "./missing.json"), "missing.json"),
+        (("tune",), "either a MODEL or --shapes"),
+        (("tune", "--shapes", "missing.csv"), "missing.csv"),
+        (("tune", "--shapes", "bad.csv"), "bad.csv, line 4: k: "),
+        (("tune", "--shapes", "shapes.csv", "--tp", 2), "tp: applies to a model"),
+        (("tune", "--shapes", "shapes.csv", "--no-wait"), "TILEBOOK_URL"),
+        (("tune", "config.json", "--m", "1-16"), "m: must be whole numbers"),
+        (("tune", "config.json"), "this machine has no GPU"),
+    ],
+)
+def test_a_failure_is_one_line(tilebook, arguments, complaint):
+    status, out, err = tilebook(*arguments)
+    assert (bool(status), out, err.count("\n")) == (True, "", 1)
+    assert complaint in err
+
+
+def test_a_worker_needs_a_gpu_and_a_server_a_free_port(site):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        worker, serve = site.start("worker"), site.start("serve", "--no-worker", "--port", port)
+        assert (worker.wait(60), serve.wait(60)) == (1, 1)
+    assert worker.err == "tilebook: a worker needs a GPU, and this machine has none\n"
+    assert serve.err == f"tilebook: cannot listen on 127.0.0.1 port {port}: Address already in use\n"
+
+
+def test_a_local_tune_stores_a_model_once(site, tilebook):
+    arguments = ("tune", "config.json", "--m", "1,16", "--op", "gemm")
+    tune = site.run(*arguments, gpus=1)
+    assert tune.returncode == 0, tune.err
+    assert f"Problems: {site.timings} timed" in tune.out
+    status, out, _ = tilebook(*arguments, "--json")
+    assert (status, [result["status"] for result in json.loads(out)["results"]]) == (0, ["reused"] * site.timings)
+
+
+def test_a_killed_local_tune_goes_on_where_it_stopped(site):
+    assert site.run("tune", "--shapes", "shapes.csv", gpus=1, FAKE_FATAL_M="4").returncode == 9
+    before = site.timings
+    assert "3 timed, 2 tuned before" in site.run("tune", "--shapes", "shapes.csv", gpus=1).out
+    assert (site.timings - before, site.count(tables.results), site.count(tables.jobs)) == (3, 5, 0)
+
+
+def test_ctrl_c_keeps_finished_work(site):
+    tune = site.start("tune", "--shapes", "shapes.csv", "--json", gpus=1, seconds=0.5)
+    wait_for(lambda: site.timings and site.count(tables.results))
+    assert tune.stop(signal.SIGINT) == 130
+    report = json.loads(tune.out)
+    timed = sum(result["status"] == "timed" for result in report["results"])
+    assert report["status"] == "cancelled"
+    assert 0 < timed == site.count(tables.results) < 5
+    assert "Traceback" not in tune.err
+
+
+def test_a_local_tune_keeps_off_a_gpu_in_use(site, tilebook, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(site.folder))
+    monkeypatch.setattr(local, "visible_devices", lambda: (FAKE_H100,))
+    with gpu_lock(FAKE_H100):
+        status, _, err = tilebook("tune", "--shapes", "shapes.csv")
+    assert status == 1
+    assert "set TILEBOOK_URL" in err
+
+
+def test_commands_go_through_the_service(site, server, tilebook, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_URL", server.url)
+    status, out, _ = tilebook("tune", "--shapes", "shapes.csv")
+    assert (status, "Problems: 5 timed" in out) == (0, True)
+    assert json.loads(tilebook(*QUERY, "--json")[1])["source"] == "measured"
+    assert "Problems: 5 timed" in tilebook("tune", "--shapes", "shapes.csv", "--force")[1]
+    assert "bad.csv, line 4: k: " in tilebook("tune", "--shapes", "bad.csv")[2]
+    job_id = tilebook("tune", "config.json", "--m", 16, "--no-wait")[1].strip()
+    assert server.finish(server.client.job(job_id)).status == "done"
+    assert not (site.folder / "tilebook.db").exists()
+
+
+def test_a_failed_problem_is_shown_and_fails_the_command(site, server, tilebook, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_URL", server.url)
+    (site.folder / "shapes.csv").write_text("m,n,k\n16,264,512\n1001,264,512\n")
+    status, out, err = tilebook("tune", "--shapes", "shapes.csv")
+    assert status == 1
+    assert "Failed: gemm 1001x264x512: too [big]\nProblems: 1 timed, 1 failed." in out
+    assert err.endswith("tilebook: 1 of 2 problems failed, first gemm 1001x264x512: too [big]\n")
+
+
+def test_ctrl_c_cancels_a_job_that_waits_for_a_worker(site, server):
+    tune = site.start("tune", "--shapes", "shapes.csv", "--gpu", "h200", TILEBOOK_URL=server.url)
+    job_id = tune.wait_to_say(r"Job (\w+).*\nWaiting: no worker fits")[1]
+    assert tune.stop(signal.SIGINT) == 130
+    assert server.client.job(job_id).status == "cancelled"
+
+
+def test_the_base_install_is_a_client_and_says_what_else_needs(site, server):
+    base = site.folder / "base"
+    base.mkdir()
+    (base / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({SERVER_LIBRARIES}))")
+    without = {"path": [base]}
+    working = [
+        site.start("plan", "config.json", **without),
+        site.start(*QUERY, TILEBOOK_URL=server.url, **without),
+        site.start("tune", "config.json", "--m", 32, TILEBOOK_URL=server.url, **without),
+    ]
+    for process in working:
+        assert process.wait(60) == 0, process.err
+    for process in (site.start("serve", **without), site.start(*QUERY, **without)):
+        assert (process.wait(60), process.err.count("\n")) == (1, 1)
+        assert "pip install 'tilebook[server]'" in process.err

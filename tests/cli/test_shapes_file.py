@@ -1,0 +1,53 @@
+import pytest
+
+from tilebook import InputError
+from tilebook.cli.shapes_file import read_shapes
+
+SHAPES = [{"m": 16, "n": 2112, "k": 7168}, {"m": 4, "n": 512, "k": 256, "num_sms": 112, "timing": "plain"}]
+CLEAN = "m,n,k,num_sms,timing\n16,2112,7168,,\n4,512,256,112,plain\n"
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "shapes.csv"
+    path.write_bytes(text.encode(encoding))
+    return read_shapes(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(CLEAN, id="clean"),
+        pytest.param("\ufeff" + CLEAN.replace("\n", "\r\n"), id="BOM and CRLF"),
+        pytest.param("sep=;\n" + CLEAN.replace(",", ";"), id="semicolons"),
+        pytest.param(CLEAN.replace(",", "\t"), id="tabs"),
+        pytest.param(CLEAN.replace("m,n,k,num_sms", '"M", "N" ,K,Num SMs').replace("plain", "Plain"), id="case"),
+        pytest.param("Our shapes,,\n\n" + CLEAN.replace("\n", ",\n,,,,\n\n# a note\n"), id="title and blanks"),
+        pytest.param(CLEAN.replace("112,p", "112.0,p").replace("7168,,", "7168"), id="floats and short rows"),
+    ],
+)
+def test_a_spreadsheets_file_reads_like_a_clean_one(tmp_path, text):
+    assert read(tmp_path, text).shapes == SHAPES
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "line 1: there is no header"),
+        ("16,2112,7168\n", "line 1: there is no header"),
+        ("m,n,k\n", "line 1: no shapes"),
+        ("\nm,n,k,group\n1,8,128,2\n", "line 2: the column 'group'"),
+        ("m,n,k,M\n1,8,128,2\n", "line 1: the column m appears twice"),
+        ("m,n,k\n\n16,2,112,7168\n", "line 3: '7168' is in column 4"),
+        ("m;n;k\n4.000;512;256\n", "line 2: m: must be a whole number"),
+        ("m,n,k\n#N/A,512,256\n", "line 2: m: must be a whole number"),
+        ("m,n,k\n1.5,512,256\n", "line 2: m: must be a whole number"),
+    ],
+)
+def test_a_fault_names_its_line(tmp_path, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        read(tmp_path, text)
+
+
+def test_another_encoding_says_how_to_save_the_file(tmp_path):
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read(tmp_path, CLEAN, "utf-16")

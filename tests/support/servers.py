@@ -1,0 +1,171 @@
+"""Real Tilebook processes on a database of their own, with no GPU or with fake ones."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from tilebook import Client
+from tilebook.service import store
+from tilebook.service.database import open_database
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.results import Result, Trial
+
+TESTS = Path(__file__).parents[1]
+
+# One layer of each kind that a dense model has, and nothing big.
+SMALL_MODEL = {
+    "hidden_size": 1024,
+    "intermediate_size": 2048,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 4,
+    "num_hidden_layers": 2,
+    "hidden_act": "silu",
+    "rms_norm_eps": 1e-5,
+}
+
+
+def wait_for(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"{condition} was not met within {seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def result_for(problem, time_us=10.0, revision=None, config=None):
+    """A result to put in a store. By default it has the baseline's config and this installation's revision."""
+    space = space_of(problem)
+    config = config or space.baseline(problem).fields()
+    trials = (Trial(config, "timed", time_us, 0.1), Trial(config, "hung", reason="no answer"))
+    return Result(problem, revision or space.revision, config, time_us, 0.1, 2 * time_us, trials, "nvrtc", "driver")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+class Process(subprocess.Popen):
+    """A command whose stdout and stderr go to files, so that they can be read while it runs."""
+
+    def __init__(self, command, environment, stem):
+        self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with self._stdout.open("w") as out, self._stderr.open("w") as err:
+            super().__init__(command, env=environment, cwd=stem.parent, stdout=out, stderr=err)
+
+    @property
+    def out(self):
+        return self._stdout.read_text()
+
+    @property
+    def err(self):
+        return self._stderr.read_text()
+
+    @property
+    def children(self):
+        lists = Path(f"/proc/{self.pid}/task").glob("*/children")
+        return [int(pid) for path in lists for pid in path.read_text().split()]
+
+    def wait_to_say(self, pattern):
+        def said():
+            ended = self.poll() is not None
+            match = re.search(pattern, self.err)
+            assert match or not ended, self.err
+            return match
+
+        return wait_for(said)
+
+    def stop(self, number=signal.SIGTERM):
+        self.send_signal(number)
+        return self.wait(30)
+
+
+class Server:
+    def __init__(self, process):
+        self.process = process
+        self.url = process.wait_to_say(r"at (http://\S+)\n")[1]
+        self.http = httpx.Client(base_url=self.url, timeout=30)
+        self.client = Client(self.url)
+        self.http.get("/healthz").raise_for_status()
+
+    def finish(self, job):
+        return wait_for(lambda: (current := self.client.job(job.id)).ended and current)
+
+    def tune(self, *shapes, **options):
+        return self.finish(self.client.submit(shapes or None, **options))
+
+
+class Site:
+    """A folder with a database, and the processes that work on it. Leaving the context ends them."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.database_url = f"sqlite:///{folder / 'tilebook.db'}"
+        self._log = folder / "timed.log"
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            with suppress(FileNotFoundError):
+                for child in process.children if process.poll() is None else ():
+                    os.kill(child, signal.SIGKILL)
+            process.kill()
+            process.wait()
+
+    def start(self, *arguments, gpus=0, seconds=0.0, path=(), **variables):
+        """Starts `tilebook`. With `gpus`, it sees that many fake ones, which take `seconds` for each problem."""
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("TILEBOOK_")} | {
+            "PYTHONPATH": os.pathsep.join(
+                map(str, filter(None, [*path, TESTS, TESTS.parent, os.getenv("PYTHONPATH")]))
+            ),
+            "TILEBOOK_DB": self.database_url,
+            "TILEBOOK_CACHE": str(self.folder / "cache"),
+            "TMPDIR": str(self.folder),  # where the GPU locks are
+            "CUDA_VISIBLE_DEVICES": "",
+            "HF_HUB_OFFLINE": "1",
+            "FAKE_GPUS": str(gpus),
+            "FAKE_SECONDS": str(seconds),
+            "FAKE_LOG": str(self._log),
+        }
+        program = [str(TESTS / "cli" / "fake_gpus.py")] if gpus else ["-m", "tilebook"]
+        command = [sys.executable, *program, *map(str, arguments)]
+        process = Process(command, environment | variables, self.folder / f"process-{len(self._processes)}")
+        self._processes.append(process)
+        return process
+
+    def run(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        process.wait(120)
+        return process
+
+    def serve(self, port=0, **options):
+        return Server(self.start("serve", "--port", port, **options))
+
+    def worker(self, device=0, **options):
+        return self.start("worker", "--device", device, gpus=device + 1, **options)
+
+    def add(self, *results):
+        with open_database(self.database_url) as engine, engine.begin() as connection:
+            store.add_results(connection, results)
+
+    def count(self, table):
+        with open_database(self.database_url) as engine, engine.connect() as connection:
+            return len(connection.execute(table.select()).all())
+
+    @property
+    def timings(self):
+        """How many problems the fake GPUs have timed."""
+        return len(self._log.read_text().splitlines()) if self._log.exists() else 0
