@@ -59,11 +59,13 @@ class LocalJob:
         """What has become of each problem, whether or not `run` came to its end."""
         with self._engine.connect() as connection:
             stored = {result.problem: vars(result) for result in store.current_results(connection, self._solved())}
+        # Ctrl-C can land between noting a result and committing it.
+        statuses = {key: status for key, status in self._statuses.items() if key in stored or status == "failed"}
         return [
             JobResult.model_validate(
                 problem._asdict()
                 | stored.get(problem, {})
-                | {"status": self._statuses.get(problem, "pending"), "reason": self._reasons.get(problem)}
+                | {"status": statuses.get(problem, "pending"), "reason": self._reasons.get(problem)}
             )
             for problem in self.order.problems
         ]

@@ -39,7 +39,10 @@ def run_server(database_url: str, host: str, port: int, workers: Sequence[Comman
 def _listen(host: str, port: int) -> socket.socket:
     """Binds before any worker starts, so that a taken port is one line and leaves nothing behind."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise TilebookError(f"cannot listen on {host} port {port}: {reason}") from error
+    # Connections inherit this. Without uvloop nothing else sets it, and each reply would wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
