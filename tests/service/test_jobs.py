@@ -1,12 +1,16 @@
 """Jobs through a real server, database, queue and worker. Only the GPU is fake."""
 
+from dataclasses import replace
+
 import pytest
 
 from support.servers import SMALL_MODEL, result_for
-from tilebook.service import store, tables
-from tilebook.service.database import open_database
-from tilebook.tuner.consolidate import consolidate
+from tilebook.service import tables
+from tilebook.service.orders import make_order
+from tilebook.service.schemas import JobRequest
 from tilebook.tuner.keys import make_problem
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.results import Trial
 
 FAILING_M, BROKEN_M = 1001, 1002
 
@@ -74,23 +78,24 @@ def test_an_error_of_the_tuner_fails_the_job_and_spares_the_worker(server):
 
 
 def test_only_a_models_job_ends_by_choosing_few_configs(shared_site, server):
-    tokens = list(range(8, 257, 8))
-    request = {"model": SMALL_MODEL, "m": tokens, "op": "gemm"}
-    unfit = server.client.cancel(server.client.submit(**request, gpu="h200").id)
-    queries = [{"m": each.m, "n": each.n, "k": each.k} for each in server.client.job_results(unfit.id)]
+    request = {"model": SMALL_MODEL, "m": [16], "op": "gemm", "gpu": "h100"}
+    first, *others = make_order(JobRequest.parse(request)).problems
+    common, rare = ({**space_of(first).baseline(first).fields(), "stages": stages} for stages in (4, 5))
+    # The first problem's winner is barely ahead of the config that all the others use.
+    near_tie = (Trial(rare, "timed", 10.0, 0.1), Trial(common, "timed", 10.01, 0.1))
+    shared_site.add(
+        replace(result_for(first, config=rare), trials=near_tie), *(result_for(each, config=common) for each in others)
+    )
     rows = shared_site.count(tables.results)
-    plain = server.client.job_results(server.tune(*queries).id)
-    assert shared_site.count(tables.results) == rows + len(queries)
-    with open_database(shared_site.database_url) as engine, engine.connect() as connection:
-        changed = consolidate(store.current_results(connection, [result.problem for result in plain]))
-    assert changed, "these shapes give the last step nothing to do"
+
+    as_shapes = server.tune(*(problem._asdict() for problem in (first, *others)), *shapes(312, 16))
+    assert (as_shapes.timed, server.client.job_results(as_shapes.id)[0].config) == (1, rare)
 
     job = server.tune(**request)
-    expected = {result.problem: result.config for result in (*plain, *changed)}
-    assert (job.status, job.timed, job.reused) == ("done", 0, len(queries))
-    assert {result.problem: result.config for result in server.client.job_results(job.id)} == expected
-    assert all(each.config.items() >= expected[each.problem].items() for each in server.client.best_configs(queries))
-    assert shared_site.count(tables.results) == rows + len(queries) + len(changed)
+    assert (job.status, job.timed, job.reused) == ("done", 0, 1 + len(others))
+    assert [result.config for result in server.client.job_results(job.id)] == [common] * job.total
+    assert server.client.best_config(first.m, first.n, first.k).time_us == 10.01
+    assert shared_site.count(tables.results) == rows + 2
 
 
 def test_a_job_for_another_gpu_waits_and_says_so(server):
