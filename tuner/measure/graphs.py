@@ -59,12 +59,12 @@ def _event() -> torch.Event:
 
 
 def _pause(microseconds: float) -> None:
-    torch.cuda._sleep(int(microseconds * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
+    torch.cuda._sleep(int(microseconds * _CYCLES_PER_US))
 
 
 @functools.cache
 def _capture_stream() -> torch.cuda.Stream:
-    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    return torch.cuda.Stream()
 
 
 @functools.cache

@@ -71,7 +71,7 @@ class HopperBuild:
             "LOAD_REGISTERS": load_registers,
         }
         lines = [f"constexpr int {name} = {int(value)};" for name, value in constants.items()]
-        return "\n".join(["#pragma once", *lines, _wgmma(config.slab_y)])
+        return "\n".join(["#pragma once", '#include "ptx.cuh"', *lines, _wgmma(config.slab_y)])
 
 
 def _wgmma(columns: int) -> str:
@@ -80,9 +80,10 @@ def _wgmma(columns: int) -> str:
     slots = ", ".join(f"%{i}" for i in range(count))
     operands = ", ".join(f'"+f"(d[{i}])' for i in range(count))
     return f"""
-__device__ __forceinline__ void wgmma(float (&d)[{count}], unsigned long long x, unsigned long long y, int accumulate) {{
+DEVICE void wgmma(float (&d)[{count}], u64 x, u64 y, int accumulate) {{
   asm volatile("{{ .reg .pred p; setp.ne.b32 p, %{count + 2}, 0;"
-               "wgmma.mma_async.sync.aligned.m64n{columns}k32.f32.e4m3.e4m3 {{{slots}}}, %{count}, %{count + 1}, p, 1, 1; }}"
+               "wgmma.mma_async.sync.aligned.m64n{columns}k32.f32.e4m3.e4m3"
+               " {{{slots}}}, %{count}, %{count + 1}, p, 1, 1; }}"
                : {operands} : "l"(x), "l"(y), "r"(accumulate));
 }}
 """

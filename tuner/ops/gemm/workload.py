@@ -41,7 +41,7 @@ def _weights(groups: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 class GemmWorkload(Workload):
-    def __init__(self, problem: Problem, calls: int) -> None:
+    def __init__(self, problem: Problem, calls: int, first_seed: int = 0) -> None:
         super().__init__(problem, calls)
         kind, m, n, k = _KINDS[problem.op], problem.m, problem.n, problem.k
         b, b_scales = _weights(problem.groups, n, k)
@@ -51,7 +51,7 @@ class GemmWorkload(Workload):
         if kind is Kind.DENSE:
             b, b_scales = b[0], b_scales[0]
         else:
-            counts = [draw_counts(kind, problem, seed) for seed in range(calls)]
+            counts = [draw_counts(kind, problem, first_seed + call) for call in range(calls)]
             if kind is Kind.MASKED:
                 rows = problem.groups, round_up(max(int(each.max()) for each in counts), GROUP_ALIGNMENT)
             else:

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+
+from tilebook.kernels.devices import visible_devices
+
+HAS_GPU = any(device.gpu.is_hopper for device in visible_devices())
+
+# Tests must neither read nor write the settings, results or service of whoever runs them. The cubin cache is shared,
+# since it is keyed by content and saves most of the time of a second run.
+for name in [name for name in os.environ if name.startswith("TILEBOOK_") and name != "TILEBOOK_CACHE"]:
+    del os.environ[name]
+os.environ.pop("DEEP_GEMM_NUM_SM", None)
+if not HAS_GPU:
+    os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined, so before any is imported
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        pytest.skip("needs a Hopper GPU")
+
+
+@pytest.fixture(scope="session")
+def device():
+    return "cuda" if HAS_GPU else "cpu"

@@ -1,0 +1,96 @@
+"""Inputs and checks for tests of the GEMMs, and a config of each kind."""
+
+import numpy as np
+import torch
+
+from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.operands import check_operands
+from tilebook.kernels.gemm.portable.config import TritonConfig
+from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
+from tilebook.kernels.quantize.launch import empty_scales
+from tilebook.kernels.quantize.reference import quantize_reference
+from tilebook.tuner.measure.workload import mismatch
+from tilebook.tuner.ops.gemm.routing import row_groups
+from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
+
+GUARD = 8  # rows below and columns beside the output, which no kernel may touch
+
+
+def deepest(block_m, block_n, **fields):
+    return HopperConfig(block_m, block_n, 0, **fields).deepest()
+
+
+HOPPER_CONFIGS = [
+    HopperConfig(64, 16, 2),  # the smallest ring
+    deepest(64, 40, resident=2),  # an odd count of fragments, unswizzled stores
+    deepest(128, 120),  # every offset into a block of scales
+    deepest(128, 112, unroll=4),
+    deepest(128, 128, multicast_operand="a", unroll=2),
+    deepest(128, 80, multicast_operand="b"),
+    deepest(64, 64, multicast_operand="b", unroll=4),
+    deepest(128, 176),  # reaches into three blocks of scales
+    deepest(128, 160, unroll=4),  # halved along n
+    deepest(128, 256, multicast_operand="b"),  # its halves share their room on the way out
+    HopperConfig(128, 224, 3, "a"),  # and these do not
+    deepest(192, 128),
+    deepest(256, 112, multicast_operand="a"),
+    deepest(256, 64, unroll=4),
+    deepest(128, 64, split_k=2, resident=2),
+    deepest(64, 144, split_k=3, unroll=4),
+    deepest(8, 64, swap=True, resident=3),
+    deepest(8, 64, swap=True, split_k=8, resident=2),  # more CTAs than fragments
+    deepest(16, 128, swap=True, split_k=3, resident=3, unroll=4),
+    deepest(32, 192, swap=True, split_k=6),
+    deepest(24, 256, swap=True),
+    deepest(64, 64, swap=True, split_k=4, unroll=4),
+]
+TRITON_CONFIGS = [
+    TritonConfig(64, 128, 2, 4),
+    TritonConfig(128, 128, 4, 8),
+    TritonConfig(16, 32, 6, 4),
+    TritonConfig(16, 64, 4, 4, swap=True),
+    TritonConfig(32, 256, 3, 8, swap=True),  # spans two blocks of scales
+    TritonConfig(64, 256, 3, 8),
+]
+
+
+def hopper_cases():
+    return [(kind, config) for kind in Kind for config in HOPPER_CONFIGS if not config.fault(kind, 132)]
+
+
+def case_id(value):
+    return value.op if isinstance(value, Kind) else str(value)
+
+
+def routing_of(kind, counts, m, device):
+    counts = np.array(counts, np.int32)
+    return torch.from_numpy(counts if kind is Kind.MASKED else row_groups(counts, m)).to(device)
+
+
+def make_operands(kind, m, n, k, counts=None, *, device, row_major=False):
+    """`counts` are the rows of each group. The output is NaN, and lies in a larger buffer of NaN."""
+    rows = (len(counts), m) if kind is Kind.MASKED else (m,)
+    a, a_scales = quantize_reference(random_activations(*rows, k, device=device))
+    if not row_major:
+        a_scales = empty_scales(a_scales.shape, device).copy_(a_scales)
+    if kind is Kind.DENSE:
+        (b, b_scales), routing = random_weights(n, k, device), None
+    else:
+        b, b_scales = map(torch.stack, zip(*(random_weights(n, k, device) for _ in counts), strict=True))
+        routing = routing_of(kind, counts, m, device)
+    buffer = torch.full((*rows[:-1], m + GUARD, n + GUARD), torch.nan, dtype=torch.bfloat16, device=device)
+    return check_operands(kind, a, a_scales, b, b_scales, buffer[..., :m, :n], routing)
+
+
+def assert_right(operands, context=""):
+    rows, values = gemm_reference(operands)
+    label = f"{operands.kind.op} {operands.m}x{operands.n}x{operands.k} {context}"
+    tolerance = gemm_tolerance(values)
+    if values.is_cpu:  # the interpreter truncates to bf16, where a GPU rounds
+        tolerance += values.abs() / 256
+    fault = mismatch(operands.out.flatten(0, -2), values, tolerance, rows)
+    assert fault is None, f"{label}: {fault}"
+    if (buffer := operands.out._base) is not None:
+        outside = buffer[..., operands.m :, :], buffer[..., operands.n :]
+        assert all(part.isnan().all() for part in outside), f"{label}: wrote outside its output"

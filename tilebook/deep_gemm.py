@@ -1,0 +1,220 @@
+"""DeepGEMM's names, argument order and layouts, on Tilebook's kernels: `from tilebook import deep_gemm`.
+
+An option that would change the result, and that these kernels do not have, raises `InputError`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from tilebook.client import gemm, picker
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.operands import check_operands
+from tilebook.kernels.quantize.launch import empty_scales
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
+from tilebook.kernels.tensors import VECTOR_BYTES, check_tensor, gpu_of
+
+__all__ = [
+    "fp8_fp4_gemm_nt",
+    "fp8_gemm_nt",
+    "fp8_m_grouped_gemm_nt_masked",
+    "get_m_alignment_for_contiguous_layout",
+    "get_mk_alignment_for_contiguous_layout",
+    "get_mn_major_tma_aligned_tensor",
+    "get_num_sms",
+    "get_pdl",
+    "get_tma_aligned_size",
+    "m_grouped_fp8_fp4_gemm_nt_contiguous",
+    "m_grouped_fp8_fp4_gemm_nt_masked",
+    "m_grouped_fp8_gemm_nt_contiguous",
+    "m_grouped_fp8_gemm_nt_masked",
+    "set_constant_weights",
+    "set_num_sms",
+    "set_pdl",
+    "transform_sf_into_required_layout",
+]
+
+_Scaled = Sequence[torch.Tensor]  # fp8 values and their scales
+_Recipe = Sequence[int] | None
+
+_RECIPE, _RECIPE_A, _RECIPE_B = (1, SCALE_BLOCK, SCALE_BLOCK), (1, SCALE_BLOCK), (SCALE_BLOCK, SCALE_BLOCK)
+
+
+@dataclass
+class _Settings:
+    pdl: bool = False  # as in DeepGEMM
+    constant_weights: bool = False
+
+
+_settings = _Settings()
+
+
+def set_pdl(enabled: bool) -> None:
+    """Lets each GEMM start while the kernel before it still runs."""
+    _settings.pdl = bool(enabled)
+
+
+def get_pdl() -> bool:
+    return _settings.pdl
+
+
+def set_constant_weights(constant: bool) -> None:
+    """Tilebook's own: promises that no kernel in flight writes any `b` or its scales.
+
+    With `set_pdl(True)`, they are then fetched while earlier kernels still run.
+    """
+    _settings.constant_weights = bool(constant)
+
+
+def set_num_sms(num_sms: int) -> None:
+    """Caps the CTAs of every Tilebook GEMM in this process. 0 means no cap."""
+    count = gpu_of(_current_device()).num_sms
+    if not 0 <= num_sms <= count:
+        raise InputError("num_sms", f"must be from 0, for all of them, to {count}, not {num_sms}")
+    picker.set_cap(num_sms)
+
+
+def get_num_sms() -> int:
+    return picker.num_sms(_current_device())
+
+
+def fp8_gemm_nt(
+    a: _Scaled,
+    b: _Scaled,
+    d: torch.Tensor,
+    c: torch.Tensor | None = None,
+    recipe: _Recipe = None,
+    recipe_a: _Recipe = None,
+    recipe_b: _Recipe = None,
+    compiled_dims: str = "nk",
+    disable_ue8m0_cast: bool = False,
+) -> None:
+    if c is not None:
+        raise InputError("c", "adding to an existing matrix is not supported")
+    _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
+    _run(Kind.DENSE, a, b, d)
+
+
+def m_grouped_fp8_gemm_nt_contiguous(
+    a: _Scaled,
+    b: _Scaled,
+    d: torch.Tensor,
+    grouped_layout: torch.Tensor,
+    recipe: _Recipe = None,
+    recipe_a: _Recipe = None,
+    recipe_b: _Recipe = None,
+    compiled_dims: str = "nk",
+    disable_ue8m0_cast: bool = False,
+    use_psum_layout: bool = False,
+    ensure_zero_padding: bool = True,  # concerns only the prefix-sum layout
+    expected_m_for_psum_layout: int | None = None,
+) -> None:
+    if use_psum_layout or expected_m_for_psum_layout is not None or not ensure_zero_padding:
+        raise InputError("use_psum_layout", "the prefix-sum layout and its options are not supported")
+    _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
+    _run(Kind.CONTIGUOUS, a, b, d, grouped_layout)
+
+
+def m_grouped_fp8_gemm_nt_masked(
+    a: _Scaled,
+    b: _Scaled,
+    d: torch.Tensor,
+    masked_m: torch.Tensor,
+    expected_m: int,
+    recipe: _Recipe = None,
+    recipe_a: _Recipe = None,
+    recipe_b: _Recipe = None,
+    compiled_dims: str = "nk",
+    disable_ue8m0_cast: bool = False,
+) -> None:
+    _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
+    _run(Kind.MASKED, a, b, d, masked_m, expected_m)
+
+
+fp8_fp4_gemm_nt = fp8_gemm_nt
+m_grouped_fp8_fp4_gemm_nt_contiguous = m_grouped_fp8_gemm_nt_contiguous
+m_grouped_fp8_fp4_gemm_nt_masked = fp8_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
+
+
+def get_mk_alignment_for_contiguous_layout() -> int:
+    return GROUP_ALIGNMENT
+
+
+get_m_alignment_for_contiguous_layout = get_mk_alignment_for_contiguous_layout
+
+
+def get_tma_aligned_size(mn: int, element_size: int) -> int:
+    """The count of elements, `mn` or a few more, that fills whole 16-byte units."""
+    if element_size < 1 or VECTOR_BYTES % element_size:
+        raise InputError("element_size", f"must divide {VECTOR_BYTES}, not {element_size}")
+    return round_up(mn, VECTOR_BYTES // element_size)
+
+
+def get_mn_major_tma_aligned_tensor(sf: torch.Tensor) -> torch.Tensor:
+    """The scales, [m, k / 128] or [groups, m, k / 128], column-major and padded. A copy unless they already are."""
+    check_tensor("sf", sf, sf.device, (torch.float32,))
+    if sf.dim() not in (2, 3):
+        raise InputError("sf", f"must have 2 or 3 dimensions, not {sf.dim()}")
+    if sf.stride() == empty_scales(sf.shape, torch.device("meta")).stride():
+        return sf
+    return empty_scales(sf.shape, sf.device).copy_(sf)
+
+
+def transform_sf_into_required_layout(
+    sf: torch.Tensor,
+    mn: int,
+    k: int,
+    recipe: Sequence[int],
+    num_groups: int | None = None,
+    is_sfa: bool | None = None,
+    disable_ue8m0_cast: bool = False,
+) -> torch.Tensor:
+    """Activations' scales become column-major. Weights' scales are right as they are."""
+    _check_ue8m0(disable_ue8m0_cast, sf)
+    block = tuple(recipe)
+    if block == _RECIPE and is_sfa is not None:
+        block = _RECIPE_A if is_sfa else _RECIPE_B
+    if block not in (_RECIPE_A, _RECIPE_B):
+        raise InputError("recipe", f"must be {_RECIPE} with is_sfa, {_RECIPE_A} or {_RECIPE_B}, not {tuple(recipe)}")
+    planes = () if num_groups is None else (num_groups,)
+    check_tensor("sf", sf, sf.device, (torch.float32,), (*planes, ceil_div(mn, block[0]), ceil_div(k, SCALE_BLOCK)))
+    return get_mn_major_tma_aligned_tensor(sf) if block == _RECIPE_A else sf
+
+
+def _run(
+    kind: Kind, a: _Scaled, b: _Scaled, d: torch.Tensor, routing: torch.Tensor | None = None, expected_m: int = 0
+) -> None:
+    for name, pair in ("a", a), ("b", b):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(name, "must be a pair of fp8 values and their fp32 scales")
+    operands = check_operands(kind, a[0], a[1], b[0], b[1], d, routing)
+    gemm.run(operands, expected_m, pdl=_settings.pdl, constant_weights=_settings.constant_weights)
+
+
+def _check_options(
+    recipe: _Recipe, recipe_a: _Recipe, recipe_b: _Recipe, compiled_dims: str, disable_ue8m0_cast: bool, d: torch.Tensor
+) -> None:
+    for name, given, ours in (
+        ("recipe", recipe, _RECIPE),
+        ("recipe_a", recipe_a, _RECIPE_A),
+        ("recipe_b", recipe_b, _RECIPE_B),
+    ):
+        if given is not None and tuple(given) != ours:
+            raise InputError(name, f"only {ours} is supported, not {tuple(given)}")
+    if compiled_dims not in ("nk", ""):  # the defaults of DeepGEMM and of SGLang's build of it
+        raise InputError("compiled_dims", f"no size is compiled into these kernels, so {compiled_dims!r} cannot be met")
+    _check_ue8m0(disable_ue8m0_cast, d)
+
+
+def _check_ue8m0(disabled: bool, tensor: torch.Tensor) -> None:
+    """DeepGEMM rounds scales to powers of two on Blackwell alone. On other GPUs the flag asks for nothing."""
+    if not isinstance(tensor, torch.Tensor):
+        raise InputError("d", f"must be a tensor, not {type(tensor).__name__}")
+    if not disabled and tensor.is_cuda and gpu_of(tensor.device).arch >= 100:
+        raise InputError("disable_ue8m0_cast", "must be True on this GPU: scales are used as fp32, never as ue8m0")
+
+
+def _current_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
