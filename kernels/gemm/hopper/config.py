@@ -140,16 +140,16 @@ class HopperConfig(Config):
     @property
     def registers(self) -> tuple[int, int] | None:
         """What math and loading threads trade their registers to: zeros if they need not, None if nothing is enough."""
-        # An SM has four files of 512 registers a lane. Addresses, counters and scales take up to 40.
-        even_share = min(512 // ceil_div((4 * self.warpgroups + 1) * self.resident, 4), 255) // 8 * 8
-        if self._accumulator_registers + 40 <= even_share:
+        # An SM has four files of 512 registers a lane. Addresses, counters and scales take up to 36.
+        even_share = min(512 // ceil_div((4 * self.warpgroups + 2) * self.resident, 4), 255) // 8 * 8
+        if self._accumulator_registers + 36 <= even_share:
             return 0, 0
         traded = _TRADED_REGISTERS.get((self.warpgroups, self.resident))
         return traded if traded and self._accumulator_registers + 32 <= traded[0] else None
 
     @property
     def threads(self) -> int:
-        return 128 * self.warpgroups + (32 if self.registers == (0, 0) else 128)
+        return 128 * self.warpgroups + (64 if self.registers == (0, 0) else 128)
 
     # Legality
 

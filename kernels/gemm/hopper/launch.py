@@ -37,6 +37,8 @@ def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
         # Groups share no weights, so a band gains nothing by being taller than both a group and a wave.
         band = min(band, max(ceil_div(count_m, groups), ceil_div(clusters, count_n)))
 
+    read_once = _read_once(kind, config, count_m)
+
     # Of a shared operand, each CTA of the pair fetches half.
     a_box = config.block_m >> (config.multicast_operand == "a"), SCALE_BLOCK
     b_box = config.block_n >> (config.multicast_operand == "b"), SCALE_BLOCK
@@ -62,8 +64,13 @@ def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
         *out_strides,
         *scale_strides,
         *plane_strides(b_scales),
-        *(m, n, k_blocks, groups, band, how.constant_weights, not by_tma),
+        *(m, n, k_blocks, groups, band, how.constant_weights, read_once, not by_tma),
     )
+
+
+def _read_once(kind: Kind, config: HopperConfig, count_m: int) -> bool:
+    """Whether one cluster alone reads each weight. A group's rows are unknown here, but a short tile means few."""
+    return count_m == 1 if kind is Kind.DENSE else config.block_m <= 64
 
 
 def _is_column_major(address: int, shape: tuple[int, int, int], strides: tuple[int, int, int]) -> bool:

@@ -1,6 +1,6 @@
 // D = A . B^T in fp8 on Hopper, with a scale for each 1x128 of A and each 128x128 of B, and bf16 output.
 //
-// One warp loads k blocks into a ring of stages, and one to three warpgroups multiply them and write the tiles.
+// Two warps load k blocks into a ring of stages, and one to three warpgroups multiply them and write the tiles.
 // build.py writes the config into config.cuh. Shapes are arguments, so one cubin serves them all.
 #include "epilogue.cuh"
 #include "loads.cuh"
@@ -13,7 +13,7 @@ DEVICE void set_up(const Arguments& args, SharedMemory smem) {
   if (!SWAP && SPLIT_K == 1) ptx::prefetch_map(args.d_map);
 #pragma unroll
   for (int stage = 0; stage < STAGES; ++stage) {
-    ptx::init_barrier(smem.full(stage), args.gather_scales ? 1 + 32 : 1);
+    ptx::init_barrier(smem.full(stage), args.gather_scales ? 2 + 32 : 2);
     ptx::init_barrier(smem.empty(stage), MATH_WARPS * PAIR);
   }
   if (SPLIT_K > 1) {
@@ -24,7 +24,7 @@ DEVICE void set_up(const Arguments& args, SharedMemory smem) {
 }
 
 DEVICE void compute_tiles(const Arguments& args, SharedMemory smem, int warp) {
-  // Only the routing and the weights' scales are read here directly. All else waits on the loading warp.
+  // Only the routing and the weights' scales are read here directly. All else waits on the ring.
   if (KIND != DENSE || !args.constant_weights) ptx::wait_for_earlier_kernels();
 
   Scheduler scheduler(args);
@@ -41,13 +41,15 @@ DEVICE void compute_tiles(const Arguments& args, SharedMemory smem, int warp) {
     more = scheduler.next(tile);
     if (more) main_loop.prepare(tile);
     epilogue.store(finished, sums, more);
+    __syncwarp();  // keeps the main loop uniform in ptxas's eyes
   }
   epilogue.finish();
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) tilebook_gemm(const __grid_constant__ Arguments args) {
   extern __shared__ __align__(1024) char shared[];
-  const SharedMemory smem{u32(__cvta_generic_to_shared(shared))};
+  // Without the shuffle, ptxas would work this address out anew at each use, from a register that is slow to read.
+  const SharedMemory smem{u32(ptx::uniform(__cvta_generic_to_shared(shared)))};
   const int warp = ptx::warp();
 
   if (warp == MATH_WARPS && ptx::elect_one()) set_up(args, smem);
@@ -57,11 +59,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) tilebook_gemm(co
   if (PAIR > 1) ptx::cluster_wait();
 
   if (warp >= MATH_WARPS) {
-    // Registers move between whole warpgroups, so a config that moves them has three idle warps here.
+    // Registers move between whole warpgroups, so a config that moves them has two idle warps here.
     ptx::shrink_registers<LOAD_REGISTERS>();
-    if (warp > MATH_WARPS) return;
-    if (args.gather_scales) Loader<true>(args, smem).run();
-    else Loader<false>(args, smem).run();
+    if (warp == MATH_WARPS) load_weights(args, smem);
+    else if (warp > MATH_WARPS + 1) return;
+    else if (args.gather_scales) load_activations<true>(args, smem);
+    else load_activations<false>(args, smem);
   } else {
     ptx::grow_registers<MATH_REGISTERS>();
     compute_tiles(args, smem, warp);

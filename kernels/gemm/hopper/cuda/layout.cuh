@@ -21,6 +21,7 @@ struct Arguments {
   int m, n, k_blocks, groups;
   int band;              // tiles along m that are walked before n advances
   int constant_weights;  // no earlier kernel writes B or its scales, so they may be read before those end
+  int weights_read_once; // so they need not push anything else out of L2
   int gather_scales;     // A's scales are laid out in a way that TMA cannot read
 };
 
@@ -76,7 +77,7 @@ struct SharedMemory {
   DEVICE u32 partials_read() const { return full(2 * STAGES + 1); }         // split-K: the next ones may be sent
 };
 
-// A position in the ring of stages. The loading warp and each math warp keep their own.
+// A position in the ring of stages. Each warp keeps its own.
 struct Ring {
   u32 stage = 0, phase = 0;
 

@@ -39,6 +39,8 @@ class MainLoop {
   const KRange k;
   Ring ring;
   u32 x_matrix, y_matrix;  // those of the ring's stage, kept ready so that nothing stands between its wait and wgmma
+  bool loaded = false;     // whether that stage has been seen to be full
+  u32 scale_bits = 0;      // depends on every scale that has been read of the oldest stage in use
   WeightScales upcoming;
 
   DEVICE void advance() {
@@ -47,16 +49,19 @@ class MainLoop {
     x_matrix += step, y_matrix += step;
   }
 
-  DEVICE void release(u32 stage) const {
+  // ptxas does not hold an arrival back until earlier reads of shared memory have landed, and TMA could overwrite the
+  // scales under them. A fence would, but stalls small tiles by 3%. So the barrier's address is made to depend on the
+  // scales, through a mask that is zero, though only at run time.
+  DEVICE void release(u32 stage) {
+    const u32 barrier = smem.empty(stage) + (scale_bits & (args.k_blocks >> 31));
+    scale_bits = 0;
     __syncwarp();
     if (ptx::lane() >= PAIR) return;
-    if (PAIR > 1) ptx::arrive_in_cta(smem.empty(stage), ptx::lane());
-    else ptx::arrive(smem.empty(stage));
+    if (PAIR > 1) ptx::arrive_in_cta(barrier, ptx::lane());
+    else ptx::arrive(barrier);
   }
 
-  // Starts a slab's multiplies, and reads its scales while they run.
-  template <int OFFSET> DEVICE void issue(Partial& partial, int slab, const WeightScales& weights, int k_step) {
-    if (slab == 0) ptx::wait(smem.full(ring.stage), ring.phase);
+  DEVICE void start_multiplies(Partial& partial, int slab) const {
     const u32 x = x_matrix + slab_x(0, slab) * (BLOCK_K / 16), y = y_matrix + slab_y(slab) * (BLOCK_K / 16);
     ptx::pin(partial.values);
     ptx::wgmma_fence();
@@ -64,7 +69,10 @@ class MainLoop {
     for (int i = 0; i < BLOCK_K / 32; ++i)
       wgmma(partial.values, ptx::descriptor(x + 2 * i), ptx::descriptor(y + 2 * i), /*accumulate=*/i > 0);
     ptx::wgmma_commit();
+  }
 
+  template <int OFFSET>
+  DEVICE void read_scales(Partial& partial, int slab, const WeightScales& weights, int k_step) const {
     const u32 a_scales = smem.a_scales(ring.stage);
     if constexpr (SWAP) {
       const float weight = weights.get(slab, k_step);
@@ -83,17 +91,27 @@ class MainLoop {
         partial.scales[i] = {upper * weight, lower * weight};
       }
     }
+  }
+
+  // Starts a slab, and does all the bookkeeping that it can while the tensor cores are busy.
+  template <int OFFSET> DEVICE void issue(Partial& partial, int slab, const WeightScales& weights, int k_step) {
+    if (slab == 0 && __builtin_expect(!loaded, 0)) ptx::wait(smem.full(ring.stage), ring.phase);
+    read_scales<OFFSET>(partial, slab, weights, k_step);  // first, or ptxas waits for them between two multiplies
+    start_multiplies(partial, slab);
     partial.stage = ring.stage;
     if (slab == SLABS - 1) {
-      // Without the fence, the stage can be released before these reads have landed. Here the multiplies hide it.
-      ptx::fence_for_copy_engine();
       advance();
+      loaded = ptx::has_passed(smem.full(ring.stage), ring.phase);
     }
   }
 
   // Adds a slab whose multiplies have ended to the tile's sum.
-  template <int OFFSET> DEVICE void retire(Partial& partial, int slab, Slab& sum) const {
+  template <int OFFSET> DEVICE void retire(Partial& partial, int slab, Slab& sum) {
     ptx::pin(partial.values);
+    const int first = SWAP ? 0 : (OFFSET + slab_y(slab)) / BLOCK_K;
+#pragma unroll
+    for (int i = first; i < (SWAP ? FRAGMENTS : first + 1); ++i)
+      scale_bits |= __float_as_uint(partial.scales[i].x) | __float_as_uint(partial.scales[i].y);
     if (slab == SLABS - 1) release(partial.stage);
 #pragma unroll
     for (int i = 0; i < 4 * FRAGMENTS; ++i) {
@@ -143,6 +161,7 @@ class MainLoop {
 
   // A warpgroup that has only unused rows leaves the tensor cores to the others, and just keeps the ring turning.
   DEVICE void pass() {
+    loaded = false;
 #pragma unroll 1
     for (int k_block = k.begin; k_block < k.end; ++k_block, advance()) {
       ptx::wait(smem.full(ring.stage), ring.phase);
@@ -161,7 +180,7 @@ class MainLoop {
 
   DEVICE void multiply(const Tile& tile, Slab (&sums)[SLABS]) {
     constexpr bool MAY_IDLE = !SWAP && (WARPGROUPS > 1 || SHARE_B);
-    if (MAY_IDLE && __any_sync(ptx::ALL_LANES, slab_x(warp, 0) >= tile.rows)) pass();
+    if (MAY_IDLE && slab_x(warp, 0) >= tile.rows) pass();
     else dispatch(tile, sums);
   }
 };

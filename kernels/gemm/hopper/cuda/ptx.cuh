@@ -20,8 +20,11 @@ constexpr u32 ALL_LANES = ~0u;
 
 DEVICE int lane() { return threadIdx.x % 32; }
 
-// The shuffle tells the compiler that all lanes agree, so that what follows from it lives in uniform registers.
-DEVICE int warp() { return __shfl_sync(ALL_LANES, threadIdx.x / 32, 0); }
+// Tells ptxas that all lanes agree on a value. wgmma and TMA take their operands from the warp's uniform registers,
+// and a loop gets to use those only if every branch on the way to it is known to be uniform.
+DEVICE int uniform(int value) { return __shfl_sync(ALL_LANES, value, 0); }
+
+DEVICE int warp() { return uniform(threadIdx.x / 32); }
 
 DEVICE bool elect_one() {
   u32 elected;
@@ -105,6 +108,14 @@ DEVICE void wait(u32 barrier, u32 phase) {
                ::"r"(barrier), "r"(phase) : "memory");
 }
 
+// Whether `wait` would return at once.
+DEVICE bool has_passed(u32 barrier, u32 phase) {
+  u32 passed;
+  asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+               : "=r"(passed) : "r"(barrier), "r"(phase) : "memory");
+  return passed;
+}
+
 // As `wait`, for data that other CTAs wrote.
 DEVICE void wait_for_cluster(u32 barrier, u32 phase) {
   asm volatile("{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%0], %1;"
@@ -157,22 +168,27 @@ DEVICE void arrive_when_words_land(u32 barrier) {
 
 DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
+// What L2 does with the lines that a load brings in, encoded as `createpolicy` would. That instruction's own
+// evict_normal is not the default policy: it is much slower on lines that many SMs read at once.
+constexpr u64 EVICT_AS_USUAL = 0x1000000000000000, EVICT_FIRST = 0x12f0000000000000;
+
 DEVICE void tma_prefetch(const TensorMap& map, int3 at) {
   asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
                ::"l"(&map), "r"(at.x), "r"(at.y), "r"(at.z) : "memory");
 }
 
-DEVICE void tma_load(const TensorMap& map, int3 at, u32 to, u32 barrier) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               " [%0], [%1, {%3, %4, %5}], [%2];"
-               ::"r"(to), "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.z) : "memory");
+DEVICE void tma_load(const TensorMap& map, int3 at, u32 to, u32 barrier, u64 policy = EVICT_AS_USUAL) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+               " [%0], [%1, {%3, %4, %5}], [%2], %6;"
+               ::"r"(to), "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.z), "l"(policy) : "memory");
 }
 
 // Delivers one box to both CTAs of a pair, and counts it on the barrier of each.
-DEVICE void tma_load_for_pair(const TensorMap& map, int3 at, u32 to, u32 barrier) {
+DEVICE void tma_load_for_pair(const TensorMap& map, int3 at, u32 to, u32 barrier, u64 policy) {
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-               " [%0], [%1, {%3, %4, %5}], [%2], %6;"
-               ::"r"(to), "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.z), "h"(u16(0b11)) : "memory");
+               ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6, %7;"
+               ::"r"(to), "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.z), "h"(u16(0b11)), "l"(policy)
+               : "memory");
 }
 
 DEVICE void tma_store(const TensorMap& map, int3 at, u32 from) {

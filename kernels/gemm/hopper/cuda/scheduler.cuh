@@ -65,16 +65,16 @@ template <> class SchedulerOf<DENSE> : Walk {
 template <> class SchedulerOf<CONTIGUOUS> : Walk {
   // Any id that is not a group counts as padding, so none can index the weights.
   DEVICE int group_of(int row) const {
-    const int group = row < args.m ? ptx::load_in_order(args.routing + row) : -1;
-    return u32(group) < u32(args.groups) ? group : -1;
+    const int group = ptx::load_in_order(args.routing + min(row, args.m - 1));
+    return row < args.m && u32(group) < u32(args.groups) ? group : -1;
   }
 
   DEVICE int rows_in_block(int m0) const {
     int rows = 0;
 #pragma unroll
-    for (int row = ptx::lane(); row < GROUP_ALIGNMENT; row += 32)
-      if (group_of(m0 + row) >= 0) rows = row + 1;
-    return __reduce_max_sync(ptx::ALL_LANES, rows);
+    for (int first = 0; first < GROUP_ALIGNMENT; first += 32)
+      if (group_of(m0 + first + ptx::lane()) >= 0) rows = first + ptx::lane() + 1;
+    return ptx::uniform(__reduce_max_sync(ptx::ALL_LANES, rows));
   }
 
   DEVICE int peer_group(const Tile& tile) const { return SHARE_B ? group_of(tile.m0 ^ GROUP_ALIGNMENT) : -1; }
@@ -82,13 +82,10 @@ template <> class SchedulerOf<CONTIGUOUS> : Walk {
   // A buffer that is sized for the worst routing is mostly padding, so each lane looks at one of the coming pieces.
   DEVICE void skip_padding() {
     const u32 ahead = piece + ptx::lane() * stride();
-    bool stop = ahead >= pieces_in(args.m);
-    if (!stop) {
-      const Tile tile = locate(ahead, args.m);
-      stop = max(group_of(tile.m0), peer_group(tile)) >= 0;
-    }
+    const Tile tile = locate(min(ahead, pieces_in(args.m) - 1), args.m);
+    const bool stop = max(group_of(tile.m0), peer_group(tile)) >= 0;
     const u32 stops = __ballot_sync(ptx::ALL_LANES, stop);
-    piece += (stops ? __ffs(stops) - 1 : 32) * stride();
+    piece += ptx::uniform(stops ? __ffs(stops) - 1 : 32) * stride();
   }
 
  public:
@@ -102,9 +99,10 @@ template <> class SchedulerOf<CONTIGUOUS> : Walk {
     }
     for (; piece < pieces_in(args.m); skip_padding()) {
       tile = locate(piece, args.m);
-      const int own = group_of(tile.m0), peer = peer_group(tile), rows = rows_in_block(tile.m0);
+      const int first = group_of(tile.m0), other = peer_group(tile), rows = rows_in_block(tile.m0);
+      const int own = ptx::uniform(first), peer = SHARE_B ? ptx::uniform(other) : -1;
       // A CTA with nothing but padding still fetches its half of the weights for its peer.
-      tile.group = __shfl_sync(ptx::ALL_LANES, own >= 0 ? own : peer, 0);
+      tile.group = own >= 0 ? own : peer;
       tile.rows = own >= 0 ? rows : 0;
       tile.same_b = peer < 0 || peer == tile.group;
       if (tile.group >= 0) {
@@ -123,7 +121,8 @@ template <> class SchedulerOf<MASKED> : Walk {
   u32 pieces_before = 0;  // in the groups before first_group
 
   DEVICE int rows_of(int group) const {
-    return group < args.groups ? min(max(ptx::load_in_order(args.routing + group), 0), args.m) : 0;
+    const int count = ptx::load_in_order(args.routing + min(group, args.groups - 1));
+    return group < args.groups ? min(max(count, 0), args.m) : 0;
   }
 
   DEVICE static u32 running_sum(u32 value) {
@@ -145,7 +144,7 @@ template <> class SchedulerOf<MASKED> : Walk {
 #pragma unroll
       for (int count : rows) total += pieces_in(count);
     }
-    total = __reduce_add_sync(ptx::ALL_LANES, total);
+    total = ptx::uniform(__reduce_add_sync(ptx::ALL_LANES, total));
   }
 
   DEVICE bool next(Tile& tile) {
@@ -154,8 +153,8 @@ template <> class SchedulerOf<MASKED> : Walk {
       const u32 end = pieces_before + running_sum(pieces_in(rows));
       if (const u32 beyond = __ballot_sync(ptx::ALL_LANES, piece < end)) {
         const int holder = __ffs(beyond) - 1;
-        const u32 start = __shfl_sync(ptx::ALL_LANES, end - pieces_in(rows), holder);
-        tile = locate(piece - start, __shfl_sync(ptx::ALL_LANES, rows, holder));
+        const u32 start = ptx::uniform(__shfl_sync(ptx::ALL_LANES, end - pieces_in(rows), holder));
+        tile = locate(piece - start, ptx::uniform(__shfl_sync(ptx::ALL_LANES, rows, holder)));
         tile.group = first_group + holder;
         piece += stride();
         return true;
