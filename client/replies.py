@@ -91,3 +91,28 @@ class JobResult(_Keyed):
     spread_us: float | None
     baseline_us: float | None
     reason: str | None
+
+
+@dataclass(frozen=True)
+class FetchedBook:
+    data: bytes
+    """A book file, for `tilebook.tuner.bookfile.parse_book`."""
+    etag: str
+
+
+@dataclass(frozen=True)
+class PublishedBook(_Reply):
+    id: str
+    name: str | None
+    gpu: str
+    entries: int
+    created_at: str
+
+
+@dataclass(frozen=True)
+class Imported(_Reply):
+    id: str
+    gpu: str
+    entries: int
+    added: int
+    """The entries that the live book did not have already."""
