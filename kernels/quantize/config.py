@@ -13,10 +13,13 @@ FP8_MAX = 448.0
 MIN_AMAX = 1e-4
 """Keeps the scale of a block of zeros above zero. DeepSeek's reference uses the same floor."""
 
+SOURCE = Path(__file__).with_name("kernel.py")
+"""Part of the revision of every kernel that writes fp8."""
+
 
 @functools.cache
 def revision() -> str:
-    return source_hash([Path(__file__).with_name("kernel.py")])
+    return source_hash([SOURCE])
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,22 @@ class QuantizeConfig(Config):
     def __str__(self) -> str:
         return f"{self.blocks} blocks w{self.warps}"
 
+    def fault(self) -> str | None:
+        """Why this config cannot run, or None."""
+        if self.blocks not in (1, 2, 4, 8, 16, 32, 64, 128) or self.warps not in (1, 2, 4, 8, 16):
+            return "blocks must be a power of two up to 128, and warps one up to 16"
+        if self.blocks > 16 * self.warps:
+            return "its blocks do not fit in registers"
+        return None
+
 
 @functools.cache
-def quantize_build(config: QuantizeConfig, dtype: str, gpu: Gpu) -> TritonBuild:
+def quantize_build(config: QuantizeConfig, dtype: str, gpu: Gpu, gated: bool = False) -> TritonBuild:
     return TritonBuild(
         "tilebook.kernels.quantize.kernel:tilebook_quantize",
         revision(),
         (f"*{TRITON_TYPES[dtype]}:16", "*fp8e4nv:16", "*fp32", "i32", "i32", "i32", "i64", "i64"),
-        (("BLOCKS", config.blocks), ("PDL", gpu.has_pdl)),
+        (("BLOCKS", config.blocks), ("GATED", gated), ("PDL", gpu.has_pdl)),
         gpu.arch,
         config.warps,
     )

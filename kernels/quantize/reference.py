@@ -14,6 +14,11 @@ def quantize_reference(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return (blocks / scales[..., None]).to(torch.float8_e4m3fn).flatten(-2), scales
 
 
+def silu_mul_reference(x: torch.Tensor) -> torch.Tensor:
+    gate, up = x.chunk(2, -1)
+    return torch.nn.functional.silu(gate.float()).mul_(up)
+
+
 def quantize_weights(weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """fp8 weights of the same shape, [n, k] or [groups, n, k], and a scale for each block of 128x128."""
     if weights.dim() not in (2, 3) or weights.shape[-1] % SCALE_BLOCK:
@@ -33,7 +38,8 @@ def quantize_weights(weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]
 
 
 def dequantize_activations(values: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-    return values.float().unflatten(-1, (-1, SCALE_BLOCK)).mul_(scales[..., None]).flatten(-2)
+    blocks: torch.Tensor = values.float().unflatten(-1, (-1, SCALE_BLOCK))
+    return blocks.mul_(scales[..., None]).flatten(-2)
 
 
 def dequantize_weights(values: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:

@@ -1,0 +1,1 @@
+"""The three kernels of an attention layer that keeps its stages apart, and the plain ones that they are judged by."""

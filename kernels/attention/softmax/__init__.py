@@ -1,0 +1,1 @@
+"""A softmax with the scale and the causal mask fused into it."""

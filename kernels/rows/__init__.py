@@ -1,0 +1,1 @@
+"""What the kernels that reduce along rows, the norms and the softmax, have in common."""
