@@ -3,11 +3,11 @@
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.ops import gemm
+from tilebook.tuner.ops import attention, gemm, norm, quantize
 from tilebook.tuner.ops.record import Op, Space
 from tilebook.tuner.problem import Problem
 
-OPS: dict[str, Op] = {op.name: op for op in gemm.OPS}
+OPS: dict[str, Op] = {op.name: op for op in (*gemm.OPS, *norm.OPS, *quantize.OPS, *attention.OPS)}
 
 
 def op_named(name: str) -> Op:

@@ -1,0 +1,64 @@
+"""The space of the fp16 matmul."""
+
+from tilebook.kernels.attention.matmul import config as matmul
+from tilebook.kernels.attention.matmul.config import MatmulConfig
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.sizes import ceil_div
+from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.vectors import whole_vectors
+from tilebook.tuner.ops.record import Space
+from tilebook.tuner.problem import Problem
+
+UNTUNED = MatmulConfig(block_m=64, block_n=64, block_k=32, stages=3, warps=4)
+
+# Among equal tiles, the earlier is tried first.
+POOL = (
+    MatmulConfig(128, 256, 64, 4, 8),
+    MatmulConfig(128, 256, 64, 3, 8),
+    MatmulConfig(256, 128, 64, 4, 8),
+    MatmulConfig(128, 128, 64, 3, 4),  # two fit on an SM, so that one stores while the other multiplies
+    MatmulConfig(128, 128, 64, 5, 8),
+    MatmulConfig(64, 128, 128, 4, 4),
+    MatmulConfig(64, 128, 64, 6, 4),
+    MatmulConfig(128, 64, 64, 4, 4),
+    MatmulConfig(64, 64, 128, 4, 4),
+    MatmulConfig(64, 64, 64, 5, 4),
+    MatmulConfig(64, 32, 128, 4, 4),
+    MatmulConfig(16, 64, 128, 4, 4),
+    MatmulConfig(16, 32, 256, 4, 4),
+)
+_SHORTLIST = 6
+_LOAD_COST = 64  # an SM fetches an element of an operand in about the time of this many multiply-adds
+
+
+class MatmulSpace(Space[MatmulConfig]):
+    config_type = MatmulConfig
+
+    @property
+    def revision(self) -> str:
+        return matmul.revision()
+
+    def runs_on(self, gpu: Gpu) -> bool:
+        return gpu.arch >= 80  # older ones cannot copy to shared memory asynchronously
+
+    def fault(self, config: MatmulConfig, problem: Problem) -> str | None:
+        return config.fault(gpu_named(problem.gpu))
+
+    def baseline(self, problem: Problem) -> MatmulConfig:
+        return UNTUNED
+
+    def build(self, config: MatmulConfig, problem: Problem) -> TritonBuild:
+        return matmul.matmul_build(config, whole_vectors("fp16", problem.n, problem.k), gpu_named(problem.gpu))
+
+    def ranked(self, problem: Problem, count: int) -> list[MatmulConfig]:
+        gpu = gpu_named(problem.gpu)
+        if not whole_vectors("fp16", problem.n, problem.k):
+            return [UNTUNED][:count]  # operands then pass through registers, and a larger tile would spill
+
+        def cost(config: MatmulConfig) -> int:
+            """That of the busiest SM: its tiles, each of which multiplies and fetches."""
+            tiles = ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n)
+            step = config.block_m * config.block_n + _LOAD_COST * (config.block_m + config.block_n)
+            return ceil_div(tiles, gpu.num_sms) * step
+
+        return sorted((config for config in POOL if not config.fault(gpu)), key=cost)[: min(count, _SHORTLIST)]

@@ -1,0 +1,34 @@
+"""The space of the softmax."""
+
+from tilebook.kernels.attention.softmax import config as softmax
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.rows.config import RowConfig, untuned
+from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.vectors import whole_vectors
+from tilebook.tuner.ops import rowwise
+from tilebook.tuner.ops.record import Space
+from tilebook.tuner.problem import Problem
+
+
+class SoftmaxSpace(Space[RowConfig]):
+    config_type = RowConfig
+
+    @property
+    def revision(self) -> str:
+        return softmax.revision()
+
+    def runs_on(self, gpu: Gpu) -> bool:
+        return True
+
+    def fault(self, config: RowConfig, problem: Problem) -> str | None:
+        return config.fault(problem.n)
+
+    def baseline(self, problem: Problem) -> RowConfig:
+        return untuned(problem.n)
+
+    def build(self, config: RowConfig, problem: Problem) -> TritonBuild:
+        n, dtype = problem.n, problem.dtype
+        return softmax.softmax_build(config, config.pieces(n), dtype, whole_vectors(dtype, n), gpu_named(problem.gpu))
+
+    def ranked(self, problem: Problem, count: int) -> list[RowConfig]:
+        return rowwise.likely(problem)[:count]

@@ -1,0 +1,36 @@
+"""The space of the transpose."""
+
+from tilebook.kernels.attention.transpose import config as transpose
+from tilebook.kernels.attention.transpose.config import TransposeConfig
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.vectors import whole_vectors
+from tilebook.tuner.ops.record import Space
+from tilebook.tuner.problem import Problem
+
+# A side of 64 is a whole cache line of a 16-bit type.
+_SHORTLIST = TransposeConfig(64, 64, 4), TransposeConfig(64, 64, 8), TransposeConfig(128, 64, 8)
+
+
+class TransposeSpace(Space[TransposeConfig]):
+    config_type = TransposeConfig
+
+    @property
+    def revision(self) -> str:
+        return transpose.revision()
+
+    def runs_on(self, gpu: Gpu) -> bool:
+        return True
+
+    def fault(self, config: TransposeConfig, problem: Problem) -> str | None:
+        return config.fault()
+
+    def baseline(self, problem: Problem) -> TransposeConfig:
+        return TransposeConfig()
+
+    def build(self, config: TransposeConfig, problem: Problem) -> TritonBuild:
+        aligned = whole_vectors(problem.dtype, problem.n)
+        return transpose.transpose_build(config, problem.dtype, aligned, gpu_named(problem.gpu))
+
+    def ranked(self, problem: Problem, count: int) -> list[TransposeConfig]:
+        return list(_SHORTLIST[:count])

@@ -1,0 +1,70 @@
+"""The space of the norms."""
+
+from dataclasses import replace
+from itertools import product
+
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.norm import config as norm
+from tilebook.kernels.norm.config import NormConfig
+from tilebook.kernels.norm.forms import Form
+from tilebook.kernels.rows.config import MAX_HELD, RowConfig, untuned
+from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.vectors import ITEM_BYTES, whole_vectors
+from tilebook.tuner.ops import rowwise
+from tilebook.tuner.ops.record import Space
+from tilebook.tuner.problem import Problem
+
+_SPARE_REGISTERS = 28  # a thread's, for addresses and sums
+
+
+class NormSpace(Space[NormConfig]):
+    config_type = NormConfig
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self._least_block = SCALE_BLOCK if form.quantize else 1
+
+    @property
+    def revision(self) -> str:
+        return norm.revision()
+
+    def runs_on(self, gpu: Gpu) -> bool:
+        return gpu.has_fp8 or not self.form.quantize
+
+    def fault(self, config: NormConfig, problem: Problem) -> str | None:
+        return config.fault_in(self.form, problem.n)
+
+    def baseline(self, problem: Problem) -> NormConfig:
+        return NormConfig(**untuned(problem.n).fields())
+
+    def build(self, config: NormConfig, problem: Problem) -> TritonBuild:
+        n, dtype, gpu = problem.n, problem.dtype, gpu_named(problem.gpu)
+        return norm.norm_build(self.form, config, config.pieces(n), dtype, dtype, whole_vectors(dtype, n), gpu)
+
+    def ranked(self, problem: Problem, count: int) -> list[NormConfig]:
+        shapes = rowwise.likely(problem, self._least_block)
+        if rowwise.has_few_rows(problem):
+            # Early weights save a trip to L2, but on a wide row they also keep the row itself waiting.
+            configs = [self._vary(shape, problem, early=True) for shape in shapes]
+            configs.append(self._vary(shapes[0], problem, early=False))
+        else:
+            # Other programs hide the wait for weights, so they come early only where registers are to spare.
+            configs = [self._vary(shape, problem, early=shape.per_thread(problem.n) <= 16) for shape in shapes]
+            configs += [replace(config, evict=True) for config in configs[:2]]
+            configs.append(self._vary(shapes[0], problem, early=not configs[0].early))
+        return list(dict.fromkeys(configs))[:count]
+
+    def pool(self, problem: Problem) -> list[NormConfig]:
+        """Every config that `ranked` could have drawn, for judging what it leaves out."""
+        n, least = problem.n, self._least_block
+        shapes = *rowwise.one_row(n, least), *rowwise.several_rows(n, least), *rowwise.LOOPS * (n > MAX_HELD // 8)
+        flags = False, True
+        configs = (replace(self._vary(s, problem, early), evict=e) for s, early, e in product(shapes, flags, flags))
+        return list(dict.fromkeys(configs))
+
+    def _vary(self, shape: RowConfig, problem: Problem, early: bool) -> NormConfig:
+        """The shape with early weights if they are asked for and would not spill."""
+        per_element = 1 + (1 + self.form.centered) * ITEM_BYTES[problem.dtype] / 4
+        fits = shape.per_thread(problem.n) * per_element + _SPARE_REGISTERS <= min(2048 // shape.warps, 168)
+        return NormConfig(**shape.fields(), early=early and fits and not shape.loop)
