@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import typer
 
+from tilebook.cli.bench import bench
 from tilebook.cli.plan import plan
 from tilebook.cli.query import query
 from tilebook.cli.serve import serve, worker
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 for command in (serve, worker, plan, tune, query):
     app.command()(command)
+app.add_typer(bench, name="bench")
 
 
 def main() -> NoReturn:
