@@ -23,7 +23,7 @@ from tilebook.tuner.problem import Problem
 # The model ranks configs within a problem, so an error that all of them share matters little.
 SHARED_ERROR_WEIGHT = 0.3
 # Keeps the constants that the timings say little about near their physical guesses.
-PRIOR_WEIGHT = 0.03
+PRIOR_WEIGHT = 0.1
 
 
 class Timings(NamedTuple):
@@ -59,7 +59,10 @@ def fit(sweep: list[Timings]) -> cost.Constants:
             parts.append(errors * np.where(errors < 0, np.sqrt(weights), weights))
         return np.concatenate(parts)
 
-    solution = least_squares(residuals, start, loss="soft_l1", f_scale=0.05, ftol=1e-4, max_nfev=30)
+    # Terms that rise together could stand in for each other, so those that the hardware fixes are held near it.
+    freedom = np.log([1.3 if name in ("tensor", "dram_mb") else 20 for name in cost.Constants._fields])
+    bounds = start - freedom, start + freedom
+    solution = least_squares(residuals, start, bounds=bounds, loss="soft_l1", f_scale=0.05, ftol=1e-4, max_nfev=30)
     return cost.Constants(*(float(f"{value:.3g}") for value in np.exp(solution.x)))
 
 

@@ -20,8 +20,8 @@ from tilebook.tuner.problem import Problem
 # Layers of Llama 3.1 8B and of the smaller Qwen3 models at several tp. The benchmarks use none of them.
 WEIGHTS = [(6144, 4096), (28672, 4096), (4096, 14336), (1536, 4096), (4096, 512), (768, 4096), (4096, 1792)]
 WEIGHTS += [(5120, 2048), (2048, 4096), (14336, 1024), (2560, 6144), (2048, 384)]
-ROWS = [2, 16, 32, 56, 128, 200, 320, 512, 1024, 3072]
-FAVOURITES, OTHERS, OTHERS_AMONG = 28, 20, 150
+ROWS = [2, 16, 32, 56, 128, 200, 320, 640, 2048]
+FAVOURITES, OTHERS, OTHERS_AMONG = 20, 12, 120
 
 
 def problems(gpu: str) -> Iterator[Problem]:

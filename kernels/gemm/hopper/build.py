@@ -15,7 +15,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 _SOURCES = sorted(Path(__file__).with_name("cuda").glob("*.cu*"))
 
 # The struct Arguments of cuda/layout.cuh: tensor maps, pointers, 64-bit strides, ints, and padding to 64 bytes.
-_ARGUMENTS = "128s" * 4 + "4Q 5q 11i 12x"
+_ARGUMENTS = "128s" * 4 + "4Q 5q 12i 8x"
 
 
 @functools.cache

@@ -40,7 +40,9 @@ def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
     read_once = _read_once(kind, config, count_m)
 
     # Of a shared operand, each CTA of the pair fetches half.
-    a_box = config.block_m >> (config.multicast_operand == "a"), SCALE_BLOCK
+    shares_a = config.multicast_operand == "a"
+    a_rows = config.block_m if shares_a else min(config.block_m, m)  # TMA is slow to fill rows that A does not have
+    a_box = a_rows >> shares_a, SCALE_BLOCK
     b_box = config.block_n >> (config.multicast_operand == "b"), SCALE_BLOCK
     a_map = tensor_map(device, a.data_ptr(), Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
     b_map = tensor_map(device, b.data_ptr(), Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
@@ -52,7 +54,7 @@ def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
 
     scale_strides, scales_map = plane_strides(a_scales), UNUSED
     if by_tma := _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):
-        shape, strides, box = (planes, k_blocks, round_up(m, 4)), scale_strides[::2], (1, config.block_m)
+        shape, strides, box = (planes, k_blocks, round_up(m, 4)), scale_strides[::2], (1, round_up(a_rows, 4))
         scales_map = tensor_map(device, a_scales.data_ptr(), Element.FP32, shape, strides, box, False)
 
     kernel.launch(
@@ -64,7 +66,7 @@ def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
         *out_strides,
         *scale_strides,
         *plane_strides(b_scales),
-        *(m, n, k_blocks, groups, band, how.constant_weights, read_once, not by_tma),
+        *(m, n, k_blocks, groups, a_rows, band, how.constant_weights, read_once, not by_tma),
     )
 
 

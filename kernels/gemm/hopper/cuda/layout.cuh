@@ -19,6 +19,7 @@ struct Arguments {
   i64 a_scales_group_stride, a_scales_row_stride, a_scales_k_stride;
   int b_scales_group_stride, b_scales_row_stride, b_scales_k_stride;
   int m, n, k_blocks, groups;
+  int a_rows;            // the rows of A that a stage takes: BLOCK_M, or all of a shorter A
   int band;              // tiles along m that are walked before n advances
   int constant_weights;  // no earlier kernel writes B or its scales, so they may be read before those end
   int weights_read_once; // so they need not push anything else out of L2

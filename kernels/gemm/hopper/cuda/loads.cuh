@@ -82,11 +82,12 @@ template <bool GATHER> DEVICE void load_activations(const Arguments& args, Share
   if (KIND == DENSE) take_over();  // no routing was needed to get this far
   if (!any) return;
 
+  const u32 bytes = args.a_rows * BLOCK_K + (GATHER ? 0 : ceil_div(args.a_rows, 4) * 16);
   fill_ring(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
     if (ptx::elect_one()) {
       const u32 full = smem.full(stage);
       const int3 at{k_block * BLOCK_K, tile.m0, tile.a_plane()};
-      ptx::arrive_expecting(full, SharedMemory::A_BYTES + (GATHER ? 0 : BLOCK_M * 4));
+      ptx::arrive_expecting(full, bytes);
       if (SHARE_A) load_shared_half<BLOCK_M>(args.a_map, at, smem.a(stage), full, ptx::EVICT_AS_USUAL);
       else ptx::tma_load(args.a_map, at, smem.a(stage), full);
       if (!GATHER) ptx::tma_load(args.a_scales_map, {tile.m0, k_block, at.z}, smem.a_scales(stage), full);

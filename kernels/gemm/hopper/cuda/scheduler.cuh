@@ -56,6 +56,10 @@ template <> class SchedulerOf<DENSE> : Walk {
   DEVICE bool next(Tile& tile) {
     if (piece >= pieces_in(args.m)) return false;
     tile = locate(piece, args.m);
+    // TMA is slow to fill rows that lie outside a tensor, so a tile that would hang over the end moves up instead, as
+    // far as the alignment of its scales allows. The rows that two tiles then share get the same bits from both.
+    tile.m0 = min(tile.m0, max(args.m - BLOCK_M + 3, 0) & ~3);
+    tile.rows = args.m - tile.m0;
     piece += stride();
     return true;
   }
