@@ -1,6 +1,7 @@
 """Compiled kernels, and their cache on disk, which any number of processes may fill at once."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 import logging
@@ -52,20 +53,16 @@ def source_hash(files: Iterable[Path]) -> str:
 
 def fetch(build: Build) -> Cubin:
     """The build's cubin, compiled only if the cache lacks it."""
-    path = cache_folder() / "cubins" / hashlib.sha256(build.identity().encode()).hexdigest()[:32]
-    if cubin := _read(path):
+    if cubin := cached(build):
         return cubin
     cubin = build.compile()
-    try:
-        _write(path, cubin)
-    except OSError as error:
-        log.warning("compiled a kernel but could not keep it: %s", error)
+    keep(build, cubin)
     return cubin
 
 
-def _read(path: Path) -> Cubin | None:
+def cached(build: Build) -> Cubin | None:
     try:
-        checksum, _, body = path.read_bytes().partition(b"\n")
+        checksum, _, body = _path(build).read_bytes().partition(b"\n")
     except OSError:
         return None
     if checksum != _checksum(body):
@@ -74,15 +71,34 @@ def _read(path: Path) -> Cubin | None:
     return Cubin(**json.loads(header), image=image)
 
 
-def _write(path: Path, cubin: Cubin) -> None:
+def keep(build: Build, cubin: Cubin) -> None:
     header = dataclasses.asdict(cubin)
     image = header.pop("image")
     body = json.dumps(header).encode() + b"\n" + image
-    path.parent.mkdir(parents=True, exist_ok=True)
+    keep_file(_path(build), _checksum(body) + b"\n" + body)
+
+
+def keep_file(path: Path, content: bytes) -> None:
+    """Writes a file of the cache. The cache may be read-only, so a failure is only a warning."""
     # A rename is atomic, so a reader sees a whole file or none.
     draft = path.with_suffix(f".{uuid.uuid4().hex}")
-    draft.write_bytes(_checksum(body) + b"\n" + body)
-    draft.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        _warn_once(cache_folder(), error.strerror)
+
+
+@functools.cache
+def _warn_once(folder: Path, reason: str) -> None:
+    log.warning(
+        "cannot write to %s (%s), so what is missing there is compiled or fetched at each start", folder, reason
+    )
+
+
+def _path(build: Build) -> Path:
+    return cache_folder() / "cubins" / hashlib.sha256(build.identity().encode()).hexdigest()[:32]
 
 
 def _checksum(body: bytes) -> bytes:

@@ -86,17 +86,18 @@ def device_uuid(index: int) -> str:
 
 
 @functools.cache
-def _primary_context(index: int) -> ctypes.c_void_p:
+def primary_context(index: int) -> ctypes.c_void_p:
+    """The context that torch uses for the device."""
     return create("cuDevicePrimaryCtxRetain", query("cuDeviceGet", index))
 
 
-class on_device:  # named as it reads in a `with`; a class, because a generator costs a microsecond on every launch
+class on_device:  # named as it reads in a `with`; a class, because a generator costs a microsecond each time
     """Makes the context that torch uses for a device current in this thread, and then restores the caller's."""
 
     __slots__ = ("_context",)
 
     def __init__(self, index: int) -> None:
-        self._context = _primary_context(index)
+        self._context = primary_context(index)
 
     def __enter__(self) -> None:
         call("cuCtxPushCurrent_v2", self._context)

@@ -5,6 +5,7 @@ import functools
 import itertools
 import struct
 import threading
+from collections.abc import Callable
 
 from tilebook.kernels import cubins, driver
 from tilebook.kernels.sizes import round_up
@@ -16,15 +17,14 @@ _CLUSTER_DIMENSION, _PROGRAMMATIC_LAUNCH = 4, 6  # of CUlaunchAttributeID
 
 # CUlaunchConfig: grid, block, shared memory, stream, attributes and their count.
 _CONFIG = struct.Struct("3I 3I I P P I")
+_STREAM_OFFSET = struct.calcsize("3I 3I I 0P")
 # Two of CUlaunchAttribute, each an id and a 64-byte union.
 _ATTRIBUTES = struct.Struct("I4x 3I52x I4x I60x")
 
 
 class Kernel:
-    """Holds the memory that a launch passes to the driver, so that a launch only fills it in."""
-
-    def __init__(self, build: cubins.Build, device: int) -> None:
-        self.cubin = cubin = cubins.fetch(build)
+    def __init__(self, build: cubins.Build, device: int, cubin: cubins.Cubin) -> None:
+        self.cubin = cubin
         self._device = device
         with driver.on_device(device):
             module = driver.create("cuModuleLoadData", cubin.image)
@@ -36,11 +36,7 @@ class Kernel:
         self._layout = struct.Struct(
             "=" + "".join(f"{parameter}{-size % 8}x" for parameter, size in zip(build.parameters, sizes, strict=True))
         )
-        self._values = ctypes.create_string_buffer(self._layout.size)
-        starts = itertools.accumulate(
-            (round_up(size, 8) for size in sizes[:-1]), initial=ctypes.addressof(self._values)
-        )
-        self._pointers = (ctypes.c_void_p * len(sizes))(*starts)
+        self._offsets = list(itertools.accumulate((round_up(size, 8) for size in sizes[:-1]), initial=0))
 
         self._attributes = ctypes.create_string_buffer(
             _ATTRIBUTES.pack(_CLUSTER_DIMENSION, cubin.cluster, 1, 1, _PROGRAMMATIC_LAUNCH, 1)
@@ -48,31 +44,59 @@ class Kernel:
         # Launches name the attributes that they need as a run of these two.
         self._clustered = cubin.cluster > 1
         self._first_attribute = ctypes.addressof(self._attributes) + (0 if self._clustered else _ATTRIBUTES.size // 2)
-        self._config = ctypes.create_string_buffer(round_up(_CONFIG.size, 8))
-        self._lock = threading.Lock()
 
     @functools.cached_property
     def max_clusters(self) -> int:
         """How many clusters fit on the device at once. They cannot span GPCs, so some SMs may stay empty."""
-        with self._lock, driver.on_device(self._device):
-            self._configure((self.cubin.cluster, 1, 1), 0, False)
-            return driver.query("cuOccupancyMaxActiveClusters", self._function, self._config)
+        with driver.on_device(self._device):
+            config = self._config((self.cubin.cluster, 1, 1), False)
+            return driver.query("cuOccupancyMaxActiveClusters", self._function, config)
 
-    def launch(self, grid: Grid, stream: int, pdl: bool, *values: object) -> None:
-        """With `pdl`, the kernel may start while the one before it runs, and must itself wait where it has to."""
-        with self._lock, driver.on_device(self._device):
-            self._layout.pack_into(self._values, 0, *values)
-            self._configure(grid, stream, pdl)
-            driver.call("cuLaunchKernelEx", self._config, self._function, self._pointers, None)
+    def bind(self, grid: Grid, pdl: bool, head: struct.Struct, *rest: object) -> Callable[..., None]:
+        """Lays out a launch, and returns a function that makes it, given a stream and the values that `head` packs.
 
-    def _configure(self, grid: Grid, stream: int, pdl: bool) -> None:
+        Those are the kernel's first values, and `rest` are the others. With `pdl`, the kernel may start while the one
+        before it runs, and must itself wait where it has to.
+        """
+        values = ctypes.create_string_buffer(self._layout.size)
+        self._layout.pack_into(values, 0, *head.unpack(bytes(head.size)), *rest)
+        start = ctypes.addressof(values)
+        pointers = (ctypes.c_void_p * len(self._offsets))(*[start + offset for offset in self._offsets])
+        config = self._config(grid, pdl)
+        config_stream = ctypes.c_void_p.from_buffer(config, _STREAM_OFFSET)
+
+        # This is most of an eager call's time, so it looks nothing up and spells out `driver.on_device`.
+        cuda, context, function = driver.library(), driver.primary_context(self._device), self._function
+        push, launch, pop = cuda.cuCtxPushCurrent_v2, cuda.cuLaunchKernelEx, cuda.cuCtxPopCurrent_v2
+        pack, lock = head.pack_into, threading.Lock()
+
+        def send(stream: int, *first: object) -> None:
+            with lock:
+                pack(values, 0, *first)
+                config_stream.value = stream
+                if status := push(context):
+                    raise driver.failure("cuCtxPushCurrent_v2", status)
+                try:
+                    status = launch(config, function, pointers, None)
+                finally:
+                    pop(None)
+            if status:
+                raise driver.failure("cuLaunchKernelEx", status)
+
+        return send
+
+    def _config(self, grid: Grid, pdl: bool) -> "ctypes.Array[ctypes.c_char]":
+        config = ctypes.create_string_buffer(round_up(_CONFIG.size, 8))
         cubin, count = self.cubin, self._clustered + pdl
-        _CONFIG.pack_into(
-            self._config, 0, *grid, cubin.threads, 1, 1, cubin.smem_bytes, stream, self._first_attribute, count
-        )
+        _CONFIG.pack_into(config, 0, *grid, cubin.threads, 1, 1, cubin.smem_bytes, 0, self._first_attribute, count)
+        return config
 
 
-@functools.cache
-def load(build: cubins.Build, device: int) -> Kernel:
+_kernels: dict[tuple[cubins.Build, int], Kernel] = {}
+
+
+def load(build: cubins.Build, device: int, cubin: cubins.Cubin | None = None) -> Kernel:
     """A kernel stays loaded for the life of the process, because a captured graph may hold it."""
-    return Kernel(build, device)
+    if kernel := _kernels.get((build, device)):
+        return kernel
+    return _kernels.setdefault((build, device), Kernel(build, device, cubin or cubins.fetch(build)))

@@ -1,30 +1,42 @@
 """Launches the Hopper GEMM with one config."""
 
+import struct
+
+from torch import Tensor
+
 from tilebook.kernels.devices import device_at
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.build import HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.kernels.gemm.hopper.tensor_maps import UNUSED, Element, tensor_map
+from tilebook.kernels.gemm.hopper.tensor_maps import UNUSED, Element, layout_of, tensor_map
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch, Operands
 from tilebook.kernels.loaded import load
+from tilebook.kernels.pending import Launcher, Pending, submit
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES, current_stream, plane_strides
 
 # With bands this tall, the tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
 _BAND_ROWS = 2048
 
+_ADDRESSED = struct.Struct("=" + "128s" * 4 + "4Q")  # the start of the arguments: tensor maps and pointers
+
 
 def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
-    kind, a, a_scales, b, b_scales, out, routing, m, n, k, groups = operands
-    if not a.is_cuda or not (gpu := device_at(a.device.index).gpu).is_hopper:
+    kind, a, a_scales, b, b_scales, out, routing, m, *_ = operands
+    if not a.is_cuda or not device_at(a.device.index).gpu.is_hopper:
         raise InputError("a", f"is on {a.device}, which is not a Hopper GPU")
     if fault := config.fault(kind, how.num_sms):
         raise InputError("config", f"{config}: {fault}")
-    if m == 0:
-        return
+    if m > 0:
+        tensors = a, a_scales, b, b_scales, out, routing
+        submit(Pending(HopperBuild(kind, config), tensors, lambda: _bind(config, operands, how)))
+
+
+def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
+    kind, a, a_scales, b, b_scales, out, _, m, n, k, groups = operands
     device, planes, k_blocks = a.device.index, groups if kind is Kind.MASKED else 1, k // SCALE_BLOCK
-    kernel = load(HopperBuild(kind, config), device)
+    kernel, gpu = load(HopperBuild(kind, config), device), device_at(device).gpu
 
     span_m, span_n = config.span(kind)
     count_m, count_n = ceil_div(m, span_m), ceil_div(n, span_n)
@@ -44,30 +56,45 @@ def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
     a_rows = config.block_m if shares_a else min(config.block_m, m)  # TMA is slow to fill rows that A does not have
     a_box = a_rows >> shares_a, SCALE_BLOCK
     b_box = config.block_n >> (config.multicast_operand == "b"), SCALE_BLOCK
-    a_map = tensor_map(device, a.data_ptr(), Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
-    b_map = tensor_map(device, b.data_ptr(), Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
+    a_layout = layout_of(device, Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
+    b_layout = layout_of(device, Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
 
-    out_strides, out_map = plane_strides(out)[:2], UNUSED
+    out_strides, out_layout = plane_strides(out)[:2], None
     if not config.swap and config.split_k == 1:
         out_box = 16, config.store_columns
-        out_map = tensor_map(device, out.data_ptr(), Element.BF16, (planes, m, n), out_strides, out_box)
+        out_layout = layout_of(device, Element.BF16, (planes, m, n), out_strides, out_box)
 
-    scale_strides, scales_map = plane_strides(a_scales), UNUSED
+    scale_strides, scales_layout = plane_strides(a_scales), None
     if by_tma := _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):
         shape, strides, box = (planes, k_blocks, round_up(m, 4)), scale_strides[::2], (1, round_up(a_rows, 4))
-        scales_map = tensor_map(device, a_scales.data_ptr(), Element.FP32, shape, strides, box, False)
+        scales_layout = layout_of(device, Element.FP32, shape, strides, box, False)
 
-    kernel.launch(
+    send = kernel.bind(
         (clusters * config.cluster, 1, 1),
-        current_stream(a.device),
         how.pdl,
-        *(a_map, b_map, scales_map, out_map),
-        *(a_scales.data_ptr(), b_scales.data_ptr(), out.data_ptr(), 0 if routing is None else routing.data_ptr()),
+        _ADDRESSED,
         *out_strides,
         *scale_strides,
         *plane_strides(b_scales),
         *(m, n, k_blocks, groups, a_rows, band, how.constant_weights, read_once, not by_tma),
     )
+    torch_device = a.device
+
+    def launcher(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor, out: Tensor, routing: Tensor | None) -> None:
+        scales_at, out_at = a_scales.data_ptr(), out.data_ptr()
+        send(
+            current_stream(torch_device),
+            tensor_map(a_layout, a.data_ptr()),
+            tensor_map(b_layout, b.data_ptr()),
+            tensor_map(scales_layout, scales_at) if scales_layout else UNUSED,
+            tensor_map(out_layout, out_at) if out_layout else UNUSED,
+            scales_at,
+            b_scales.data_ptr(),
+            out_at,
+            0 if routing is None else routing.data_ptr(),
+        )
+
+    return launcher
 
 
 def _read_once(kind: Kind, config: HopperConfig, count_m: int) -> bool:

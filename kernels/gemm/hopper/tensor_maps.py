@@ -22,30 +22,26 @@ class Element(Enum):
     BF16 = 9, 2
 
 
-# Servers call with the same few buffers again and again, and encoding takes longer than a launch.
-@functools.lru_cache(maxsize=1 << 14)
-def tensor_map(
-    device: int,
-    address: int,
-    element: Element,
-    shape: tuple[int, int, int],
-    strides: tuple[int, int],
-    box: tuple[int, int],
-    swizzled: bool = True,
-) -> bytes:
-    """Describes planes of dense rows. All tuples run outermost first, and a stride of 0 stands for a size of 1."""
-    data_type, size = element.value
-    row_bytes = strides[1] * size or round_up(shape[2] * size, 16)
-    plane_bytes = strides[0] * size or shape[1] * row_bytes
-    memory = ctypes.create_string_buffer(_MAP_BYTES + _MAP_ALIGNMENT)
-    aligned = round_up(ctypes.addressof(memory), _MAP_ALIGNMENT)
-    with driver.on_device(device):
-        driver.call(
-            "cuTensorMapEncodeTiled",
-            ctypes.c_void_p(aligned),
-            data_type,
-            3,
-            ctypes.c_void_p(address),
+class Layout:
+    """All of a tensor map but the address: planes of dense rows, and the box that is moved at a time.
+
+    All tuples run outermost first, and a stride of 0 stands for a size of 1.
+    """
+
+    def __init__(
+        self,
+        device: int,
+        element: Element,
+        shape: tuple[int, int, int],
+        strides: tuple[int, int],
+        box: tuple[int, int],
+        swizzled: bool = True,
+    ) -> None:
+        data_type, size = element.value
+        row_bytes = strides[1] * size or round_up(shape[2] * size, 16)
+        plane_bytes = strides[0] * size or shape[1] * row_bytes
+        self.device, self.data_type = device, data_type
+        self.arguments = (
             (ctypes.c_uint64 * 3)(*reversed(shape)),
             (ctypes.c_uint64 * 2)(row_bytes, plane_bytes),
             (ctypes.c_uint32 * 3)(box[1], box[0], 1),
@@ -54,5 +50,25 @@ def tensor_map(
             _SWIZZLE_BY_BYTES[box[1] * size if swizzled else 0],
             _PROMOTE_TO_256_BYTES,
             0,  # zeros outside the tensor
+        )
+
+
+layout_of = functools.lru_cache(maxsize=1 << 14)(Layout)
+"""Gives equal layouts as one object, so that a weight's maps serve every m."""
+
+
+# Servers call with the same few buffers again and again, and encoding takes longer than a launch.
+@functools.lru_cache(maxsize=1 << 15)
+def tensor_map(layout: Layout, address: int) -> bytes:
+    memory = ctypes.create_string_buffer(_MAP_BYTES + _MAP_ALIGNMENT)
+    aligned = round_up(ctypes.addressof(memory), _MAP_ALIGNMENT)
+    with driver.on_device(layout.device):
+        driver.call(
+            "cuTensorMapEncodeTiled",
+            ctypes.c_void_p(aligned),
+            layout.data_type,
+            3,
+            ctypes.c_void_p(address),
+            *layout.arguments,
         )
     return ctypes.string_at(aligned, _MAP_BYTES)
