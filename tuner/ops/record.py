@@ -1,7 +1,7 @@
 """All that the search, the store, the routes and the command line know about a kernel."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -13,6 +13,8 @@ from tilebook.tuner.grids import Grid
 from tilebook.tuner.problem import Problem
 
 C = TypeVar("C", bound=Config)
+
+_ALL = 1 << 16
 
 
 class Space(ABC, Generic[C]):
@@ -46,6 +48,25 @@ class Space(ABC, Generic[C]):
 
     def predict(self, problem: Problem) -> C:
         return self.ranked(problem, 1)[0]
+
+    def fallbacks(self, problem: Problem) -> Sequence[C]:
+        """A few configs for shapes that no book has. They and their builds depend on neither the sizes nor the cap.
+
+        The first is legal for every problem.
+        """
+        return [self.baseline(problem)]
+
+    def best_of(self, configs: Sequence[C], problem: Problem) -> C:
+        """The cost model's favourite among some legal configs, or the first if it ranks none of them."""
+        return next((config for config in self.ranked(problem, _ALL) if config in configs), configs[0])
+
+    def usual_builds(self, config: C, problem: Problem) -> Sequence[Build]:
+        """Those that calls launch on the tensors that models have."""
+        return [self.build(config, problem)]
+
+    def every_build(self, config: C, problem: Problem) -> Sequence[Build]:
+        """Those that calls launch on any tensors of the problem's type, however they are aligned."""
+        return self.usual_builds(config, problem)
 
     def describe(self, config: C, problem: Problem) -> dict[str, Any]:
         """The config as an answer shows it: its fields, and whatever a caller would derive from them."""

@@ -1,11 +1,15 @@
 """What the spaces of the norms and the softmax draw from: every sensible way to divide rows of one width."""
 
 import functools
+from collections.abc import Sequence
+from typing import TypeVar
 
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.rows.config import MAX_HELD, WARPS, RowConfig
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.problem import Problem
+
+R = TypeVar("R", bound=RowConfig)
 
 _PER_LOAD = 8  # 16 bytes of a 16-bit type
 _WARP_SPAN = 32 * _PER_LOAD
@@ -18,6 +22,14 @@ LOOPS = (
     RowConfig(16384, 32, loop=True),
     RowConfig(4096, 8, loop=True),
 )
+
+# A loop takes any width. The others hold a head's row and a hidden state's, each as one piece.
+FALLBACKS = RowConfig(2048, 8, loop=True), RowConfig(_WARP_SPAN, _SHARED_WARPS, _SHARED_WARPS), RowConfig(8192, 16)
+
+
+def least_wasteful(configs: Sequence[R], n: int) -> R:
+    """The config that reads the fewest columns for a row, counting padding and the second pass of a loop."""
+    return min(configs, key=lambda config: ceil_div(n, config.block) * config.block * (1 + config.loop))
 
 
 def has_few_rows(problem: Problem) -> bool:

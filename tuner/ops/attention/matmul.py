@@ -1,5 +1,8 @@
 """The space of the fp16 matmul."""
 
+import functools
+from collections.abc import Sequence
+
 from tilebook.kernels.attention.matmul import config as matmul
 from tilebook.kernels.attention.matmul.config import MatmulConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
@@ -27,6 +30,7 @@ POOL = (
     MatmulConfig(16, 64, 128, 4, 4),
     MatmulConfig(16, 32, 256, 4, 4),
 )
+_FALLBACKS = UNTUNED, MatmulConfig(128, 128, 64, 3, 4), MatmulConfig(16, 64, 128, 4, 4)
 _SHORTLIST = 6
 _LOAD_COST = 64  # an SM fetches an element of an operand in about the time of this many multiply-adds
 
@@ -50,15 +54,25 @@ class MatmulSpace(Space[MatmulConfig]):
     def build(self, config: MatmulConfig, problem: Problem) -> TritonBuild:
         return matmul.matmul_build(config, whole_vectors("fp16", problem.n, problem.k), gpu_named(problem.gpu))
 
+    def every_build(self, config: MatmulConfig, problem: Problem) -> list[TritonBuild]:
+        return [matmul.matmul_build(config, aligned, gpu_named(problem.gpu)) for aligned in (True, False)]
+
+    def fallbacks(self, problem: Problem) -> list[MatmulConfig]:
+        return [config for config in _FALLBACKS if not self.fault(config, problem)]
+
+    def best_of(self, configs: Sequence[MatmulConfig], problem: Problem) -> MatmulConfig:
+        return min(configs, key=functools.partial(_cost, problem))
+
     def ranked(self, problem: Problem, count: int) -> list[MatmulConfig]:
         gpu = gpu_named(problem.gpu)
         if not whole_vectors("fp16", problem.n, problem.k):
             return [UNTUNED][:count]  # operands then pass through registers, and a larger tile would spill
+        legal = (config for config in POOL if not config.fault(gpu))
+        return sorted(legal, key=functools.partial(_cost, problem))[: min(count, _SHORTLIST)]
 
-        def cost(config: MatmulConfig) -> int:
-            """That of the busiest SM: its tiles, each of which multiplies and fetches."""
-            tiles = ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n)
-            step = config.block_m * config.block_n + _LOAD_COST * (config.block_m + config.block_n)
-            return ceil_div(tiles, gpu.num_sms) * step
 
-        return sorted((config for config in POOL if not config.fault(gpu)), key=cost)[: min(count, _SHORTLIST)]
+def _cost(problem: Problem, config: MatmulConfig) -> int:
+    """That of the busiest SM: its tiles, each of which multiplies and fetches."""
+    tiles = ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n)
+    step = config.block_m * config.block_n + _LOAD_COST * (config.block_m + config.block_n)
+    return ceil_div(tiles, gpu_named(problem.gpu).num_sms) * step

@@ -1,5 +1,7 @@
 """The space of the softmax."""
 
+from collections.abc import Sequence
+
 from tilebook.kernels.attention.softmax import config as softmax
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows.config import RowConfig, untuned
@@ -29,6 +31,16 @@ class SoftmaxSpace(Space[RowConfig]):
     def build(self, config: RowConfig, problem: Problem) -> TritonBuild:
         n, dtype = problem.n, problem.dtype
         return softmax.softmax_build(config, config.pieces(n), dtype, whole_vectors(dtype, n), gpu_named(problem.gpu))
+
+    def every_build(self, config: RowConfig, problem: Problem) -> list[TritonBuild]:
+        pieces, gpu = config.pieces(problem.n), gpu_named(problem.gpu)
+        return [softmax.softmax_build(config, pieces, problem.dtype, aligned, gpu) for aligned in (True, False)]
+
+    def fallbacks(self, problem: Problem) -> Sequence[RowConfig]:
+        return rowwise.FALLBACKS
+
+    def best_of(self, configs: Sequence[RowConfig], problem: Problem) -> RowConfig:
+        return super().best_of([rowwise.least_wasteful(configs, problem.n), *configs], problem)
 
     def ranked(self, problem: Problem, count: int) -> list[RowConfig]:
         return rowwise.likely(problem)[:count]

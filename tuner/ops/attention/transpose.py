@@ -32,5 +32,12 @@ class TransposeSpace(Space[TransposeConfig]):
         aligned = whole_vectors(problem.dtype, problem.n)
         return transpose.transpose_build(config, problem.dtype, aligned, gpu_named(problem.gpu))
 
+    def every_build(self, config: TransposeConfig, problem: Problem) -> list[TritonBuild]:
+        gpu = gpu_named(problem.gpu)
+        return [transpose.transpose_build(config, problem.dtype, aligned, gpu) for aligned in (True, False)]
+
+    def fallbacks(self, problem: Problem) -> list[TransposeConfig]:
+        return [_SHORTLIST[0]]
+
     def ranked(self, problem: Problem, count: int) -> list[TransposeConfig]:
         return list(_SHORTLIST[:count])

@@ -3,6 +3,7 @@
 import functools
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,15 @@ from tilebook.tuner.problem import Problem
 
 # The model errs alike on configs that share a tile, so a few of each tile find the best sooner than all of one.
 _PER_TILE = 3
+
+# Of the configs without a cluster, which suit any cap, those that together cover model shapes best by the cost model.
+_FOR_ALL = HopperConfig(64, 128, 0, unroll=4), HopperConfig(128, 192, 0), HopperConfig(128, 256, 0)
+_FOR_FEW_ROWS = HopperConfig(8, 64, 0, swap=True, resident=2, unroll=4)
+_FALLBACKS = {
+    Kind.DENSE: (*_FOR_ALL, _FOR_FEW_ROWS, HopperConfig(64, 64, 0, unroll=4), HopperConfig(64, 32, 0, unroll=4)),
+    Kind.CONTIGUOUS: (*_FOR_ALL, _FOR_FEW_ROWS),
+    Kind.MASKED: (*_FOR_ALL, HopperConfig(16, 64, 0, swap=True, resident=2, unroll=4)),
+}
 
 
 class _HopperSpace(Space[HopperConfig]):
@@ -46,6 +56,12 @@ class _HopperSpace(Space[HopperConfig]):
     def table(self, problem: Problem) -> cost.Table:
         """The configs that the cost model weighs for the problem."""
 
+    def best_of(self, configs: Sequence[HopperConfig], problem: Problem) -> HopperConfig:
+        times = cost.estimate_us(
+            _table_of(self.kind, tuple(configs)), problem, cost.fitted(problem.gpu, problem.timing)
+        )
+        return configs[int(times.argmin())]
+
     def ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
         table = self.table(problem)
         times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
@@ -65,6 +81,9 @@ class _HopperSpace(Space[HopperConfig]):
 class FullSpace(_HopperSpace):
     def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
         return config.described()
+
+    def fallbacks(self, problem: Problem) -> list[HopperConfig]:
+        return [shape.deepest() for shape in _FALLBACKS[self.kind]]
 
     def table(self, problem: Problem) -> cost.Table:
         most_rows = int(expected_load(self.kind, problem).rows[-1])
@@ -88,6 +107,9 @@ class ClassicSpace(_HopperSpace):
         if config.multicast > 1 and not waves.can_multicast(self.kind, problem, config.block_n):
             return "multicast needs one group, an even number of SMs, and n a multiple of twice block_n"
         return super().fault(config, problem)
+
+
+_table_of = functools.lru_cache(maxsize=64)(cost.Table)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """The space of the Triton GEMM, with a cost model of its own."""
 
 import functools
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -19,6 +20,8 @@ from tilebook.tuner.problem import Problem
 
 UNTUNED = TritonConfig(block_m=64, block_n=128, stages=2, warps=4)
 """What vLLM runs its own Triton GEMM with when it has no tuned file."""
+
+_FALLBACKS = TritonConfig(64, 64, 4, 4), TritonConfig(16, 64, 6, 4, swap=True), TritonConfig(128, 128, 3, 8)
 
 # Nanoseconds on an H100. Other GPUs differ, but the order of configs less so, and the timing has the last word.
 _TENSOR = 190.0  # for an SM to multiply 64x128 by one k block; narrow tiles get an older instruction at half the rate
@@ -54,6 +57,12 @@ class TritonSpace(Space[TritonConfig]):
     def describe(self, config: TritonConfig, problem: Problem) -> dict[str, Any]:
         return config.fields() | {"multicast": 1, "smem_bytes": config.smem_bytes}
 
+    def fallbacks(self, problem: Problem) -> list[TritonConfig]:
+        return [config for config in _FALLBACKS if not self.fault(config, problem)]
+
+    def best_of(self, configs: Sequence[TritonConfig], problem: Problem) -> TritonConfig:
+        return configs[int(self._estimate_ns(_columns(configs, gpu_named(problem.gpu)), problem).argmin())]
+
     def ranked(self, problem: Problem, count: int) -> list[TritonConfig]:
         configs, columns = _pool(self.kind, gpu_named(problem.gpu))
         return [configs[at] for at in np.argsort(self._estimate_ns(columns, problem), kind="stable")[:count]]
@@ -86,5 +95,9 @@ def _pool(kind: Kind, gpu: Gpu) -> tuple[list[TritonConfig], Array]:
         for warps in (4, 8) if tall_side >= 128 else (4,):  # a warpgroup takes 64 rows at a time
             configs.append(TritonConfig(block_m, block_n, stages, warps, swap))
     configs = [config for config in configs if not config.fault(kind, gpu)]
+    return configs, _columns(configs, gpu)
+
+
+def _columns(configs: Sequence[TritonConfig], gpu: Gpu) -> Array:
     rows = [(c.block_m, c.block_n, c.stages, c.resident(gpu), max(c.block_m, c.block_n) >= 64) for c in configs]
-    return configs, np.array(rows, float).T
+    return np.array(rows, float).T

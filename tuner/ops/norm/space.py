@@ -1,5 +1,6 @@
 """The space of the norms."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -42,6 +43,18 @@ class NormSpace(Space[NormConfig]):
         n, dtype, gpu = problem.n, problem.dtype, gpu_named(problem.gpu)
         return norm.norm_build(self.form, config, config.pieces(n), dtype, dtype, whole_vectors(dtype, n), gpu)
 
+    def usual_builds(self, config: NormConfig, problem: Problem) -> list[TritonBuild]:
+        return self._builds(config, problem, whole_vectors(problem.dtype, problem.n))
+
+    def every_build(self, config: NormConfig, problem: Problem) -> list[TritonBuild]:
+        return self._builds(config, problem, True) + self._builds(config, problem, False)
+
+    def fallbacks(self, problem: Problem) -> list[NormConfig]:
+        return [NormConfig(**shape.fields()) for shape in rowwise.FALLBACKS]
+
+    def best_of(self, configs: Sequence[NormConfig], problem: Problem) -> NormConfig:
+        return super().best_of([rowwise.least_wasteful(configs, problem.n), *configs], problem)
+
     def ranked(self, problem: Problem, count: int) -> list[NormConfig]:
         shapes = rowwise.likely(problem, self._least_block)
         if rowwise.has_few_rows(problem):
@@ -62,6 +75,12 @@ class NormSpace(Space[NormConfig]):
         flags = False, True
         configs = (replace(self._vary(s, problem, early), evict=e) for s, early, e in product(shapes, flags, flags))
         return list(dict.fromkeys(configs))
+
+    def _builds(self, config: NormConfig, problem: Problem, aligned: bool) -> list[TritonBuild]:
+        """One for each type that weight and bias may have."""
+        pieces, dtype, gpu = config.pieces(problem.n), problem.dtype, gpu_named(problem.gpu)
+        weight_dtypes = dict.fromkeys((dtype, "fp32"))
+        return [norm.norm_build(self.form, config, pieces, dtype, each, aligned, gpu) for each in weight_dtypes]
 
     def _vary(self, shape: RowConfig, problem: Problem, early: bool) -> NormConfig:
         """The shape with early weights if they are asked for and would not spill."""

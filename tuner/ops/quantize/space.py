@@ -37,6 +37,9 @@ class QuantizeSpace(Space[QuantizeConfig]):
     def build(self, config: QuantizeConfig, problem: Problem) -> TritonBuild:
         return quantize.quantize_build(config, problem.dtype, gpu_named(problem.gpu), self.gated)
 
+    def fallbacks(self, problem: Problem) -> list[QuantizeConfig]:
+        return [_FOR_FEW[0], _FOR_MANY[0]]
+
     def ranked(self, problem: Problem, count: int) -> list[QuantizeConfig]:
         few = problem.m * problem.n // SCALE_BLOCK <= _FEW_PER_SM * gpu_named(problem.gpu).num_sms
         return list((_FOR_FEW if few else _FOR_MANY)[:count])
