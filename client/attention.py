@@ -3,38 +3,29 @@
 from typing import cast
 
 import torch
+from torch.compiler import is_compiling
 
-from tilebook.client import picker
+from tilebook.client import custom_ops, eager, planners
 from tilebook.kernels.attention.layer import Steps, attend
-from tilebook.kernels.attention.matmul import launch as matmul_kernel
-from tilebook.kernels.attention.matmul.config import MatmulConfig
-from tilebook.kernels.attention.softmax import launch as softmax_kernel
-from tilebook.kernels.attention.transpose import launch as transpose_kernel
-from tilebook.kernels.attention.transpose.config import TransposeConfig
-from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.rows.config import MAX_WIDTH, RowConfig
-from tilebook.kernels.tensors import DTYPE_NAMES, check_device, check_tensor
-from tilebook.tuner.keys import MAX_K, MAX_M, MAX_N
+from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.kernels.tensors import check_device, check_tensor
 
 _FP16 = (torch.float16,)
 
 
 def matmul_fp16(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """`a @ b` of row-major fp16 matrices, [m, k] and [k, n], summed in fp32."""
-    out = matmul_kernel.empty_product(a, b)
-    if out.numel() == 0 or len(b) == 0:
-        return out.zero_()
-    matmul_kernel.launch(cast("MatmulConfig", _pick("matmul_fp16", a, len(a), b.shape[1], len(b))), a, b, out, pdl=True)
-    return out
+    if is_compiling():
+        return cast("torch.Tensor", custom_ops.matmul_fp16(a, b))
+    return eager.run(planners.matmul_fp16, (a, b))[0]
 
 
 def transpose(x: torch.Tensor) -> torch.Tensor:
     """The transpose of a matrix, as a new contiguous tensor."""
-    out = transpose_kernel.empty_transposed(x)
-    if out.numel():
-        transpose_kernel.launch(cast("TransposeConfig", _pick("transpose", x, *x.shape)), x, out, pdl=True)
-    return out
+    if is_compiling():
+        return cast("torch.Tensor", custom_ops.transpose(x))
+    return eager.run(planners.transpose, (x,))[0]
 
 
 def softmax(x: torch.Tensor, scale: float = 1.0, *, causal: bool = False) -> torch.Tensor:
@@ -42,10 +33,9 @@ def softmax(x: torch.Tensor, scale: float = 1.0, *, causal: bool = False) -> tor
 
     With `causal`, x is [..., queries, keys]. The last query sees every key, and each before it one fewer.
     """
-    operands = softmax_kernel.check_operands(x, scale, causal)
-    if operands.x.m:
-        softmax_kernel.launch(cast("RowConfig", _pick("softmax", x, operands.x.m, operands.x.n)), operands, pdl=True)
-    return operands.out
+    if is_compiling():
+        return cast("torch.Tensor", custom_ops.softmax(x, scale, causal))
+    return eager.run(planners.softmax, (x,), scale, causal)[0]
 
 
 class CausalAttention:
@@ -72,12 +62,6 @@ class CausalAttention:
         if dim > 1 and x.stride(1) != 1:
             raise InputError("x", f"its last dimension must have stride 1, not {x.stride(1)}")
         return attend(_STEPS, x, self._w_qkv, self._w_out)
-
-
-def _pick(op: str, like: torch.Tensor, m: int, n: int, k: int = 0) -> Config:
-    """Past the sizes that a key can hold, the best config has long settled."""
-    sizes = min(m, MAX_M), min(n, MAX_N), min(k, MAX_K)
-    return picker.pick(op, *sizes, dtype=DTYPE_NAMES[like.dtype], device=like.device, chained=True)
 
 
 _STEPS = Steps(matmul_fp16, transpose, lambda scores, scale: softmax(scores, scale, causal=True))

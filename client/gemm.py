@@ -1,16 +1,15 @@
 """The fp8 GEMMs as users call them. Each takes its config from the book in hand."""
 
-from typing import cast
+from typing import Any
 
 import torch
+from torch.compiler import is_compiling
 
-from tilebook.client import picker
-from tilebook.kernels.errors import InputError
+from tilebook.client import custom_ops, eager, planners
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gemm.launch import GemmConfig, launch
-from tilebook.kernels.gemm.operands import Launch, Operands, check_operands
-from tilebook.kernels.quantize import launch as quantizer
-from tilebook.kernels.quantize.config import QuantizeConfig
+
+# As plain numbers, which are quicker to hash and which a custom op takes.
+DENSE, CONTIGUOUS, MASKED = int(Kind.DENSE), int(Kind.CONTIGUOUS), int(Kind.MASKED)
 
 
 def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -18,8 +17,7 @@ def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
     Returns the values and their fp32 scales, [..., m, k / 128], in the layout that the GEMMs read fastest.
     """
-    values, scales = quantizer.empty_quantized(x)
-    quantizer.launch(QuantizeConfig(), x, values, scales, pdl=True)
+    values, scales = custom_ops.quantize(x, False) if is_compiling() else eager.run(planners.quantize, (x,), False)
     return values, scales
 
 
@@ -31,13 +29,15 @@ def fp8_gemm(
     *,
     out: torch.Tensor | None = None,
     constant_weights: bool = False,
+    timing: str | None = None,
 ) -> torch.Tensor:
     """`a @ b.T` in bf16, of e4m3 `a` [m, k] and `b` [n, k] with fp32 scales [m, k / 128] and [ceil(n / 128), k / 128].
 
     `constant_weights` promises that no kernel queued before this one writes `b` or its scales. They are then fetched
-    while those kernels still run.
+    while those kernels still run. `timing` says which of the book's results to use: `chained`, the default with
+    constant weights, if the kernel in front is one of Tilebook's, and else `plain`.
     """
-    return run(check_operands(Kind.DENSE, a, a_scales, b, b_scales, out), constant_weights=constant_weights)
+    return run((a, a_scales, b, b_scales, out, None), DENSE, 0, True, constant_weights, timing)
 
 
 def fp8_gemm_contiguous(
@@ -49,14 +49,14 @@ def fp8_gemm_contiguous(
     *,
     out: torch.Tensor | None = None,
     constant_weights: bool = False,
+    timing: str | None = None,
 ) -> torch.Tensor:
     """As `fp8_gemm`, with each row of `a` [m, k] multiplied by the weights of its group in `b` [groups, n, k].
 
     `row_groups` is int32 [m]. Each group starts on a multiple of 128 rows, and -1 marks padding, whose output rows
     are undefined.
     """
-    operands = check_operands(Kind.CONTIGUOUS, a, a_scales, b, b_scales, out, row_groups)
-    return run(operands, constant_weights=constant_weights)
+    return run((a, a_scales, b, b_scales, out, row_groups), CONTIGUOUS, 0, True, constant_weights, timing)
 
 
 def fp8_gemm_masked(
@@ -69,24 +69,28 @@ def fp8_gemm_masked(
     *,
     out: torch.Tensor | None = None,
     constant_weights: bool = False,
+    timing: str | None = None,
 ) -> torch.Tensor:
     """As `fp8_gemm`, for each group of `a` [groups, max_m, k] and `b` [groups, n, k].
 
     `row_counts` is int32 [groups] and is read on the device. Output rows past a group's count are undefined.
     `expected_m`, a typical count, only guides the choice of config.
     """
-    operands = check_operands(Kind.MASKED, a, a_scales, b, b_scales, out, row_counts)
-    return run(operands, expected_m, constant_weights=constant_weights)
+    return run((a, a_scales, b, b_scales, out, row_counts), MASKED, expected_m, True, constant_weights, timing)
 
 
-def run(operands: Operands, expected_m: int | None = None, *, pdl: bool = True, constant_weights: bool) -> torch.Tensor:
-    kind, m, device = operands.kind, operands.m, operands.a.device
-    if kind is Kind.MASKED:
-        if not isinstance(expected_m, int) or expected_m < 0:
-            raise InputError("expected_m", f"must be an int of 0 or more, not {expected_m!r}")
-        m = min(max(expected_m, 1), m)
-    if m > 0:
-        sizes, chained = (m, operands.n, operands.k, operands.groups), pdl and constant_weights
-        config = picker.pick(kind.op, *sizes, dtype="fp8", device=device, chained=chained)
-        launch(cast("GemmConfig", config), operands, Launch(picker.num_sms(device), pdl, constant_weights))
-    return operands.out
+def run(
+    tensors: tuple[Any, ...], kind: int, expected_m: int, pdl: bool, constant_weights: bool, timing: str | None
+) -> torch.Tensor:
+    """`tensors` are a, its scales, b, its scales, the output or None, and the routing or None."""
+    out: torch.Tensor | None = tensors[4]
+    if not is_compiling():
+        outputs = eager.run(planners.gemm, tensors, kind, expected_m, pdl, constant_weights, timing)
+        return outputs[0] if out is None else out
+    if out is None:
+        result: torch.Tensor = custom_ops.gemm(
+            *tensors[:4], tensors[5], kind, expected_m, pdl, constant_weights, timing
+        )
+        return result
+    custom_ops.gemm_out(*tensors, kind, expected_m, pdl, constant_weights, timing)
+    return out

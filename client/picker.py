@@ -1,69 +1,65 @@
 """Chooses the config of each call from the books in hand, under this process's cap on SMs."""
 
-import functools
-import os
+from dataclasses import dataclass
 
 import torch
 
-from tilebook.kernels import nvrtc
+from tilebook.client import cap, session
+from tilebook.client.misses import Tally
+from tilebook.client.repertoire import Repertoire
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.tensors import gpu_of
-from tilebook.tuner.book import Book
 from tilebook.tuner.keys import make_problem
-from tilebook.tuner.ops import space_of
-from tilebook.tuner.resolve import resolve
+from tilebook.tuner.problem import Problem
 
-_CAP_VARIABLES = ("TILEBOOK_NUM_SMS", "DEEP_GEMM_NUM_SM")
-
-_books: tuple[Book, ...] = ()
-_cap: int | None = None
+_MAX_CHOICES = 1 << 16
 
 
-def hold(*books: Book) -> None:
-    """Makes calls resolve against these books from now on. Without any, the cost model chooses."""
-    global _books
-    _books = books
-    _pick.cache_clear()
+@dataclass(frozen=True, slots=True)
+class Choice:
+    config: Config
+    problem: Problem
+    cap: int | None
+    """The `cap.override` that it was made under."""
+    tally: Tally
+    repertoire: Repertoire
 
 
-def set_cap(cap: int) -> None:
+def set_cap(num_sms: int) -> None:
     """Overrides the environment's cap on the SMs that a GEMM may use. 0 means none."""
-    global _cap
-    if cap < 0:
-        raise InputError("num_sms", f"must be 0, for all of them, or more, not {cap}")
-    _cap = cap
+    if not isinstance(num_sms, int) or num_sms < 0:
+        raise InputError("num_sms", f"must be 0, for all of them, or more, not {num_sms!r}")
+    cap.override = num_sms
 
 
 def num_sms(device: torch.device) -> int:
     """The SMs that a GEMM may use on the device."""
-    count = gpu_of(device).num_sms
-    return min((_cap_from_environment() if _cap is None else _cap) or count, count)
+    return cap.sms_of(gpu_of(device), cap.override)
 
 
 def pick(
     op: str, m: int, n: int, k: int = 0, groups: int = 1, *, dtype: str, device: torch.device, chained: bool
-) -> Config:
-    return _pick(op, m, n, k, groups, dtype, device, num_sms(device), chained)
+) -> Choice:
+    """Counts the call if it is a miss."""
+    key = op, m, n, k, groups, dtype, device, chained, cap.override
+    try:
+        choice: Choice = session.active.choices[key]
+    except KeyError:
+        choice = _choose(key)
+    choice.tally.calls += 1
+    return choice
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def _pick(
-    op: str, m: int, n: int, k: int, groups: int, dtype: str, device: torch.device, sms: int, chained: bool
-) -> Config:
-    space = None if device.type == "cuda" and nvrtc.available() else "triton"
-    timing = "chained" if chained else "plain"
-    gpu = gpu_of(device).name
-    problem = make_problem(m, n, k, groups, op=op, dtype=dtype, gpu=gpu, num_sms=sms, space=space, timing=timing)
-    config: Config = space_of(problem).config_type.from_fields(resolve(problem, _books).config)
-    return config
-
-
-@functools.cache
-def _cap_from_environment() -> int:
-    for variable in _CAP_VARIABLES:
-        if text := os.environ.get(variable, "").strip():
-            if not text.isdecimal():
-                raise InputError(variable, f"must be a number of SMs, not {text!r}")
-            return int(text)
-    return 0
+def _choose(key: tuple[str, int, int, int, int, str, torch.device, bool, int | None]) -> Choice:
+    op, m, n, k, groups, dtype, device, chained, override = key
+    current = session.current()
+    repertoire = current.repertoire(device)
+    gpu, space, timing = repertoire.gpu, repertoire.space, "chained" if chained else "plain"
+    sms = cap.sms_of(gpu, override)
+    problem = make_problem(m, n, k, groups, op=op, dtype=dtype, gpu=gpu.name, num_sms=sms, space=space, timing=timing)
+    tally = current.misses.tally_of(repertoire.miss(problem))
+    if len(current.choices) >= _MAX_CHOICES:
+        current.choices.clear()
+    current.choices[key] = choice = Choice(repertoire.choose(problem), problem, override, tally, repertoire)
+    return choice

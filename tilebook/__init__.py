@@ -6,27 +6,70 @@ from typing import TYPE_CHECKING
 from tilebook.kernels.errors import InputError, TilebookError
 
 if TYPE_CHECKING:
+    from tilebook.client.attention import CausalAttention, matmul_fp16, softmax, transpose
     from tilebook.client.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
     from tilebook.client.http import Client
+    from tilebook.client.norms import (
+        add_layer_norm,
+        add_layer_norm_quantize,
+        add_rms_norm,
+        add_rms_norm_quantize,
+        layer_norm,
+        layer_norm_quantize,
+        rms_norm,
+        rms_norm_quantize,
+        silu_mul_quantize,
+    )
+    from tilebook.client.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
 
 __all__ = [
+    "CausalAttention",
     "Client",
     "InputError",
     "TilebookError",
+    "add_layer_norm",
+    "add_layer_norm_quantize",
+    "add_rms_norm",
+    "add_rms_norm_quantize",
     "fp8_gemm",
     "fp8_gemm_contiguous",
     "fp8_gemm_masked",
+    "layer_norm",
+    "layer_norm_quantize",
+    "matmul_fp16",
     "quantize",
     "quantize_weights",
+    "refresh",
+    "rms_norm",
+    "rms_norm_quantize",
+    "silu_mul_quantize",
+    "softmax",
+    "status",
+    "transpose",
+    "use",
 ]
 
 # Every process that Tilebook starts imports this package, so a name that needs a large library loads on first use.
-_LAZY = {
-    "Client": "tilebook.client.http",
-    **dict.fromkeys(("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"), "tilebook.client.gemm"),
-    "quantize_weights": "tilebook.kernels.quantize.reference",
+_MODULES = {
+    "tilebook.client.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
+    "tilebook.client.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
+    "tilebook.client.http": ("Client",),
+    "tilebook.client.norms": (
+        "add_layer_norm",
+        "add_layer_norm_quantize",
+        "add_rms_norm",
+        "add_rms_norm_quantize",
+        "layer_norm",
+        "layer_norm_quantize",
+        "rms_norm",
+        "rms_norm_quantize",
+        "silu_mul_quantize",
+    ),
+    "tilebook.client.session": ("refresh", "status", "use"),
+    "tilebook.kernels.quantize.reference": ("quantize_weights",),
 }
+_LAZY = {name: module for module, names in _MODULES.items() for name in names}
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 

@@ -10,8 +10,6 @@ import torch
 
 from tilebook.client import gemm, picker
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gemm.operands import check_operands
 from tilebook.kernels.quantize.launch import empty_scales
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES, check_tensor, gpu_of
@@ -94,7 +92,7 @@ def fp8_gemm_nt(
     if c is not None:
         raise InputError("c", "adding to an existing matrix is not supported")
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
-    _run(Kind.DENSE, a, b, d)
+    _run(gemm.DENSE, a, b, d)
 
 
 def m_grouped_fp8_gemm_nt_contiguous(
@@ -114,7 +112,7 @@ def m_grouped_fp8_gemm_nt_contiguous(
     if use_psum_layout or expected_m_for_psum_layout is not None or not ensure_zero_padding:
         raise InputError("use_psum_layout", "the prefix-sum layout and its options are not supported")
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
-    _run(Kind.CONTIGUOUS, a, b, d, grouped_layout)
+    _run(gemm.CONTIGUOUS, a, b, d, grouped_layout)
 
 
 def m_grouped_fp8_gemm_nt_masked(
@@ -130,7 +128,7 @@ def m_grouped_fp8_gemm_nt_masked(
     disable_ue8m0_cast: bool = False,
 ) -> None:
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
-    _run(Kind.MASKED, a, b, d, masked_m, expected_m)
+    _run(gemm.MASKED, a, b, d, masked_m, expected_m)
 
 
 fp8_fp4_gemm_nt = fp8_gemm_nt
@@ -184,13 +182,12 @@ def transform_sf_into_required_layout(
 
 
 def _run(
-    kind: Kind, a: _Scaled, b: _Scaled, d: torch.Tensor, routing: torch.Tensor | None = None, expected_m: int = 0
+    kind: int, a: _Scaled, b: _Scaled, d: torch.Tensor, routing: torch.Tensor | None = None, expected_m: int = 0
 ) -> None:
     for name, pair in ("a", a), ("b", b):
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise InputError(name, "must be a pair of fp8 values and their fp32 scales")
-    operands = check_operands(kind, a[0], a[1], b[0], b[1], d, routing)
-    gemm.run(operands, expected_m, pdl=_settings.pdl, constant_weights=_settings.constant_weights)
+    gemm.run((*a, *b, d, routing), kind, expected_m, _settings.pdl, _settings.constant_weights, None)
 
 
 def _check_options(
@@ -212,8 +209,13 @@ def _check_ue8m0(disabled: bool, tensor: torch.Tensor) -> None:
     """DeepGEMM rounds scales to powers of two on Blackwell alone. On other GPUs the flag asks for nothing."""
     if not isinstance(tensor, torch.Tensor):
         raise InputError("d", f"must be a tensor, not {type(tensor).__name__}")
-    if not disabled and tensor.is_cuda and gpu_of(tensor.device).arch >= 100:
+    if not disabled and tensor.is_cuda and _is_blackwell(tensor.device):
         raise InputError("disable_ue8m0_cast", "must be True on this GPU: scales are used as fp32, never as ue8m0")
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _is_blackwell(device: torch.device) -> bool:
+    return gpu_of(device).arch >= 100
 
 
 def _current_device() -> torch.device:

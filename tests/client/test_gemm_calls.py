@@ -6,7 +6,8 @@ import torch
 import tilebook
 from support.gemms import assert_right, make_operands
 from tilebook import deep_gemm
-from tilebook.client import gemm, picker
+from tilebook.client import planners, session
+from tilebook.kernels import nvrtc
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.tensors import gpu_of
@@ -21,16 +22,20 @@ each_kind = pytest.mark.parametrize("kind", Kind, ids=lambda kind: kind.op)
 @pytest.fixture(autouse=True)
 def fresh_settings():
     yield
-    picker.hold()
-    picker.set_cap(0)
     deep_gemm.set_pdl(False)
     deep_gemm.set_constant_weights(False)
 
 
 @pytest.fixture
 def launches(monkeypatch):
-    seen = []
-    monkeypatch.setattr(gemm, "launch", lambda config, operands, how: seen.append((config, how)))
+    """The config and manner of each launch that is worked out."""
+    seen, launch = [], planners.gemm_kernel.launch
+
+    def spy(config, operands, how):
+        seen.append((config, how))
+        launch(config, operands, how)
+
+    monkeypatch.setattr(planners.gemm_kernel, "launch", spy)
     return seen
 
 
@@ -83,8 +88,8 @@ def test_a_call_allocates_nothing_but_its_output_even_for_row_major_scales(kind)
 
 @pytest.mark.gpu
 def test_without_nvrtc_calls_run_on_triton(monkeypatch, launches):
-    monkeypatch.setattr(picker.nvrtc, "available", lambda: False)
-    picker.hold()
+    monkeypatch.setattr(nvrtc, "available", lambda: False)
+    session.hold()
     call(operands_of(Kind.DENSE, "cuda"))
     assert isinstance(launches[0][0], TritonConfig)
 
@@ -96,13 +101,16 @@ def test_a_call_takes_its_config_from_the_book_for_its_cap_and_timing(device, la
     space, book = space_of(problem), Book()
     unlikely = space.ranked(problem, 12)[-1]
     book.add(problem, Entry(space.revision, space.describe(unlikely, problem), 1.0, None))
-    picker.hold(book)
+    session.hold(book)
 
     call(operands, constant_weights=True)
     deep_gemm.set_num_sms(77)
     call(operands)
     call(operands, constant_weights=True)
-    assert [config == unlikely for config, _ in launches] == [False, False, True]
+    call(operands, constant_weights=True, timing="plain")
+    call(operands, timing="chained")
+    assert [config == unlikely for config, _ in launches] == [False, False, True, False, True]
+    assert [how.constant_weights for _, how in launches] == [True, False, True, True, False]
     assert launches[-1][1].num_sms == deep_gemm.get_num_sms() == 77
 
 
@@ -167,7 +175,8 @@ def wide(tensor, extra):
 )
 def test_a_wrong_tensor_is_named_before_any_launch(kind, name, spoil, message, device, launches):
     operands = operands_of(kind, device)
+    call(operands, out=operands.out)  # what is remembered of a right call must not let a wrong one through
     operands = operands._replace(**{name: spoil(getattr(operands, name))})
     with pytest.raises(tilebook.InputError, match=message):
         call(operands, out=operands.out)
-    assert not launches
+    assert len(launches) == 1

@@ -1,0 +1,89 @@
+"""Gets the cubins of many builds: from the cache, or else from compilers on all cores. It needs no GPU."""
+
+import importlib.util
+import logging
+import os
+import queue
+import random
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from tilebook.client.repertoire import Repertoire
+from tilebook.kernels import cubins
+from tilebook.kernels.cubins import Build, Cubin
+from tilebook.kernels.errors import CompileError
+from tilebook.tuner.measure.child import Child
+
+log = logging.getLogger("tilebook")
+
+_SECONDS = 300.0
+_MAX_PROCESSES = 16  # every rank on a machine starts this many
+
+
+class Compiled(NamedTuple):
+    cubins: dict[Build, Cubin]
+    fresh: int
+    """How many of them the cache lacked."""
+
+
+class _Compiler:
+    def compile(self, build: Build) -> Cubin:
+        """The parent keeps it, and so has it even if the cache is read-only."""
+        return build.compile()
+
+
+def precompile(repertoire: Repertoire) -> Compiled:
+    """A book's config that does not compile here is dropped from the repertoire. A fallback that does not is fatal."""
+    if not importlib.util.find_spec("triton"):
+        raise CompileError("Triton is missing: install a CUDA build of torch, which brings it")
+    found = {build: cubin for build in repertoire.builds if (cubin := cubins.cached(build))}
+    missing = [build for build in repertoire.builds if build not in found]
+    failed: dict[Build, CompileError] = {}
+    for build, outcome in _compile_all(missing).items():
+        if isinstance(outcome, Cubin):
+            found[build] = outcome
+        elif build in repertoire.fallbacks:
+            raise outcome
+        else:
+            failed[build] = outcome
+    if failed:
+        example = next(iter(failed.values()))
+        log.warning("skipping %d of the book's kernels, which do not compile here: %s", len(failed), example)
+        repertoire.drop(failed)
+    return Compiled(found, len(missing) - len(failed))
+
+
+def _compile_all(builds: list[Build]) -> dict[Build, Cubin | CompileError]:
+    if not builds:
+        return {}
+    count = min(len(os.sched_getaffinity(0)), _MAX_PROCESSES, len(builds))
+    children = [Child(f"{__name__}:_Compiler") for _ in range(count)]
+    idle: queue.SimpleQueue[Child] = queue.SimpleQueue()
+    for child in children:
+        idle.put(child)
+
+    def compile_one(build: Build) -> Cubin | CompileError:
+        if cubin := cubins.cached(build):
+            return cubin
+        child = idle.get()
+        try:
+            fresh: Cubin = child.call("compile", build, seconds=_SECONDS)
+        except CompileError as error:
+            return error
+        finally:
+            idle.put(child)
+        cubins.keep(build, fresh)
+        return fresh
+
+    # Ranks that start together share the work through the cache, if each goes through it in an order of its own.
+    builds = random.Random().sample(builds, len(builds))
+    threads = ThreadPoolExecutor(count, "tilebook-compile")
+    try:
+        return dict(zip(builds, threads.map(compile_one, builds), strict=True))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for child in children:
+            child.kill()
+        threads.shutdown()
+        for child in children:
+            child.close()
