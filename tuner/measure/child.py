@@ -86,7 +86,7 @@ class Child:
     def _reply(self, seconds: float) -> Any:
         try:
             if not self._connection.poll(seconds):
-                raise Hung(f"no answer within {seconds:g} s")
+                raise Hung(f"no answer within {seconds:.0f} s")
             value, error = self._connection.recv()
         except (EOFError, OSError):
             status = self.close() or 0

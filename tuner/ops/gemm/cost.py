@@ -35,6 +35,7 @@ class Constants(NamedTuple):
     overlapped: float = 0.4  # the share of that latency that is left with unroll
     load: float = 500.0  # the latency of a load, which the stages in flight share...
     pair: float = 100.0  # ... and more when the stage must be free in both CTAs of a pair
+    shared_a: float = 15.0  # to wait for the other CTA's half of A
     # One tile
     tile: float = 400.0  # to start and end it
     store_kb: float = 12.0  # for each KiB of it that is written...
@@ -45,7 +46,7 @@ class Constants(NamedTuple):
     # The whole GPU
     dram_mb: float = 350.0  # to move 1 MiB through DRAM
     l2_mb: float = 150.0  # for all SMs together to fetch 1 MiB from L2
-    early: float = 0.3  # the share of the weights' first stages that arrives behind the kernel in front
+    coalesced: float = 0.5  # the share of that for A, whose lines many SMs ask for at the same moment
     # One launch
     launch: float = 2000.0
     cluster: float = 50.0  # to place each further CTA of a cluster
@@ -109,13 +110,14 @@ def estimate_us(table: Table, problem: Problem, constants: Constants) -> Array:
 
     # One k block: what the CTAs on an SM must share, and the latencies that each meets alone.
     a_rows = np.minimum(t.block_m, problem.m) if t.kind is Kind.DENSE else t.block_m
-    fetched_kb = (a_rows / t.share_a + t.block_n / t.share_b) * SCALE_BLOCK / 1024
-    fetch = c.fetch_kb * fetched_kb + c.outside_row * waves.outside_rows / waves.per_cta
+    a_kb, b_kb = a_rows / t.share_a * SCALE_BLOCK / 1024, t.block_n / t.share_b * SCALE_BLOCK / 1024
+    fetch = c.fetch_kb * (a_kb + b_kb) + c.outside_row * waves.outside_rows / waves.per_cta
     shared_step = _join(c.step_norm, c.tensor * t.area / 8192, c.smem_kb * t.smem_kb, fetch)
     between_slabs = c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y
     between_slabs *= 1 - (1 - c.overlapped) * (t.unroll > 1) * (steps // t.unroll * t.unroll / steps)
     ring = (c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)
     step = _join(c.step_norm, shared_step, t.slabs * (c.tensor * t.slab_y / 128 + between_slabs), ring)
+    step += c.shared_a * (t.share_a - 1)
 
     tile_kb = t.area / 512
     store = (c.store_kb + c.direct_kb * t.direct) * tile_kb / t.split_k + c.store_box * t.store_boxes
@@ -126,16 +128,12 @@ def estimate_us(table: Table, problem: Problem, constants: Constants) -> Array:
     )
 
     rows = load.groups * float(load.rows.mean())
-    weights_mb = load.groups * problem.n * problem.k / 2**20
-    running = np.minimum(waves.ctas, waves.slots)
-    early_mb = running * np.minimum(t.stages, steps) * t.block_n / t.share_b * SCALE_BLOCK / 2**20
-    hidden_mb = c.early * np.minimum(early_mb, weights_mb) if problem.chained else 0.0
-    dram = c.dram_mb * (weights_mb - hidden_mb + rows * (problem.k + 2 * problem.n) / 2**20)
-    l2 = c.l2_mb * waves.ctas * steps * fetched_kb / 1024
+    dram = c.dram_mb * (load.groups * problem.n * problem.k + rows * (problem.k + 2 * problem.n)) / 2**20
+    l2 = c.l2_mb * waves.ctas * steps * (c.coalesced * a_kb + b_kb) / 1024
 
     fixed = c.launch + c.cluster * (t.cluster - 1) + c.code * t.code
     if problem.chained:
-        fixed -= c.roomy * (running <= gpu_named(problem.gpu).num_sms * (t.resident - 1))
+        fixed -= c.roomy * (np.minimum(waves.ctas, waves.slots) <= gpu_named(problem.gpu).num_sms * (t.resident - 1))
         fixed += c.front_mb * 3 * problem.m * problem.k / 2**20 if t.kind is Kind.DENSE else 0
     return np.asarray((_join(c.total_norm, on_sm, dram, l2) + epilogue + fixed) / 1000)
 

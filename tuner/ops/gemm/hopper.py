@@ -63,7 +63,9 @@ class _HopperSpace(Space[HopperConfig]):
         return configs[int(times.argmin())]
 
     def ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
-        table = self.table(problem)
+        return self._best_of(self.table(problem), problem, count)
+
+    def _best_of(self, table: cost.Table, problem: Problem, count: int) -> list[HopperConfig]:
         times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
         chosen: list[HopperConfig] = []
         tiles: Counter[tuple[int, int]] = Counter()
@@ -86,8 +88,15 @@ class FullSpace(_HopperSpace):
         return [shape.deepest() for shape in _FALLBACKS[self.kind]]
 
     def table(self, problem: Problem) -> cost.Table:
+        return _full_table(self.kind, self._row_class(problem), short=False)
+
+    def predict(self, problem: Problem) -> HopperConfig:
+        return self._best_of(_full_table(self.kind, self._row_class(problem), short=True), problem, 1)[0]
+
+    def _row_class(self, problem: Problem) -> int:
+        """The power of two, from 8 to 512, that a matrix's rows round up to."""
         most_rows = int(expected_load(self.kind, problem).rows[-1])
-        return _full_table(self.kind, min(1 << max(most_rows - 1, 7).bit_length(), 512))
+        return min(1 << max(most_rows - 1, 7).bit_length(), 512)
 
 
 class ClassicSpace(_HopperSpace):
@@ -113,7 +122,7 @@ _table_of = functools.lru_cache(maxsize=64)(cost.Table)
 
 
 @functools.cache
-def _full_table(kind: Kind, rows: int) -> cost.Table:
+def _full_table(kind: Kind, rows: int, short: bool) -> cost.Table:
     """The configs that suit matrices of more than half of `rows`, and at most that many."""
 
     def suits(config: HopperConfig) -> bool:
@@ -122,7 +131,9 @@ def _full_table(kind: Kind, rows: int) -> cost.Table:
         pair_rows = config.block_m << (config.multicast_operand == "b" and kind is not Kind.CONTIGUOUS)
         return rows >= 32 and pair_rows <= max(rows, 64)
 
-    legal = (config for config in pool.full_pool() if not config.fault(kind, config.cluster))
+    legal = (
+        config for config in (pool.shortlist() if short else pool.full_pool()) if not config.fault(kind, config.cluster)
+    )
     return cost.Table(kind, [config for config in legal if suits(config)])
 
 

@@ -20,6 +20,20 @@ def full_pool() -> tuple[HopperConfig, ...]:
 
 
 @functools.cache
+def shortlist() -> tuple[HopperConfig, ...]:
+    """What a prediction chooses among. The rest of the pool wins by too little for the cost model to tell."""
+    pool = set(full_pool())
+
+    def is_safe(config: HopperConfig) -> bool:
+        has_unrolled_twin = config.unroll == 1 and replace(config, unroll=4) in pool
+        odd_size = config.block_m in (24, 48) or config.block_n % 16
+        small_pair = config.multicast_operand == "a" and config.block_m * config.block_n < 128 * 192
+        return not (has_unrolled_twin or odd_size or small_pair)
+
+    return tuple(filter(is_safe, full_pool()))
+
+
+@functools.cache
 def classic_pool() -> tuple[HopperConfig, ...]:
     return tuple(
         HopperConfig(block_m, block_n, stages, operand)
