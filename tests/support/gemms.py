@@ -40,7 +40,8 @@ HOPPER_CONFIGS = [
     deepest(64, 144, split_k=3, unroll=4),
     deepest(8, 64, swap=True, resident=3),
     deepest(8, 64, swap=True, split_k=8, resident=2),  # more CTAs than fragments
-    deepest(16, 128, swap=True, split_k=3, resident=3, unroll=4),
+    deepest(16, 128, swap=True, split_k=3, resident=3),
+    deepest(16, 64, swap=True, resident=2, unroll=4),
     deepest(32, 192, swap=True, split_k=6),
     deepest(24, 256, swap=True),
     deepest(64, 64, swap=True, split_k=4, unroll=4),

@@ -1,0 +1,43 @@
+"""The check that stands between a candidate and its timing, and the whole tuner on a GPU."""
+
+import pytest
+import torch
+
+from tilebook.kernels.devices import device_at
+from tilebook.tuner.book import Book
+from tilebook.tuner.keys import make_problem
+from tilebook.tuner.measure.workload import mismatch
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops.gemm import workload
+from tilebook.tuner.results import Failure
+from tilebook.tuner.search import Tuner
+
+
+def test_one_wrong_or_unwritten_element_is_a_mismatch():
+    expected = torch.randn(40, 50)
+    tolerance, actual = torch.full_like(expected, 0.01), expected + 0.009
+    assert mismatch(actual, expected, tolerance) is None
+    actual[3, 4], actual[39, 49] = torch.nan, 100
+    assert mismatch(actual, expected, tolerance) == "2 of 2,000 elements differ from the fp32 reference"
+    rows = torch.tensor([0, 39])
+    assert mismatch(actual, expected[rows], tolerance[rows], rows).startswith("1 of 100 ")
+
+
+@pytest.mark.gpu
+def test_a_candidate_that_writes_half_of_the_output_is_rejected_after_a_correct_one(monkeypatch):
+    problem = make_problem(128, 256, 512)
+    config, inputs, launch = space_of(problem).predict(problem), workload.GemmWorkload(problem, 2), workload.launch
+    assert inputs.fault(config) is None
+    monkeypatch.setattr(workload, "launch", lambda config, operands, how: launch(config, operands._replace(m=64), how))
+    assert inputs.fault(config) == "16,384 of 32,768 elements differ from the fp32 reference"
+
+
+@pytest.mark.gpu
+def test_the_tuner_measures_a_problem_after_one_that_is_too_big():
+    problems = [make_problem(1 << 24, 128, 1 << 18, space="classic"), make_problem(16, 576, 256, space="classic")]
+    with Tuner(device_at(0)) as tuner:
+        too_big, result = tuner.tune(problems, Book())
+    assert isinstance(too_big, Failure)
+    assert "its tensors take 4,402,375,032,832 bytes" in too_big.reason
+    assert {trial.outcome for trial in result.trials} == {"timed"}
+    assert result.config in [trial.config for trial in result.trials]

@@ -1,0 +1,131 @@
+"""The real search and its real child process, over a fake GPU."""
+
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+
+import pytest
+
+from support.fakes import FAKE_H100, NoCompiler, fake_tuner
+from tilebook.kernels.errors import CompileError
+from tilebook.tuner.book import Book, Entry
+from tilebook.tuner.candidates import MAX_CANDIDATES, candidates
+from tilebook.tuner.consolidate import consolidate
+from tilebook.tuner.keys import make_problem
+from tilebook.tuner.measure.child import CannotStart, Child
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.results import Failure, Trial
+from tilebook.tuner.search import Interrupted, Tuner, untuned
+
+PROBLEM = make_problem(16, 2112, 7168, gpu="h100")
+SPACE = space_of(PROBLEM)
+RANKED = SPACE.ranked(PROBLEM, 60)
+
+
+def tune(script, problems=(PROBLEM,), book=None, compiler=None):
+    rig = Child("support.faulty:FaultyRig", script)
+    with Tuner(FAKE_H100, rig, compiler or NoCompiler(), deadline_seconds=3) as tuner:
+        return list(tuner.tune(problems, book or Book()))
+
+
+def trial_of(result, config):
+    return next(trial for trial in result.trials if trial.config == config.described())
+
+
+def book_with(problem, config, revision=SPACE.revision):
+    book = Book()
+    book.add(problem, Entry(revision, config.described(), 1.0, None))
+    return book
+
+
+def test_the_fastest_wins_and_the_wave_rule_is_timed_beside_it():
+    [result] = tune({RANKED[5]: 7, RANKED[2]: 8, SPACE.baseline(PROBLEM): 21})
+    assert (result.config, result.time_us, result.baseline_us) == (RANKED[5].described(), 7, 21)
+    assert [trial.time_us for trial in result.trials] == [7, 8, 21, *[100] * (MAX_CANDIDATES - 3)]
+
+
+def test_a_crash_or_a_hang_costs_one_candidate():
+    ways = ["segfault", "hang", "cuda error", "dies when timed", 9, 8]
+    [result] = tune(dict(zip(RANKED, ways, strict=False)))
+    assert [(trial_of(result, config).outcome, trial_of(result, config).reason) for config in RANKED[:4]] == [
+        ("crashed", "its process was ended by SIGSEGV"),
+        ("hung", "no answer within 3 s"),
+        ("crashed", "CudaError: an illegal memory access was encountered"),
+        ("crashed", "its process was ended with status 3"),
+    ]
+    assert result.config == RANKED[5].described()
+
+
+def test_a_wrong_candidate_never_wins():
+    [result] = tune({RANKED[0]: 9, RANKED[1]: "wrong"})
+    assert result.config == RANKED[0].described()
+    assert trial_of(result, RANKED[1]) == Trial(RANKED[1].described(), "wrong", reason="half of the elements differ")
+
+
+def test_a_candidate_that_does_not_compile_is_recorded():
+    class Fussy(NoCompiler):
+        def submit(self, build):
+            if build.config != RANKED[0]:
+                return super().submit(build)
+            future = Future()
+            future.set_exception(CompileError("out of registers"))
+            return future
+
+    [result] = tune({RANKED[0]: 1, RANKED[1]: 2}, compiler=Fussy())
+    assert (trial_of(result, RANKED[0]).outcome, result.time_us) == ("compile_failed", 2)
+
+
+def test_a_problem_that_cannot_be_tuned_fails_alone_and_stores_nothing():
+    huge, book = PROBLEM._replace(n=200_000), Book()
+    all_wrong = dict.fromkeys(candidates(PROBLEM, book), "wrong")
+    problems = [huge, PROBLEM, PROBLEM._replace(gpu="NVIDIA H200"), PROBLEM._replace(m=4096)]
+    outcomes = tune(all_wrong, problems, book)
+    assert [outcome.reason for outcome in outcomes if isinstance(outcome, Failure)] == [
+        "too big for the GPU",
+        "no candidate worked; the first: half of the elements differ",
+        "it is for NVIDIA H200, and this GPU is NVIDIA H100 80GB HBM3",
+    ]
+    assert untuned(problems, book) == problems[:3]
+
+
+@pytest.mark.parametrize(("incumbent_us", "stays"), [(10.03, True), (10.3, False)])
+def test_within_noise_the_incumbent_stays(incumbent_us, stays):
+    [result] = tune({RANKED[0]: 10, RANKED[-1]: incumbent_us}, book=book_with(PROBLEM, RANKED[-1], "older"))
+    assert result.config == RANKED[-1 if stays else 0].described()
+
+
+def test_the_winner_at_a_neighbouring_m_is_tried():
+    assert RANKED[-1] in candidates(PROBLEM, book_with(PROBLEM._replace(m=24), RANKED[-1]))
+    assert RANKED[-1] not in candidates(PROBLEM, book_with(PROBLEM._replace(m=4096), RANKED[-1]))
+
+
+def test_an_interrupt_ends_a_call_in_progress_and_leaves_the_tuner_usable():
+    with Tuner(FAKE_H100, Child("support.faulty:FaultyRig", {RANKED[0]: "hang"}), NoCompiler()) as tuner:
+        threading.Timer(1, tuner.interrupt).start()
+        with pytest.raises(Interrupted):
+            list(tuner.tune([PROBLEM], Book()))
+        [result] = tuner.tune([PROBLEM._replace(m=4096)], Book())
+    assert result.time_us == 100
+
+
+def test_a_rig_that_cannot_start_blames_no_candidate():
+    with (
+        Tuner(FAKE_H100, Child("no_such_module:Rig"), NoCompiler()) as tuner,
+        pytest.raises(CannotStart, match="no_such"),
+    ):
+        list(tuner.tune([PROBLEM], Book()))
+
+
+def test_consolidation_shares_a_config_only_where_that_costs_little():
+    with fake_tuner() as tuner:
+        [template] = tuner.tune([PROBLEM], Book())
+
+    def result(m, own, shared_us):
+        trials = Trial(own.described(), "timed", 10.0, 0.1), Trial(RANKED[0].described(), "timed", shared_us, 0.2)
+        return replace(template, problem=PROBLEM._replace(m=m), config=own.described(), time_us=10.0, trials=trials)
+
+    changed = consolidate([result(1, RANKED[1], 10.1), result(2, RANKED[2], 10.05), result(4, RANKED[3], 10.5)])
+    assert [(each.problem.m, each.config, each.time_us) for each in changed] == [
+        (1, RANKED[0].described(), 10.1),
+        (2, RANKED[0].described(), 10.05),
+    ]
