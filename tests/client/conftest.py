@@ -1,6 +1,13 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tilebook.client import cap, session
+from tilebook.kernels.gpus import gpu_named
+from tilebook.tuner import shipped
+from tilebook.tuner.book import Book, Entry
+from tilebook.tuner.bookfile import dump_book, id_of
+from tilebook.tuner.ops import space_of
 
 
 @pytest.fixture(autouse=True)
@@ -11,3 +18,31 @@ def fresh_session(monkeypatch):
     monkeypatch.setattr(session, "_started", False)
     yield
     session.hold()
+
+
+@pytest.fixture
+def write_book(tmp_path):
+    """Writes a book in which each problem has a config that the cost model would not choose."""
+
+    def write(*problems, rank=-1, path=None):
+        book, configs = Book(), []
+        for problem in problems:
+            space = space_of(problem)
+            configs.append(space.ranked(problem, 12)[rank])
+            book.add(problem, Entry(space.revision, space.describe(configs[-1], problem), 1.0, None))
+        data = dump_book(book, gpu_named(problems[0].gpu))
+        path = path or tmp_path / f"{id_of(data)}.json"
+        path.write_bytes(data)
+        return SimpleNamespace(path=path, id=id_of(data), data=data, book=book, configs=configs)
+
+    return write
+
+
+@pytest.fixture
+def shipped_folder(tmp_path, monkeypatch):
+    """An empty one, in place of the package's own."""
+    monkeypatch.setattr(shipped, "FOLDER", tmp_path / "shipped")
+    shipped.FOLDER.mkdir()
+    shipped.shipped_books.cache_clear()
+    yield shipped.FOLDER
+    shipped.shipped_books.cache_clear()

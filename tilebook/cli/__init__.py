@@ -10,6 +10,7 @@ from tilebook.cli.plan import plan
 from tilebook.cli.query import query
 from tilebook.cli.serve import serve, worker
 from tilebook.cli.tune import tune
+from tilebook.cli.warm import warm
 from tilebook.kernels.errors import TilebookError
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, worker, plan, tune, query):
+for command in (serve, worker, plan, tune, query, warm):
     app.command()(command)
 app.add_typer(bench, name="bench")
 
