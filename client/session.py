@@ -186,6 +186,8 @@ def _status(session: Session, device: torch.device | None) -> Status:
 
 def _default_devices() -> list[torch.device]:
     """Empty until torch has started CUDA: the process may be about to fork, or a rank that has yet to pick a GPU."""
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        return [_CPU]
     if torch.cuda.is_initialized():
         return [torch.device("cuda", torch.cuda.current_device())]
     return [] if visible_devices() else [_CPU]
