@@ -1,0 +1,1 @@
+"""The small kernels around an expert layer's two grouped GEMMs: they sort, quantise, activate and sum its rows."""
