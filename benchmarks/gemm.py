@@ -25,7 +25,10 @@ import torch
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch, Operands
+from tilebook.kernels.quantize.config import QuantizeConfig
+from tilebook.kernels.quantize.kernel import tilebook_quantize
 from tilebook.kernels.sizes import ceil_div
+from tilebook.kernels.tensors import VECTOR_BYTES
 from tilebook.service.database import open_database
 from tilebook.service.mirror import Mirror
 from tilebook.service.settings import Settings
@@ -56,13 +59,22 @@ class Mode(NamedTuple):
     timing: str
     """Which of the tuner's results runs."""
     pdl: bool
-    front: bool | None
-    """Whether the quantiser in front lets the GEMM start early. None if there is none."""
+    front: Callable[[GemmWorkload, int], None] | None
+    """Launches the kernel in front of a call."""
+
+
+def ordinary_quantize(workload: GemmWorkload, call: int) -> None:
+    """The same quantiser as an engine would have it: it neither starts early nor lets the GEMM do so."""
+    x, values, scales = workload.front[call]
+    blocks, (m, k_blocks), config = scales.numel(), scales.shape, QuantizeConfig()
+    sizes = blocks, k_blocks, m, x.stride(0) * x.itemsize // VECTOR_BYTES, scales.stride(1)
+    grid = (ceil_div(blocks, config.blocks),)
+    tilebook_quantize[grid](x, values, scales, *sizes, config.blocks, GATED=False, PDL=False, num_warps=config.warps)
 
 
 MODES = {
-    "layer": Mode("chained", pdl=True, front=True),
-    "ordinary": Mode("plain", pdl=True, front=False),
+    "layer": Mode("chained", pdl=True, front=GemmWorkload.quantize),
+    "ordinary": Mode("plain", pdl=True, front=ordinary_quantize),
     "plain": Mode("plain", pdl=False, front=None),
 }
 SUITE_MODES = {"dense": list(MODES), "grouped": ["layer"], "triton": ["plain"]}
@@ -111,8 +123,8 @@ def race_one(suite: str, problem: Problem, book: Book) -> list[dict[str, object]
 
     def graph_of(name: str, mode: Mode, gemm: Callable[[Operands], None]) -> Graph:
         def run(call: int) -> None:
-            if mode.front is not None:
-                workload.quantize(call, pdl=mode.front)
+            if mode.front:
+                mode.front(workload, call)
             gemm(workload.operands[call])
 
         workload.poison()

@@ -58,23 +58,23 @@ class GemmWorkload(Workload):
                 counts = [row_groups(each, m) for each in counts]
             routings = [torch.from_numpy(each).cuda() for each in counts]
 
-        self._x = random_activations(*rows, k)
-        a, a_scales = quantizer.empty_quantized(self._x)
-        quantizer.launch(_QUANTIZER, self._x, a, a_scales, pdl=False)
+        x = random_activations(*rows, k)
+        a, a_scales = quantizer.empty_quantized(x)
+        quantizer.launch(_QUANTIZER, x, a, a_scales, pdl=False)
         first = check_operands(kind, a, a_scales, b, b_scales, None, routings[0])
         others = range(1, self.copies(a.nbytes + b.nbytes + first.out.nbytes))
         sets = [first, *(first._replace(a=a.clone(), b=b.clone(), out=torch.empty_like(first.out)) for _ in others)]
         self.operands: list[Operands] = [sets[i % len(sets)]._replace(routing=routings[i]) for i in range(calls)]
 
         # How many of a grouped buffer's rows the kernel in front touches is up to the engine. Here it is a few.
-        self._front = [(self._x, each.a, a_scales) for each in self.operands]
+        self.front = [(x, each.a, a_scales) for each in self.operands]
         if kind is not Kind.DENSE:
-            self._x = _first_rows(self._x).clone()
-            self._front = [(self._x, _first_rows(each.a), _first_rows(a_scales)) for each in self.operands]
+            x = _first_rows(x).clone()
+            self.front = [(x, _first_rows(each.a), _first_rows(a_scales)) for each in self.operands]
 
-    def quantize(self, call: int, pdl: bool = True) -> None:
-        """The kernel in front. Without `pdl` it acts as one that knows nothing of early launches."""
-        quantizer.launch(_QUANTIZER, *self._front[call], pdl=pdl)
+    def quantize(self, call: int) -> None:
+        """The kernel in front of a chained call."""
+        quantizer.launch(_QUANTIZER, *self.front[call], pdl=True)
 
     def run(self, config: GemmConfig, call: int) -> None:
         chained = self.problem.chained
