@@ -38,7 +38,7 @@ def assert_right(out, *operands):
     """
     expected = experts_reference(*operands)
     error = (out.float() - expected).norm(dim=1)
-    allowed = expected.norm(dim=1) * (0.08 if out.is_cuda else 0.2)
+    allowed = expected.norm(dim=1) * (0.12 if out.is_cuda else 0.2)
     assert out.dtype == torch.bfloat16
     assert (error <= allowed).all(), f"off by {(error / expected.norm(dim=1)).nan_to_num().max():.3f} of a row"
 

@@ -1,0 +1,71 @@
+"""The problems that an accelerated model will ask for. Its projections are unfused, so a plan's would not do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tilebook.client.engines.report import Report
+from tilebook.client.experts import grouped_key
+from tilebook.kernels.errors import InputError
+from tilebook.tuner import grids
+
+
+class _Shape(NamedTuple):
+    """In this order, sorting puts each weight shape's problems together, by rising m."""
+
+    op: str
+    dtype: str
+    n: int
+    k: int
+    groups: int
+    m: int
+
+
+@dataclass(frozen=True)
+class LinearDemand:
+    n: int
+    k: int
+    dtype: str
+
+    def shapes(self, tokens: int) -> Iterator[_Shape]:
+        m = grids.bucket(grids.TOKENS, tokens)
+        yield _Shape("quantize", self.dtype, self.k, 0, 1, m)
+        yield _Shape("gemm", "fp8", self.n, self.k, 1, m)
+
+
+@dataclass(frozen=True)
+class NormDemand:
+    op: str
+    n: int
+    dtype: str
+    rows_per_token: int
+
+    def shapes(self, tokens: int) -> Iterator[_Shape]:
+        yield _Shape(self.op, self.dtype, self.n, 0, 1, grids.bucket(grids.TOKENS, tokens * self.rows_per_token))
+
+
+@dataclass(frozen=True)
+class ExpertsDemand:
+    groups: int
+    hidden: int
+    width: int
+    top_k: int | None
+
+    def shapes(self, tokens: int) -> Iterator[_Shape]:
+        if self.top_k is None:
+            raise InputError("model", "its config does not say how many experts a token takes: set num_experts_per_tok")
+        kind, m = grouped_key(tokens, self.top_k, self.groups, self.groups)
+        yield _Shape(kind.op, "fp8", 2 * self.width, self.hidden, self.groups, m)
+        yield _Shape(kind.op, "fp8", self.hidden, self.width, self.groups, m)
+
+
+@dataclass(frozen=True)
+class ModelReport(Report):
+    demands: set[LinearDemand | NormDemand | ExpertsDemand] = field(default_factory=set, repr=False)
+
+    def shapes(self, tokens: Sequence[int] = grids.TOKENS) -> list[dict[str, Any]]:
+        """What to give `Client.submit` so that forward passes over these numbers of tokens miss nothing."""
+        if not tokens or any(type(count) is not int or count < 1 for count in tokens):
+            raise InputError("tokens", f"must be one or more whole numbers of at least 1, not {tokens!r}")
+        shapes = {shape for demand in self.demands for count in tokens for shape in demand.shapes(count)}
+        return [shape._asdict() for shape in sorted(shapes)]
