@@ -19,6 +19,8 @@ from tilebook.client import picker, session
 from tilebook.tuner.book import Book, Entry
 from tilebook.tuner.ops import space_of
 
+Key = tuple[str, int, int, int, int, str, bool]
+
 KEYS = 1000
 ROUNDS = 31
 M, N, K = 16, 2112, 7168
@@ -38,9 +40,10 @@ def race(rivals: Mapping[str, Callable[[], None]], calls: int, between: Callable
     return {name: median(times) for name, times in samples.items()}
 
 
-def mixed_keys() -> list[tuple[str, int, int, int, int, str, bool]]:
+def mixed_keys() -> list[Key]:
     """Different ones, of GEMMs of each kind and timing, norms and the quantiser."""
-    draw, keys = random.Random(0), {}
+    draw = random.Random(0)
+    keys: dict[Key, None] = {}
     while len(keys) < KEYS:
         m, (n, k) = draw.randint(1, 4096), draw.choice([(2112, 7168), (7168, 2048), (4096, 7168), (24576, 1536)])
         chained = draw.random() < 0.5

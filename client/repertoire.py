@@ -11,6 +11,7 @@ from tilebook.kernels import nvrtc
 from tilebook.kernels.config import Config
 from tilebook.kernels.cubins import Build
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts.builds import all_builds as expert_builds
 from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.book import Book
 from tilebook.tuner.bookfile import FrozenBook
@@ -35,6 +36,8 @@ class Repertoire:
         self._builds: dict[Build, None] = {}
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)
         spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in self._ops and OPS[op].spaces_on(gpu)}
+        if any(OPS[op].grouped for op in spaces):  # an expert layer has small kernels around its GEMMs
+            self._builds.update(dict.fromkeys(expert_builds(gpu)))
         self.fallbacks = frozenset(self._builds)
         for book in books:
             self._add_book(book, spaces)
