@@ -62,6 +62,7 @@ class Answer(_Keyed):
 class Job(_Reply):
     id: str
     name: str | None
+    priority: Literal["high", "normal", "low", "idle"]
     status: Literal["queued", "running", "done", "failed", "cancelled"]
     message: str | None
     """What the job waits for, or why it failed."""

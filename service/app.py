@@ -9,24 +9,36 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from tilebook.kernels.devices import visible_devices
 from tilebook.service import limits
+from tilebook.service.access import Access
+from tilebook.service.books import Library
 from tilebook.service.jobs import JobBoard
 from tilebook.service.mirror import Mirror
+from tilebook.service.misses import Misses
+from tilebook.service.periodic import repeating
+from tilebook.service.routes.books import book_routes
 from tilebook.service.routes.errors import handle_errors
 from tilebook.service.routes.jobs import job_routes
 from tilebook.service.routes.lookups import lookup_routes
+from tilebook.service.routes.misses import miss_routes
 from tilebook.service.schemas import Error, Health
+from tilebook.service.settings import Settings
 from tilebook.service.supervisor import Command, supervising
 
+_SWEEP_SECONDS = 1.0
 
-def create_app(engine: sa.Engine, workers: Sequence[Command] = ()) -> FastAPI:
+
+def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command] = ()) -> FastAPI:
     """The worker commands run for as long as the application does."""
     visible_devices()  # it starts a process, so it must be cached before a lookup needs the default GPU
     mirror = Mirror(engine)
     mirror.refresh()
+    board = JobBoard(engine)
+    misses = Misses(engine, mirror, board, tune=settings.tune_misses)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with mirror.following(), supervising(workers):
+        sweeping = repeating(misses.sweep, _SWEEP_SECONDS, "Cannot store or queue misses")
+        with mirror.following(), sweeping, supervising(workers):
             yield
 
     app = FastAPI(
@@ -38,9 +50,12 @@ def create_app(engine: sa.Engine, workers: Sequence[Command] = ()) -> FastAPI:
         redoc_url=None,
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
+    app.add_middleware(Access(settings).guard)
     handle_errors(app)
-    app.include_router(lookup_routes(mirror.book))
-    app.include_router(job_routes(JobBoard(engine), mirror))
+    app.include_router(lookup_routes(mirror.book, misses.note))
+    app.include_router(job_routes(board, mirror))
+    app.include_router(book_routes(Library(engine, mirror)))
+    app.include_router(miss_routes(misses))
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> Health:

@@ -2,20 +2,39 @@
 
 import math
 import socket
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 
 from tilebook.kernels.devices import Device
 from tilebook.kernels.gpus import Gpu, register
-from tilebook.service.database import upsert
+from tilebook.service.database import lock_writes, upsert
+from tilebook.service.revision import kernels_revision
 from tilebook.service.tables import gpus, workers
 
 HEARTBEAT_SECONDS = 1.0
 ABSENT_SECONDS = 5.0
 """After this long a silence, jobs stop counting on a worker. A mistake only changes what they report."""
 DEAD_SECONDS = 30.0
-"""After this long, its task goes to another worker. A mistake would time problems twice."""
+"""After this long, its task goes to another worker. A mistake would time a problem twice."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: str
+    """The UUID of its GPU."""
+    gpu: str
+    host: str
+    revision: str
+    gpu_in_use: bool
+    """Whether it is waiting for something else to get off its GPU."""
+    silent_seconds: float
+    """Infinite once it has left."""
+
+    @property
+    def is_present(self) -> bool:
+        return self.silent_seconds < ABSENT_SECONDS
 
 
 def record_gpu(connection: sa.Connection, gpu: Gpu) -> None:
@@ -23,14 +42,24 @@ def record_gpu(connection: sa.Connection, gpu: Gpu) -> None:
 
 
 def register_gpus(connection: sa.Connection) -> None:
-    """Makes the GPU types that workers have described known to this process."""
+    """Makes the GPU types that workers and imported books have described known to this process."""
     for row in connection.execute(gpus.select()).mappings():
         register(Gpu(**row))
 
 
-def beat(connection: sa.Connection, device: Device) -> None:
-    values = {"id": device.uuid, "gpu": device.gpu.name, "host": socket.gethostname(), "seen_at": sa.func.now()}
-    upsert(connection, workers, values)
+def join(connection: sa.Connection, device: Device) -> bool:
+    """False while a worker of another host name has this GPU: two containers do not see each other's lock files."""
+    lock_writes(connection)
+    for worker in list_workers(connection):
+        if worker.id == device.uuid and worker.host != socket.gethostname() and worker.silent_seconds < DEAD_SECONDS:
+            return False
+    beat(connection, device)
+    return True
+
+
+def beat(connection: sa.Connection, device: Device, *, gpu_in_use: bool = False) -> None:
+    identity = {"id": device.uuid, "gpu": device.gpu.name, "host": socket.gethostname(), "revision": kernels_revision()}
+    upsert(connection, workers, identity | {"gpu_in_use": gpu_in_use, "seen_at": sa.func.now()})
 
 
 def leave(connection: sa.Connection, device: Device) -> None:
@@ -42,18 +71,13 @@ def forget(connection: sa.Connection, worker_ids: list[str]) -> None:
     connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
 
 
-def attended_gpus(connection: sa.Connection) -> set[str]:
-    """The GPU types that have a live worker."""
-    return {gpu for _, gpu, silence in _silences(connection) if silence < ABSENT_SECONDS}
-
-
-def dead_workers(connection: sa.Connection) -> list[str]:
-    return [worker_id for worker_id, _, silence in _silences(connection) if silence >= DEAD_SECONDS]
-
-
-def _silences(connection: sa.Connection) -> list[tuple[str, str, float]]:
-    rows = connection.execute(sa.select(workers.c.id, workers.c.gpu, workers.c.seen_at, sa.func.now()))
+def list_workers(connection: sa.Connection) -> list[Worker]:
+    query = sa.select(workers, sa.func.now().label("now")).order_by(workers.c.host, workers.c.id)
     return [
-        (worker_id, gpu, (now - seen_at).total_seconds() if seen_at else math.inf)
-        for worker_id, gpu, seen_at, now in rows
+        Worker(row.id, row.gpu, row.host, row.revision, row.gpu_in_use, _seconds_between(row.seen_at, row.now))
+        for row in connection.execute(query)
     ]
+
+
+def _seconds_between(seen_at: datetime | None, now: datetime) -> float:
+    return (now - seen_at).total_seconds() if seen_at else math.inf

@@ -1,24 +1,25 @@
 """Jobs as the web process sees them: submitted, watched and cancelled."""
 
+import logging
 import secrets
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
 
-from tilebook.kernels.errors import InputError
-from tilebook.service import fleet, store
-from tilebook.service.batches import batches
+from tilebook.service import dispatch, fleet, limits, store
+from tilebook.service.database import lock_writes
+from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.orders import Order
 from tilebook.service.queues import Queues
+from tilebook.service.revision import kernels_revision
 from tilebook.service.schemas import Job, JobResult
 from tilebook.service.tables import job_problems, jobs, key_of, results, tasks
 from tilebook.service.tasks import end_job
+from tilebook.tuner.problem import Problem
 
-
-class NoSuchJobError(InputError):
-    def __init__(self, job_id: str) -> None:
-        super().__init__("id", f"there is no job {job_id!r}")
+logger = logging.getLogger(__name__)
 
 
 class JobBoard:
@@ -27,14 +28,26 @@ class JobBoard:
         self._queues = Queues(engine)
 
     def submit(self, order: Order) -> Job:
-        job_id = secrets.token_hex(8)
+        # This is the slow part, so it runs before the lock is taken. A worker looks again before it times anything.
         with self._engine.connect() as connection:
             reused = {} if order.force else store.current_ids(connection, order.problems)
-        work = list(batches(problem for problem in order.problems if problem not in reused))
-        if order.for_model and not work:
-            work = [[]]  # a worker still has to choose the model's set of configs
-        task_ids = [f"{job_id}-{index:04}" for index in range(len(work))]
-        task_of = {problem: task_id for task_id, batch in zip(task_ids, work, strict=True) for problem in batch}
+        with self._engine.begin() as connection:
+            job_id = self.add(connection, order, reused)
+        return self.job(job_id)
+
+    def add(self, connection: sa.Connection, order: Order, reused: dict[Problem, int]) -> str:
+        """Queues a job inside the caller's transaction. `reused` holds the ids of the results that it need not time."""
+        lock_writes(connection)
+        wanted = [problem for problem in order.problems if problem not in reused]
+        queued = sum(dispatch.queue_depths(connection, kernels_revision()).values())
+        if wanted and queued + len(wanted) > limits.MAX_QUEUED_PROBLEMS:
+            raise QueueFullError(
+                f"{queued:,} problems are queued, and {len(wanted):,} more would pass the limit of "
+                f"{limits.MAX_QUEUED_PROBLEMS:,}; wait, or cancel a job"
+            )
+        job_id = secrets.token_hex(8)
+        connection.execute(jobs.insert(), _job_row(job_id, order))
+        task_of = dispatch.assign(connection, self._queues, job_id, wanted, order.priority)
         rows = [
             {
                 "job_id": job_id,
@@ -46,17 +59,16 @@ class JobBoard:
             }
             for position, problem in enumerate(order.problems)
         ]
-        with self._engine.begin() as connection:
-            connection.execute(jobs.insert(), _job_row(job_id, order))
-            for task_id, batch in zip(task_ids, work, strict=True):
-                gpu = (batch or order.problems)[0].gpu
-                task = {"id": task_id, "job_id": job_id, "gpu": gpu, "attempts": 0, "finished": False}
-                connection.execute(tasks.insert(), task)
-                self._queues.enqueue(connection, task_id, gpu)
-            connection.execute(job_problems.insert(), rows)
-            if not work:
-                end_job(connection, job_id, "done")
-        return self.job(job_id)
+        connection.execute(job_problems.insert(), rows)
+        if wanted:
+            in_hand = sa.exists().where(job_problems.c.job_id == job_id, job_problems.c.task_id == tasks.c.id)
+            start = jobs.update().where(jobs.c.id == job_id, in_hand.where(tasks.c.holder.is_not(None)))
+            connection.execute(start.values(started_at=datetime.now(UTC)))
+        elif order.for_model:  # a worker still has to choose the model's set of configs
+            dispatch.add_task(connection, self._queues, job_id, 0, order.problems[0].gpu, order.priority)
+        else:
+            end_job(connection, job_id, "done")
+        return job_id
 
     def job(self, job_id: str) -> Job:
         with self._engine.connect() as connection:
@@ -80,13 +92,14 @@ class JobBoard:
             return [JobResult(**row) for row in connection.execute(query).mappings()]
 
     def cancel(self, job_id: str) -> Job:
-        """Keeps what has been timed. A worker that is busy with the job notices by itself."""
+        """Keeps what has been timed, and what another job wants. A worker that is busy with it notices by itself."""
         with self._engine.begin() as connection:
-            cancelled = end_job(connection, job_id, "cancelled")
-            untaken = sa.select(tasks.c.id).where(tasks.c.job_id == job_id, tasks.c.attempts == 0)
-            task_ids = list(connection.scalars(untaken))
-        if cancelled and task_ids:
-            self._queues.withdraw(task_ids)
+            lock_writes(connection)
+            idle = dispatch.release(connection, job_id) if end_job(connection, job_id, "cancelled") else []
+        try:
+            self._queues.withdraw(idle)
+        except SQLAlchemyError as error:
+            logger.warning("Job %s is cancelled, and workers will skip its tasks one by one: %s", job_id, error)
         return self.job(job_id)
 
 
@@ -94,6 +107,8 @@ def _job_row(job_id: str, order: Order) -> dict[str, Any]:
     return {
         "id": job_id,
         "name": order.name,
+        "priority": order.priority,
+        "revision": kernels_revision(),
         "force": order.force,
         "for_model": order.for_model,
         "no_kernel": order.no_kernel,
@@ -105,7 +120,7 @@ def _job_row(job_id: str, order: Order) -> dict[str, Any]:
 def _find(connection: sa.Connection, job_id: str) -> sa.RowMapping:
     row = connection.execute(jobs.select().where(jobs.c.id == job_id)).mappings().first()
     if row is None:
-        raise NoSuchJobError(job_id)
+        raise NotFoundError("job", job_id)
     return row
 
 
@@ -114,32 +129,35 @@ def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
     counts = dict(connection.execute(by_status.where(job_problems.c.job_id == row["id"])).all())
     status, message = (row["ending"], row["error"]) if row["ending"] else _open_status(connection, row)
     return Job(
-        id=row["id"],
-        name=row["name"],
         status=status,
         message=message,
         total=sum(counts.values()),
         timed=counts.get("timed", 0),
         reused=counts.get("reused", 0),
         failed=counts.get("failed", 0),
-        no_kernel=row["no_kernel"],
-        skipped=row["skipped"],
-        **{name: _in_utc(row[name]) for name in ("created_at", "started_at", "finished_at")},
+        **{name: row[name] for name in ("id", "name", "priority", "no_kernel", "skipped")},
+        **{name: row[name] for name in ("created_at", "started_at", "finished_at")},
     )
 
 
 def _open_status(connection: sa.Connection, row: sa.RowMapping) -> tuple[Any, str | None]:
-    gpus = sa.select(tasks.c.gpu).where(tasks.c.job_id == row["id"]).distinct()
-    # With every task finished, the worker of the last one is choosing the model's configs.
-    needed = set(connection.scalars(gpus.where(~tasks.c.finished))) or set(connection.scalars(gpus))
-    missing = needed - fleet.attended_gpus(connection)
-    status = "running" if row["started_at"] and missing != needed else "queued"
-    return (
-        status,
-        f"no worker fits this job: it waits for one with {' and '.join(sorted(missing))}" if missing else None,
+    gpus = sa.select(job_problems.c.gpu).where(job_problems.c.job_id == row["id"]).distinct()
+    # With nothing pending, a worker has yet to choose the model's configs and end the job.
+    needed = set(connection.scalars(gpus.where(job_problems.c.status == "pending"))) or set(
+        connection.scalars(gpus.where(job_problems.c.position == 0))
     )
+    present = [worker for worker in fleet.list_workers(connection) if worker.is_present]
+    waits = [wait for gpu in sorted(needed) if (wait := _wait_for(gpu, row["revision"], present))]
+    return "running" if row["started_at"] and len(waits) < len(needed) else "queued", "; ".join(waits) or None
 
 
-def _in_utc(moment: datetime | None) -> Any:
-    """SQLite hands times back without their zone."""
-    return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
+def _wait_for(gpu: str, revision: str, present: list[fleet.Worker]) -> str | None:
+    """Why no worker can take the tasks for a GPU type."""
+    of_type = [worker for worker in present if worker.gpu == gpu]
+    fitting = [worker for worker in of_type if worker.revision == revision]
+    if not of_type:
+        return f"no worker fits this job: it waits for one with {gpu}"
+    if not fitting:
+        theirs = " and ".join(sorted({worker.revision for worker in of_type}))
+        return f"no worker fits this job: it is for kernel revision {revision}, and those with {gpu} have {theirs}"
+    return f"something else is using every {gpu}" if all(worker.gpu_in_use for worker in fitting) else None

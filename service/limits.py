@@ -1,4 +1,4 @@
-"""How much one request may ask for. The limits on sizes are those of `tilebook.tuner.keys`."""
+"""How much a request may ask for, and the service may hold. The limits on sizes are in `tilebook.tuner.keys`."""
 
 MAX_BODY_BYTES = 16 << 20
 """Room for the largest job with every key field spelled out in every shape."""
@@ -8,8 +8,18 @@ MAX_BATCH_QUERIES = 10_000
 MAX_JOB_PROBLEMS = 50_000
 """A large model has about 3,000."""
 
+MAX_QUEUED_PROBLEMS = 200_000
+"""Over all open jobs: a few hours of one GPU."""
+
 MAX_TOKEN_COUNTS = 8192
 """The values of m that a model's job may name: enough for every one up to the largest default."""
 
-MAX_LISTED_JOBS = 200
+MAX_MISSES = 10_000
+"""In one report, in a web process's memory, and in the database."""
+
+MAX_MISS_COUNT = 10**9
+"""What one report can add to a count, so that the sum stays within 64 bits."""
+
+MAX_REVISIONS = 100
+MAX_LISTED = 200
 MAX_TEXT = 200

@@ -8,7 +8,7 @@ from filelock import Timeout
 
 from tilebook.kernels.devices import Device, visible_devices
 from tilebook.kernels.errors import TilebookError
-from tilebook.service import fleet, store
+from tilebook.service import fleet, gpu_load, store
 from tilebook.service.gpu_lock import gpu_lock
 from tilebook.service.orders import make_order
 from tilebook.service.schemas import JobRequest, JobResult, ProblemStatus, Query
@@ -84,14 +84,19 @@ def _devices_of_type(gpu: str) -> list[Device]:
 
 @contextmanager
 def _first_free(devices: list[Device]) -> Iterator[Device]:
+    in_use = False
     for device in devices:
         try:
             held = gpu_lock(device).acquire(blocking=False)
         except Timeout:
             continue
         with held:
-            yield device
-        return
+            if not gpu_load.is_in_use(device):
+                yield device
+                return
+        in_use = True
+    if in_use:
+        raise TilebookError(f"something else is using every {devices[0].gpu.name} here, which would spoil the times")
     raise TilebookError(
         f"another Tilebook process holds every {devices[0].gpu.name} here; if it is `tilebook serve`, "
         "set TILEBOOK_URL to tune through it"

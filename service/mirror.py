@@ -1,19 +1,16 @@
 """The stored results, copied into memory so that lookups never wait for the database."""
 
-import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.service import fleet, store
+from tilebook.service.periodic import repeating
 from tilebook.tuner.book import Book
 
 _POLL_SECONDS = 0.2
-
-logger = logging.getLogger(__name__)
 
 
 class Mirror:
@@ -35,25 +32,14 @@ class Mirror:
                 self._last_id = result_id
                 self.result_count += 1
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
+    def following(self) -> AbstractContextManager[None]:
         """Keeps the book up to date from a thread."""
-        stop = threading.Event()
-        thread = threading.Thread(target=self._follow, args=(stop,), name="mirror", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        return repeating(self._poll, _POLL_SECONDS, "Cannot read the database, so lookups go on without new results")
 
-    def _follow(self, stop: threading.Event) -> None:
-        while not stop.wait(_POLL_SECONDS):
-            try:
-                self.refresh()
-            except SQLAlchemyError as error:
-                if self.in_touch:
-                    logger.warning("Cannot read the database, so lookups go on without new results: %s", error)
-                self.in_touch = False
-            else:
-                self.in_touch = True
+    def _poll(self) -> None:
+        try:
+            self.refresh()
+        except SQLAlchemyError:
+            self.in_touch = False
+            raise
+        self.in_touch = True

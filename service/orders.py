@@ -5,7 +5,7 @@ from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
-from tilebook.service.schemas import JobRequest, Shape, SkippedLayer, Target
+from tilebook.service.schemas import JobPriority, JobRequest, Shape, SkippedLayer, Target
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import OPS, op_named
 from tilebook.tuner.plans import plan_model
@@ -21,6 +21,7 @@ class Order:
     force: bool
     for_model: bool
     name: str | None
+    priority: JobPriority
     no_kernel: list[str] = field(default_factory=list)
     skipped: list[SkippedLayer] = field(default_factory=list)
 
@@ -38,16 +39,22 @@ def _shapes_order(request: JobRequest, shapes: list[Shape]) -> Order:
         if getattr(request, name) != JobRequest.model_fields[name].default:
             raise InputError(name, "applies to a model, not to shapes")
     defaults = request.model_dump(include={"op", "groups", *Target.model_fields}, exclude_none=True)
+    gpus = _gpus(request)
+    _check_size("shapes", sum(1 if shape.gpu else len(gpus) for shape in shapes))
     problems = []
     for index, shape in enumerate(shapes):
         own = shape.model_dump(exclude_none=True)
         try:
-            problems.append(make_problem(**(defaults | own)))
+            for gpu in [shape.gpu] if shape.gpu else gpus:
+                fields: dict[str, Any] = defaults | own | {"gpu": gpu}
+                problems.append(make_problem(**fields))
         except InputError as error:
             if error.field in defaults and error.field not in own:
                 raise
             raise InputError(f"shapes[{index}].{error.field}", error.reason) from error
-    return Order(list(dict.fromkeys(problems)), request.force, for_model=False, name=request.name)
+    return Order(
+        list(dict.fromkeys(problems)), request.force, for_model=False, name=request.name, priority=request.priority
+    )
 
 
 def _model_order(request: JobRequest, model: dict[str, Any]) -> Order:
@@ -59,12 +66,13 @@ def _model_order(request: JobRequest, model: dict[str, Any]) -> Order:
     shapes = plan.shapes(request.m)
     wanted = _wanted_ops(request, list(dict.fromkeys(shape.op for shape in shapes)))
     choices = _choices(request, [name for name in wanted if name in OPS])
-    target = request.model_dump(include={"gpu", "num_sms", "timing"})
+    target = request.model_dump(include={"num_sms", "timing"})
     shapes = [shape for shape in shapes if shape.op in choices]
-    if len(shapes) > limits.MAX_JOB_PROBLEMS:
-        raise InputError("m", f"a job may hold {limits.MAX_JOB_PROBLEMS:,} problems, and these make {len(shapes):,}")
+    gpus = _gpus(request)
+    _check_size("m", len(shapes) * len(gpus))
     problems = [
-        make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, **target, **choices[shape.op])
+        make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, gpu=gpu, **target, **choices[shape.op])
+        for gpu in gpus
         for shape in shapes
     ]
     return Order(
@@ -72,9 +80,26 @@ def _model_order(request: JobRequest, model: dict[str, Any]) -> Order:
         request.force,
         for_model=True,
         name=request.name,
+        priority=request.priority,
         no_kernel=[name for name in wanted if name not in OPS],
         skipped=[SkippedLayer(name=layer.name, reason=layer.reason) for layer in plan.skipped],
     )
+
+
+def _gpus(request: JobRequest) -> list[str | None]:
+    if not request.gpu:
+        return [None]
+    names = [name.strip() for name in request.gpu.split(",")]
+    if not all(names):
+        raise InputError("gpu", f"{request.gpu!r} has an empty name in it")
+    return list(dict.fromkeys(names))
+
+
+def _check_size(field_at_fault: str, count: int) -> None:
+    if count > limits.MAX_JOB_PROBLEMS:
+        raise InputError(
+            field_at_fault, f"a job may hold {limits.MAX_JOB_PROBLEMS:,} problems, and these make {count:,}"
+        )
 
 
 def _wanted_ops(request: JobRequest, planned: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
@@ -12,6 +12,9 @@ from tilebook.tuner.problem import Problem
 from tilebook.tuner.resolve import Policy, Source
 
 Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
+Label = Annotated[Text, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+Priority = Literal["high", "normal", "low"]
+JobPriority = Literal[Priority, "idle"]
 Ending = Literal["done", "failed", "cancelled"]
 ProblemStatus = Literal["pending", "timed", "reused", "failed"]
 
@@ -102,6 +105,10 @@ class Batch(Input):
     queries: list[Query] = Field(max_length=limits.MAX_BATCH_QUERIES)
 
 
+def _joined(value: object) -> object:
+    return ",".join(value) if isinstance(value, list) and all(isinstance(part, str) for part in value) else value
+
+
 class JobRequest(Target):
     """Either `shapes` or `model`. Key fields given here apply to every shape that does not give its own."""
 
@@ -125,6 +132,9 @@ class JobRequest(Target):
     shapes: list[Shape] | None = Field(None, min_length=1, max_length=limits.MAX_JOB_PROBLEMS)
     model: dict[str, Any] | None = None
     """The object in a model's `config.json`."""
+    gpu: Annotated[Text | None, BeforeValidator(_joined, json_schema_input_type=str | list[str] | None)] = None
+    """One GPU type or several, as a list or with commas between them. Each problem is tuned on each."""
+    priority: Priority = "normal"
     tp: int = Field(1, ge=1, le=MAX_GROUPS)
     ep: int = Field(1, ge=1, le=MAX_GROUPS)
     extra_experts: int = Field(0, ge=0, le=MAX_GROUPS)
@@ -138,8 +148,27 @@ class JobRequest(Target):
     groups: int | None = None
     force: bool = False
     """Time even the problems that have a result already."""
-    name: Annotated[Text, Field(pattern=r"^[^\x00-\x1f]*$")] | None = None
+    name: Label | None = None
     """A label for lists of jobs."""
+
+
+class Publication(Input):
+    model_config = _examples({"gpu": "h100", "name": "release 14"})
+
+    gpu: Text | None = None
+    """Defaults to the service's."""
+    name: Label | None = None
+    """A label for lists of books. A book keeps the one that it was first published with."""
+
+
+class Miss(Shape):
+    count: int = Field(1, ge=1)
+
+
+class MissReport(Input):
+    model_config = _examples({"misses": [_SHAPE | {"count": 12}]})
+
+    misses: list[Miss] = Field(max_length=limits.MAX_MISSES)
 
 
 class Output(BaseModel):
@@ -195,6 +224,7 @@ class Job(Output):
         {
             "id": "9c2f41d07be35a68",
             "name": "DeepSeek-V3",
+            "priority": "normal",
             "status": "running",
             "message": None,
             "total": 640,
@@ -211,6 +241,8 @@ class Job(Output):
 
     id: str
     name: str | None
+    priority: JobPriority
+    """`idle` is that of the jobs that tune misses."""
     status: Literal["queued", "running", Ending]
     """A job is `done` even if some of its problems failed, so long as one has a result."""
     message: str | None
@@ -247,6 +279,49 @@ class JobResult(Key):
 
 class JobResults(Output):
     results: list[JobResult]
+
+
+class PublishedBook(Output):
+    id: str
+    """The hash of its content."""
+    name: str | None
+    gpu: str
+    entries: int
+    created_at: datetime
+
+
+class PublishedBooks(Output):
+    books: list[PublishedBook]
+    """Newest first."""
+
+
+class Imported(Output):
+    id: str
+    gpu: str
+    entries: int
+    added: int
+    """The entries that the live book did not have already."""
+
+
+class MissReceipt(Output):
+    recorded: int
+    """The problems whose m bucket is not measured."""
+    unknown: int
+    """Those for an op, dtype, GPU, space or timing that the service does not know."""
+    message: str | None
+    """What is unknown about the first of those."""
+
+
+class RecordedMiss(Key):
+    count: int
+    seen_at: datetime
+    job_id: str | None
+    """The job that last tried to tune it."""
+
+
+class RecordedMisses(Output):
+    misses: list[RecordedMiss]
+    """The most used first. Each m is that of a bucket."""
 
 
 class Health(Output):

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 import uvicorn
 
 from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.service.access import Access
 from tilebook.service.app import create_app
-from tilebook.service.database import open_database
+from tilebook.service.database import address_of, open_database
+from tilebook.service.settings import Settings
 from tilebook.service.supervisor import Command
 from tilebook.tuner.keys import default_gpu
 
@@ -18,10 +20,11 @@ _DRAIN_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
-def run_server(database_url: str, host: str, port: int, workers: Sequence[Command] = ()) -> None:
+def run_server(settings: Settings, host: str, port: int, workers: Sequence[Command] = ()) -> None:
     """Serves until SIGINT or SIGTERM. Port 0 takes any free one."""
-    with open_database(database_url) as engine:
-        app = create_app(engine, workers)
+    Access(settings).check_host(host)
+    with open_database(settings.db) as engine:
+        app = create_app(engine, settings, workers)
         try:
             default_gpu()
         except InputError as error:
@@ -29,7 +32,7 @@ def run_server(database_url: str, host: str, port: int, workers: Sequence[Comman
             logger.warning("TILEBOOK_GPU: %s", error.reason)
         with _listen(host, port) as listener:
             address = f"[{host}]" if listener.family == socket.AF_INET6 else host
-            logger.info("Serving %s at http://%s:%d", engine.url, address, listener.getsockname()[1])
+            logger.info("Serving %s at http://%s:%d", address_of(engine), address, listener.getsockname()[1])
             config = uvicorn.Config(
                 app, log_level="warning", access_log=False, lifespan="on", timeout_graceful_shutdown=_DRAIN_SECONDS
             )

@@ -1,8 +1,13 @@
 """The environment variables of the service."""
 
+from typing import Self
+
 import platformdirs
-from pydantic import Field
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tilebook.kernels.errors import InputError
+from tilebook.service.schemas import input_error
 
 
 def _default_database() -> str:
@@ -14,3 +19,18 @@ class Settings(BaseSettings):
 
     db: str = Field(default_factory=_default_database)
     """A SQLAlchemy URL."""
+    token: SecretStr | None = None
+    """Allows everything."""
+    read_token: SecretStr | None = None
+    """Allows reads, and reports of misses."""
+    private_reads: bool = False
+    """Whether reads need a token too."""
+    tune_misses: bool = True
+
+    @classmethod
+    def read(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            fault = input_error(error.errors()[0])
+            raise InputError(f"TILEBOOK_{fault.field.upper()}", fault.reason) from error

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tilebook.service.batches import batches
+from tilebook.service.database import chunks
 from tilebook.service.tables import key_of, result_counter, result_trials, results
 from tilebook.tuner.book import Book, Entry
 from tilebook.tuner.ops import space_of
@@ -14,31 +15,41 @@ from tilebook.tuner.problem import Problem
 from tilebook.tuner.results import Result, Trial
 
 _KEY_LENGTH = len(Problem._fields)
-_IDS_PER_QUERY = 1000  # both databases limit a statement's parameters
 
 
 def add_results(connection: sa.Connection, added: Sequence[Result]) -> dict[Problem, int]:
     """Stores results as the newest of their problems, and returns their ids."""
-    if not added:
-        return {}
-    reserve = result_counter.update().values(last_id=result_counter.c.last_id + len(added))
+    rows = [
+        result.problem._asdict() | {name: value for name, value in vars(result).items() if name in results.c}
+        for result in added
+    ]
+    ids = _insert(connection, rows, [trials_json(result.trials) for result in added])
+    return {result.problem: result_id for result, result_id in zip(added, ids, strict=True)}
+
+
+def add_imported(connection: sa.Connection, added: Sequence[tuple[Problem, Entry]], book_id: str) -> None:
+    """A book has neither spreads nor trials, and does not name its compiler or driver."""
+    origin = {"spread_us": None, "compiler": f"book {book_id}", "driver": f"book {book_id}"}
+    _insert(connection, [problem._asdict() | entry._asdict() | origin for problem, entry in added], [[]] * len(added))
+
+
+def _insert(connection: sa.Connection, rows: list[dict[str, Any]], trials: list[list[dict[str, Any]]]) -> range:
+    if not rows:
+        return range(0)
+    reserve = result_counter.update().values(last_id=result_counter.c.last_id + len(rows))
     last_id = connection.execute(reserve.returning(result_counter.c.last_id)).scalar_one()
-    numbered = list(enumerate(added, last_id - len(added) + 1))
-    connection.execute(results.insert(), [_row(result_id, result) for result_id, result in numbered])
+    ids, now = range(last_id - len(rows) + 1, last_id + 1), datetime.now(UTC)
     connection.execute(
-        result_trials.insert(),
-        [{"result_id": result_id, "trials": trials_json(result.trials)} for result_id, result in numbered],
+        results.insert(), [row | {"id": id_, "created_at": now} for id_, row in zip(ids, rows, strict=True)]
     )
-    return {result.problem: result_id for result_id, result in numbered}
+    connection.execute(
+        result_trials.insert(), [{"result_id": id_, "trials": each} for id_, each in zip(ids, trials, strict=True)]
+    )
+    return ids
 
 
 def trials_json(trials: Iterable[Trial]) -> list[dict[str, Any]]:
     return [{name: value for name, value in vars(trial).items() if value is not None} for trial in trials]
-
-
-def _row(result_id: int, result: Result) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(result).items() if name not in ("problem", "trials")}
-    return {"id": result_id, **result.problem._asdict(), **fields, "created_at": datetime.now(UTC)}
 
 
 def current_ids(connection: sa.Connection, problems: Iterable[Problem]) -> dict[Problem, int]:
@@ -68,14 +79,14 @@ def current_results(connection: sa.Connection, problems: Iterable[Problem]) -> l
             revision=row.revision,
             config=row.config,
             time_us=row.time_us,
-            spread_us=row.spread_us,
+            spread_us=row.spread_us or 0.0,
             baseline_us=row.baseline_us,
             trials=tuple(Trial(**trial) for trial in row.trials),
             compiler=row.compiler,
             driver=row.driver,
         )
-        for start in range(0, len(ids), _IDS_PER_QUERY)
-        for row in connection.execute(query.where(results.c.id.in_(ids[start : start + _IDS_PER_QUERY])))
+        for some in chunks(ids)
+        for row in connection.execute(query.where(results.c.id.in_(some)))
     ]
 
 

@@ -1,91 +1,146 @@
-"""Jobs as a worker sees them: the record of how far each task has come."""
+"""Jobs as a worker sees them: the record of how far each task has come.
 
-from collections.abc import Mapping
+Whatever changes something here needs the caller to hold `lock_writes`.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from tilebook.service import store
-from tilebook.service.schemas import Ending, ProblemStatus
+from tilebook.service.queues import Queues
+from tilebook.service.revision import kernels_revision
+from tilebook.service.schemas import Ending, JobPriority
 from tilebook.service.tables import job_problems, jobs, key_of, tasks
 from tilebook.tuner.problem import Problem
 from tilebook.tuner.results import Failure
+
+IS_PENDING = job_problems.c.status == "pending"
 
 
 @dataclass(frozen=True)
 class Task:
     id: str
-    job_id: str
-    force: bool
-    for_model: bool
+    gpu: str
+    priority: JobPriority
+    holder: str
+    """The worker process that has taken it."""
     deaths: int
     """How many workers took this task and neither finished it nor gave it back."""
 
 
-def take(connection: sa.Connection, task_id: str) -> Task:
-    _count_attempt(connection, task_id, 1)
-    query = sa.select(jobs.c.id, jobs.c.force, jobs.c.for_model, tasks.c.attempts).join_from(tasks, jobs)
-    job_id, force, for_model, attempts = connection.execute(query.where(tasks.c.id == task_id)).one()
-    not_started = jobs.update().where(jobs.c.id == job_id, jobs.c.started_at.is_(None), jobs.c.ending.is_(None))
-    connection.execute(not_started.values(started_at=datetime.now(UTC)))
-    return Task(task_id, job_id, force, for_model, deaths=attempts - 1)
+def take(connection: sa.Connection, task_id: str, workflow_id: str, holder: str) -> Task | None:
+    """None if the task has been withdrawn, or has moved to another workflow. Taking it twice changes nothing."""
+    this_task = tasks.c.id == task_id
+    row = connection.execute(tasks.select().where(this_task, tasks.c.workflow_id == workflow_id)).first()
+    if row is None or row.finished:
+        return None
+    deaths = row.deaths + (row.holder not in (None, holder))
+    connection.execute(tasks.update().where(this_task).values(started=True, holder=holder, deaths=deaths))
+    served = sa.select(job_problems.c.job_id).where(job_problems.c.task_id == task_id, IS_PENDING)
+    start = jobs.update().where(jobs.c.ending.is_(None), jobs.c.started_at.is_(None))
+    start = start.where(jobs.c.id.in_(served) | (jobs.c.id == row.job_id))
+    connection.execute(start.values(started_at=datetime.now(UTC)))
+    return Task(task_id, row.gpu, row.priority, holder, deaths)
+
+
+def holds(connection: sa.Connection, task: Task) -> bool:
+    """False for a worker that was taken for dead, once another has its task."""
+    return bool(connection.scalar(sa.select(sa.exists().where(_is_held(task)))))
 
 
 def give_back(connection: sa.Connection, task: Task) -> None:
-    _count_attempt(connection, task.id, -1)
+    connection.execute(tasks.update().where(_is_held(task)).values(holder=None))
 
 
-def _count_attempt(connection: sa.Connection, task_id: str, step: int) -> None:
-    connection.execute(tasks.update().where(tasks.c.id == task_id).values(attempts=tasks.c.attempts + step))
+def hand_on(connection: sa.Connection, queues: Queues, task: Task) -> None:
+    """Queues the task again, for any worker, while this one's workflow still runs."""
+    if holds(connection, task):
+        workflow_id = queues.enqueue(connection, task.id, task.gpu, task.priority)
+        connection.execute(tasks.update().where(_is_held(task)).values(holder=None, workflow_id=workflow_id))
 
 
-def pending_problems(connection: sa.Connection, task: Task) -> dict[Problem, int]:
-    """The task's problems that have no outcome yet, with their positions in the job."""
-    return _positions(connection, job_problems.c.task_id == task.id, job_problems.c.status == "pending")
+def finish(connection: sa.Connection, task: Task) -> None:
+    connection.execute(tasks.update().where(_is_held(task)).values(holder=None, finished=True))
+
+
+def _is_held(task: Task) -> sa.ColumnElement[bool]:
+    return (tasks.c.id == task.id) & (tasks.c.holder == task.holder)
+
+
+def pending_problems(connection: sa.Connection, task: Task) -> list[Problem]:
+    """The problems that some open job still wants of the task's holder."""
+    query = sa.select(*key_of(job_problems)).join_from(job_problems, tasks).where(_is_held(task), IS_PENDING)
+    return list(dict.fromkeys(Problem(*key) for key in connection.execute(query.order_by(job_problems.c.position))))
+
+
+def update_pending(
+    connection: sa.Connection,
+    changes: Sequence[tuple[str, Problem, Mapping[str, Any]]],
+    *conditions: sa.ColumnElement[bool],
+) -> None:
+    """Given a task, a problem and new values, changes the row of each job that is waiting for that problem there."""
+    if not changes:
+        return
+    columns = (job_problems.c.task_id, *key_of(job_problems))
+    matches = (column == sa.bindparam(f"old_{column.name}") for column in columns)
+    rows = [
+        {f"old_{column.name}": old for column, old in zip(columns, (task_id, *problem), strict=True)} | dict(values)
+        for task_id, problem, values in changes
+    ]
+    connection.execute(job_problems.update().where(IS_PENDING, *matches, *conditions), rows)
+
+
+def reuse_results(connection: sa.Connection, task: Task) -> None:
+    """Results may have been imported, or tuned by a command, since the task was queued."""
+    found = store.current_ids(connection, pending_problems(connection, task))
+    changes = [(task.id, problem, {"status": "reused", "result_id": id_}) for problem, id_ in found.items()]
+    update_pending(connection, changes, sa.exists().where(jobs.c.id == job_problems.c.job_id, ~jobs.c.force))
+
+
+def record_result(connection: sa.Connection, task: Task, problem: Problem, result_id: int) -> None:
+    update_pending(connection, [(task.id, problem, {"status": "timed", "result_id": result_id})])
+
+
+def record_failure(connection: sa.Connection, task: Task, failure: Failure) -> None:
+    values = {"status": "failed", "reason": _storable(failure.reason), "trials": store.trials_json(failure.trials)}
+    update_pending(connection, [(task.id, failure.problem, values)])
+
+
+def fail_pending(connection: sa.Connection, task: Task, reason: str) -> None:
+    if holds(connection, task):
+        update = job_problems.update().where(job_problems.c.task_id == task.id, IS_PENDING)
+        connection.execute(update.values(status="failed", reason=_storable(reason)))
+
+
+def _storable(reason: str) -> str:
+    """A compiler's log can end in a NUL, which PostgreSQL refuses."""
+    return reason.replace("\0", "")
+
+
+def complete_jobs(connection: sa.Connection) -> dict[str, bool]:
+    """The open jobs that have nothing pending, and whether each is for a model."""
+    pending = sa.exists().where(job_problems.c.job_id == jobs.c.id, IS_PENDING)
+    query = sa.select(jobs.c.id, jobs.c.for_model).where(jobs.c.ending.is_(None), ~pending)
+    return dict(connection.execute(query.where(jobs.c.revision == kernels_revision())).all())
 
 
 def solved_problems(connection: sa.Connection, job_id: str) -> dict[Problem, int]:
     """The job's problems that have a result, with their positions."""
-    return _positions(connection, job_problems.c.job_id == job_id, job_problems.c.result_id.is_not(None))
+    query = sa.select(job_problems.c.position, *key_of(job_problems)).order_by(job_problems.c.position)
+    rows = connection.execute(query.where(job_problems.c.job_id == job_id, job_problems.c.result_id.is_not(None)))
+    return {Problem(*key): position for position, *key in rows}
 
 
-def _positions(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> dict[Problem, int]:
-    query = sa.select(job_problems.c.position, *key_of(job_problems)).where(*conditions)
-    return {Problem(*key): position for position, *key in connection.execute(query.order_by(job_problems.c.position))}
-
-
-def link_results(
-    connection: sa.Connection, job_id: str, result_ids: Mapping[int, int], status: ProblemStatus | None = None
-) -> None:
-    """Gives the problems at some positions their results and, if one is named, a new status."""
+def relink_results(connection: sa.Connection, job_id: str, result_ids: Mapping[int, int]) -> None:
+    """Gives the problems at some positions other results."""
     if not result_ids:
         return
     update = job_problems.update().where(job_problems.c.job_id == job_id, job_problems.c.position == sa.bindparam("at"))
-    changes = {"status": status} if status else {}
-    connection.execute(update, [{"at": at, "result_id": result_id, **changes} for at, result_id in result_ids.items()])
-
-
-def record_failure(connection: sa.Connection, job_id: str, position: int, failure: Failure) -> None:
-    update = job_problems.update().where(job_problems.c.job_id == job_id, job_problems.c.position == position)
-    connection.execute(update.values(status="failed", reason=failure.reason, trials=store.trials_json(failure.trials)))
-
-
-def fail_pending(connection: sa.Connection, task: Task, reason: str) -> None:
-    update = job_problems.update().where(job_problems.c.task_id == task.id, job_problems.c.status == "pending")
-    connection.execute(update.values(status="failed", reason=reason))
-
-
-def finish(connection: sa.Connection, task: Task) -> None:
-    connection.execute(tasks.update().where(tasks.c.id == task.id).values(finished=True))
-
-
-def all_finished(connection: sa.Connection, job_id: str) -> bool:
-    return not connection.scalar(sa.select(sa.exists().where(tasks.c.job_id == job_id, ~tasks.c.finished)))
-
-
-def is_open(connection: sa.Connection, job_id: str) -> bool:
-    return connection.scalar(sa.select(jobs.c.ending).where(jobs.c.id == job_id)) is None
+    connection.execute(update, [{"at": at, "result_id": result_id} for at, result_id in result_ids.items()])
 
 
 def end_job(connection: sa.Connection, job_id: str, ending: Ending, error: str | None = None) -> bool:

@@ -1,4 +1,4 @@
-"""Results, GPUs, workers and jobs."""
+"""Results, GPUs, workers, jobs, books and misses."""
 
 from typing import Any
 
@@ -28,6 +28,8 @@ def upgrade() -> None:
     _create_results()
     _create_fleet()
     _create_jobs()
+    _create_books()
+    _create_misses()
 
 
 def _create_results() -> None:
@@ -38,7 +40,7 @@ def _create_results() -> None:
         sa.Column("revision", sa.Text, nullable=False),
         sa.Column("config", sa.JSON, nullable=False),
         sa.Column("time_us", sa.Double, nullable=False),
-        sa.Column("spread_us", sa.Double, nullable=False),
+        sa.Column("spread_us", sa.Double),
         sa.Column("baseline_us", sa.Double),
         sa.Column("compiler", sa.Text, nullable=False),
         sa.Column("driver", sa.Text, nullable=False),
@@ -70,6 +72,8 @@ def _create_fleet() -> None:
         sa.Column("id", sa.Text),
         sa.Column("gpu", sa.Text, nullable=False),
         sa.Column("host", sa.Text, nullable=False),
+        sa.Column("revision", sa.Text, nullable=False),
+        sa.Column("gpu_in_use", sa.Boolean, nullable=False),
         sa.Column("seen_at", sa.DateTime(timezone=True)),
         sa.PrimaryKeyConstraint("id", name="pk_workers"),
     )
@@ -80,6 +84,8 @@ def _create_jobs() -> None:
         "jobs",
         sa.Column("id", sa.Text),
         sa.Column("name", sa.Text),
+        sa.Column("priority", sa.Text, nullable=False),
+        sa.Column("revision", sa.Text, nullable=False),
         sa.Column("force", sa.Boolean, nullable=False),
         sa.Column("for_model", sa.Boolean, nullable=False),
         sa.Column("no_kernel", sa.JSON, nullable=False),
@@ -92,16 +98,23 @@ def _create_jobs() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
     )
     op.create_index("ix_jobs_created_at", "jobs", ["created_at"])
+    op.create_index("ix_jobs_ending", "jobs", ["ending"])
     op.create_table(
         "tasks",
         sa.Column("id", sa.Text),
         sa.Column("job_id", sa.Text, sa.ForeignKey("jobs.id", name="fk_tasks_job_id"), nullable=False),
         sa.Column("gpu", sa.Text, nullable=False),
-        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("revision", sa.Text, nullable=False),
+        sa.Column("priority", sa.Text, nullable=False),
+        sa.Column("workflow_id", sa.Text, nullable=False),
+        sa.Column("holder", sa.Text),
+        sa.Column("deaths", sa.Integer, nullable=False),
+        sa.Column("started", sa.Boolean, nullable=False),
         sa.Column("finished", sa.Boolean, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_tasks"),
     )
     op.create_index("ix_tasks_job_id", "tasks", ["job_id"])
+    op.create_index("ix_tasks_finished", "tasks", ["finished"])
     op.create_table(
         "job_problems",
         sa.Column("job_id", sa.Text, sa.ForeignKey("jobs.id", name="fk_job_problems_job_id")),
@@ -116,3 +129,29 @@ def _create_jobs() -> None:
     )
     op.create_index("ix_job_problems_task_id", "job_problems", ["task_id"])
     op.create_index("ix_job_problems_job_id_status", "job_problems", ["job_id", "status"])
+
+
+def _create_books() -> None:
+    op.create_table(
+        "books",
+        sa.Column("id", sa.Text),
+        sa.Column("name", sa.Text),
+        sa.Column("gpu", sa.Text, nullable=False),
+        sa.Column("entries", sa.Integer, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_books"),
+    )
+
+
+def _create_misses() -> None:
+    op.create_table(
+        "misses",
+        *_key_columns(),
+        sa.Column("count", sa.BigInteger, nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tried_revision", sa.Text),
+        sa.Column("job_id", sa.Text, sa.ForeignKey("jobs.id", name="fk_misses_job_id")),
+        sa.PrimaryKeyConstraint(*(column.name for column in _key_columns()), name="pk_misses"),
+    )
+    op.create_index("ix_misses_count", "misses", ["count"])

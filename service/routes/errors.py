@@ -10,13 +10,14 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
 
 from tilebook.kernels.errors import InputError
-from tilebook.service.jobs import NoSuchJobError
+from tilebook.service.database import cause_of
+from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.schemas import input_error
 
 logger = logging.getLogger(__name__)
 
 
-def _refusal(status: int, field: str | None, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def refusal(status: int, field: str | None, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     # The text may quote the request, which can hold what UTF-8 cannot encode. `json.dumps` escapes that.
     return Response(json.dumps({"field": field, "detail": detail}), status, headers, "application/json")
 
@@ -24,22 +25,26 @@ def _refusal(status: int, field: str | None, detail: str, headers: Mapping[str, 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     async def bad_value(_: Request, error: InputError) -> Response:
-        return _refusal(404 if isinstance(error, NoSuchJobError) else 422, error.field, error.reason)
+        return refusal(404 if isinstance(error, NotFoundError) else 422, error.field, error.reason)
+
+    @app.exception_handler(QueueFullError)
+    async def too_much(_: Request, error: QueueFullError) -> Response:
+        return refusal(429, None, str(error))
 
     @app.exception_handler(RequestValidationError)
     async def bad_type(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
-            return _refusal(422, "body", f"is not JSON: {first['ctx']['error']} at character {first['loc'][1]}")
+            return refusal(422, "body", f"is not JSON: {first['ctx']['error']} at character {first['loc'][1]}")
         if first["loc"] == ("body",):
-            return _refusal(422, "body", "must be a JSON object, sent with Content-Type: application/json")
+            return refusal(422, "body", "must be a JSON object, sent with Content-Type: application/json")
         return await bad_value(request, input_error(first | {"loc": first["loc"][1:]}))
 
     @app.exception_handler(HTTPException)
     async def bad_request(_: Request, error: HTTPException) -> Response:
-        return _refusal(error.status_code, None, error.detail, error.headers)
+        return refusal(error.status_code, None, error.detail, error.headers)
 
     @app.exception_handler(SQLAlchemyError)
     async def no_database(_: Request, error: SQLAlchemyError) -> Response:
-        logger.error("The database failed: %s", error)
-        return _refusal(503, None, "the database is unavailable; the service's log says why")
+        logger.error("The database failed: %s", cause_of(error))
+        return refusal(503, None, "the database is unavailable; the service's log says why")

@@ -1,23 +1,22 @@
 """Tuning jobs. These routes wait for the database, so they run in threads."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Response
 
-from tilebook.service import limits
 from tilebook.service.jobs import JobBoard
 from tilebook.service.mirror import Mirror
 from tilebook.service.orders import make_order
-from tilebook.service.routes.parameters import only_parameters
+from tilebook.service.routes.parameters import Id, Limit, only_parameters
+from tilebook.service.routes.routers import guarded_router
 from tilebook.service.schemas import Error, Job, JobRequest, JobResults, Jobs
 
-JobId = Annotated[str, Path(alias="id", pattern=r"^[\w-]{1,64}$")]
-
 _NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"model": Error, "description": "There is no such job"}}
+_FULL: dict[int | str, dict[str, Any]] = {429: {"model": Error, "description": "Too much work is queued"}}
 
 
 def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
-    router = APIRouter(tags=["jobs"], responses={503: {"model": Error, "description": "The database is unavailable"}})
+    router = guarded_router("jobs")
 
     def served(job: Job) -> Job:
         """Whoever is told that a job has ended can look up its results at once."""
@@ -25,7 +24,7 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
             mirror.refresh()
         return job
 
-    @router.post("/v1/jobs", status_code=202, dependencies=only_parameters())
+    @router.post("/v1/jobs", status_code=202, responses=_FULL, dependencies=only_parameters())
     def submit_job(request: JobRequest, response: Response) -> Job:
         """Queues the tuning of some shapes, or of a whole model."""
         job = board.submit(make_order(request))
@@ -33,21 +32,21 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
         return served(job)
 
     @router.get("/v1/jobs", dependencies=only_parameters("limit"))
-    def list_jobs(limit: Annotated[int, Query(ge=1, le=limits.MAX_LISTED_JOBS)] = 50) -> Jobs:
+    def list_jobs(limit: Limit = 50) -> Jobs:
         return Jobs(jobs=board.newest(limit))
 
     @router.get("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
-    def job_status(job_id: JobId) -> Job:
+    def job_status(job_id: Id) -> Job:
         """A job's status and progress. It is cheap enough to poll."""
         return served(board.job(job_id))
 
     @router.get("/v1/jobs/{id}/results", responses=_NOT_FOUND, dependencies=only_parameters())
-    def job_results(job_id: JobId) -> JobResults:
+    def job_results(job_id: Id) -> JobResults:
         """What has become of each of the job's problems so far."""
         return JobResults(results=board.results(job_id))
 
     @router.delete("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
-    def cancel_job(job_id: JobId) -> Job:
+    def cancel_job(job_id: Id) -> Job:
         """Stops a job and keeps its finished results. A job that has ended stays as it is."""
         return served(board.cancel(job_id))
 

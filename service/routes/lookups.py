@@ -1,6 +1,7 @@
 """Which config to use. These routes run on the event loop and read only memory."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,6 +11,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.service.routes.parameters import documented_parameters, only_parameters, read_parameters
 from tilebook.service.schemas import Answer, Answers, Batch, Query
 from tilebook.tuner.book import Book
+from tilebook.tuner.problem import Problem
 from tilebook.tuner.resolve import resolve
 
 # A long batch lets other requests in after this many queries.
@@ -17,12 +19,15 @@ _QUERIES_PER_TURN = 32
 _EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
 
 
-def lookup_routes(book: Book) -> APIRouter:
+def lookup_routes(book: Book, note_miss: Callable[[Problem], None]) -> APIRouter:
     router = APIRouter(tags=["lookups"])
     books = (book,)
 
     def answer(query: Query) -> dict[str, Any]:
-        return resolve(query.problem(), books, query.revision, query.policy).to_json()
+        found = resolve(query.problem(), books, query.revision, query.policy)
+        if found.source != "measured" and query.policy == "best":
+            note_miss(found.problem)
+        return found.to_json()
 
     # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
     # So these routes parse and serialise in one call each, and name their models for the docs.

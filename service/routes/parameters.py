@@ -1,13 +1,16 @@
 """Query strings. A parameter that a route does not know is refused, never ignored."""
 
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from fastapi import Depends, Request
+from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
+
+Id = Annotated[str, Path(alias="id", pattern=r"^[\w-]{1,64}$")]
+Limit = Annotated[int, Query(ge=1, le=limits.MAX_LISTED)]
 
 
 def read_parameters(request: Request) -> dict[str, str]:

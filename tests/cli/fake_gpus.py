@@ -1,26 +1,30 @@
 """The `tilebook` command on a machine with fake GPUs. `support.servers.Site` starts it.
 
 FAKE_GPU names their type. Tuning ends the process at FAKE_FATAL_M, raises at FAKE_BROKEN_M and fails at FAKE_FAILING_M.
+FAKE_REVISION, FAKE_HOST and FAKE_DEAD_SECONDS replace the kernels' revision, the host's name and a worker's time-out.
 """
 
 import os
+import socket
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from support.fakes import FAKE_H100, fake_tuner
+from support.fakes import FAKE_H100, NoCompiler
 from tilebook.kernels import devices, gpus
 from tilebook.kernels.errors import CudaError
-from tilebook.service import supervisor
+from tilebook.service import revision, supervisor
 from tilebook.tuner import keys, search
+from tilebook.tuner.measure.child import Child
 from tilebook.tuner.results import Failure
 
 GPU = replace(FAKE_H100.gpu, name=os.environ.get("FAKE_GPU", FAKE_H100.gpu.name))
 DEVICES = tuple(devices.Device(index, f"GPU-fake-{index}", GPU) for index in range(int(os.environ["FAKE_GPUS"])))
 
 
-def make_tuner(device):
-    tuner = fake_tuner(device, float(os.environ["FAKE_SECONDS"]), Path(os.environ["FAKE_LOG"]))
+def make_tuner(device, real=search.Tuner):
+    rig = Child("support.gates:GatedRig", float(os.environ["FAKE_SECONDS"]), Path(os.environ["FAKE_LOG"]))
+    tuner = real(device, rig, NoCompiler())
     tune = tuner.tune
 
     def tune_with_faults(problems, book):
@@ -46,6 +50,14 @@ if __name__ == "__main__":
     devices.visible_devices = keys.visible_devices = lambda: DEVICES
     search.Tuner = make_tuner
     supervisor.worker_command = worker_command
+    if "FAKE_REVISION" in os.environ:
+        revision.kernels_revision = lambda: os.environ["FAKE_REVISION"]
+    if "FAKE_HOST" in os.environ:
+        socket.gethostname = lambda: os.environ["FAKE_HOST"]
+    if "FAKE_DEAD_SECONDS" in os.environ:
+        from tilebook.service import fleet
+
+        fleet.DEAD_SECONDS = float(os.environ["FAKE_DEAD_SECONDS"])
 
     from tilebook.cli import main
 

@@ -47,7 +47,7 @@ def tilebook(site, monkeypatch, capsys):
 
 @pytest.fixture(scope="module")
 def server(shared_site):
-    return shared_site.serve(gpus=1, FAKE_FAILING_M="1001")
+    return shared_site.serve(gpus=1, TILEBOOK_TUNE_MISSES="0", FAKE_FAILING_M="1001")
 
 
 def test_plan_prints_a_table_or_json(tilebook):
@@ -82,6 +82,13 @@ def test_query_reads_the_database(site, tilebook):
         (("tune", "--shapes", "shapes.csv", "--no-wait"), "TILEBOOK_URL"),
         (("tune", "config.json", "--m", "1-16"), "m: must be whole numbers"),
         (("tune", "config.json"), "this machine has no GPU"),
+        (("tune", "config.json", "--priority", "now"), "priority: "),
+        (("import", "config.json"), "config.json: is not a Tilebook book"),
+        (("import", "missing.json"), "missing.json"),
+        (("export", "book.json"), "nothing has been tuned for NVIDIA H100"),
+        (("export", "book.json", "--book", "0f"), "no published book '0f'"),
+        (("books", "publish"), "nothing to publish"),
+        (("jobs", "cancel", "0f"), "no job '0f'"),
     ],
 )
 def test_a_failure_is_one_line(tilebook, arguments, complaint):
@@ -133,6 +140,43 @@ def test_a_local_tune_keeps_off_a_gpu_in_use(site, tilebook, monkeypatch):
         status, _, err = tilebook("tune", "--shapes", "shapes.csv")
     assert status == 1
     assert "set TILEBOOK_URL" in err
+
+
+def test_a_local_tune_keeps_off_a_gpu_that_something_else_is_using(site):
+    (site.folder / "load-GPU-fake-0").write_text("60")
+    tune = site.run("tune", "--shapes", "shapes.csv", gpus=1)
+    assert (tune.returncode, site.timings) == (1, 0)
+    assert "something else is using" in tune.err
+
+
+def test_a_book_travels_from_a_database_to_a_service_and_keeps_its_id(site, server, tilebook, monkeypatch):
+    site.add(*(result_for(make_problem(m, 1000, 512, gpu="h200")) for m in (1, 16)))
+    book_id = tilebook("books", "publish", "--gpu", "h200", "--name", "[b]one")[1].strip()
+    assert all(text in tilebook("books")[1] for text in (book_id, "[b]one", "NVIDIA H200"))
+    assert book_id in tilebook("export", "book.json", "--gpu", "h200")[1]
+    assert "0 new" in tilebook("import", "book.json")[1]
+    assert "cannot write" in tilebook("export", "nowhere/book.json", "--book", book_id)[2]
+
+    monkeypatch.setenv("TILEBOOK_URL", server.url)
+    assert json.loads(tilebook("import", "book.json", "--json")[1])["added"] == 2
+    assert server.client.best_config(16, 1000, 512, gpu="h200").source == "measured"
+    assert [book["id"] for book in json.loads(tilebook("books", "list", "--json")[1])] == [book_id]
+    tilebook("export", "again.json", "--book", book_id)
+    assert (site.folder / "again.json").read_bytes() == (site.folder / "book.json").read_bytes()
+
+
+@pytest.mark.parametrize("setting", ["TILEBOOK_URL", "TILEBOOK_DB"])
+def test_jobs_are_listed_followed_and_cancelled(shared_site, server, tilebook, monkeypatch, setting):
+    monkeypatch.setenv(setting, server.url if setting == "TILEBOOK_URL" else shared_site.database_url)
+    shape = {"m": 16, "n": 272, "k": 512}
+    running = server.client.submit([shape], force=True, name="[b]mine")
+    waiting = server.client.submit([shape], gpu="l4", priority="low")
+    status, out, _ = tilebook("jobs", "follow", running.id, "--json")
+    assert (status, json.loads(out)["timed"]) == (0, 1)
+    assert all(text in tilebook("jobs")[1] for text in (running.id, "[b]mine", "waits for one with NVIDIA L4"))
+    assert "cancelled" in tilebook("jobs", "cancel", waiting.id)[1]
+    assert tilebook("jobs", "follow", waiting.id)[::2] == (1, "tilebook: the job was cancelled\n")
+    assert [job["priority"] for job in json.loads(tilebook("jobs", "--limit", 1, "--json")[1])] == ["low"]
 
 
 def test_commands_go_through_the_service(site, server, tilebook, monkeypatch):

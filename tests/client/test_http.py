@@ -97,3 +97,13 @@ assert not {"torch", "triton", "cuda", "pydantic", "sqlalchemy"} & set(sys.modul
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
     assert all(hasattr(tilebook, name) for name in tilebook.__all__)
+
+
+def test_the_token_comes_from_the_environment_and_stays_out_of_errors(monkeypatch):
+    def handler(request):
+        return httpx.Response(200, json={"jobs": []} if request.headers["Authorization"] == "Bearer sesame" else {})
+
+    monkeypatch.setenv("TILEBOOK_TOKEN", "sesame\n")
+    assert Client("http://tilebook.test", transport=httpx.MockTransport(handler)).jobs() == []
+    with pytest.raises(InputError, match=r"^token: must be printable ASCII$"):
+        Client("http://tilebook.test", token="ses\name")

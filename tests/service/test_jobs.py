@@ -1,11 +1,15 @@
 """Jobs through a real server, database, queue and worker. Only the GPU is fake."""
 
+import os
+import signal
+import time
 from dataclasses import replace
 
 import pytest
 
-from support.servers import SMALL_MODEL, result_for
-from tilebook.service import tables
+from support.servers import SMALL_MODEL, is_running, result_for, wait_for
+from tilebook.service import store, tables
+from tilebook.service.database import open_database
 from tilebook.service.orders import make_order
 from tilebook.service.schemas import JobRequest
 from tilebook.tuner.keys import make_problem
@@ -16,8 +20,13 @@ FAILING_M, BROKEN_M = 1001, 1002
 
 
 @pytest.fixture(scope="module")
-def server(shared_site):
-    return shared_site.serve(gpus=1, FAKE_FAILING_M=str(FAILING_M), FAKE_BROKEN_M=str(BROKEN_M))
+def site(each_shared_site):
+    return each_shared_site
+
+
+@pytest.fixture(scope="module")
+def server(site):
+    return site.serve(gpus=1, TILEBOOK_TUNE_MISSES="0", FAKE_FAILING_M=str(FAILING_M), FAKE_BROKEN_M=str(BROKEN_M))
 
 
 def shapes(n, *ms):
@@ -39,27 +48,104 @@ def test_a_job_is_tuned_and_served_at_once(server):
     assert server.client.cancel(job.id) == job
 
 
-def test_what_is_tuned_is_timed_again_only_by_force(shared_site, server):
+def test_what_is_tuned_is_timed_again_only_by_force(site, server):
     server.tune(*shapes(264, 1, 2))
-    timings, rows = shared_site.timings, shared_site.count(tables.results)
+    timings, rows = site.timings, site.count(tables.results)
     assert server.client.submit(shapes(264, 1, 2)).status == "done"
     more = server.tune(*shapes(264, 1, 2, 4))
-    assert (more.reused, more.timed, shared_site.timings) == (2, 1, timings + 1)
+    assert (more.reused, more.timed, site.timings) == (2, 1, timings + 1)
     forced = server.tune(*shapes(264, 1, 2), force=True)
-    assert (forced.reused, forced.timed, shared_site.timings) == (0, 2, timings + 3)
-    assert shared_site.count(tables.results) == rows + 3
+    assert (forced.reused, forced.timed, site.timings) == (0, 2, timings + 3)
+    assert site.count(tables.results) == rows + 3
 
 
-def test_a_stale_result_is_timed_again(shared_site, server):
-    shared_site.add(result_for(make_problem(16, 272, 512, gpu="h100"), revision="old"))
+def test_a_stale_result_is_timed_again(site, server):
+    site.add(result_for(make_problem(16, 272, 512, gpu="h100"), revision="old"))
     assert server.tune(*shapes(272, 16)).timed == 1
 
 
-def test_two_queued_jobs_for_one_shape_time_it_once(shared_site, server):
-    before = shared_site.timings
-    jobs = [server.client.submit(shapes(280, 1, 2, 4)) for _ in range(2)]
-    assert sorted((job.timed, job.reused) for job in map(server.finish, jobs)) == [(0, 3), (3, 0)]
-    assert shared_site.timings == before + 3
+def test_jobs_that_want_one_shape_share_its_timing(site, server):
+    before = site.timings
+    with site.hold(3) as held:
+        first = server.client.submit(shapes(280, 3, 4))
+        held()
+        others = [server.client.submit(shapes(280, 4, 8), force=force) for force in (False, True)]
+        assert others[0].status == "running"
+    assert [job.timed for job in map(server.finish, [first, *others])] == [2, 2, 2]
+    assert site.timings == before + 3
+
+
+def test_priority_decides_and_an_urgent_job_takes_its_shapes_along(site, server):
+    with site.hold(3) as held:
+        jobs = [server.client.submit(shapes(320, 3))]
+        held()
+        before = site.timings
+        for priority, widths in (("low", (328, 336)), ("normal", (344,)), ("high", (336,)), ("normal", (352,))):
+            jobs.append(server.client.submit([shapes(n, 16)[0] for n in widths], priority=priority))
+    assert [(job.priority, job.timed) for job in map(server.finish, jobs[1:3])] == [("low", 2), ("normal", 1)]
+    assert site.timed[before + 1 :] == [f"gemm 16x{n}x512" for n in (336, 344, 352, 328)]
+
+
+def test_cancel_stops_the_child_unless_another_job_wants_its_problem(site, server):
+    before = site.timings
+    with site.hold(5) as held_on_5:
+        with site.hold(3) as held_on_3:
+            first = server.client.submit(shapes(360, 3, 5, 6))
+            child = held_on_3()
+            second, third = (server.client.submit(shapes(360, *ms)) for ms in ((3, 6), (5,)))
+            assert server.client.cancel(first.id).status == "cancelled"
+            time.sleep(0.5)  # long enough for the worker to look
+        assert held_on_5() == child
+        server.client.cancel(third.id)
+        wait_for(lambda: not is_running(child))
+        assert server.finish(second).timed == 2
+    assert site.timed[before:] == ["gemm 3x360x512", "gemm 6x360x512"]
+
+
+def test_a_queued_task_outlives_its_job_only_for_another(site, server):
+    with site.hold(3) as held:
+        server.client.submit(shapes(368, 3))
+        held()
+        before = site.timings
+        alone, shared, heir = (server.client.submit(shapes(*each)) for each in ((376, 1), (384, 1, 2), (384, 2)))
+        for job in (alone, shared):
+            server.client.cancel(job.id)
+    assert server.finish(heir).timed == 1
+    assert site.timed[before + 1 :] == ["gemm 2x384x512"]
+
+
+def test_a_result_that_lands_while_a_job_waits_is_reused(site, server):
+    with site.hold(3) as held:
+        server.client.submit(shapes(392, 3))
+        held()
+        job = server.client.submit(shapes(400, 1, 2))
+        site.add(result_for(make_problem(1, 400, 512, gpu="h100")))
+    job = server.finish(job)
+    assert (job.reused, job.timed) == (1, 1)
+
+
+def test_a_killed_child_costs_one_candidate(site, server):
+    with site.hold(3) as held:
+        job = server.client.submit(shapes(408, 3, 4))
+        os.kill(held(), signal.SIGKILL)
+    assert server.finish(job).timed == 2
+    with open_database(site.database_url) as engine, engine.connect() as connection:
+        [result] = store.current_results(connection, [make_problem(3, 408, 512, gpu="h100")])
+    assert [trial.reason for trial in result.trials if trial.reason] == ["its process was ended by SIGKILL"]
+
+
+def test_a_write_that_keeps_failing_ends_the_job_with_the_reason(site, server):
+    if site.database_url.startswith("sqlite"):
+        when = "(SELECT n FROM results WHERE id = NEW.result_id) = 416"
+        refuse = f"CREATE TRIGGER full_disk BEFORE INSERT ON result_trials WHEN {when} "
+        site.execute(refuse + "BEGIN SELECT RAISE(ABORT, 'full_disk'); END")
+    else:
+        site.execute("ALTER TABLE results ADD CONSTRAINT full_disk CHECK (n <> 416)")
+    rows = site.count(tables.results)
+    job = server.tune(*shapes(416, 16))
+    assert (job.status, site.count(tables.results)) == ("failed", rows)
+    assert "full_disk" in server.client.job_results(job.id)[0].reason
+    assert server.tune(*shapes(424, 16)).status == "done"
 
 
 def test_a_problem_fails_alone(server):
@@ -77,16 +163,16 @@ def test_an_error_of_the_tuner_fails_the_job_and_spares_the_worker(server):
     assert server.tune(*shapes(296, 16)).status == "done"
 
 
-def test_only_a_models_job_ends_by_choosing_few_configs(shared_site, server):
+def test_only_a_models_job_ends_by_choosing_few_configs(site, server):
     request = {"model": SMALL_MODEL, "m": [16], "op": "gemm", "gpu": "h100"}
     first, *others = make_order(JobRequest.parse(request)).problems
     common, rare = ({**space_of(first).baseline(first).fields(), "stages": stages} for stages in (4, 5))
     # The first problem's winner is barely ahead of the config that all the others use.
     near_tie = (Trial(rare, "timed", 10.0, 0.1), Trial(common, "timed", 10.01, 0.1))
-    shared_site.add(
+    site.add(
         replace(result_for(first, config=rare), trials=near_tie), *(result_for(each, config=common) for each in others)
     )
-    rows = shared_site.count(tables.results)
+    rows = site.count(tables.results)
 
     as_shapes = server.tune(*(problem._asdict() for problem in (first, *others)), *shapes(312, 16))
     assert (as_shapes.timed, server.client.job_results(as_shapes.id)[0].config) == (1, rare)
@@ -95,7 +181,7 @@ def test_only_a_models_job_ends_by_choosing_few_configs(shared_site, server):
     assert (job.status, job.timed, job.reused) == ("done", 0, 1 + len(others))
     assert [result.config for result in server.client.job_results(job.id)] == [common] * job.total
     assert server.client.best_config(first.m, first.n, first.k).time_us == 10.01
-    assert shared_site.count(tables.results) == rows + 2
+    assert site.count(tables.results) == rows + 2
 
 
 def test_a_job_for_another_gpu_waits_and_says_so(server):

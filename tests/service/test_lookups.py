@@ -163,6 +163,14 @@ def test_a_bad_query_names_its_field(server, query, field):
         ("/v1/jobs", {"shapes": [SHAPE], "forced": True}, "forced"),
         ("/v1/jobs?force=true", {"shapes": [SHAPE]}, "force"),
         ("/v1/jobs", {"model": "config.json"}, "model"),
+        ("/v1/jobs", {"shapes": [SHAPE], "priority": "idle"}, "priority"),
+        ("/v1/jobs", {"shapes": [SHAPE], "gpu": "h100,"}, "gpu"),
+        ("/v1/jobs", {"shapes": [SHAPE], "gpu": ["h100", "h900"]}, "gpu"),
+        ("/v1/misses", {"misses": [SHAPE, SHAPE | {"k": 100}]}, "misses[1].k"),
+        ("/v1/misses", {"misses": [SHAPE | {"count": 0}]}, "misses[0].count"),
+        ("/v1/misses", {"misses": [SHAPE] * (limits.MAX_MISSES + 1)}, "misses"),
+        ("/v1/books", {"gpu": "l4"}, "gpu"),
+        ("/v1/book", {"shapes": []}, "book"),
         ("/v1/jobs", {"model": SMALL_MODEL, "m": [16, 0]}, "m[1]"),
         ("/v1/jobs", {"model": SMALL_MODEL, "op": "gemm_masked"}, "op"),
         ("/v1/jobs", {"model": SMALL_MODEL, "space": "tiny"}, "space"),
@@ -198,6 +206,17 @@ def test_the_documented_examples_work(server):
         replies = [server.http.post(path, json=body) for body in spec["components"]["schemas"][schema]["examples"]]
         assert {reply.status_code for reply in replies} == {status}, [reply.text for reply in replies]
     assert server.http.get("/docs").status_code == 200
+
+
+def test_a_job_beyond_the_queues_limit_gets_429(site):
+    server = site.serve()
+    copies = f"WITH RECURSIVE t(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM t WHERE i < {limits.MAX_QUEUED_PROBLEMS})"
+    server.client.submit([SHAPE])
+    columns = "job_id, position, task_id, op, m, n, k, groups, dtype, gpu, num_sms, space, timing, status"
+    filler = f"{copies} SELECT {columns.replace('position', 'i')} FROM job_problems, t"
+    site.execute(f"INSERT INTO job_problems ({columns}) {filler}")
+    response = server.http.post("/v1/jobs", json={"shapes": [SHAPE | {"m": 1}]})
+    assert (response.status_code, "limit of 200,000" in response.json()["detail"]) == (429, True)
 
 
 def test_the_web_process_loads_neither_torch_nor_cuda(server):

@@ -35,6 +35,14 @@ def test_a_model_yields_its_plan_and_names_the_ops_without_a_kernel(monkeypatch)
         order(model=MOE_MODEL, op="gemm_masked")
 
 
+def test_a_job_is_tuned_on_each_of_its_gpu_types():
+    shape = {"m": 16, "n": 256, "k": 512}
+    problems = order(shapes=[shape, shape | {"gpu": "l4"}], gpu=["h100", "H100 PCIe", "h100sxm"]).problems
+    assert [problem.num_sms for problem in problems] == [132, 114, 58]
+    one, two = (order(model=SMALL_MODEL, m=[16], gpu=gpu).problems for gpu in ("h100", "h100, h200"))
+    assert two == [*one, *(problem._replace(gpu="NVIDIA H200") for problem in one)]
+
+
 def test_op_filters_a_plan():
     ordered = order(model=MOE_MODEL, m=[16], op="gemm_masked, gemm")
     assert ({problem.op for problem in ordered.problems}, ordered.no_kernel) == ({"gemm", "gemm_masked"}, [])

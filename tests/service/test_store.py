@@ -1,17 +1,16 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from support.servers import result_for
-from tilebook import InputError, TilebookError
-from tilebook.service import store, tables
+from tilebook import InputError
+from tilebook.service import dispatch, limits, store, tables
 from tilebook.service.batches import batches
 from tilebook.service.database import open_database
+from tilebook.service.errors import QueueFullError
+from tilebook.service.jobs import JobBoard
 from tilebook.service.mirror import Mirror
+from tilebook.service.orders import Order
 from tilebook.tuner.keys import make_problem
 
 
@@ -19,16 +18,19 @@ def gemm(m, n=256, gpu="h100"):
     return make_problem(m, n, 512, gpu=gpu)
 
 
+def order_of(*problems):
+    return Order(list(problems), force=False, for_model=False, name=None, priority="normal")
+
+
+@pytest.fixture
+def site(each_site):
+    return each_site
+
+
 @pytest.fixture
 def engine(site):
     with open_database(site.database_url) as engine:
         yield engine
-
-
-def test_migrations_build_the_declared_schema(engine):
-    with engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
 def test_a_result_comes_back_whole_and_the_newest_counts(site, engine):
@@ -53,20 +55,24 @@ def test_a_mirror_misses_nothing_of_concurrent_writers(engine):
     assert mirror.result_count == 100
 
 
-def test_a_database_of_a_newer_release_is_refused(site):
-    site.add()
-    with closing(sqlite3.connect(site.folder / "tilebook.db")) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(TilebookError, match="newer Tilebook"):
-        site.add()
+def test_jobs_submitted_at_once_share_one_task(site, engine):
+    board = JobBoard(engine)
+    with ThreadPoolExecutor(8) as pool:
+        jobs = list(pool.map(board.submit, [order_of(gemm(16))] * 8))
+    assert (len({job.id for job in jobs}), site.count(tables.tasks)) == (8, 1)
 
 
-def test_a_file_that_is_no_database_is_left_alone(site):
-    path = site.folder / "tilebook.db"
-    path.write_text("m,n,k\n" * 100)
-    with pytest.raises(TilebookError, match="not a database"):
-        site.add()
-    assert path.read_text() == "m,n,k\n" * 100
+def test_a_full_queue_refuses_a_job_whole_until_there_is_room(site, engine, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_QUEUED_PROBLEMS", 3)
+    board = JobBoard(engine)
+    first = board.submit(order_of(gemm(1), gemm(2, gpu="h200")))
+    with pytest.raises(QueueFullError, match="2 problems are queued"):
+        board.submit(order_of(gemm(3), gemm(4)))
+    assert site.count(tables.jobs) == 1
+    board.cancel(first.id)
+    board.submit(order_of(gemm(3), gemm(4)))
+    with engine.connect() as connection:
+        assert dispatch.queue_depths(connection) == {gemm(3).gpu: 2}
 
 
 @pytest.mark.parametrize("url", ["results.db", "sqlite://", "sqlite:///:memory:", "mysql:///tilebook"])

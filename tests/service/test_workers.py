@@ -11,7 +11,8 @@ FIVE_SHAPES = [{"m": m, "n": 256, "k": 512} for m in (1, 2, 4, 8, 16)]
 FOREVER = 600  # seconds for one problem, which only an interruption cuts short
 
 
-def test_a_killed_worker_leaves_no_job_running_and_only_the_rest_is_timed(site):
+def test_a_killed_worker_leaves_no_job_running_and_only_the_rest_is_timed(each_site):
+    site = each_site
     worker = site.worker(FAKE_FATAL_M="4")
     server = site.serve()
     # Forced, so that it is the job's own record that spares the first two.
@@ -26,7 +27,8 @@ def test_a_killed_worker_leaves_no_job_running_and_only_the_rest_is_timed(site):
     assert (job.status, job.timed, site.timings - before, site.count(tables.results)) == ("done", 5, 3, 5)
 
 
-def test_cancel_and_shutdown_interrupt_the_gpu_and_another_worker_takes_over(site):
+def test_cancel_and_shutdown_interrupt_the_gpu_and_another_worker_takes_over(each_site):
+    site = each_site
     slow = site.worker(seconds=FOREVER)
     server = site.serve()
 
@@ -47,8 +49,8 @@ def test_cancel_and_shutdown_interrupt_the_gpu_and_another_worker_takes_over(sit
     assert (server.client.job(first.id).status, site.count(tables.results)) == ("cancelled", 2)
 
 
-def test_serve_restarts_its_worker_and_parks_a_task_that_keeps_killing_it(site):
-    server = site.serve(gpus=1, FAKE_FATAL_M="4")
+def test_serve_restarts_its_worker_and_parks_a_task_that_keeps_killing_it(each_site):
+    server = each_site.serve(gpus=1, FAKE_FATAL_M="4")
     job = server.tune(*FIVE_SHAPES)
     assert (job.status, job.timed, job.failed) == ("done", 2, 3)
     assert "3 workers died" in server.client.job_results(job.id)[2].reason

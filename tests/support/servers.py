@@ -6,14 +6,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 
 from tilebook import Client
 from tilebook.service import store
-from tilebook.service.database import open_database
+from tilebook.service.database import lock_writes, open_database
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.results import Result, Trial
 
@@ -48,9 +48,13 @@ def result_for(problem, time_us=10.0, revision=None, config=None):
     return Result(problem, revision or space.revision, config, time_us, 0.1, 2 * time_us, trials, "nvrtc", "driver")
 
 
+def _state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
 def is_running(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return _state_of(pid) != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
 
@@ -72,6 +76,10 @@ class Process(subprocess.Popen):
         return self._stderr.read_text()
 
     @property
+    def state(self):
+        return _state_of(self.pid)
+
+    @property
     def children(self):
         lists = Path(f"/proc/{self.pid}/task").glob("*/children")
         return [int(pid) for path in lists for pid in path.read_text().split()]
@@ -91,11 +99,11 @@ class Process(subprocess.Popen):
 
 
 class Server:
-    def __init__(self, process):
+    def __init__(self, process, token=None):
         self.process = process
         self.url = process.wait_to_say(r"at (http://\S+)\n")[1]
         self.http = httpx.Client(base_url=self.url, timeout=30)
-        self.client = Client(self.url)
+        self.client = Client(self.url, token=token)
         self.http.get("/healthz").raise_for_status()
 
     def finish(self, job):
@@ -108,11 +116,15 @@ class Server:
 class Site:
     """A folder with a database, and the processes that work on it. Leaving the context ends them."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, database_url=None):
         self.folder = folder
-        self.database_url = f"sqlite:///{folder / 'tilebook.db'}"
+        self.database_url = database_url or f"sqlite:///{folder / 'tilebook.db'}"
         self._log = folder / "timed.log"
         self._processes = []
+        # The load of a fake GPU is the number in a file, if there is one.
+        (folder / "bin").mkdir(exist_ok=True)
+        (folder / "bin" / "nvidia-smi").write_text(f'#!/bin/sh\ncat "{folder}/load-${{1#--id=}}" || echo 0\n')
+        (folder / "bin" / "nvidia-smi").chmod(0o755)
 
     def __enter__(self):
         return self
@@ -135,6 +147,7 @@ class Site:
             "TILEBOOK_CACHE": str(self.folder / "cache"),
             "TMPDIR": str(self.folder),  # where the GPU locks are
             "CUDA_VISIBLE_DEVICES": "",
+            "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "HF_HUB_OFFLINE": "1",
             "FAKE_GPUS": str(gpus),
             "FAKE_SECONDS": str(seconds),
@@ -152,10 +165,37 @@ class Site:
         return process
 
     def serve(self, port=0, **options):
-        return Server(self.start("serve", "--port", port, **options))
+        return Server(self.start("serve", "--port", port, **options), options.get("TILEBOOK_TOKEN"))
 
     def worker(self, device=0, **options):
         return self.start("worker", "--device", device, gpus=device + 1, **options)
+
+    @contextmanager
+    def hold(self, m):
+        """Fake GPUs stall on this m until the context ends. Yields a function that waits for a new one to do so."""
+        gate = self.folder / f"gate-{m}"
+
+        def held_pid():
+            mark = wait_for(lambda: next(self.folder.glob(f"held-{m}-*"), None))
+            mark.unlink()
+            return int(mark.name.rpartition("-")[2])
+
+        gate.touch()
+        try:
+            yield held_pid
+        finally:
+            gate.unlink()
+
+    @contextmanager
+    def writing(self):
+        with open_database(self.database_url) as engine, engine.begin() as connection:
+            lock_writes(connection)
+            yield connection
+
+    def execute(self, *statements):
+        with self.writing() as connection:
+            for statement in statements:
+                connection.exec_driver_sql(statement)
 
     def add(self, *results):
         with open_database(self.database_url) as engine, engine.begin() as connection:
@@ -168,4 +208,9 @@ class Site:
     @property
     def timings(self):
         """How many problems the fake GPUs have timed."""
-        return len(self._log.read_text().splitlines()) if self._log.exists() else 0
+        return len(self.timed)
+
+    @property
+    def timed(self):
+        """Those problems as text, in order."""
+        return self._log.read_text().splitlines() if self._log.exists() else []

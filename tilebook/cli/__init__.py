@@ -6,6 +6,8 @@ from typing import NoReturn
 import typer
 
 from tilebook.cli.bench import bench
+from tilebook.cli.books import books, export, import_
+from tilebook.cli.jobs import jobs
 from tilebook.cli.plan import plan
 from tilebook.cli.query import query
 from tilebook.cli.serve import serve, worker
@@ -22,6 +24,10 @@ app = typer.Typer(
 for command in (serve, worker, plan, tune, query, warm):
     app.command()(command)
 app.add_typer(bench, name="bench")
+app.command()(export)
+app.command("import")(import_)
+app.add_typer(books, name="books")
+app.add_typer(jobs, name="jobs")
 
 
 def main() -> NoReturn:

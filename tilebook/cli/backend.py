@@ -2,8 +2,15 @@
 
 import importlib.util
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
+from tilebook.client.http import Client
 from tilebook.kernels.errors import TilebookError
+
+if TYPE_CHECKING:
+    from tilebook.cli.direct import Direct
 
 _SERVER_MODULES = ("alembic", "dbos", "fastapi", "filelock", "pydantic_settings", "sqlalchemy", "uvicorn")
 
@@ -18,4 +25,18 @@ def database_url(purpose: str) -> str:
         raise TilebookError(f"{purpose} needs the server's libraries: pip install 'tilebook[server]'")
     from tilebook.service.settings import Settings
 
-    return Settings().db
+    return Settings.read().db
+
+
+@contextmanager
+def connect(command: str) -> Iterator["Client | Direct"]:
+    if has_service():
+        with Client() as client:
+            yield client
+        return
+    url = database_url(f"{command} without TILEBOOK_URL")
+    from tilebook.cli.direct import Direct
+    from tilebook.service.database import open_database
+
+    with open_database(url) as engine:
+        yield Direct(engine)

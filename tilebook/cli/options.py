@@ -26,3 +26,4 @@ Space = Annotated[str | None, typer.Option(help="The family of configs: full, cl
 Timing = Annotated[str | None, typer.Option(help="chained (the default) or plain.")]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Limit = Annotated[int, typer.Option(min=1, max=200, help="How many to list.")]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import datetime
 
 from rich import box
 from rich.console import Console
@@ -28,6 +29,11 @@ def table(*headers: str, numeric: tuple[str, ...] = ()) -> Table:
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=2))
+
+
+def moment_text(moment: str) -> str:
+    """A time from a reply, in this machine's zone."""
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}"
 
 
 def tell(message: str) -> None:

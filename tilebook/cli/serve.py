@@ -14,20 +14,23 @@ logger = logging.getLogger(__name__)
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs TILEBOOK_TOKEN.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave this machine's GPUs alone.")] = False,
 ) -> None:
     """Run the service, with a worker for each visible GPU."""
-    url = database_url("serve")
+    database_url("serve")
     from tilebook.service.server import run_server
+    from tilebook.service.settings import Settings
     from tilebook.service.supervisor import worker_command
 
     _log_to_stderr()
     devices = () if no_worker else visible_devices()
     if not devices and not no_worker:
         logger.warning("This machine has no GPU. Lookups are answered, and jobs wait for a worker elsewhere")
-    run_server(url, host, port, [worker_command(device) for device in devices])
+    run_server(Settings.read(), host, port, [worker_command(device) for device in devices])
 
 
 def worker(

@@ -33,11 +33,15 @@ def tune(
     op: Annotated[list[str] | None, typer.Option(help="Tune only these ops of a model; the op of shapes.")] = None,
     groups: options.Groups = None,
     dtype: options.Dtype = None,
-    gpu: options.GpuName = None,
+    gpu: Annotated[
+        list[str] | None,
+        typer.Option(help="The GPU types to tune on. Default: TILEBOOK_GPU, else the service's or this machine's."),
+    ] = None,
     num_sms: options.NumSms = None,
     space: options.Space = None,
     timing: options.Timing = None,
     force: Annotated[bool, typer.Option("--force", help="Time even what is tuned already.")] = False,
+    priority: Annotated[str, typer.Option(help="Its place in the service's queue: high, normal or low.")] = "normal",
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Queue the job on the service and print its id.")] = False,
     every_row: Annotated[bool, typer.Option("--all", help="Show every m in the table.")] = False,
     as_json: options.Json = False,
@@ -60,11 +64,12 @@ def tune(
         "op": ",".join(op) if op else None,
         "groups": groups,
         "dtype": dtype,
-        "gpu": gpu,
+        "gpu": ",".join(gpu) if gpu else None,
         "num_sms": num_sms,
         "space": space,
         "timing": timing,
         "force": force,
+        "priority": priority,
     }
     try:
         if no_wait:
