@@ -27,6 +27,9 @@ class Compiled(NamedTuple):
 
 
 class _Compiler:
+    def __init__(self) -> None:
+        os.environ.pop("TRITON_INTERPRET", None)  # a kernel that is defined under it cannot be compiled
+
     def compile(self, build: Build) -> Cubin:
         """The parent keeps it, and so has it even if the cache is read-only."""
         return build.compile()

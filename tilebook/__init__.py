@@ -7,6 +7,7 @@ from tilebook.kernels.errors import InputError, TilebookError
 
 if TYPE_CHECKING:
     from tilebook.client.attention import CausalAttention, matmul_fp16, softmax, transpose
+    from tilebook.client.engines.transformers import accelerate
     from tilebook.client.experts import fp8_experts
     from tilebook.client.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
     from tilebook.client.http import Client
@@ -29,6 +30,7 @@ __all__ = [
     "Client",
     "InputError",
     "TilebookError",
+    "accelerate",
     "add_layer_norm",
     "add_layer_norm_quantize",
     "add_rms_norm",
@@ -55,6 +57,7 @@ __all__ = [
 # Every process that Tilebook starts imports this package, so a name that needs a large library loads on first use.
 _MODULES = {
     "tilebook.client.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
+    "tilebook.client.engines.transformers": ("accelerate",),
     "tilebook.client.experts": ("fp8_experts",),
     "tilebook.client.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
     "tilebook.client.http": ("Client",),

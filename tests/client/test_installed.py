@@ -32,7 +32,7 @@ def test_a_wheel_holds_all_that_the_client_needs(tmp_path, write_book):
         shutil.copytree(TESTS.parent / folder, source / folder, True, shutil.ignore_patterns("__pycache__"))
     for file in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(TESTS.parent / file, source)
-    book = write_book(make_problem(128, 512, 256, 4, op="gemm_contiguous", gpu="h100"))
+    book = write_book(make_problem(128, 512, 256, gpu="h100"))
     shutil.copy(book.path, source / "tuner" / "shipped")
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
@@ -41,7 +41,7 @@ def test_a_wheel_holds_all_that_the_client_needs(tmp_path, write_book):
         archive.extractall(installed)
 
     # This finds the book among the shipped ones, and compiles the CUDA source that came with it.
-    command = [sys.executable, "-P", "-c", PROGRAM, installed, "warm", book.id, "--ops", "gemm_contiguous"]
+    command = [sys.executable, "-P", "-c", PROGRAM, installed, "warm", book.id, "--ops", "gemm"]
     path = os.pathsep.join(filter(None, [str(installed), os.getenv("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path, "TILEBOOK_CACHE": str(tmp_path / "cache")}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)

@@ -11,6 +11,7 @@ from support.gemms import assert_right, make_operands
 from tilebook.client import eager, picker, session
 from tilebook.client.repertoire import Repertoire
 from tilebook.kernels import cubins, loaded
+from tilebook.kernels.experts.builds import all_builds as expert_builds
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.tensors import DTYPES, gpu_of
@@ -62,6 +63,11 @@ def test_the_fallbacks_cover_any_shape_under_any_cap(op, gpu):
         space = space_of(problem)
         assert not space.fault(repertoire.choose(problem), problem), problem
         assert not space.fault(space.fallbacks(problem)[0], problem), problem
+
+
+def test_an_expert_layers_small_kernels_come_with_the_grouped_gemms():
+    gpu = gpu_named("h100")
+    assert set(expert_builds(gpu)) <= set(Repertoire(gpu, [], ["gemm_masked"]).builds)
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp32"])

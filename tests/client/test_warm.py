@@ -15,7 +15,7 @@ from tilebook.tuner.ops import space_of
 
 
 def test_a_warm_cache_leaves_nothing_to_fetch_or_compile(write_book, tmp_path, monkeypatch):
-    problem, ops = make_problem(8, 512, 256, 4, gpu="h100"), ["gemm_masked", "transpose"]
+    problem, ops = make_problem(8, 512, 256, gpu="h100"), ["gemm", "quantize"]
     book = write_book(problem)
     with Site(tmp_path) as site:
         done = site.run("warm", book.path, "--ops", ",".join(ops), "--json")
@@ -33,7 +33,7 @@ def test_a_warm_cache_leaves_nothing_to_fetch_or_compile(write_book, tmp_path, m
 def test_a_cache_that_cannot_be_written_still_gives_every_cubin(tmp_path, monkeypatch, caplog):
     (tmp_path / "cache").touch()  # permissions would not stop root
     monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path / "cache"))
-    repertoire = Repertoire(H100, [], ["gemm_contiguous"])
+    repertoire = Repertoire(H100, [], ["transpose"])
     assert set(precompile(repertoire).cubins) == set(repertoire.builds)
     assert not any(map(cubins.cached, repertoire.builds))
     assert len(caplog.messages) == 1

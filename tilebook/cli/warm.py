@@ -1,6 +1,5 @@
 """`tilebook warm`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -26,7 +25,6 @@ def warm(
     as_json: options.Json = False,
 ) -> None:
     """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
-    os.environ.pop("TRITON_INTERPRET", None)  # the compilers would inherit it, and then cannot compile
     names = [op_named(name.strip()).name for name in ops.split(",")] if ops else list(OPS)
     source = Source.of(None, book, DEADLINE) if book and is_book_id(book) else Source.of(book, None, DEADLINE)
     pinned = source.pinned() if source.file or source.book_id else None
