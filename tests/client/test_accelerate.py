@@ -70,8 +70,10 @@ def as_checkpoint(stock, **options):
             base = name.removesuffix("_scale_inv")
             weights[base], scales = tilebook.quantize_weights(weights[base])
             weights[name] = scales.to(empty.dtype) if scales.shape == empty.shape else scales.new_ones(empty.shape)
-    model.requires_grad_(False).load_state_dict(weights, strict=False, assign=True)
-    return model.to_empty(device=stock.device) if any(p.is_meta for p in model.parameters()) else model
+        elif name.endswith("activation_scale"):
+            weights[name] = torch.ones(empty.shape, device=stock.device)
+    model.requires_grad_(False).load_state_dict(weights, assign=True)
+    return model
 
 
 @pytest.mark.parametrize("scale_fmt", ["float", "ue8m0"])
@@ -136,6 +138,7 @@ def test_hooks_stay_and_a_second_call_changes_nothing(device):
 
 def test_an_accelerated_model_compiles_whole(device):
     model, tokens = make_model(device, "qwen3_moe"), torch.arange(2, device=device)[None]
+    model.set_attn_implementation("eager")  # sdpa takes another kernel when it is traced
     accelerate(model, quantize=True)
     compiled = torch.compile(model, fullgraph=True, backend="eager")
     assert torch.equal(compiled(tokens, use_cache=False).logits, model(tokens, use_cache=False).logits)
@@ -156,6 +159,12 @@ def test_the_listed_shapes_are_those_that_the_model_asks_for(device, model_type)
     assert session.misses() == {}
     asked = {(choice.problem.op, *choice.problem[2:5]) for choice in session.active.choices.values()}
     assert asked == {(problem.op, *problem[2:5]) for problem in problems}
+
+
+def test_the_default_shapes_cover_batches_between_the_captured_ones(device):
+    report = accelerate(make_model(device, "qwen3_moe", num_attention_heads=32), quantize=True)
+    everything = report.shapes()
+    assert all(shape in everything for shape in report.shapes([3, 5, 257, 1001]))
 
 
 def test_bad_arguments_are_named(device):

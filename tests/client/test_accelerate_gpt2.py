@@ -2,6 +2,7 @@
 
 import pytest
 import transformers
+from huggingface_hub import try_to_load_from_cache
 
 from tilebook.client import session
 from tilebook.client.engines.transformers import accelerate
@@ -10,7 +11,7 @@ NAME = "openai-community/gpt2"
 
 
 def test_greedy_text_is_that_of_the_stock_model(device):
-    if device == "cuda" and not transformers.utils.hub.try_to_load_from_cache(NAME, "config.json"):
+    if device == "cuda" and not try_to_load_from_cache(NAME, "config.json"):
         pytest.skip("a GPU machine may have no network, so there it runs only from the cache")
     tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
     model = transformers.AutoModelForCausalLM.from_pretrained(NAME).to(device)

@@ -9,6 +9,8 @@ from tilebook.client.experts import grouped_key
 from tilebook.kernels.errors import InputError
 from tilebook.tuner import grids
 
+_ANY_BATCH = range(1, grids.TOKENS[-1] + 1)  # not only the grid: a norm over heads has a multiple of these rows
+
 
 class _Shape(NamedTuple):
     """In this order, sorting puts each weight shape's problems together, by rising m."""
@@ -63,7 +65,7 @@ class ExpertsDemand:
 class ModelReport(Report):
     demands: set[LinearDemand | NormDemand | ExpertsDemand] = field(default_factory=set, repr=False)
 
-    def shapes(self, tokens: Sequence[int] = grids.TOKENS) -> list[dict[str, Any]]:
+    def shapes(self, tokens: Sequence[int] = _ANY_BATCH) -> list[dict[str, Any]]:
         """What to give `Client.submit` so that forward passes over these numbers of tokens miss nothing."""
         if not tokens or any(type(count) is not int or count < 1 for count in tokens):
             raise InputError("tokens", f"must be one or more whole numbers of at least 1, not {tokens!r}")
