@@ -1,0 +1,53 @@
+"""Tells which layers of a model in SGLang will reach Tilebook's hooks, and be taken there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from sglang.srt.layers.linear import LinearBase
+from sglang.srt.layers.quantization import fp8_utils
+
+from tilebook.client.engines.linear import block_fault, size_fault
+from tilebook.client.engines.report import Report
+
+
+def survey(model: torch.nn.Module) -> Report:
+    report = Report()
+    for name, module in model.named_modules():
+        if isinstance(module, LinearBase):
+            report.add(name, "linear", _linear_fault(module))
+        elif hasattr(module, "w13_weight"):
+            report.add(name, "experts", _experts_fault(module))
+    return report
+
+
+def weight_fault(weight: torch.Tensor, scales: torch.Tensor | None, block: Sequence[int] | None) -> str | None:
+    """Why the GEMMs cannot take this weight, or None."""
+    if weight.dtype != torch.float8_e4m3fn or scales is None or scales.dtype != torch.float32:
+        return "its weights are not e4m3 with fp32 scales"
+    return block_fault(block) or size_fault(*weight.shape[-2:])
+
+
+def _linear_fault(layer: Any) -> str | None:
+    method = getattr(layer, "scheme", None) or layer.quant_method  # compressed-tensors keeps the function in a scheme
+    function = getattr(method, "w8a8_block_fp8_linear", None)
+    if function is None:
+        return "it has no block-fp8 kernel"
+    if fault := weight_fault(layer.weight, _scales(layer, "weight"), method.weight_block_size):
+        return fault
+    if getattr(function, "func", function) is not fp8_utils.deepgemm_w8a8_block_fp8_linear_with_fallback:
+        return "its GEMM back end is not deep_gemm"
+    dtype = getattr(layer, "params_dtype", torch.bfloat16)
+    return None if dtype == torch.bfloat16 else f"its output is {dtype}, not bf16"
+
+
+def _experts_fault(layer: Any) -> str | None:
+    backend = getattr(layer, "runner_backend", None)
+    if backend is None or not backend.is_deep_gemm():
+        return "its MoE runner is not deep_gemm"
+    method = getattr(layer, "scheme", None) or layer.quant_method
+    return weight_fault(layer.w13_weight, _scales(layer, "w13_weight"), getattr(method, "weight_block_size", None))
+
+
+def _scales(layer: Any, weight: str) -> torch.Tensor | None:
+    return getattr(layer, f"{weight}_scale_inv", getattr(layer, f"{weight}_scale", None))

@@ -1,0 +1,39 @@
+"""The plug-in for vLLM: its dense block-fp8 linears and its RMSNorm."""
+
+import logging
+
+from tilebook.client.engines import plugin
+
+log = logging.getLogger("vllm.tilebook")  # vLLM shows only the loggers under its own
+
+_LINEAR = "vllm.model_executor.kernels.linear"
+_BASE = f"{_LINEAR}.scaled_mm.BlockScaledMMLinearKernel:Fp8BlockScaledMMLinearKernel"
+_HOOKS = {
+    "vllm.envs:VLLM_BATCH_INVARIANT": None,
+    "vllm.envs:environment_variables": None,
+    f"{_LINEAR}:_POSSIBLE_FP8_BLOCK_KERNELS": None,
+    f"{_LINEAR}.scaled_mm.deep_gemm:DeepGemmFp8BlockScaledMMKernel": "config",
+    f"{_BASE}.can_implement": "config",
+    f"{_BASE}._get_layer_params": "self layer kwargs",
+    f"{_BASE}.apply_weights": "self layer x bias kwargs",
+    f"{_BASE}.apply_block_scaled_mm": "self A B As Bs",
+    "vllm.model_executor.utils:replace_parameter": None,
+    "vllm.model_executor.layers.linear:LinearBase": None,
+    "vllm.model_executor.layers.layernorm:RMSNorm.register_oot": None,
+    "vllm.model_executor.layers.layernorm:RMSNorm.forward_cuda": "self x residual",
+    "vllm.model_executor.custom_op:op_registry_oot": None,
+    "vllm.model_executor.model_loader.utils:finalize_model_weights": None,
+    "vllm.v1.worker.ubatch_utils:SMControlContextManager": "comm_sms set_comm_sms set_compute_sms",
+}
+
+
+def register() -> None:
+    """The entry point, which vLLM calls in each of its processes. It touches neither a GPU nor the network."""
+    if not plugin.wanted():
+        return
+    if fault := plugin.moved_hook(_HOOKS):
+        plugin.step_aside(log, fault)
+        return
+    from tilebook.client.engines.vllm import hooks
+
+    hooks.install(log)

@@ -1,0 +1,203 @@
+"""The plug-in inside the real SGLang. Its DeepGEMM needs a GPU, so a recorder of calls stands in for that."""
+
+import types
+from unittest import mock
+
+import pytest
+import torch
+from sglang.kernels.ops.quantization.fp8_kernel import create_per_token_group_quant_fp8_output_scale
+from sglang.srt.layers import deep_gemm_wrapper
+from sglang.srt.layers.deep_gemm_wrapper import compile_utils, entrypoint
+from sglang.srt.layers.linear import ReplicatedLinear
+from sglang.srt.layers.moe.utils import MoeRunnerBackend
+from sglang.srt.layers.quantization import fp8_utils
+from sglang.srt.layers.quantization.fp8 import Fp8Config
+from sglang.srt.model_executor.model_runner import ModelRunner
+from sglang.srt.plugins import load_plugins
+
+from tilebook.client import picker
+from tilebook.kernels.quantize.reference import quantize_reference
+from tilebook.tuner.ops.gemm.workload import random_weights
+
+
+@pytest.fixture(autouse=True)
+def deep_gemm(monkeypatch):
+    """Makes SGLang choose as it does on an H100."""
+    library = mock.Mock(**{"get_num_sms.return_value": 132, "get_mk_alignment_for_contiguous_layout.return_value": 128})
+    for module in entrypoint, compile_utils:
+        monkeypatch.setattr(module, "deep_gemm", library, raising=False)
+    for module in entrypoint, deep_gemm_wrapper:
+        monkeypatch.setattr(module, "ENABLE_JIT_DEEPGEMM", True)
+    monkeypatch.setattr(compile_utils, "deep_gemm_execution_hook", mock.MagicMock())
+    monkeypatch.setattr(entrypoint, "_ensure_cuda", lambda pair: pair)
+    return library
+
+
+def start(**layers):
+    """Loads the plug-ins, and then a model of these layers. Only the reading of a checkpoint is replaced."""
+
+    def load_model(self):
+        self.model = torch.nn.ModuleDict({name: make() for name, make in layers.items()})
+
+    ModelRunner.load_model = load_model
+    load_plugins()
+    runner = object.__new__(ModelRunner)
+    runner.load_model()
+    return runner.model
+
+
+def linear(n=576, k=256, block=128, **options):
+    config = Fp8Config(is_checkpoint_fp8_serialized=True, weight_block_size=[block, block], **options)
+    layer = ReplicatedLinear(k, n, bias=True, params_dtype=torch.bfloat16, quant_config=config).requires_grad_(False)
+    if block == 128:
+        layer.weight.data, layer.weight_scale_inv.data = random_weights(n, k, "cpu")
+    layer.bias.normal_(std=10)
+    layer.quant_method.process_weights_after_loading(layer)
+    return layer
+
+
+def experts(backend):
+    """What the survey reads of a FusedMoE, which cannot be built without a GPU."""
+    layer = torch.nn.Module()
+    layer.w13_weight, layer.w13_weight_scale_inv = stacked_weights()
+    layer.runner_backend, layer.quant_method = backend, types.SimpleNamespace(weight_block_size=[128, 128])
+    return layer
+
+
+def stacked_weights():
+    return tuple(map(torch.stack, zip(*(random_weights(128, 256, "cpu") for _ in range(2)), strict=True)))
+
+
+def activations(*shape, column_major=True):
+    """With scales in the layouts that SGLang's quantiser allocates."""
+    values, scales = quantize_reference(torch.randn(*shape, 256))
+    layout = create_per_token_group_quant_fp8_output_scale(values.shape, "cpu", 128, column_major, column_major, False)
+    return values, layout.copy_(scales)
+
+
+def empty(*shape):
+    return torch.full(shape, torch.nan, dtype=torch.bfloat16)
+
+
+def test_a_linear_runs_behind_our_quantiser(deep_gemm, asked, check_product):
+    layer, x = start(layer=linear).layer, torch.randn(2, 3, 256).bfloat16()
+    check_product(layer(x)[0], x, layer.weight, layer.weight_scale_inv, layer.bias)
+    assert asked() == {("quantize", "chained", 132), ("gemm", "chained", 132)}
+    assert not deep_gemm.method_calls
+    # SGLang tests this identity to decide on fusions and on weight layouts.
+    assert layer.quant_method.w8a8_block_fp8_linear is fp8_utils.deepgemm_w8a8_block_fp8_linear_with_fallback
+
+
+def test_a_linear_fills_the_callers_output(check_product):
+    layer, x, out = start(layer=linear).layer, torch.randn(3, 256).bfloat16(), empty(3, 576)
+    assert (
+        layer.quant_method.w8a8_block_fp8_linear(x, layer.weight, [128, 128], layer.weight_scale_inv, output=out) is out
+    )
+    check_product(out, x, layer.weight, layer.weight_scale_inv)
+
+
+def test_a_linear_compiles_into_one_graph():
+    layer, x = start(layer=linear).layer, torch.randn(3, 256).bfloat16()
+    assert torch.equal(torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")(x)[0], layer(x)[0])
+
+
+@pytest.mark.parametrize("column_major", [False, True])
+def test_the_dense_wrapper(asked, check_product, column_major):
+    start()
+    x, weights, out = activations(5, column_major=column_major), random_weights(576, 256, "cpu"), empty(5, 576)
+    deep_gemm_wrapper.gemm_nt_f8f8bf16(x, weights, out)
+    check_product(out, x, *weights)
+    assert asked() == {("gemm", "plain", 132)}
+
+
+def test_the_contiguous_wrapper(asked, check_product):
+    start()
+    (values, scales), (weights, weight_scales), out = activations(256), stacked_weights(), empty(256, 128)
+    m_indices = torch.tensor([0] * 5 + [-1] * 123 + [1] * 128, dtype=torch.int32)
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_contig((values, scales), (weights, weight_scales), out, m_indices)
+    for group, rows in enumerate([slice(5), slice(128, 256)]):
+        check_product(out[rows], (values[rows], scales[rows]), weights[group], weight_scales[group])
+    assert asked() == {("gemm_contiguous", "plain", 132)}
+
+
+def test_the_masked_wrapper(asked, check_product):
+    start()
+    (values, scales), (weights, weight_scales), out = activations(2, 18), stacked_weights(), empty(2, 18, 128)
+    counts = torch.tensor([18, 3], dtype=torch.int32)
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked((values, scales), (weights, weight_scales), out, counts, 11)
+    for group, count in enumerate(counts):
+        x = values[group, :count], scales[group, :count]
+        check_product(out[group, :count], x, weights[group], weight_scales[group])
+    assert asked() == {("gemm_masked", "plain", 132)}
+
+
+def test_what_our_kernels_cannot_do_goes_to_deep_gemm(deep_gemm, asked, said):
+    start()
+    counts, overlap = torch.ones(2, dtype=torch.int32), types.SimpleNamespace(num_sms=100, signal=None)
+    masked = activations(2, 4), stacked_weights(), empty(2, 4, 128), counts, 1
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked(*masked, overlap_args=overlap)
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked(*masked, recipe_a=(1, 32))
+    assert deep_gemm.fp8_m_grouped_gemm_nt_masked.call_count == 2
+
+    deep_gemm.get_mk_alignment_for_contiguous_layout.return_value = 64
+    groups = torch.arange(2, dtype=torch.int32).repeat_interleave(64)
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_contig(activations(128), stacked_weights(), empty(128, 128), groups)
+    assert deep_gemm.m_grouped_fp8_gemm_nt_contiguous.call_count == 1
+
+    values, scales = activations(4)
+    for _ in range(2):
+        deep_gemm_wrapper.gemm_nt_f8f8bf16((values, scales.int()), random_weights(128, 256, "cpu"), empty(4, 128))
+    assert deep_gemm.fp8_gemm_nt.call_count == 2
+    assert [line for line in said if "to DeepGEMM" in line and "a_scales" in line] == said[1:2] == said[1:]
+    assert not asked()
+
+
+def test_the_cap_for_overlapped_communication_is_followed(deep_gemm, asked):
+    layer = start(layer=linear).layer
+    with deep_gemm_wrapper.configure_deep_gemm_num_sms(108):
+        layer(torch.randn(2, 256).bfloat16())
+    assert ("gemm", "chained", 108) in asked()
+    assert deep_gemm.set_num_sms.call_args_list == [mock.call(108), mock.call(132)]
+    assert picker.num_sms(torch.device("cpu")) == 132
+
+
+def test_a_rank_logs_one_line(said, book_id):
+    start(
+        wide=linear,
+        narrow=lambda: linear(block=64),
+        ours=lambda: experts(MoeRunnerBackend.DEEP_GEMM),
+        theirs=lambda: experts(MoeRunnerBackend.TRITON),
+    )
+    assert said == [
+        f"Tilebook: book {book_id} (file), target NVIDIA H100 80GB HBM3 with 132 SMs; layers taken: 2 "
+        "(1 x linear; 1 x experts); left: 2 (1 x its scales are not for blocks of 128x128; "
+        "1 x its MoE runner is not deep_gemm)"
+    ]
+
+
+def assert_deep_gemm_runs(deep_gemm):
+    deep_gemm_wrapper.gemm_nt_f8f8bf16(activations(4), random_weights(128, 256, "cpu"), empty(4, 128))
+    assert deep_gemm.fp8_gemm_nt.call_count == 1
+
+
+def test_it_is_off_without_a_setting(deep_gemm, monkeypatch, said):
+    monkeypatch.delenv("TILEBOOK_BOOK")
+    start()
+    assert_deep_gemm_runs(deep_gemm)
+    assert not said
+
+
+def test_it_steps_aside_for_deterministic_inference(deep_gemm, said):
+    from sglang.srt.runtime_context import get_context
+
+    with get_context().override_server_args(enable_deterministic_inference=True):
+        start()
+    assert_deep_gemm_runs(deep_gemm)
+    assert "inference is deterministic" in said[0]
+
+
+def test_it_steps_aside_when_a_hook_has_changed(deep_gemm, monkeypatch, said):
+    monkeypatch.setattr(entrypoint, "grouped_gemm_nt_f8f8bf16_contig", lambda lhs, rhs, out, layout: None)
+    start()
+    assert_deep_gemm_runs(deep_gemm)
+    assert "grouped_gemm_nt_f8f8bf16_contig has changed" in said[0]

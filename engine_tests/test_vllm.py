@@ -1,0 +1,225 @@
+"""The plug-in inside the real vLLM. Only the platform is a stand-in: an H100 whose tensors are on the CPU."""
+
+import json
+
+import pytest
+import torch
+import vllm.platforms
+from vllm.platforms.interface import DeviceCapability, Platform, PlatformEnum
+
+
+class H100OnCpu(Platform):
+    _enum = PlatformEnum.UNSPECIFIED  # while vLLM is imported, so that it loads no CUDA library
+    device_name = device_type = "cpu"
+    dispatch_key = "CPU"
+    capability = DeviceCapability(9, 0)
+
+    @classmethod
+    def get_device_capability(cls, device_id=0):
+        return cls.capability
+
+
+vllm.platforms.current_platform = H100OnCpu()
+
+from vllm import envs  # noqa: E402
+from vllm.config import CompilationConfig, DeviceConfig, ModelConfig, VllmConfig, set_current_vllm_config  # noqa: E402
+from vllm.config.logging import LoggingConfig  # noqa: E402
+from vllm.distributed import init_distributed_environment, initialize_model_parallel  # noqa: E402
+from vllm.logger import configure_logging  # noqa: E402
+from vllm.model_executor.kernels import linear as kernels  # noqa: E402
+from vllm.model_executor.layers.layernorm import RMSNorm  # noqa: E402
+from vllm.model_executor.layers.linear import QKVParallelLinear, ReplicatedLinear, RowParallelLinear  # noqa: E402
+from vllm.model_executor.layers.quantization.fp8 import Fp8Config  # noqa: E402
+from vllm.model_executor.layers.quantization.input_quant_fp8 import QuantFP8  # noqa: E402
+from vllm.model_executor.layers.quantization.utils.quant_utils import GroupShape  # noqa: E402
+from vllm.model_executor.model_loader.utils import process_weights_after_loading  # noqa: E402
+from vllm.plugins import load_general_plugins  # noqa: E402
+from vllm.utils.torch_utils import set_default_torch_dtype  # noqa: E402
+from vllm.v1.worker.ubatch_utils import SMControlContextManager  # noqa: E402
+
+from tilebook import InputError  # noqa: E402
+from tilebook.client import picker  # noqa: E402
+from tilebook.tuner.ops.gemm.workload import random_weights  # noqa: E402
+
+configure_logging(LoggingConfig())  # as each worker does
+
+OURS = "TilebookFp8BlockKernel"
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def config(tmp_path):
+    sizes = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "dtype": "bfloat16", **sizes}
+    (tmp_path / "config.json").write_text(json.dumps(model))
+    config = VllmConfig(device_config=DeviceConfig("cpu"), compilation_config=CompilationConfig(custom_ops=["all"]))
+    config.model_config = ModelConfig(str(tmp_path), skip_tokenizer_init=True)
+    with set_current_vllm_config(config), set_default_torch_dtype(torch.bfloat16), torch.no_grad():
+        init_distributed_environment(1, 0, f"file://{tmp_path}/store", 0, "gloo")
+        initialize_model_parallel(1, 1)
+        H100OnCpu._enum = PlatformEnum.CUDA
+        yield config
+
+
+def fp8(block=128):
+    return Fp8Config(is_checkpoint_fp8_serialized=True, weight_block_size=[block, block])
+
+
+def load(config, **layers):
+    model = torch.nn.ModuleDict(layers)
+    for layer in layers.values():
+        if hasattr(layer, "weight_scale_inv") and layer.weight_block_size == [128, 128]:
+            layer.weight.data, scales = random_weights(*layer.weight.shape, "cpu")
+            layer.weight_scale_inv.data = scales.to(layer.weight_scale_inv.dtype)
+        if getattr(layer, "bias", None) is not None:
+            layer.bias.normal_(std=10)
+    process_weights_after_loading(model, config.model_config, CPU)
+    return model
+
+
+def kernel_of(layer):
+    return type(layer.quant_method.fp8_linear).__name__
+
+
+def is_installed():
+    return OURS in [kernel.__name__ for kernel in kernels._POSSIBLE_FP8_BLOCK_KERNELS[PlatformEnum.CUDA]]
+
+
+def test_linears_get_our_kernel_and_right_numbers(config, asked, check_product):
+    load_general_plugins()
+    model = load(
+        config,
+        qkv=QKVParallelLinear(256, 128, 2, 1, bias=True, quant_config=fp8()),
+        out=RowParallelLinear(256, 128, bias=False, quant_config=fp8()),
+        latent=ReplicatedLinear(256, 576, bias=False, quant_config=fp8()),  # its last block of scales is partial
+    )
+    for layer, x in zip(model.values(), map(torch.randn, [(5, 256), (2, 3, 256), (1, 256)]), strict=True):
+        assert kernel_of(layer) == OURS
+        check_product(layer(x)[0], x, layer.weight, layer.weight_scale_inv, 0 if layer.bias is None else layer.bias)
+    assert asked() == {("quantize", "chained", 132), ("gemm", "chained", 132)}
+
+
+def test_scales_in_ue8m0_are_widened(config, check_product):
+    load_general_plugins()
+    quantization = fp8()
+    quantization.is_scale_e8m0 = True
+    layer = ReplicatedLinear(256, 128, bias=False, quant_config=quantization)
+    assert layer.weight_scale_inv.dtype == torch.float8_e8m0fnu
+    load(config, layer=layer)
+    check_product(layer(x := torch.randn(2, 256))[0], x, layer.weight, layer.weight_scale_inv)
+
+
+@pytest.mark.parametrize("column_major", [False, True])
+def test_vllms_own_quantiser_may_run_in_front(config, asked, check_product, column_major):
+    load_general_plugins()
+    layer = load(config, layer=ReplicatedLinear(256, 128, quant_config=fp8())).layer
+    quantizer = QuantFP8(False, GroupShape(1, 128), column_major_scales=column_major, use_ue8m0=False)
+    values, scales = quantizer.forward_native(torch.randn(5, 256))
+    out = layer.quant_method.fp8_linear.apply_block_scaled_mm(values, layer.weight, scales, layer.weight_scale_inv)
+    check_product(out, (values, scales), layer.weight, layer.weight_scale_inv)
+    assert asked() == {("gemm", "plain", 132)}
+
+
+def test_rms_norm_matches_vllms_own(config, asked):
+    load_general_plugins()
+    norm = load(config, norm=RMSNorm(128)).norm
+    norm.weight.uniform_(0.5, 1.5)
+    heads, residual = torch.randn(3, 512)[:, :256].view(3, 2, 128), torch.randn(3, 2, 128)  # as split from a fused qkv
+    torch.testing.assert_close(norm(heads), norm.forward_native(heads), rtol=0.02, atol=0.01)
+    torch.testing.assert_close(norm(heads, residual), norm.forward_native(heads, residual), rtol=0.02, atol=0.02)
+    assert {op for op, _, _ in asked()} == {"rmsnorm", "add_rmsnorm"}
+
+
+def test_a_norm_that_inductor_is_to_fuse_is_left(config, said, asked):
+    load_general_plugins()
+    config.compilation_config.custom_ops = ["all", "-rms_norm"]
+    load(config, norm=RMSNorm(128)).norm(torch.randn(2, 128))
+    assert not asked()
+    assert "left: 1 (1 x rms_norm is not among vLLM's custom ops)" in said[0]
+
+
+def test_the_layers_compile_into_one_graph_for_any_batch(config):
+    load_general_plugins()
+    model = load(config, norm=RMSNorm(256), linear=RowParallelLinear(256, 128, bias=False, quant_config=fp8()))
+
+    def forward(x, residual):
+        return model.linear(model.norm(x, residual)[0])[0]
+
+    compiled = torch.compile(forward, fullgraph=True, dynamic=True, backend="aot_eager")
+    for m, stance in (3, "default"), (8, "fail_on_recompile"):
+        inputs = torch.randn(m, 256), torch.randn(m, 256)
+        with torch.compiler.set_stance(stance):
+            assert torch.equal(compiled(*inputs), forward(*inputs))
+
+
+def test_the_compile_cache_tells_our_graphs_apart():
+    stock = envs.compile_factors()
+    load_general_plugins()
+    assert envs.compile_factors() != stock
+
+
+def test_a_rank_logs_one_line(config, said, book_id):
+    load_general_plugins()
+    load(config, a=ReplicatedLinear(256, 128, quant_config=fp8()), norm=RMSNorm(128), wide=ReplicatedLinear(256, 8))
+    assert said == [
+        f"Tilebook: book {book_id} (file), target NVIDIA H100 80GB HBM3 with 132 SMs; layers taken: 2 "
+        "(1 x linear; 1 x norm); left: 1 (1 x it has no block-fp8 kernel)"
+    ]
+
+
+def test_a_pinned_book_that_is_missing_fails_the_load(config, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_BOOK", "0123456789abcdef")
+    load_general_plugins()
+    with pytest.raises(InputError, match="0123456789abcdef"):
+        load(config, norm=RMSNorm(128))
+
+
+def test_the_cap_for_overlapped_communication_is_followed(config, asked, monkeypatch):
+    load_general_plugins()
+    layer = load(config, layer=ReplicatedLinear(256, 128, quant_config=fp8())).layer
+    monkeypatch.setattr(torch.accelerator, "current_device_index", lambda: 0)
+    monkeypatch.setattr("vllm.v1.worker.ubatch_utils.num_compute_units", lambda _: 132)
+    theirs = []
+    with SMControlContextManager(20, lambda _: None, theirs.append):
+        layer(torch.randn(2, 256))
+    assert ("gemm", "chained", 112) in asked()
+    assert (theirs, picker.num_sms(CPU)) == ([112, 132], 132)
+
+
+def test_other_blocks_and_the_operators_choices_keep_vllms_kernels(config, monkeypatch):
+    load_general_plugins()
+    assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8(64))) != OURS
+    with monkeypatch.context() as patch:
+        patch.setenv("VLLM_DISABLED_KERNELS", OURS)
+        assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) != OURS
+    config.kernel_config.linear_backend = "triton"
+    assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) == "TritonFp8BlockScaledMMKernel"
+
+
+def test_another_gpu_keeps_vllms_kernels(config, said):
+    H100OnCpu.capability = DeviceCapability(8, 9)
+    load_general_plugins()
+    assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) != OURS
+    load(config, norm=RMSNorm(128))
+    assert "taken: 0; left: 1 (1 x the GPU is not a Hopper)" in said[0]
+
+
+def test_it_is_off_without_a_setting(monkeypatch, said):
+    monkeypatch.delenv("TILEBOOK_BOOK")
+    load_general_plugins()
+    assert not is_installed()
+    assert not said
+
+
+def test_it_steps_aside_for_batch_invariance(monkeypatch, said):
+    monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
+    load_general_plugins()
+    assert not is_installed()
+    assert "VLLM_BATCH_INVARIANT is set" in said[0]
+
+
+def test_it_steps_aside_when_a_hook_has_moved(monkeypatch, said):
+    monkeypatch.delattr("vllm.v1.worker.ubatch_utils.SMControlContextManager")
+    load_general_plugins()
+    assert not is_installed()
+    assert "SMControlContextManager has moved" in said[0]
