@@ -65,21 +65,21 @@ class Kernel:
         config = self._config(grid, pdl)
         config_stream = ctypes.c_void_p.from_buffer(config, _STREAM_OFFSET)
 
-        # This is most of an eager call's time, so it looks nothing up and spells out `driver.on_device`.
-        cuda, context, function = driver.library(), driver.primary_context(self._device), self._function
-        push, launch, pop = cuda.cuCtxPushCurrent_v2, cuda.cuLaunchKernelEx, cuda.cuCtxPopCurrent_v2
-        pack, lock = head.pack_into, threading.Lock()
+        # This is most of an eager call's time, so it looks nothing up, and switches contexts only if it must.
+        cuda, device, function = driver.library(), self._device, self._function
+        get_context, launch, pack, lock = cuda.cuCtxGetCurrent, cuda.cuLaunchKernelEx, head.pack_into, threading.Lock()
+        own_context, current_context = driver.primary_context(device).value, (ctypes.c_void_p * 1)()
 
         def send(stream: int, *first: object) -> None:
             with lock:
                 pack(values, 0, *first)
                 config_stream.value = stream
-                if status := push(context):
-                    raise driver.failure("cuCtxPushCurrent_v2", status)
-                try:
+                get_context(current_context)
+                if current_context[0] == own_context:
                     status = launch(config, function, pointers, None)
-                finally:
-                    pop(None)
+                else:
+                    with driver.on_device(device):
+                        status = launch(config, function, pointers, None)
             if status:
                 raise driver.failure("cuLaunchKernelEx", status)
 

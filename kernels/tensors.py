@@ -1,7 +1,8 @@
 """Checks that every kernel makes of its tensors before a launch, and facts about their device."""
 
+import functools
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import torch
 
@@ -21,9 +22,10 @@ def gpu_of(device: torch.device) -> Gpu:
     return H100 if device.type == "cpu" else device_at(device.index).gpu
 
 
-def current_stream(device: torch.device) -> int:
+def stream_getter(device: torch.device) -> Callable[[], int]:
+    """A function that gives the device's current stream."""
     # The public call builds a Stream object, which takes longer than a launch. Inductor uses this one too.
-    return torch._C._cuda_getCurrentRawStream(device.index)
+    return functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
 
 
 def plane_strides(tensor: torch.Tensor) -> tuple[int, int, int]:

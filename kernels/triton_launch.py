@@ -7,7 +7,7 @@ import torch
 
 from tilebook.kernels.loaded import Grid, load
 from tilebook.kernels.pending import Launcher, Pending, submit
-from tilebook.kernels.tensors import current_stream, gpu_of
+from tilebook.kernels.tensors import gpu_of, stream_getter
 from tilebook.kernels.triton_build import SCRATCH_POINTERS, TritonBuild
 
 _NO_SCRATCH = (0,) * SCRATCH_POINTERS
@@ -31,9 +31,10 @@ def _bind(
 ) -> Launcher:
     pdl = pdl and gpu_of(device).has_pdl
     send = load(build, device.index).bind(grid, pdl, struct.Struct(f"={count}Q"), *numbers, *_NO_SCRATCH)
+    stream = stream_getter(device)
 
     def launcher(*tensors: torch.Tensor | None) -> None:
-        send(current_stream(device), *[0 if tensor is None else tensor.data_ptr() for tensor in tensors])
+        send(stream(), *[0 if tensor is None else tensor.data_ptr() for tensor in tensors])
 
     return launcher
 

@@ -14,7 +14,7 @@ from tilebook.kernels.gemm.operands import Launch, Operands
 from tilebook.kernels.loaded import load
 from tilebook.kernels.pending import Launcher, Pending, submit
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
-from tilebook.kernels.tensors import VECTOR_BYTES, current_stream, plane_strides
+from tilebook.kernels.tensors import VECTOR_BYTES, plane_strides, stream_getter
 
 # With bands this tall, the tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
 _BAND_ROWS = 2048
@@ -78,12 +78,12 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
         *plane_strides(b_scales),
         *(m, n, k_blocks, groups, a_rows, band, how.constant_weights, read_once, not by_tma),
     )
-    torch_device = a.device
+    stream = stream_getter(a.device)
 
     def launcher(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor, out: Tensor, routing: Tensor | None) -> None:
         scales_at, out_at = a_scales.data_ptr(), out.data_ptr()
         send(
-            current_stream(torch_device),
+            stream(),
             tensor_map(a_layout, a.data_ptr()),
             tensor_map(b_layout, b.data_ptr()),
             tensor_map(scales_layout, scales_at) if scales_layout else UNUSED,

@@ -153,7 +153,8 @@ def _waves(t: Table, problem: Problem, load: Load) -> _Waves:
 
     def rounds(places: Array) -> Array:
         """Routing varies, and with it how full the last wave is."""
-        return np.maximum(ctas / places + 0.5, 1) if problem.groups > 1 else np.ceil(ctas / places)
+        exact: Array = ctas / places
+        return np.maximum(exact + 0.5, 1) if problem.groups > 1 else np.ceil(exact)
 
     outside_rows = np.minimum(-problem.n % (t.block_n * t.share_a), t.block_n) / t.share_b
     if t.kind is Kind.DENSE:
@@ -161,5 +162,5 @@ def _waves(t: Table, problem: Problem, load: Load) -> _Waves:
     return _Waves(ctas, slots, rounds(slots), rounds(sms), outside_rows)
 
 
-def _join(norm: float, *limits: Array) -> Array:
+def _join(norm: float, *limits: Array | float) -> Array:
     return np.asarray(sum(limit**norm for limit in limits) ** (1 / norm))
