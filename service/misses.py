@@ -14,7 +14,7 @@ from tilebook.service.mirror import Mirror
 from tilebook.service.orders import Order
 from tilebook.service.revision import kernels_revision
 from tilebook.service.schemas import RecordedMiss
-from tilebook.service.tables import jobs, key_of, misses, tasks
+from tilebook.service.tables import jobs, key_of, misses, results, tasks
 from tilebook.tuner.grids import bucket
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.problem import Problem
@@ -80,9 +80,13 @@ class Misses:
         return self._mirror.book.measured(problem, space_of(problem).revision) is not None
 
     def _prune(self) -> None:
+        """The database does the matching, since going through every miss here would hold up lookups."""
+        revisions = {space.revision for op in OPS.values() for space in op.spaces.values()}
+        same_key = (stored == missed for stored, missed in zip(key_of(results), key_of(misses), strict=True))
+        query = sa.select(*key_of(misses)).where(sa.exists().where(*same_key, results.c.revision.in_(revisions)))
         with self._engine.connect() as connection:
-            problems = [Problem(*key) for key in connection.execute(sa.select(*key_of(misses)).where(_is_known()))]
-        if measured := [_key_values(problem) for problem in problems if self._is_measured(problem)]:
+            measured = [_key_values(Problem(*key)) for key in connection.execute(query)]
+        if measured:
             with self._engine.begin() as connection:
                 lock_writes(connection)
                 connection.execute(misses.delete().where(_IS_KEY), measured)
