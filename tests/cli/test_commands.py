@@ -221,4 +221,4 @@ def test_the_base_install_is_a_client_and_says_what_else_needs(site, server):
         assert process.wait(60) == 0, process.err
     for process in (site.start("serve", **without), site.start(*QUERY, **without)):
         assert (process.wait(60), process.err.count("\n")) == (1, 1)
-        assert "with its extra, tilebook[server]" in process.err
+        assert "install the extra, tilebook[server]" in process.err

@@ -22,7 +22,7 @@ def has_service() -> bool:
 def database_url(purpose: str) -> str:
     """Call this before importing from `tilebook.service`, whose libraries the base install lacks."""
     if not all(importlib.util.find_spec(name) for name in _SERVER_MODULES):
-        raise TilebookError(f"{purpose} needs the server's libraries: install Tilebook with its extra, tilebook[server]")
+        raise TilebookError(f"{purpose} needs the server's libraries: install the extra, tilebook[server]")
     from tilebook.service.settings import Settings
 
     return Settings.read().db
