@@ -1,5 +1,6 @@
 """The one function that answers a problem from books, for routes, commands and ops alike."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.book import Book, Entry, Series
 from tilebook.tuner.grids import bucket
 from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops.record import Space
 from tilebook.tuner.problem import Problem
 
 Source = Literal["measured", "nearest", "stale", "predicted"]
@@ -27,8 +29,10 @@ class Answer(NamedTuple):
     baseline_us: float | None = None
 
     def to_json(self) -> dict[str, Any]:
-        fields = self._asdict()
-        return fields.pop("problem")._asdict() | fields  # type: ignore[no-any-return]
+        return dict(zip(_JSON_NAMES, self.problem + self[1:], strict=False))
+
+
+_JSON_NAMES = (*Problem._fields, *Answer._fields[1:])
 
 
 def resolve(problem: Problem, books: Sequence[Book], revision: str | None = None, policy: Policy = "best") -> Answer:
@@ -36,20 +40,50 @@ def resolve(problem: Problem, books: Sequence[Book], revision: str | None = None
 
     `revision` is that of the caller's kernel, and defaults to this installation's.
     """
+    if answer := recall(problem, books, revision, policy):
+        return answer
+    space = space_of(problem)
+    return Answer(problem, space.describe(space.predict(problem), problem), "predicted", revision or space.revision)
+
+
+def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy: Policy) -> Answer | None:
+    """What `resolve` answers, or None if that takes the cost model."""
     space = space_of(problem)
     revision = revision or space.revision
     if policy == "waves":
         return Answer(problem, _wave_rule(problem), "predicted", revision)
-    for source, entry in _entries(problem, books, revision):
-        if config := space.legal(entry.config, problem):
-            fields = space.describe(config, problem)
-        elif source == "measured" and revision != space.revision:
-            fields = dict(entry.config)  # it ran on the caller's kernel, whose rules are not this one's
-        else:
-            continue
-        times = (entry.time_us, entry.baseline_us) if source == "measured" else ()
-        return Answer(problem, fields, source, revision, *times)
-    return Answer(problem, space.describe(space.predict(problem), problem), "predicted", revision)
+    for book in books:
+        if entry := book.measured(problem, revision):
+            fields = _if_legal(space, book, entry, problem)
+            if fields is None and revision != space.revision:
+                fields = dict(entry.config)  # it ran on the caller's kernel, whose rules are not this one's
+            if fields is not None:
+                return Answer(problem, fields, "measured", revision, entry.time_us, entry.baseline_us)
+    if related := [book for book in books if book.has_kin(problem)]:
+        for source, book, entry in _borrowed(problem, related, revision):
+            if (fields := _if_legal(space, book, entry, problem)) is not None:
+                return Answer(problem, fields, source, revision)
+    return None
+
+
+def predict_all(wanted: Sequence[tuple[Problem, str | None]]) -> list[Answer]:
+    """What `resolve` answers for problems, each at a revision, that `recall` has no answer for."""
+    by_space: defaultdict[Space[Any], list[int]] = defaultdict(list)
+    for at, (problem, _) in enumerate(wanted):
+        by_space[space_of(problem)].append(at)
+    answers = {}
+    for space, places in by_space.items():
+        problems = [wanted[at][0] for at in places]
+        # Some cost models weigh many problems at once for far less than one at a time.
+        configs = space.predict_many(problems) if hasattr(space, "predict_many") else map(space.predict, problems)
+        for at, problem, config in zip(places, problems, configs, strict=True):
+            answers[at] = Answer(problem, space.describe(config, problem), "predicted", wanted[at][1] or space.revision)
+    return [answers[at] for at in range(len(wanted))]
+
+
+def _if_legal(space: Space[Any], book: Book, entry: Entry, problem: Problem) -> Fields | None:
+    config = book.parsed(entry, space.config_type)
+    return None if config is None or space.fault(config, problem) else space.describe(config, problem)
 
 
 def _wave_rule(problem: Problem) -> Fields:
@@ -59,17 +93,15 @@ def _wave_rule(problem: Problem) -> Fields:
     return rule(problem)
 
 
-def _entries(problem: Problem, books: Sequence[Book], revision: str) -> Iterator[tuple[Source, Entry]]:
-    """Every entry that could answer the problem, the most trusted first."""
-    for book in books:
-        if entry := book.measured(problem, revision):
-            yield "measured", entry
-    own = [entry for book in books for entry in _rounding_up(problem, book.series(problem))]
-    yield from (("nearest", entry) for entry in own if entry.revision == revision)
+def _borrowed(problem: Problem, books: Sequence[Book], revision: str) -> Iterator[tuple[Source, Book, Entry]]:
+    """Every entry that could stand in for a measured one, the most trusted first."""
+    own = [(book, entry) for book in books for entry in _rounding_up(problem, book.series(problem))]
+    yield from (("nearest", book, entry) for book, entry in own if entry.revision == revision)
     for book in books:
         for series in _relatives(problem, book):
-            yield from (("nearest", entry) for entry in _rounding_up(problem, series) if entry.revision == revision)
-    yield from (("stale", entry) for entry in own if entry.revision != revision)
+            entries = _rounding_up(problem, series)
+            yield from (("nearest", book, entry) for entry in entries if entry.revision == revision)
+    yield from (("stale", book, entry) for book, entry in own if entry.revision != revision)
 
 
 def _rounding_up(problem: Problem, series: Series) -> list[Entry]:

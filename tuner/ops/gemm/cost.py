@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +13,15 @@ from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
-from tilebook.tuner.ops.gemm.routing import Load, expected_load
+from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.problem import Problem
 
 Array = NDArray[np.float64]
 
 FITTED = Path(__file__).with_name("constants.json")
+
+# Twenty times the error that `_rough_power` can leave in an estimate.
+_ROUGH_ERROR = 1e-4
 
 
 class Constants(NamedTuple):
@@ -81,6 +84,7 @@ class Table:
         self.share_b = np.array([1.0 + (config.multicast_operand == "b") for config in configs])
         self.direct = np.maximum(self.swap, self.split_k > 1)
         self.store_boxes = (1 - self.direct) * self.block_m / 16 * self.block_n / column("store_columns")
+        self.columns = self.block_n * self.share_a
         self.area = self.block_m * self.block_n
         # For each k block: every slab reads both its operands from shared memory, and TMA writes the stage once.
         slab_reads = column("warpgroups") * self.slabs * (64 + self.slab_y)
@@ -89,11 +93,41 @@ class Table:
         self.code = np.where(self.swap, 1, offsets) * self.unroll * self.slabs
 
 
+class _Sizes(NamedTuple):
+    """One problem's numbers, or a column of each for many problems. The model then gives a row of times for each."""
+
+    m: float | Array
+    n: float | Array
+    k: float | Array
+    groups: float | Array
+    """How many have rows."""
+    mean_rows: float | Array
+    rows: Array
+    """Equally likely row counts of a group, along the first axis."""
+
+
+class _Steady(NamedTuple):
+    """The terms that no size changes."""
+
+    sms: Array
+    slots: Array
+    """The CTAs that run at once."""
+    spare_slots: Array
+    """The most CTAs that leave each SM room for one more."""
+    b_kb: Array
+    on_chip: Array
+    """A k block's multiplies and shared memory traffic, each to the power of the step's norm."""
+    between_slabs: Array
+    ring: Array
+    """A load's latency for each stage in flight, to the power of the step's norm."""
+    store: Array
+    epilogue: Array
+    launch: Array
+
+
 class _Waves(NamedTuple):
     ctas: Array
     """Tiles, times the CTAs that split each."""
-    slots: Array
-    """The CTAs that run at once."""
     per_cta: Array
     """The tiles that the busiest CTA works through."""
     per_sm: Array
@@ -103,64 +137,108 @@ class _Waves(NamedTuple):
 
 def estimate_us(table: Table, problem: Problem, constants: Constants) -> Array:
     """The time of each config of the table."""
-    t, c = table, constants
-    load = expected_load(t.kind, problem)
-    waves = _waves(t, problem, load)
-    steps = np.ceil(problem.k // SCALE_BLOCK / t.split_k)
+    load = expected_load(table.kind, problem)
+    sizes = _Sizes(problem.m, problem.n, problem.k, load.groups, load.mean_rows, load.rows[:, None])
+    return _estimate_us(table, problem, sizes, constants, np.power)
+
+
+def fastest(table: Table, problems: Sequence[Problem], constants: Constants) -> list[int]:
+    """Where `estimate_us` is lowest for each of some problems that differ only in m, n and k."""
+    times = _estimate_us(table, problems[0], _columns(table.kind, problems), constants, _rough_power)
+    places = times.argmin(1)
+    rivals = (times <= times.min(1, keepdims=True) * (1 + _ROUGH_ERROR)).sum(1)
+    if len(close := np.flatnonzero(rivals > 1)):
+        sizes = _columns(table.kind, [problems[at] for at in close.tolist()])
+        places[close] = _estimate_us(table, problems[0], sizes, constants, np.power).argmin(1)
+    return [*places.tolist()]
+
+
+def _columns(kind: Kind, problems: Sequence[Problem]) -> _Sizes:
+    m, n, k = np.array([(problem.m, problem.n, problem.k) for problem in problems], float).T[..., None]
+    if problems[0].groups == 1:
+        return _Sizes(m, n, k, 1, m, m[None])
+    loads = [expected_load(kind, problem) for problem in problems]
+    groups, mean_rows = np.array([(load.groups, load.mean_rows) for load in loads]).T[..., None]
+    return _Sizes(m, n, k, groups, mean_rows, np.array([load.rows for load in loads]).T[..., None])
+
+
+def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: Callable[..., Array]) -> Array:
+    """Limits are joined by a p-norm."""
+    steady = _steady(t, c, gpu_named(target.gpu).num_sms, target.num_sms)
+    waves = _waves(t, steady, sizes, routed=target.groups > 1)
+    steps = np.ceil(sizes.k // SCALE_BLOCK / t.split_k)
 
     # One k block: what the CTAs on an SM must share, and the latencies that each meets alone.
-    a_rows = np.minimum(t.block_m, problem.m) if t.kind is Kind.DENSE else t.block_m
-    a_kb, b_kb = a_rows / t.share_a * SCALE_BLOCK / 1024, t.block_n / t.share_b * SCALE_BLOCK / 1024
-    fetch = c.fetch_kb * (a_kb + b_kb) + c.outside_row * waves.outside_rows / waves.per_cta
-    shared_step = _join(c.step_norm, c.tensor * t.area / 8192, c.smem_kb * t.smem_kb, fetch)
-    between_slabs = c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y
-    between_slabs *= 1 - (1 - c.overlapped) * (t.unroll > 1) * (steps // t.unroll * t.unroll / steps)
-    ring = (c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)
-    step = _join(c.step_norm, shared_step, t.slabs * (c.tensor * t.slab_y / 128 + between_slabs), ring)
-    step += c.shared_a * (t.share_a - 1)
+    a_rows = np.minimum(t.block_m, sizes.m) if t.kind is Kind.DENSE else t.block_m
+    a_kb = a_rows / t.share_a * (SCALE_BLOCK / 1024)
+    fetch = c.fetch_kb * (a_kb + steady.b_kb) + c.outside_row * waves.outside_rows / waves.per_cta
+    shared_limits = steady.on_chip + power(fetch, c.step_norm)
+    shared_step = power(shared_limits, 1 / c.step_norm)
+    unrolled = np.floor(steps / t.unroll) * t.unroll / steps
+    between_slabs = steady.between_slabs * (1 - (1 - c.overlapped) * (t.unroll > 1) * unrolled)
+    slabs = t.slabs * (c.tensor * t.slab_y / 128 + between_slabs)
+    step = power(shared_limits + power(slabs, c.step_norm) + steady.ring, 1 / c.step_norm)
+    step = step + c.shared_a * (t.share_a - 1)
 
+    # One CTA's latencies hide behind the work of another on its SM. The last epilogue hides behind nothing.
+    one_cta = waves.per_cta * (steps * step + steady.epilogue)
+    on_sm = np.maximum(one_cta, waves.per_sm * (steps * shared_step + steady.store)) - steady.epilogue
+
+    rows = sizes.groups * sizes.mean_rows
+    dram = c.dram_mb * (sizes.groups * sizes.n * sizes.k + rows * (sizes.k + 2 * sizes.n)) / 2**20
+    l2 = c.l2_mb / 1024 * waves.ctas * steps * (c.coalesced * a_kb + steady.b_kb)
+    busy = power(power(on_sm, c.total_norm) + dram**c.total_norm + power(l2, c.total_norm), 1 / c.total_norm)
+
+    fixed = steady.launch
+    if target.chained:
+        fixed = fixed - c.roomy * (np.minimum(waves.ctas, steady.slots) <= steady.spare_slots)
+        if t.kind is Kind.DENSE:
+            fixed += c.front_mb * 3 * sizes.m * sizes.k / 2**20
+    return np.asarray((busy + steady.epilogue + fixed) / 1000)
+
+
+@functools.lru_cache(maxsize=256)
+def _steady(t: Table, c: Constants, device_sms: int, num_sms: int) -> _Steady:
+    # Clusters cannot span GPCs, which differ in size, so large ones leave about one SM in eleven empty.
+    sms = np.minimum(device_sms * np.where(t.cluster > 3, 0.91, np.where(t.cluster > 2, 0.96, 1)), num_sms)
+    sms = np.maximum(sms // t.cluster, 1) * t.cluster
     tile_kb = t.area / 512
     store = (c.store_kb + c.direct_kb * t.direct) * tile_kb / t.split_k + c.store_box * t.store_boxes
-    epilogue = c.tile + store + (t.split_k > 1) * (c.split + c.split_kb * tile_kb)
-    # One CTA's latencies hide behind the work of another on its SM. The last epilogue hides behind nothing.
-    on_sm = (
-        np.maximum(waves.per_cta * (steps * step + epilogue), waves.per_sm * (steps * shared_step + store)) - epilogue
+    return _Steady(
+        sms=sms,
+        slots=sms * (t.resident if num_sms == device_sms else 1),
+        spare_slots=device_sms * (t.resident - 1),
+        b_kb=t.block_n / t.share_b * SCALE_BLOCK / 1024,
+        on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * t.smem_kb) ** c.step_norm,
+        between_slabs=c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y,
+        ring=((c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)) ** c.step_norm,
+        store=store,
+        epilogue=c.tile + store + (t.split_k > 1) * (c.split + c.split_kb * tile_kb),
+        launch=c.launch + c.cluster * (t.cluster - 1) + c.code * t.code,
     )
 
-    rows = load.groups * float(load.rows.mean())
-    dram = c.dram_mb * (load.groups * problem.n * problem.k + rows * (problem.k + 2 * problem.n)) / 2**20
-    l2 = c.l2_mb * waves.ctas * steps * (c.coalesced * a_kb + b_kb) / 1024
 
-    fixed = c.launch + c.cluster * (t.cluster - 1) + c.code * t.code
-    if problem.chained:
-        fixed -= c.roomy * (np.minimum(waves.ctas, waves.slots) <= gpu_named(problem.gpu).num_sms * (t.resident - 1))
-        fixed += c.front_mb * 3 * problem.m * problem.k / 2**20 if t.kind is Kind.DENSE else 0
-    return np.asarray((_join(c.total_norm, on_sm, dram, l2) + epilogue + fixed) / 1000)
-
-
-def _waves(t: Table, problem: Problem, load: Load) -> _Waves:
+def _waves(t: Table, steady: _Steady, sizes: _Sizes, routed: bool) -> _Waves:
     span_m = t.block_m * t.share_b
     if t.kind is Kind.CONTIGUOUS:  # pairs form across groups
         span_m = np.minimum(span_m, GROUP_ALIGNMENT)
-    tiles_m = load.groups * np.ceil(load.rows[:, None] / span_m).mean(0) * span_m / t.block_m
-    ctas = tiles_m * np.ceil(problem.n / (t.block_n * t.share_a)) * t.share_a * t.split_k
-
-    # Clusters cannot span GPCs, which differ in size, so large ones leave about one SM in eleven empty.
-    device_sms = gpu_named(problem.gpu).num_sms
-    sms = np.minimum(device_sms * np.where(t.cluster > 3, 0.91, np.where(t.cluster > 2, 0.96, 1)), problem.num_sms)
-    sms = np.maximum(sms // t.cluster, 1) * t.cluster
-    slots = sms * (t.resident if problem.num_sms == device_sms else 1)
+    spans_m = np.ceil(sizes.rows / span_m)
+    tiles_m = (sizes.groups * spans_m.mean(0) if routed else spans_m[0]) * span_m / t.block_m
+    spans_n = np.ceil(sizes.n / t.columns)
+    ctas = tiles_m * spans_n * t.share_a * t.split_k
 
     def rounds(places: Array) -> Array:
         """Routing varies, and with it how full the last wave is."""
-        exact: Array = ctas / places
-        return np.maximum(exact + 0.5, 1) if problem.groups > 1 else np.ceil(exact)
+        return np.maximum(ctas / places + 0.5, 1) if routed else np.ceil(ctas / places)
 
-    outside_rows = np.minimum(-problem.n % (t.block_n * t.share_a), t.block_n) / t.share_b
+    outside_rows = np.minimum(spans_n * t.columns - sizes.n, t.block_n) / t.share_b
     if t.kind is Kind.DENSE:
-        outside_rows += (t.share_a - 1) * np.clip(t.block_m - problem.m, 0, t.block_m / 2)
-    return _Waves(ctas, slots, rounds(slots), rounds(sms), outside_rows)
+        outside_rows += (t.share_a - 1) * np.minimum(np.maximum(t.block_m - sizes.m, 0), t.block_m / 2)
+    return _Waves(ctas, rounds(steady.slots), rounds(steady.sms), outside_rows)
 
 
-def _join(norm: float, *limits: Array | float) -> Array:
-    return np.asarray(sum(limit**norm for limit in limits) ** (1 / norm))
+def _rough_power(base: Array, exponent: float) -> Array:
+    """Powers are most of the model's cost. In single precision, NumPy has vector instructions for `exp` and `log`."""
+    logarithm = np.log(base.astype(np.float32))
+    logarithm *= exponent
+    return np.asarray(np.exp(logarithm, out=logarithm), float)

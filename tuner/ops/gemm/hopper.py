@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +19,9 @@ from tilebook.tuner.problem import Problem
 
 # The model errs alike on configs that share a tile, so a few of each tile find the best sooner than all of one.
 _PER_TILE = 3
+
+# The problems that the cost model weighs at once: enough to share NumPy's overhead, and few enough to stay in cache.
+_AT_ONCE = 64
 
 # Of the configs without a cluster, which suit any cap, those that together cover model shapes best by the cost model.
 _FOR_ALL = HopperConfig(64, 128, 0, unroll=4), HopperConfig(128, 192, 0), HopperConfig(128, 256, 0)
@@ -82,7 +85,7 @@ class _HopperSpace(Space[HopperConfig]):
 
 class FullSpace(_HopperSpace):
     def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
-        return config.described()
+        return _described(config).copy()
 
     def fallbacks(self, problem: Problem) -> list[HopperConfig]:
         return [shape.deepest() for shape in _FALLBACKS[self.kind]]
@@ -91,11 +94,32 @@ class FullSpace(_HopperSpace):
         return _full_table(self.kind, self._row_class(problem), short=False)
 
     def predict(self, problem: Problem) -> HopperConfig:
-        return self._best_of(_full_table(self.kind, self._row_class(problem), short=True), problem, 1)[0]
+        table = _full_table(self.kind, self._row_class(problem), short=True)
+        times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
+        return self._or_legal(table, int(times.argmin()), problem)
+
+    def predict_many(self, problems: Sequence[Problem]) -> list[HopperConfig]:
+        """What `predict` gives for each."""
+        alike: defaultdict[tuple[int, int, str, int, str], list[Problem]] = defaultdict(list)
+        for each in problems:
+            alike[self._row_class(each), each.groups, each.gpu, each.num_sms, each.timing].append(each)
+        chosen = {}
+        for (rows, _, gpu, _, timing), group in alike.items():
+            table = _full_table(self.kind, rows, short=True)
+            for start in range(0, len(group), _AT_ONCE):
+                some = group[start : start + _AT_ONCE]
+                for problem, at in zip(some, cost.fastest(table, some, cost.fitted(gpu, timing)), strict=True):
+                    chosen[problem] = self._or_legal(table, at, problem)
+        return [chosen[problem] for problem in problems]
+
+    def _or_legal(self, table: cost.Table, at: int, problem: Problem) -> HopperConfig:
+        """The table's favourite, unless its cluster exceeds a cap of a few SMs."""
+        config = table.configs[at]
+        return self._best_of(table, problem, 1)[0] if self.fault(config, problem) else config
 
     def _row_class(self, problem: Problem) -> int:
         """The power of two, from 8 to 512, that a matrix's rows round up to."""
-        most_rows = int(expected_load(self.kind, problem).rows[-1])
+        most_rows = problem.m if problem.groups == 1 else int(expected_load(self.kind, problem).rows[-1])
         return min(1 << max(most_rows - 1, 7).bit_length(), 512)
 
 
@@ -119,6 +143,7 @@ class ClassicSpace(_HopperSpace):
 
 
 _table_of = functools.lru_cache(maxsize=64)(cost.Table)
+_described = functools.lru_cache(maxsize=4096)(HopperConfig.described)
 
 
 @functools.cache

@@ -52,6 +52,10 @@ class Load(NamedTuple):
     rows: NDArray[np.float64]
     """Equally likely row counts of those."""
 
+    @property
+    def mean_rows(self) -> float:
+        return float(sum(self.rows.tolist()) / len(self.rows))  # NumPy takes ten times as long over so few
+
 
 def expected_load(kind: Kind, problem: Problem) -> Load:
     if kind is Kind.DENSE or problem.groups == 1:
@@ -63,4 +67,4 @@ def expected_load(kind: Kind, problem: Problem) -> Load:
         mean = -math.log1p(-blocks) if blocks < 1 else (blocks - 0.5) * GROUP_ALIGNMENT
     busy = -math.expm1(-mean)
     deviation = math.sqrt(mean + (UNEVENNESS * mean) ** 2)
-    return Load(problem.groups * busy, np.maximum(np.round(mean / busy + deviation * _QUANTILES), 1))
+    return Load(problem.groups * busy, np.maximum(np.rint(mean / busy + deviation * _QUANTILES), 1))
