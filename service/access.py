@@ -12,7 +12,8 @@ from tilebook.service.routes.errors import refusal
 from tilebook.service.settings import Settings
 
 # These hold no data, and neither a health probe nor a browser's address bar can send a token.
-_OPEN_PATHS = frozenset({"/healthz", "/docs", "/openapi.json"})
+_OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json"})
+_OPEN_FOLDER = "/static/"
 
 
 class _Level(IntEnum):
@@ -58,7 +59,7 @@ class Access:
 
     def _needed(self, method: str | None, path: str) -> _Level:
         if method in ("GET", "HEAD"):
-            return _Level.ANYONE if path in _OPEN_PATHS else self._reads
+            return _Level.ANYONE if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER) else self._reads
         if method == "POST" and path == "/v1/config/batch":
             return self._reads
         return _Level.READER if method == "POST" and path == "/v1/misses" else _Level.OWNER

@@ -11,7 +11,9 @@ from tilebook.kernels.devices import visible_devices
 from tilebook.service import limits
 from tilebook.service.access import Access
 from tilebook.service.books import Library
+from tilebook.service.dashboard.page import page_routes
 from tilebook.service.jobs import JobBoard
+from tilebook.service.metrics import Metrics
 from tilebook.service.mirror import Mirror
 from tilebook.service.misses import Misses
 from tilebook.service.periodic import repeating
@@ -20,6 +22,8 @@ from tilebook.service.routes.errors import handle_errors
 from tilebook.service.routes.jobs import job_routes
 from tilebook.service.routes.lookups import lookup_routes
 from tilebook.service.routes.misses import miss_routes
+from tilebook.service.routes.monitoring import monitoring_routes
+from tilebook.service.routes.results import result_routes
 from tilebook.service.schemas import Error, Health
 from tilebook.service.settings import Settings
 from tilebook.service.supervisor import Command, supervising
@@ -34,6 +38,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     mirror.refresh()
     board = JobBoard(engine)
     misses = Misses(engine, mirror, board, tune=settings.tune_misses)
+    metrics = Metrics(engine, mirror)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -52,10 +57,13 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
     app.add_middleware(Access(settings).guard)
     handle_errors(app)
-    app.include_router(lookup_routes(mirror.book, misses.note))
+    app.include_router(lookup_routes(mirror.book, misses.note, metrics))
     app.include_router(job_routes(board, mirror))
     app.include_router(book_routes(Library(engine, mirror)))
     app.include_router(miss_routes(misses))
+    app.include_router(result_routes(engine, mirror.book))
+    app.include_router(monitoring_routes(engine, metrics))
+    app.include_router(page_routes())
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> Health:

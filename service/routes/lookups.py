@@ -1,6 +1,7 @@
 """Which config to use. These routes run on the event loop and read only memory."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -8,26 +9,39 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from tilebook.kernels.errors import InputError
+from tilebook.service.metrics import Metrics
 from tilebook.service.routes.parameters import documented_parameters, only_parameters, read_parameters
 from tilebook.service.schemas import Answer, Answers, Batch, Query
+from tilebook.tuner import resolve
 from tilebook.tuner.book import Book
 from tilebook.tuner.problem import Problem
-from tilebook.tuner.resolve import resolve
 
 # A long batch lets other requests in after this many queries.
-_QUERIES_PER_TURN = 32
+_QUERIES_PER_TURN = 128
 _EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
 
 
-def lookup_routes(book: Book, note_miss: Callable[[Problem], None]) -> APIRouter:
+def lookup_routes(book: Book, note_miss: Callable[[Problem], None], metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["lookups"])
     books = (book,)
 
-    def answer(query: Query) -> dict[str, Any]:
-        found = resolve(query.problem(), books, query.revision, query.policy)
+    def noted(query: Query, found: resolve.Answer) -> dict[str, Any]:
         if found.source != "measured" and query.policy == "best":
             note_miss(found.problem)
         return found.to_json()
+
+    def answer_some(queries: list[Query], first_index: int) -> list[dict[str, Any]]:
+        recalled, unknown = [], []
+        for index, query in enumerate(queries, first_index):
+            try:
+                problem = query.problem()
+                recalled.append(found := resolve.recall(problem, books, query.revision, query.policy))
+            except InputError as error:
+                raise InputError(f"queries[{index}].{error.field}", error.reason) from error
+            if found is None:
+                unknown.append((problem, query.revision))
+        predicted = iter(resolve.predict_all(unknown))
+        return [noted(query, found or next(predicted)) for query, found in zip(queries, recalled, strict=True)]
 
     # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
     # So these routes parse and serialise in one call each, and name their models for the docs.
@@ -36,20 +50,24 @@ def lookup_routes(book: Book, note_miss: Callable[[Problem], None]) -> APIRouter
     )
     async def best_config(request: Request) -> Response:
         """The best known config for one problem. `m`, `n` and `k` alone are a whole query."""
-        return _json(answer(Query.parse(read_parameters(request), from_text=True)))
+        began = time.perf_counter()
+        query = Query.parse(read_parameters(request), from_text=True)
+        found = resolve.resolve(query.problem(), books, query.revision, query.policy)
+        response = _json(noted(query, found))
+        metrics.looked_up(found.source, time.perf_counter() - began)
+        return response
 
     @router.post("/v1/config/batch", response_model=Answers, dependencies=only_parameters())
     async def best_configs(batch: Batch) -> Response:
         """Answers many queries, in order. One that is at fault fails the whole batch."""
-        results = []
-        for index, query in enumerate(batch.queries):
-            try:
-                results.append(answer(query))
-            except InputError as error:
-                raise InputError(f"queries[{index}].{error.field}", error.reason) from error
-            if len(results) % _QUERIES_PER_TURN == 0:
-                await asyncio.sleep(0)
-        return _json({"results": results})
+        began = time.perf_counter()
+        results: list[dict[str, Any]] = []
+        for start in range(0, len(batch.queries), _QUERIES_PER_TURN):
+            results += answer_some(batch.queries[start : start + _QUERIES_PER_TURN], start)
+            await asyncio.sleep(0)
+        response = _json({"results": results})
+        metrics.looked_up_batch((result["source"] for result in results), time.perf_counter() - began)
+        return response
 
     return router
 

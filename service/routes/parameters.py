@@ -40,7 +40,7 @@ def documented_parameters(model: type[BaseModel], example: dict[str, int]) -> li
         {
             "name": name,
             "in": "query",
-            "required": name in schema["required"],
+            "required": name in schema.get("required", ()),
             "description": field.get("description", ""),
             # A query string has no null: a parameter is left out instead.
             "schema": field.get("anyOf", [field])[0],

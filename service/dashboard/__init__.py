@@ -1,0 +1,1 @@
+"""The page at `/`, and the views of results that it draws."""
