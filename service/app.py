@@ -1,5 +1,6 @@
 """The web application. It loads neither torch nor CUDA."""
 
+import gc
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -29,6 +30,8 @@ from tilebook.service.settings import Settings
 from tilebook.service.supervisor import Command, supervising
 
 _SWEEP_SECONDS = 1.0
+# A batch holds thousands of objects and no cycles. At Python's default of 700 they would be walked again and again.
+_OBJECTS_PER_COLLECTION = 30_000
 
 
 def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command] = ()) -> FastAPI:
@@ -42,6 +45,9 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # The modules and the book stay for good. A collection that walked them would stall every lookup.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         sweeping = repeating(misses.sweep, _SWEEP_SECONDS, "Cannot store or queue misses")
         with mirror.following(), sweeping, supervising(workers):
             yield

@@ -1,11 +1,12 @@
 """Turns what a caller asks for into a whole, checked key."""
 
+import functools
 import os
 
 from tilebook.kernels.devices import visible_devices
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import H100, Gpu, gpu_named
-from tilebook.tuner.ops import op_named
+from tilebook.tuner.ops import OPS, op_named
 from tilebook.tuner.problem import Problem
 
 TIMINGS = ("chained", "plain")
@@ -48,24 +49,30 @@ def make_problem(
     if k and not record.uses_k:
         raise InputError("k", f"{record.name} has only m rows and n columns, so leave it out")
     target = _find_gpu(gpu) if gpu else default_gpu()
-    spaces = record.spaces_on(target)
+    spaces = _spaces_on(record.name, target)
     if not spaces:
         raise InputError("gpu", f"{target.name} cannot run {record.name}")
+    # By position, and with no message built ahead of a fault, since a batch makes thousands.
     problem = Problem(
-        op=record.name,
-        m=_within("m", m, MAX_M),
-        n=_within("n", n, MAX_N),
-        k=_within("k", k or 0, MAX_K) if record.uses_k else 0,
-        groups=groups,
-        dtype=_one_of("dtype", dtype, record.dtypes, record.name),
-        gpu=target.name,
-        num_sms=target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms),
-        space=_one_of("space", space, spaces, f"{record.name} on {target.name}"),
-        timing=_one_of("timing", timing, TIMINGS, record.name),
+        record.name,
+        _within("m", m, MAX_M),
+        _within("n", n, MAX_N),
+        _within("k", k or 0, MAX_K) if record.uses_k else 0,
+        groups,
+        _one_of("dtype", dtype, record.dtypes, record.name) if dtype else record.dtypes[0],
+        target.name,
+        target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms),
+        _one_of("space", space, spaces, f"{record.name} on {target.name}") if space else spaces[0],
+        _one_of("timing", timing, TIMINGS, record.name) if timing else TIMINGS[0],
     )
     record.check(problem)
     # An op that ignores the cap has one result for all caps.
     return problem if record.obeys_cap else problem._replace(num_sms=target.num_sms)
+
+
+@functools.cache
+def _spaces_on(op: str, gpu: Gpu) -> tuple[str, ...]:
+    return OPS[op].spaces_on(gpu)
 
 
 def _find_gpu(name: str) -> Gpu:
@@ -82,9 +89,7 @@ def _within(field: str, value: int, limit: int) -> int:
     return value
 
 
-def _one_of(field: str, value: str | None, choices: tuple[str, ...], subject: str) -> str:
-    if not value:
-        return choices[0]
+def _one_of(field: str, value: str, choices: tuple[str, ...], subject: str) -> str:
     if value not in choices:
         raise InputError(field, f"{subject} takes {' or '.join(choices)}, not {value[:80]!r}")
     return value

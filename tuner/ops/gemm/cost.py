@@ -229,7 +229,8 @@ def _waves(t: Table, steady: _Steady, sizes: _Sizes, routed: bool) -> _Waves:
 
     def rounds(places: Array) -> Array:
         """Routing varies, and with it how full the last wave is."""
-        return np.maximum(ctas / places + 0.5, 1) if routed else np.ceil(ctas / places)
+        exact: Array = ctas / places
+        return np.maximum(exact + 0.5, 1) if routed else np.ceil(exact)
 
     outside_rows = np.minimum(spans_n * t.columns - sizes.n, t.block_n) / t.share_b
     if t.kind is Kind.DENSE:

@@ -21,7 +21,7 @@ from tilebook.tuner.problem import Problem
 _PER_TILE = 3
 
 # The problems that the cost model weighs at once: enough to share NumPy's overhead, and few enough to stay in cache.
-_AT_ONCE = 64
+_AT_ONCE = 20
 
 # Of the configs without a cluster, which suit any cap, those that together cover model shapes best by the cost model.
 _FOR_ALL = HopperConfig(64, 128, 0, unroll=4), HopperConfig(128, 192, 0), HopperConfig(128, 256, 0)
