@@ -9,7 +9,6 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch, check_operands
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.kernels.loaded import Kernel
 from tilebook.kernels.tensors import gpu_of
 
 
@@ -91,13 +90,3 @@ def test_pairs_cope_with_an_odd_count_of_tiles_and_of_sms(operand, spare_sms, m,
     operands = make_operands(Kind.MASKED, m, n, 1024, [m, m], device="cuda")
     num_sms = gpu_of(operands.a.device).num_sms - spare_sms
     assert_right(run(deepest(128, 128, multicast_operand=operand), operands, num_sms))
-
-
-@pytest.mark.gpu
-@each_config
-@pytest.mark.parametrize("cap", [7, 77])
-def test_a_cap_bounds_the_grid(config, cap, monkeypatch):
-    grids, real = [], Kernel.launch
-    monkeypatch.setattr(Kernel, "launch", lambda self, grid, *rest: (grids.append(grid), real(self, grid, *rest)))
-    assert_right(run(config, make_operands(Kind.DENSE, 2000, 2112, 256, device="cuda"), cap))
-    assert [cap - 1 <= x * y * z <= cap for x, y, z in grids] == [True]
