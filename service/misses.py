@@ -38,12 +38,13 @@ class Misses:
         self._noting = threading.Lock()
         self._pruned_at = -1
 
-    def note(self, problem: Problem) -> None:
-        """Counts a lookup in memory, for `sweep` to store."""
-        problem = _bucket_of(problem)
+    def note(self, *problems: Problem) -> None:
+        """Counts lookups in memory, for `sweep` to store."""
         with self._noting:
-            if len(self._noted) < limits.MAX_MISSES or problem in self._noted:
-                self._noted[problem] += 1
+            noted = self._noted
+            for problem in map(_bucket_of, problems):
+                if len(noted) < limits.MAX_MISSES or problem in noted:
+                    noted[problem] += 1
 
     def record(self, counts: Mapping[Problem, int]) -> int:
         """Stores counts now, and returns how many of the problems were in buckets that are not measured."""
@@ -107,7 +108,8 @@ class Misses:
 
 
 def _bucket_of(problem: Problem) -> Problem:
-    return problem._replace(m=bucket(OPS[problem.op].grid, problem.m))
+    op = problem.op
+    return Problem._make((op, bucket(OPS[op].grid, problem.m), *problem[2:]))  # half the time of `_replace`
 
 
 def _key_values(problem: Problem) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable
 
 from tilebook.kernels.devices import visible_devices
 from tilebook.kernels.errors import InputError
@@ -39,35 +40,53 @@ def make_problem(
     space: str | None = None,
     timing: str | None = None,
 ) -> Problem:
-    """Fills in the default of each field that is None, and raises `InputError` for the first one at fault."""
+    """Fills in the default of each field that is None, and raises `InputError` for a field at fault."""
+    return problem_maker(groups, op, dtype, gpu, num_sms, space, timing)(m, n, k)
+
+
+def problem_maker(
+    groups: int | None,
+    op: str | None,
+    dtype: str | None,
+    gpu: str | None,
+    num_sms: int | None,
+    space: str | None,
+    timing: str | None,
+) -> Callable[[int, int, int | None], Problem]:
+    """`make_problem` in two steps, for the many problems of a batch that differ only in m, n and k."""
     groups = _within("groups", 1 if groups is None else groups, MAX_GROUPS)
     record = op_named(op or ("gemm_masked" if groups > 1 else "gemm"))
+    name, uses_k, check = record.name, record.uses_k, record.check
     if groups > 1 and not record.grouped:
-        raise InputError("groups", f"{record.name} has no groups, so it must be 1, not {groups}")
-    if record.uses_k and k is None:
-        raise InputError("k", f"{record.name} needs it")
-    if k and not record.uses_k:
-        raise InputError("k", f"{record.name} has only m rows and n columns, so leave it out")
+        raise InputError("groups", f"{name} has no groups, so it must be 1, not {groups}")
     target = _find_gpu(gpu) if gpu else default_gpu()
-    spaces = _spaces_on(record.name, target)
+    spaces = _spaces_on(name, target)
     if not spaces:
-        raise InputError("gpu", f"{target.name} cannot run {record.name}")
-    # By position, and with no message built ahead of a fault, since a batch makes thousands.
-    problem = Problem(
-        record.name,
-        _within("m", m, MAX_M),
-        _within("n", n, MAX_N),
-        _within("k", k or 0, MAX_K) if record.uses_k else 0,
+        raise InputError("gpu", f"{target.name} cannot run {name}")
+    cap = target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms)
+    rest = (
         groups,
-        _one_of("dtype", dtype, record.dtypes, record.name) if dtype else record.dtypes[0],
+        _one_of("dtype", dtype, record.dtypes, name) if dtype else record.dtypes[0],
         target.name,
-        target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms),
-        _one_of("space", space, spaces, f"{record.name} on {target.name}") if space else spaces[0],
-        _one_of("timing", timing, TIMINGS, record.name) if timing else TIMINGS[0],
+        cap if record.obeys_cap else target.num_sms,  # an op that ignores the cap has one result for all caps
+        _one_of("space", space, spaces, f"{name} on {target.name}") if space else spaces[0],
+        _one_of("timing", timing, TIMINGS, name) if timing else TIMINGS[0],
     )
-    record.check(problem)
-    # An op that ignores the cap has one result for all caps.
-    return problem if record.obeys_cap else problem._replace(num_sms=target.num_sms)
+
+    def make(m: int, n: int, k: int | None) -> Problem:
+        if uses_k and k is None:
+            raise InputError("k", f"{name} needs it")
+        if k and not uses_k:
+            raise InputError("k", f"{name} has only m rows and n columns, so leave it out")
+        k = k or 0
+        if not (0 < m <= MAX_M and 0 < n <= MAX_N and uses_k <= k <= MAX_K):
+            for field, value, limit in ("m", m, MAX_M), ("n", n, MAX_N), ("k", k, MAX_K):
+                _within(field, value, limit)
+        problem = Problem._make((name, m, n, k, *rest))
+        check(problem)
+        return problem
+
+    return make
 
 
 @functools.cache

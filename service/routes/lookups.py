@@ -1,8 +1,10 @@
 """Which config to use. These routes run on the event loop and read only memory."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -14,34 +16,32 @@ from tilebook.service.routes.parameters import documented_parameters, only_param
 from tilebook.service.schemas import Answer, Answers, Batch, Query
 from tilebook.tuner import resolve
 from tilebook.tuner.book import Book
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.keys import problem_maker
 
 # A long batch lets other requests in after this many queries.
-_QUERIES_PER_TURN = 128
+_QUERIES_PER_TURN = 1000
+_ALL_BUT_SIZES = attrgetter("groups", "op", "dtype", "gpu", "num_sms", "space", "timing")
 _EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
 
 
-def lookup_routes(book: Book, note_miss: Callable[[Problem], None], metrics: Metrics) -> APIRouter:
+def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["lookups"])
     books = (book,)
 
-    def noted(query: Query, found: resolve.Answer) -> dict[str, Any]:
-        if found.source != "measured" and query.policy == "best":
-            note_miss(found.problem)
-        return found.to_json()
-
     def answer_some(queries: list[Query], first_index: int) -> list[dict[str, Any]]:
-        recalled, unknown = [], []
+        recalled, unknown, maker_of = [], [], functools.cache(problem_maker)
         for index, query in enumerate(queries, first_index):
             try:
-                problem = query.problem()
+                problem = maker_of(*_ALL_BUT_SIZES(query))(query.m, query.n, query.k)
                 recalled.append(found := resolve.recall(problem, books, query.revision, query.policy))
             except InputError as error:
                 raise InputError(f"queries[{index}].{error.field}", error.reason) from error
             if found is None:
                 unknown.append((problem, query.revision))
         predicted = iter(resolve.predict_all(unknown))
-        return [noted(query, found or next(predicted)) for query, found in zip(queries, recalled, strict=True)]
+        answers = [found or next(predicted) for found in recalled]
+        note_misses(*[found.problem for query, found in zip(queries, answers, strict=True) if _missed(query, found)])
+        return [found.to_json() for found in answers]
 
     # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
     # So these routes parse and serialise in one call each, and name their models for the docs.
@@ -53,7 +53,9 @@ def lookup_routes(book: Book, note_miss: Callable[[Problem], None], metrics: Met
         began = time.perf_counter()
         query = Query.parse(read_parameters(request), from_text=True)
         found = resolve.resolve(query.problem(), books, query.revision, query.policy)
-        response = _json(noted(query, found))
+        if _missed(query, found):
+            note_misses(found.problem)
+        response = _json(found.to_json())
         metrics.looked_up(found.source, time.perf_counter() - began)
         return response
 
@@ -70,6 +72,10 @@ def lookup_routes(book: Book, note_miss: Callable[[Problem], None], metrics: Met
         return response
 
     return router
+
+
+def _missed(query: Query, found: resolve.Answer) -> bool:
+    return found.source != "measured" and query.policy == "best"
 
 
 def _json(content: dict[str, Any]) -> Response:

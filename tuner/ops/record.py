@@ -49,6 +49,10 @@ class Space(ABC, Generic[C]):
     def predict(self, problem: Problem) -> C:
         return self.ranked(problem, 1)[0]
 
+    def predict_many(self, problems: Sequence[Problem]) -> list[C]:
+        """What `predict` gives for each. Some cost models weigh many at once for far less than one at a time."""
+        return [self.predict(problem) for problem in problems]
+
     def fallbacks(self, problem: Problem) -> Sequence[C]:
         """A few configs for shapes that no book has. They and their builds depend on neither the sizes nor the cap.
 

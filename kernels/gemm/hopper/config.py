@@ -44,6 +44,11 @@ class HopperConfig(Config):
         return " ".join([f"{self.block_m}x{self.block_n} s{self.stages}", *filter(None, options)])
 
     def described(self) -> dict[str, Any]:
+        """The fields as an answer shows them. Every call gives the same dict, so leave it as it is."""
+        return self._described
+
+    @cached_property
+    def _described(self) -> dict[str, Any]:
         return self.fields() | {"multicast": self.multicast, "smem_bytes": self.smem_bytes}
 
     # How a tile is divided; cuda/layout.cuh explains X, Y and slabs.
@@ -77,7 +82,7 @@ class HopperConfig(Config):
     def multicast(self) -> int:
         return 1 if self.multicast_operand == "none" else 2
 
-    @property
+    @cached_property
     def cluster(self) -> int:
         return self.multicast * self.split_k
 

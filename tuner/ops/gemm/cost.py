@@ -154,7 +154,7 @@ def fastest(table: Table, problems: Sequence[Problem], constants: Constants) -> 
 
 
 def _columns(kind: Kind, problems: Sequence[Problem]) -> _Sizes:
-    m, n, k = np.array([(problem.m, problem.n, problem.k) for problem in problems], float).T[..., None]
+    m, n, k = np.array([problem[1:4] for problem in problems], float).T[..., None]
     if problems[0].groups == 1:
         return _Sizes(m, n, k, 1, m, m[None])
     loads = [expected_load(kind, problem) for problem in problems]

@@ -20,8 +20,11 @@ from tilebook.tuner.problem import Problem
 # The model errs alike on configs that share a tile, so a few of each tile find the best sooner than all of one.
 _PER_TILE = 3
 
-# The problems that the cost model weighs at once: enough to share NumPy's overhead, and few enough to stay in cache.
-_AT_ONCE = 20
+# The estimates that the cost model makes at once: enough to share NumPy's overhead, and few enough to stay in cache.
+_AT_ONCE = 4000
+
+# An output of this many elements for each SM is two waves of the largest tile. Only large tiles then win.
+_AMPLE_ELEMENTS, _LARGE_TILE = 2 * 128 * 256, 128 * 128
 
 # Of the configs without a cluster, which suit any cap, those that together cover model shapes best by the cost model.
 _FOR_ALL = HopperConfig(64, 128, 0, unroll=4), HopperConfig(128, 192, 0), HopperConfig(128, 256, 0)
@@ -39,7 +42,7 @@ class _HopperSpace(Space[HopperConfig]):
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
 
-    @property
+    @functools.cached_property
     def revision(self) -> str:
         return build.revision()
 
@@ -85,7 +88,7 @@ class _HopperSpace(Space[HopperConfig]):
 
 class FullSpace(_HopperSpace):
     def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
-        return _described(config).copy()
+        return config.described()
 
     def fallbacks(self, problem: Problem) -> list[HopperConfig]:
         return [shape.deepest() for shape in _FALLBACKS[self.kind]]
@@ -94,23 +97,30 @@ class FullSpace(_HopperSpace):
         return _full_table(self.kind, self._row_class(problem), short=False)
 
     def predict(self, problem: Problem) -> HopperConfig:
-        table = _full_table(self.kind, self._row_class(problem), short=True)
+        table = self._shortlist(problem)
         times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
         return self._or_legal(table, int(times.argmin()), problem)
 
     def predict_many(self, problems: Sequence[Problem]) -> list[HopperConfig]:
-        """What `predict` gives for each."""
-        alike: defaultdict[tuple[int, int, str, int, str], list[Problem]] = defaultdict(list)
-        for each in problems:
-            alike[self._row_class(each), each.groups, each.gpu, each.num_sms, each.timing].append(each)
+        alike: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
+        for at, each in enumerate(problems):
+            alike[self._shortlist(each), each[4:]].append(at)  # all of the key after op, m, n and k
         chosen = {}
-        for (rows, _, gpu, _, timing), group in alike.items():
-            table = _full_table(self.kind, rows, short=True)
-            for start in range(0, len(group), _AT_ONCE):
-                some = group[start : start + _AT_ONCE]
-                for problem, at in zip(some, cost.fastest(table, some, cost.fitted(gpu, timing)), strict=True):
-                    chosen[problem] = self._or_legal(table, at, problem)
-        return [chosen[problem] for problem in problems]
+        for places in alike.values():
+            first = problems[places[0]]
+            table, constants = self._shortlist(first), cost.fitted(first.gpu, first.timing)
+            count = _AT_ONCE // len(table.configs)
+            for start in range(0, len(places), count):
+                some = places[start : start + count]
+                for at, best in zip(some, cost.fastest(table, [problems[at] for at in some], constants), strict=True):
+                    chosen[at] = self._or_legal(table, best, problems[at])
+        return [chosen[at] for at in range(len(problems))]
+
+    def _shortlist(self, problem: Problem) -> cost.Table:
+        _, m, n, _, groups, _, _, num_sms, _, _ = problem
+        if groups == 1 and num_sms > 1 and m >= 512 and n >= 512 and m * n >= _AMPLE_ELEMENTS * num_sms:
+            return _large_tiles(self.kind)
+        return _full_table(self.kind, self._row_class(problem), short=True)
 
     def _or_legal(self, table: cost.Table, at: int, problem: Problem) -> HopperConfig:
         """The table's favourite, unless its cluster exceeds a cap of a few SMs."""
@@ -143,7 +153,6 @@ class ClassicSpace(_HopperSpace):
 
 
 _table_of = functools.lru_cache(maxsize=64)(cost.Table)
-_described = functools.lru_cache(maxsize=4096)(HopperConfig.described)
 
 
 @functools.cache
@@ -160,6 +169,16 @@ def _full_table(kind: Kind, rows: int, short: bool) -> cost.Table:
         config for config in (pool.shortlist() if short else pool.full_pool()) if not config.fault(kind, config.cluster)
     )
     return cost.Table(kind, [config for config in legal if suits(config)])
+
+
+@functools.cache
+def _large_tiles(kind: Kind) -> cost.Table:
+    def suits(config: HopperConfig) -> bool:
+        """With so many tiles L2 is the limit, so a pair shares whichever operand is larger."""
+        larger = "a" if config.block_m > config.block_n else "b"
+        return config.block_m * config.block_n >= _LARGE_TILE and config.multicast_operand == larger
+
+    return cost.Table(kind, [*filter(suits, _full_table(kind, 512, short=True).configs)])
 
 
 @functools.cache

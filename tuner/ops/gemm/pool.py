@@ -25,10 +25,11 @@ def shortlist() -> tuple[HopperConfig, ...]:
     pool = set(full_pool())
 
     def is_safe(config: HopperConfig) -> bool:
-        has_unrolled_twin = config.unroll == 1 and replace(config, unroll=4) in pool
+        has_unrolled_twin = config.unroll == 1 and config.tile_y <= 128 and replace(config, unroll=4) in pool
         odd_size = config.block_m in (24, 48) or config.block_n % 16
+        narrow_halves = config.y_slabs > 1 and config.slab_y < 128
         small_pair = config.multicast_operand == "a" and config.block_m * config.block_n < 128 * 192
-        return not (has_unrolled_twin or odd_size or small_pair)
+        return not (has_unrolled_twin or odd_size or narrow_halves or small_pair)
 
     return tuple(filter(is_safe, full_pool()))
 
