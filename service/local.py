@@ -17,13 +17,15 @@ from tilebook.tuner.problem import Problem
 from tilebook.tuner.resolve import Answer, resolve
 from tilebook.tuner.results import Failure, Result
 from tilebook.tuner.search import Tuner
+from tilebook.tuner.shipped import before_shipped
 
 
 def look_up(engine: sa.Engine, query: Query) -> Answer:
     with engine.connect() as connection:
         fleet.register_gpus(connection)
         problem = query.problem()
-        return resolve(problem, [store.book_around(connection, problem)], query.revision, query.policy)
+        books = before_shipped(store.book_around(connection, problem))
+        return resolve(problem, books, query.revision, query.policy)
 
 
 class LocalJob:

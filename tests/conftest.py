@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tilebook.kernels.devices import visible_devices
+from tilebook.tuner import shipped
 
 HAS_GPU = any(device.gpu.is_hopper for device in visible_devices())
 
@@ -23,3 +24,13 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def device():
     return "cuda" if HAS_GPU else "cpu"
+
+
+@pytest.fixture
+def shipped_folder(tmp_path, monkeypatch):
+    """An empty one, in place of the package's own."""
+    monkeypatch.setattr(shipped, "FOLDER", tmp_path / "shipped")
+    shipped.FOLDER.mkdir()
+    shipped.shipped_books.cache_clear()
+    yield shipped.FOLDER
+    shipped.shipped_books.cache_clear()

@@ -17,6 +17,7 @@ from tilebook.service.schemas import Answer, Answers, Batch, Query
 from tilebook.tuner import resolve
 from tilebook.tuner.book import Book
 from tilebook.tuner.keys import problem_maker
+from tilebook.tuner.shipped import before_shipped
 
 # A long batch lets other requests in after this many queries.
 _QUERIES_PER_TURN = 1000
@@ -26,7 +27,7 @@ _EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
 
 def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["lookups"])
-    books = (book,)
+    books = before_shipped(book)
 
     def answer_some(queries: list[Query], first_index: int) -> list[dict[str, Any]]:
         recalled, unknown, maker_of = [], [], functools.cache(problem_maker)

@@ -4,7 +4,6 @@ import pytest
 
 from tilebook.client import cap, session
 from tilebook.kernels.gpus import gpu_named
-from tilebook.tuner import shipped
 from tilebook.tuner.book import Book, Entry
 from tilebook.tuner.bookfile import dump_book, id_of
 from tilebook.tuner.ops import space_of
@@ -36,13 +35,3 @@ def write_book(tmp_path):
         return SimpleNamespace(path=path, id=id_of(data), data=data, book=book, configs=configs)
 
     return write
-
-
-@pytest.fixture
-def shipped_folder(tmp_path, monkeypatch):
-    """An empty one, in place of the package's own."""
-    monkeypatch.setattr(shipped, "FOLDER", tmp_path / "shipped")
-    shipped.FOLDER.mkdir()
-    shipped.shipped_books.cache_clear()
-    yield shipped.FOLDER
-    shipped.shipped_books.cache_clear()
