@@ -3,16 +3,15 @@
 import importlib.util
 import logging
 import os
-import queue
 import random
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
 
 from tilebook.client.repertoire import Repertoire
 from tilebook.kernels import cubins
 from tilebook.kernels.cubins import Build, Cubin
 from tilebook.kernels.errors import CompileError
-from tilebook.tuner.measure.child import Child
+from tilebook.tuner.measure.pool import ChildPool
 
 log = logging.getLogger("tilebook")
 
@@ -57,36 +56,19 @@ def precompile(repertoire: Repertoire) -> Compiled:
 
 
 def _compile_all(builds: list[Build]) -> dict[Build, Cubin | CompileError]:
-    if not builds:
-        return {}
-    count = min(len(os.sched_getaffinity(0)), _MAX_PROCESSES, len(builds))
-    children = [Child(f"{__name__}:_Compiler") for _ in range(count)]
-    idle: queue.SimpleQueue[Child] = queue.SimpleQueue()
-    for child in children:
-        idle.put(child)
+    pool = ChildPool(f"{__name__}:_Compiler", _MAX_PROCESSES)
 
     def compile_one(build: Build) -> Cubin | CompileError:
         if cubin := cubins.cached(build):
             return cubin
-        child = idle.get()
         try:
-            fresh: Cubin = child.call("compile", build, seconds=_SECONDS)
+            fresh: Cubin = pool.call("compile", build, seconds=_SECONDS)
         except CompileError as error:
             return error
-        finally:
-            idle.put(child)
         cubins.keep(build, fresh)
         return fresh
 
     # Ranks that start together share the work through the cache, if each goes through it in an order of its own.
     builds = random.Random().sample(builds, len(builds))
-    threads = ThreadPoolExecutor(count, "tilebook-compile")
-    try:
-        return dict(zip(builds, threads.map(compile_one, builds), strict=True))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for child in children:
-            child.kill()
-        threads.shutdown()
-        for child in children:
-            child.close()
+    with closing(pool):
+        return dict(zip(builds, pool.threads.map(compile_one, builds), strict=True))

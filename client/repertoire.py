@@ -15,9 +15,8 @@ from tilebook.kernels.experts.builds import all_builds as expert_builds
 from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.book import Book
 from tilebook.tuner.bookfile import FrozenBook
-from tilebook.tuner.grids import bucket
 from tilebook.tuner.keys import make_problem
-from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops import OPS, bucket_of, space_of
 from tilebook.tuner.ops.record import Op, Space
 from tilebook.tuner.problem import Problem
 from tilebook.tuner.resolve import resolve
@@ -67,7 +66,7 @@ class Repertoire:
 
     def miss(self, problem: Problem) -> Problem | None:
         """The problem's bucket of m, unless a book has measured that or the problem itself."""
-        rounded = problem._replace(m=bucket(OPS[problem.op].grid, problem.m))
+        rounded = bucket_of(problem)
         revision = space_of(problem).revision
         measured = any(book.measured(each, revision) for book in self._books for each in (problem, rounded))
         return None if measured else rounded

@@ -15,8 +15,7 @@ from tilebook.service.orders import Order
 from tilebook.service.revision import kernels_revision
 from tilebook.service.schemas import RecordedMiss
 from tilebook.service.tables import jobs, key_of, misses, results, tasks
-from tilebook.tuner.grids import bucket
-from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops import OPS, bucket_of, space_of
 from tilebook.tuner.problem import Problem
 
 # Storing them takes the interpreter from lookups, so a flood of new shapes is stored a part at a time.
@@ -42,7 +41,7 @@ class Misses:
         """Counts lookups in memory, for `sweep` to store."""
         with self._noting:
             noted = self._noted
-            for problem in map(_bucket_of, problems):
+            for problem in map(bucket_of, problems):
                 if len(noted) < limits.MAX_MISSES or problem in noted:
                     noted[problem] += 1
 
@@ -51,7 +50,7 @@ class Misses:
         buckets: Counter[Problem] = Counter()
         recorded = 0
         for problem, count in counts.items():
-            if not self._is_measured(problem := _bucket_of(problem)):
+            if not self._is_measured(problem := bucket_of(problem)):
                 buckets[problem] += min(count, limits.MAX_MISS_COUNT)
                 recorded += 1
         if buckets:
@@ -105,11 +104,6 @@ class Misses:
                     order = Order(problems, force=False, for_model=False, name=f"misses on {gpu}", priority="idle")
                     tried = {"job_id": self._board.add(connection, order, {}), "tried_revision": kernels_revision()}
                     connection.execute(misses.update().where(_IS_KEY), [_key_values(p) | tried for p in problems])
-
-
-def _bucket_of(problem: Problem) -> Problem:
-    op = problem.op
-    return Problem._make((op, bucket(OPS[op].grid, problem.m), *problem[2:]))  # half the time of `_replace`
 
 
 def _key_values(problem: Problem) -> dict[str, object]:

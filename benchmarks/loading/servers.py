@@ -41,7 +41,6 @@ class Server:
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         self.http.get("/healthz").raise_for_status()
         self.start_seconds = time.monotonic() - began
-        self.start_cpu_seconds = self._cpu_seconds()
 
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self._process.pid}/status").read_text()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tilebook.kernels.errors import InputError
+from tilebook.tuner.grids import bucket
 from tilebook.tuner.ops import attention, gemm, norm, quantize
 from tilebook.tuner.ops.record import Op, Space
 from tilebook.tuner.problem import Problem
@@ -18,3 +19,9 @@ def op_named(name: str) -> Op:
 
 def space_of(problem: Problem) -> Space[Any]:
     return OPS[problem.op].spaces[problem.space]
+
+
+def bucket_of(problem: Problem) -> Problem:
+    """The problem at the m of its op's grid that it rounds up to. Misses are counted under that."""
+    op = problem.op
+    return Problem._make((op, bucket(OPS[op].grid, problem.m), *problem[2:]))  # half the time of `_replace`

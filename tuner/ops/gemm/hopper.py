@@ -69,9 +69,9 @@ class _HopperSpace(Space[HopperConfig]):
         return configs[int(times.argmin())]
 
     def ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
-        return self._best_of(self.table(problem), problem, count)
+        return self._ranked_in(self.table(problem), problem, count)
 
-    def _best_of(self, table: cost.Table, problem: Problem, count: int) -> list[HopperConfig]:
+    def _ranked_in(self, table: cost.Table, problem: Problem, count: int) -> list[HopperConfig]:
         times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
         chosen: list[HopperConfig] = []
         tiles: Counter[tuple[int, int]] = Counter()
@@ -125,7 +125,7 @@ class FullSpace(_HopperSpace):
     def _or_legal(self, table: cost.Table, at: int, problem: Problem) -> HopperConfig:
         """The table's favourite, unless its cluster exceeds a cap of a few SMs."""
         config = table.configs[at]
-        return self._best_of(table, problem, 1)[0] if self.fault(config, problem) else config
+        return self._ranked_in(table, problem, 1)[0] if self.fault(config, problem) else config
 
     def _row_class(self, problem: Problem) -> int:
         """The power of two, from 8 to 512, that a matrix's rows round up to."""
