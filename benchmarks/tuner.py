@@ -85,7 +85,7 @@ def under_judgement(case: Case, books: Sequence[Book]) -> dict[str, HopperConfig
 def row_of(case: Case, judged: dict[str, HopperConfig], swept: Swept) -> Row:
     times = swept.final_us
     best = min(times, key=times.__getitem__)
-    row = {"model": case.model, "layer": case.layer}
+    row: Row = {"model": case.model, "layer": case.layer}
     row |= {name: getattr(case.problem, name) for name in ("op", "m", "n", "k", "groups")}
     row |= {"source": case.source, "swept": len(swept.first_us), "best": best, "best_us": round(times[best], 2)}
     for name, config in judged.items():
@@ -136,7 +136,7 @@ def main() -> None:
     books = books or {"The database": read_database()}
     for name, book in books.items():
         print_builds(name, book)
-    extras = {}
+    extras: dict[Problem, list[HopperConfig]] = {}
     if arguments.also:
         extras, illegal = entrants.read_extras(arguments.also)
         used = sum(len(extras.get(case.problem, ())) for case in cases())

@@ -64,7 +64,8 @@ def cases() -> list[Case]:
 
 def _off_grid_rows() -> list[int]:
     """Log-uniform over the grid's range."""
-    generator, rows = random.Random(SEED), []
+    generator = random.Random(SEED)
+    rows: list[int] = []
     while len(rows) < OFF_GRID:
         m = round(math.exp(generator.random() * math.log(TOKENS[-1])))
         if m not in TOKENS and m not in rows:

@@ -20,13 +20,14 @@ FAVOURITES = 300
 
 def favourites(problem: Problem) -> list[HopperConfig]:
     """The cost model's, from a far wider pool than the search's and without its limit on each tile."""
-    table = _table(space_of(problem).kind, problem.num_sms)
+    table = _table(problem.op, problem.num_sms)
     times_us = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
     return [table.configs[at] for at in np.argsort(times_us, kind="stable")[:FAVOURITES]]
 
 
 @functools.cache
-def _table(kind: Kind, num_sms: int) -> cost.Table:
+def _table(op: str, num_sms: int) -> cost.Table:
+    kind = next(kind for kind in Kind if kind.op == op)
     return cost.Table(kind, [config for config in full_pool() if not config.fault(kind, num_sms)])
 
 

@@ -47,7 +47,7 @@ def race_one(problem: Problem, modes: Sequence[str], book: Book, with_cublas: bo
     cublas_sides, cublas_note = _cublas_sides(workload, modes) if with_cublas else ({}, "")
     cublas_graphs = {(mode, "cublas"): Graph(side.run, calls) for mode, side in cublas_sides.items()}
 
-    samples = defaultdict(list)
+    samples: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for field, rounds in (graphs | cublas_graphs, CUBLAS_ROUNDS), (graphs, ROUNDS - CUBLAS_ROUNDS):
         for key, some in zip(field, race(list(field.values()), rounds, rest), strict=True):
             samples[key] += some

@@ -66,7 +66,8 @@ def tuned_config(problem: Problem, mode: Mode, book: Book) -> GemmConfig:
     answer = resolve(problem, [book])
     if answer.source != "measured":
         sys.exit(f"{problem} ({problem.timing}, {problem.num_sms} SMs) is not tuned: see --help")
-    return space_of(problem).config_type.from_fields(answer.config)
+    config: GemmConfig = space_of(problem).config_type.from_fields(answer.config)
+    return config
 
 
 def checked_sides(workload: GemmWorkload, mode: Mode, config: GemmConfig) -> tuple[Side, Side]:
