@@ -143,3 +143,18 @@ def test_the_form_explains_refusals_and_then_tunes_a_chosen_file(page):
 def test_misses_are_listed_most_frequent_first(page, server):
     server.client.best_configs([{"m": 16, "n": n, "k": 128} for n in (808, 816, 816)])
     expect(page.locator("#miss-list tbody tr")).to_contain_text(["816", "808"])
+
+
+def test_a_failure_that_a_later_call_has_overtaken_is_dropped(page):
+    script = """async () => {
+      const fetchLatest = (await import("./static/api.js")).latestOnly();
+      const [first, second] = await Promise.all([fetchLatest("v1/curve", { n: 1 }), fetchLatest("healthz")]);
+      return [first, second.status];
+    }"""
+    assert page.evaluate(script) == [None, "ok"]
+
+
+def test_the_form_takes_any_token_that_the_service_does(stranger):
+    field = stranger.get_by_label("Access token")
+    field.fill("two words")
+    assert field.evaluate("field => field.checkValidity()")

@@ -29,12 +29,14 @@ export async function call(method, path, body) {
 
 export const get = (path, parameters) => call("GET", parameters ? `${path}?${new URLSearchParams(parameters)}` : path);
 
-/** A `get` whose reply is null once a later call has been made, since replies can overtake each other. */
+/** A `get` that gives null, even for a failure, once a later call has been made: replies can overtake each other. */
 export function latestOnly() {
   let calls = 0;
   return async (path, parameters) => {
     const mine = ++calls;
-    const reply = await get(path, parameters);
+    const reply = await get(path, parameters).catch((error) => {
+      if (mine === calls) throw error;
+    });
     return mine === calls ? reply : null;
   };
 }
