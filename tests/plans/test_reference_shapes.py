@@ -51,7 +51,10 @@ def test_a_misaligned_setting_is_refused_for_the_listed_reason(model, tp, ep):
         assert evidence.removesuffix(" not divisible by tp") in raised.value.reason
 
 
-@pytest.mark.parametrize(("tp", "ep"), [(8, 1), (1, 32)])
-def test_the_example_plans_as_the_real_model_does(tp, ep):
-    example = load_config(str(CHECKOUT / "examples" / "deepseek-v3-sizes.json"))
-    assert plan_model(example, tp, ep) == plan_model(config_of("deepseek-ai--DeepSeek-V3"), tp, ep)
+@pytest.mark.parametrize(("tp", "ep"), [(4, 1), (8, 8), (1, 32)])
+@pytest.mark.parametrize(
+    ("name", "model"), [("deepseek-v3", "deepseek-ai--DeepSeek-V3"), ("qwen3-235b", "Qwen--Qwen3-235B-A22B-FP8")]
+)
+def test_an_example_plans_as_the_real_model_does(name, model, tp, ep):
+    example = load_config(str(CHECKOUT / "examples" / f"{name}-sizes.json"))
+    assert plan_model(example, tp, ep) == plan_model(config_of(model), tp, ep)
