@@ -109,13 +109,13 @@ def _wave_rule(problem: Problem) -> Fields:
 
 def _borrowed(problem: Problem, books: Sequence[Book], revision: str) -> Iterator[tuple[Source, Book, Entry]]:
     """Every entry that could stand in for a measured one, the most trusted first."""
-    own = [(book, entry) for book in books for entry in _rounding_up(problem, book.series(problem))]
-    yield from (("nearest", book, entry) for book, entry in own if entry.revision == revision)
-    for book in books:
+    own = [(book, _rounding_up(problem, book.series(problem))) for book in books]
+    for book, entries in own:
+        yield from (("nearest", book, entry) for entry in entries if entry.revision == revision)
         for series in _relatives(problem, book):
-            entries = _rounding_up(problem, series)
-            yield from (("nearest", book, entry) for entry in entries if entry.revision == revision)
-    yield from (("stale", book, entry) for book, entry in own if entry.revision != revision)
+            lent = _rounding_up(problem, series)
+            yield from (("nearest", book, entry) for entry in lent if entry.revision == revision)
+    yield from (("stale", book, entry) for book, entries in own for entry in entries if entry.revision != revision)
 
 
 def _rounding_up(problem: Problem, series: Series) -> list[Entry]:

@@ -68,6 +68,11 @@ def test_a_better_source_beats_an_earlier_book_and_the_earlier_book_wins_a_tie()
     assert answer(problem(), book_of((problem(), FIRST)), shipped) == ("measured", FIRST)
 
 
+def test_the_earlier_book_lends_first_even_from_a_sibling_gpu():
+    own, shipped = book_of((problem(gpu="h200"), FIRST)), book_of((problem(), SECOND))
+    assert answer(problem(100), own, shipped) == ("nearest", FIRST)
+
+
 def test_a_stale_config_that_is_no_longer_legal_gives_way_to_an_older_one():
     capped = problem(num_sms=3)
     assert answer(capped, book_of((capped, FIRST, "oldest"), (capped, SPLIT, "older"))) == ("stale", FIRST)
