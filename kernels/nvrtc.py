@@ -46,6 +46,9 @@ def compile_cubin(main: str, files: Mapping[str, str], architecture: str) -> tup
     )
     try:
         options = [f"--gpu-architecture={architecture}".encode(), b"--std=c++20", b"--ptxas-options=-v"]
+        # NVRTC's own cache would start the CUDA driver in each compiling process, only to repeat Tilebook's.
+        if nvrtc.nvrtcVersion()[1:] >= (12, 9):
+            options.append(b"--no-cache")
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
         nvrtc.nvrtcGetProgramLog(program, log)
