@@ -17,6 +17,7 @@ from tilebook.service.schemas import RecordedMiss
 from tilebook.service.tables import jobs, key_of, misses, results, tasks
 from tilebook.tuner.ops import OPS, bucket_of, space_of
 from tilebook.tuner.problem import Problem
+from tilebook.tuner.shipped import before_shipped
 
 # Storing them takes the interpreter from lookups, so a flood of new shapes is stored a part at a time.
 _STORED_PER_SWEEP = 500
@@ -77,7 +78,8 @@ class Misses:
             self._queue_most_used()
 
     def _is_measured(self, problem: Problem) -> bool:
-        return self._mirror.book.measured(problem, space_of(problem).revision) is not None
+        revision = space_of(problem).revision
+        return any(book.measured(problem, revision) for book in before_shipped(self._mirror.book))
 
     def _prune(self) -> None:
         """The database does the matching, since going through every miss here would hold up lookups."""

@@ -73,7 +73,7 @@ def test_query_reads_the_database(site, tilebook):
     [
         (("query", "--m", 16), "Missing option '--n'"),
         (("query", "--m", 16, "--n", 256, "--k", 100), "k: "),
-        ((*QUERY, "--policy", "[b]"), "policy: "),
+        ((*QUERY, "--policy", "[b]"), "'--policy'"),
         (("plan", "./missing.json"), "missing.json"),
         (("tune",), "either a MODEL or --shapes"),
         (("tune", "--shapes", "missing.csv"), "missing.csv"),
@@ -219,6 +219,7 @@ def test_the_base_install_is_a_client_and_says_what_else_needs(site, server):
     ]
     for process in working:
         assert process.wait(60) == 0, process.err
+    # The query fails because TILEBOOK_DB is set: the shipped books alone would pass over the site's results.
     for process in (site.start("serve", **without), site.start(*QUERY, **without)):
         assert (process.wait(60), process.err.count("\n")) == (1, 1)
         assert "install the extra, tilebook[server]" in process.err

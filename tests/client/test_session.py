@@ -59,7 +59,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def bare_machine(monkeypatch, tmp_path, shipped_folder):
+def bare_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(session, "_default_devices", lambda: [CPU])
 
@@ -109,8 +109,8 @@ def test_without_the_service_the_disk_copy_serves_and_that_is_said_once(mood, se
 
 
 @pytest.mark.parametrize("origin", ["shipped", "cost model"])
-def test_without_a_whole_copy_either(origin, service, shipped_folder, write_book, tmp_path, monkeypatch):
-    book = write_book(PROBLEM, rank=-2, path=shipped_folder / "h100.json") if origin == "shipped" else None
+def test_without_a_whole_copy_either(origin, service, write_book, tmp_path, monkeypatch):
+    book = write_book(PROBLEM, rank=-2, ship=True) if origin == "shipped" else None
     tilebook.use(service.url)
     assert pick() == service.book.configs[0]  # a site's own result comes first
     (copy,) = (tmp_path / "cache" / "books").iterdir()
@@ -121,8 +121,8 @@ def test_without_a_whole_copy_either(origin, service, shipped_folder, write_book
     assert pick() in (book.configs if book else space_of(PROBLEM).fallbacks(PROBLEM))
 
 
-def test_a_shipped_book_serves_without_any_setting(shipped_folder, write_book):
-    book = write_book(PROBLEM._replace(gpu="NVIDIA H200"), path=shipped_folder / "h200.json")
+def test_a_shipped_book_serves_without_any_setting(write_book):
+    book = write_book(PROBLEM._replace(gpu="NVIDIA H200"), ship=True)
     assert pick() == book.configs[0]
 
 

@@ -15,7 +15,8 @@ from tilebook.tuner.ops import space_of
 
 
 def test_a_warm_cache_leaves_nothing_to_fetch_or_compile(write_book, tmp_path, monkeypatch):
-    problem, ops = make_problem(8, 512, 256, gpu="h100"), ["gemm", "quantize"]
+    # The command sees the package's books, and would compile all that they have for any op of a model.
+    problem, ops = make_problem(8, 512, 256, op="matmul_fp16", gpu="h100"), ["matmul_fp16", "transpose"]
     book = write_book(problem)
     with Site(tmp_path) as site:
         done = site.run("warm", book.path, "--ops", ",".join(ops), "--json")

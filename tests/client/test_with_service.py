@@ -26,7 +26,7 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def bare_machine(monkeypatch, tmp_path, shipped_folder):
+def bare_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(session, "_default_devices", lambda: [CPU])
 

@@ -7,10 +7,14 @@ from tilebook.kernels.gpus import H100
 from tilebook.service import local, store
 from tilebook.service.app import create_app
 from tilebook.service.database import open_database
+from tilebook.service.jobs import JobBoard
+from tilebook.service.mirror import Mirror
+from tilebook.service.misses import Misses
 from tilebook.service.schemas import Query
 from tilebook.service.settings import Settings
+from tilebook.tuner import shipped
 from tilebook.tuner.book import Book, Entry
-from tilebook.tuner.bookfile import dump_book
+from tilebook.tuner.keys import make_problem
 
 
 def test_the_service_and_a_local_query_take_a_sites_own_result_first(shipped_folder, tmp_path):
@@ -18,7 +22,7 @@ def test_the_service_and_a_local_query_take_a_sites_own_result_first(shipped_fol
     book = Book()
     for query in queries:
         book.add(query.problem(), Entry.of(result_for(query.problem(), time_us=5.0)))
-    (shipped_folder / "h100.json").write_bytes(dump_book(book, H100))
+    shipped.write(book, H100)
 
     url = f"sqlite:///{tmp_path / 'own.db'}"
     with open_database(url) as engine:
@@ -28,3 +32,13 @@ def test_the_service_and_a_local_query_take_a_sites_own_result_first(shipped_fol
         http = TestClient(create_app(engine, Settings(db=url)))
         replies = [http.get("/v1/config", params=query.model_dump(exclude_none=True)) for query in queries]
     assert [reply.json()["time_us"] for reply in replies] == [9.0, 5.0]
+
+
+def test_a_bucket_that_a_shipped_book_has_measured_is_no_miss(shipped_folder, tmp_path):
+    problem, book = make_problem(16, 2112, 7168, gpu="h100"), Book()
+    book.add(problem, Entry.of(result_for(problem)))
+    shipped.write(book, H100)
+    with open_database(f"sqlite:///{tmp_path / 'own.db'}") as engine:
+        misses = Misses(engine, Mirror(engine), JobBoard(engine), tune=False)
+        misses.record({problem._replace(m=m): 1 for m in (15, 31)})
+        assert [miss.m for miss in misses.most_used(10)] == [32]

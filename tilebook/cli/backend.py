@@ -19,9 +19,18 @@ def has_service() -> bool:
     return bool(os.environ.get("TILEBOOK_URL"))
 
 
+def has_database() -> bool:
+    """False for a base install, which could not read one, unless one is named all the same."""
+    return _has_server_libraries() or bool(os.environ.get("TILEBOOK_DB"))
+
+
+def _has_server_libraries() -> bool:
+    return all(importlib.util.find_spec(name) for name in _SERVER_MODULES)
+
+
 def database_url(purpose: str) -> str:
     """Call this before importing from `tilebook.service`, whose libraries the base install lacks."""
-    if not all(importlib.util.find_spec(name) for name in _SERVER_MODULES):
+    if not _has_server_libraries():
         raise TilebookError(f"{purpose} needs the server's libraries: install the extra, tilebook[server]")
     from tilebook.service.settings import Settings
 

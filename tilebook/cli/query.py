@@ -6,10 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.backend import database_url, has_service
+from tilebook.cli.backend import database_url, has_database, has_service
 from tilebook.cli.figures import gain_text, rate_text
 from tilebook.client.http import Client
 from tilebook.client.replies import Answer
+from tilebook.tuner.keys import make_problem
+from tilebook.tuner.resolve import Policy, resolve
+from tilebook.tuner.shipped import shipped_books
 
 
 def query(
@@ -24,24 +27,28 @@ def query(
     space: options.Space = None,
     timing: options.Timing = None,
     revision: Annotated[str | None, typer.Option(help="The revision of the kernel that will run the config.")] = None,
-    policy: Annotated[str, typer.Option(help="best, or waves for the wave rule's choice.")] = "best",
+    policy: Annotated[Policy, typer.Option(help="best, or waves for the wave rule's choice.")] = "best",
     as_json: options.Json = False,
 ) -> None:
     """Show the best known config for one problem."""
     shape = {"m": m, "n": n, "k": k, "groups": groups, "op": op}
     target = {"dtype": dtype, "gpu": gpu, "num_sms": num_sms, "space": space, "timing": timing}
-    answer = _look_up(shape | target | {"revision": revision, "policy": policy})
+    answer = _look_up(shape | target, revision, policy)
     if as_json:
         output.print_json(asdict(answer))
     else:
         _print_answer(answer)
 
 
-def _look_up(fields: dict[str, Any]) -> Answer:
+def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answer:
+    fields = key | {"revision": revision, "policy": policy}
     if has_service():
         with Client() as client:
             return client.best_config(**fields)
-    url = database_url("query without TILEBOOK_URL")
+    if not has_database():
+        books = [frozen.book for frozen in shipped_books()]
+        return Answer.from_json(resolve(make_problem(**key), books, revision, policy).to_json())
+    url = database_url("query on TILEBOOK_DB")
     from tilebook.service.database import open_database
     from tilebook.service.local import look_up
     from tilebook.service.schemas import Query

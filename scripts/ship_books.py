@@ -1,0 +1,127 @@
+"""Tunes the usual deployments on this machine's GPU, and writes its book into the package.
+
+python scripts/ship_books.py
+
+Results go into TILEBOOK_DB as they come, and what is there is not timed again. So a run that was killed goes on where
+it stopped, and one with nothing left to time needs no GPU: TILEBOOK_GPU then names the type.
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from itertools import groupby
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tilebook.cli.progress import TuningProgress
+from tilebook.kernels.cubins import Build
+from tilebook.kernels.devices import visible_devices
+from tilebook.kernels.errors import TilebookError
+from tilebook.kernels.gpus import Gpu
+from tilebook.service import fleet, store
+from tilebook.service.database import open_database
+from tilebook.service.gpu_lock import gpu_lock
+from tilebook.service.settings import Settings
+from tilebook.service.tuning import Bench, consolidated
+from tilebook.tuner import shipped
+from tilebook.tuner.book import Book, Entry
+from tilebook.tuner.keys import TIMINGS, default_gpu, make_problem
+from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.plans import load_config, plan_model
+from tilebook.tuner.problem import Problem
+from tilebook.tuner.results import Failure, Result
+from tilebook.tuner.search import Tuner
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+# The model, tp and ep. Qwen3's experts are 1536 wide, which fp8's blocks let tp = 4 slice but not tp = 8.
+DEPLOYMENTS = (
+    ("deepseek-v3-sizes.json", 8, 1),
+    ("deepseek-v3-sizes.json", 8, 8),
+    ("qwen3-235b-sizes.json", 4, 1),
+    ("qwen3-235b-sizes.json", 4, 4),
+    ("qwen3-235b-sizes.json", 8, 8),
+)
+
+
+def planned(gpu: Gpu) -> list[Problem]:
+    plans = [plan_model(load_config(str(EXAMPLES / model)), tp, ep) for model, tp, ep in DEPLOYMENTS]
+    shapes = dict.fromkeys(shape for plan in plans for shape in plan.shapes())
+    return [
+        make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, gpu=gpu.name, timing=timing)
+        for timing in TIMINGS
+        for shape in shapes
+    ]
+
+
+def stage_of(problem: Problem) -> int:
+    """The most valuable come first. Of the plain results, the client runs only those of the GEMMs."""
+    return 0 if problem.chained else 1 if OPS[problem.op].uses_k else 2
+
+
+def tune(engine: sa.Engine, gpu: Gpu, problems: list[Problem]) -> None:
+    device = next((device for device in visible_devices() if device.gpu.name == gpu.name), None)
+    if device is None:
+        raise TilebookError(f"{len(problems):,} problems are not measured yet, and this machine has no {gpu.name}")
+
+    def note(_connection: sa.Connection, outcome: Result | Failure, _id: int | None) -> None:
+        if isinstance(outcome, Failure):
+            print(f"{outcome.problem}, {outcome.problem.timing}, failed: {outcome.reason}", file=sys.stderr)
+        progress.advance()
+
+    with gpu_lock(device), Tuner(device) as tuner, TuningProgress(len(problems)) as progress:
+        bench = Bench(tuner, engine)
+        for _, of_stage in groupby(sorted(problems, key=stage_of), stage_of):
+            bench.foresee(stage := list(of_stage))
+            bench.tune(stage, note)
+
+
+def book_of(engine: sa.Engine, problems: list[Problem]) -> Book:
+    """What is measured of them, consolidated. That is not stored, so one database always gives one book."""
+    with engine.connect() as connection:
+        results = store.current_results(connection, problems)
+    book = Book()
+    for result in *results, *consolidated(engine, [result.problem for result in results]):
+        book.add(result.problem, Entry.of(result))
+    return book
+
+
+def cubins_by_op(book: Book) -> dict[str, int]:
+    builds: defaultdict[str, set[Build]] = defaultdict(set)
+    for problem, entry in book:
+        space = space_of(problem)
+        builds[problem.op].add(space.build(space.config_type.from_fields(entry.config), problem))
+    return {op: len(each) for op, each in builds.items()}
+
+
+def ship(engine: sa.Engine, *, partial: bool) -> None:
+    with engine.connect() as connection:
+        fleet.register_gpus(connection)
+        gpu = default_gpu()
+        problems = planned(gpu)
+        measured = store.current_ids(connection, problems)
+    if not partial and (missing := [problem for problem in problems if problem not in measured]):
+        tune(engine, gpu, missing)
+    book = book_of(engine, problems)
+    count = len(list(book))
+    if not count or (count < len(problems) and not partial):
+        raise TilebookError(f"no book is written: {gpu.name} has results for {count:,} of {len(problems):,} problems")
+    path = shipped.write(book, gpu)
+    print(f"{path}: {count:,} of {len(problems):,} problems in {path.stat().st_size:,} bytes")
+    print("Cubins:", ", ".join(f"{op} {cubins}" for op, cubins in cubins_by_op(book).items()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--partial", action="store_true", help="time nothing, and write what is measured so far")
+    partial = parser.parse_args().partial
+    try:
+        with open_database(Settings.read().db) as engine:
+            ship(engine, partial=partial)
+    except TilebookError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
