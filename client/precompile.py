@@ -2,7 +2,6 @@
 
 import importlib.util
 import logging
-import os
 import random
 from contextlib import closing
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from tilebook.client.repertoire import Repertoire
 from tilebook.kernels import cubins
 from tilebook.kernels.cubins import Build, Cubin
 from tilebook.kernels.errors import CompileError
+from tilebook.kernels.triton_build import TritonBuild
 from tilebook.tuner.measure.pool import ChildPool
 
 log = logging.getLogger("tilebook")
@@ -23,15 +23,6 @@ class Compiled(NamedTuple):
     cubins: dict[Build, Cubin]
     fresh: int
     """How many of them the cache lacked."""
-
-
-class _Compiler:
-    def __init__(self) -> None:
-        os.environ.pop("TRITON_INTERPRET", None)  # a kernel that is defined under it cannot be compiled
-
-    def compile(self, build: Build) -> Cubin:
-        """The parent keeps it, and so has it even if the cache is read-only."""
-        return build.compile()
 
 
 def precompile(repertoire: Repertoire) -> Compiled:
@@ -56,7 +47,7 @@ def precompile(repertoire: Repertoire) -> Compiled:
 
 
 def _compile_all(builds: list[Build]) -> dict[Build, Cubin | CompileError]:
-    pool = ChildPool(f"{__name__}:_Compiler", _MAX_PROCESSES)
+    pool = ChildPool("tilebook.client.compiler:Compiler", _MAX_PROCESSES)
 
     def compile_one(build: Build) -> Cubin | CompileError:
         if cubin := cubins.cached(build):
@@ -70,5 +61,7 @@ def _compile_all(builds: list[Build]) -> dict[Build, Cubin | CompileError]:
 
     # Ranks that start together share the work through the cache, if each goes through it in an order of its own.
     builds = random.Random().sample(builds, len(builds))
+    # A CUDA build takes several times as long as a Triton one, and at the end would leave the other cores idle.
+    builds.sort(key=lambda build: isinstance(build, TritonBuild))
     with closing(pool):
         return dict(zip(builds, pool.threads.map(compile_one, builds), strict=True))

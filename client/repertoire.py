@@ -12,6 +12,7 @@ from tilebook.kernels.config import Config
 from tilebook.kernels.cubins import Build
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.builds import all_builds as expert_builds
+from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.book import Book
 from tilebook.tuner.bookfile import FrozenBook
@@ -23,6 +24,7 @@ from tilebook.tuner.resolve import resolve
 from tilebook.tuner.shipped import shipped_for
 
 _ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
+_WITH_PLAIN_CALLS = frozenset(kind.op for kind in Kind)  # calls of the other ops take no timing, and count as chained
 
 
 class Repertoire:
@@ -38,8 +40,8 @@ class Repertoire:
         if any(OPS[op].grouped for op in spaces):  # an expert layer has small kernels around its GEMMs
             self._builds.update(dict.fromkeys(expert_builds(gpu)))
         self.fallbacks = frozenset(self._builds)
-        for book in books:
-            self._add_book(book, spaces)
+        for at, book in enumerate(books):
+            self._add_book(book, books[:at], spaces)
 
     @property
     def builds(self) -> list[Build]:
@@ -86,18 +88,20 @@ class Repertoire:
                 self._add(problem, config, [space.build(config, problem)])
         return problem.space
 
-    def _add_book(self, book: Book, spaces: dict[str, str]) -> None:
-        """Takes the configs of every cap and timing, since a server changes those as it runs."""
+    def _add_book(self, book: Book, earlier: Sequence[Book], spaces: dict[str, str]) -> None:
+        """Takes the configs that a call could get under any cap and timing, which a server changes as it runs."""
         seen = set()
         for problem, entry in book:
             key = problem.op, problem.n, problem.k, problem.dtype, problem.num_sms, id(entry.config)
             if key in seen or spaces.get(problem.op) != problem.space:
                 continue
-            space = space_of(problem)
-            if entry.revision != space.revision and book.measured(problem, space.revision):
+            if not (problem.chained or problem.op in _WITH_PLAIN_CALLS):
+                continue
+            space, here = space_of(problem), problem._replace(gpu=self.gpu.name)
+            superseded = entry.revision != space.revision and book.measured(problem, space.revision)
+            if superseded or any(each.measured(here, space.revision) for each in earlier):
                 continue
             seen.add(key)
-            here = problem._replace(gpu=self.gpu.name)
             if config := space.legal(entry.config, here):
                 self._add(here, config, space.usual_builds(config, here))
 

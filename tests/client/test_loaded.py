@@ -19,8 +19,6 @@ from tilebook.tuner.grids import TOKENS, bucket
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 
-pytestmark = pytest.mark.usefixtures("shipped_folder")
-
 
 def forbid_slow_paths(monkeypatch):
     def refuse(*arguments, **_):
@@ -49,6 +47,18 @@ def test_an_unseen_shape_gets_the_cost_models_best_of_what_is_loaded(write_book)
     repertoire = Repertoire(gpu_named("h100"), [book.book], ["gemm"])
     assert repertoire.choose(seen._replace(n=2104)) == book.configs[0]
     assert repertoire.choose(seen._replace(m=4096)).block_m >= 128
+
+
+def test_what_no_call_can_get_is_not_loaded(write_book):
+    gpu, tuned = gpu_named("h100"), make_problem(4096, 5120, op="rmsnorm", gpu="h100")
+    own, behind = write_book(tuned, rank=0).book, write_book(tuned, rank=1).book
+    plain = write_book(tuned._replace(timing="plain"), rank=1).book
+
+    def builds(*books):
+        return set(Repertoire(gpu, books, ["rmsnorm"]).builds)
+
+    assert builds(behind) - builds(own)
+    assert builds(own, behind) == builds(own, plain) == builds(own)
 
 
 @pytest.mark.parametrize("gpu", ["h100", "l4"])
