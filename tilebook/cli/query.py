@@ -41,7 +41,7 @@ def query(
 
 
 def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answer:
-    fields = key | {"revision": revision, "policy": policy}
+    fields: dict[str, Any] = key | {"revision": revision, "policy": policy}
     if has_service():
         with Client() as client:
             return client.best_config(**fields)
