@@ -15,7 +15,7 @@ from tilebook.service.schemas import Answer
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 
-SHAPE = {"m": 16, "n": 2112, "k": 7168}
+SHAPE = {"m": 16, "n": 2120, "k": 7168}  # no shipped book has it
 
 
 @pytest.fixture(scope="module")

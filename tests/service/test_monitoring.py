@@ -8,7 +8,7 @@ from tilebook.kernels.gpus import H100
 from tilebook.service.dashboard.floors import floor_us, peaks_for
 from tilebook.tuner.keys import make_problem
 
-SHAPE = {"n": 2112, "k": 7168}
+SHAPE = {"n": 2120, "k": 7168}  # no shipped book has it
 
 
 @pytest.fixture(scope="module")
