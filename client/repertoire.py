@@ -3,6 +3,7 @@
 It follows from the books alone, never from the calls made so far, so ranks with one book choose alike.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -24,6 +25,7 @@ from tilebook.tuner.resolve import resolve
 from tilebook.tuner.shipped import shipped_for
 
 _ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
+_MAX_WEIGHT_SHAPES = 1024
 _WITH_PLAIN_CALLS = frozenset(kind.op for kind in Kind)  # calls of the other ops take no timing, and count as chained
 
 
@@ -36,6 +38,7 @@ class Repertoire:
         """None stands for each op's default."""
         self._builds: dict[Build, None] = {}
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)
+        self._held = functools.lru_cache(_MAX_WEIGHT_SHAPES)(self._find_held)
         spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in self._ops and OPS[op].spaces_on(gpu)}
         if any(OPS[op].grouped for op in spaces):  # an expert layer has small kernels around its GEMMs
             self._builds.update(dict.fromkeys(expert_builds(gpu)))
@@ -53,6 +56,7 @@ class Repertoire:
     def drop(self, builds: Collection[Build]) -> None:
         for build in builds:
             del self._builds[build]
+        self._held.cache_clear()
 
     def choose(self, problem: Problem) -> Config:
         """What the books say if that is held, and else the best held config by the cost model."""
@@ -63,8 +67,7 @@ class Repertoire:
             config = space.config_type.from_fields(answer.config)
             if not covered or (answer.source != "predicted" and self._can_run(space, config, problem)):
                 return config
-        held = [each for each in self._configs[problem.op, problem.dtype] if self._can_run(space, each, problem)]
-        return space.best_of(held, problem)
+        return space.best_of(self._held(problem._replace(m=1)), problem)
 
     def miss(self, problem: Problem) -> Problem | None:
         """The problem's bucket of m, unless a book has measured that or the problem itself."""
@@ -72,6 +75,11 @@ class Repertoire:
         revision = space_of(problem).revision
         measured = any(book.measured(each, revision) for book in self._books for each in (problem, rounded))
         return None if measured else rounded
+
+    def _find_held(self, problem: Problem) -> list[Config]:
+        """Books name hundreds of configs, and which of them can run does not depend on m."""
+        space = space_of(problem)
+        return [each for each in self._configs[problem.op, problem.dtype] if self._can_run(space, each, problem)]
 
     def _can_run(self, space: Space[Any], config: Config, problem: Problem) -> bool:
         return not space.fault(config, problem) and space.build(config, problem) in self._builds
