@@ -9,6 +9,7 @@ from tilebook.tuner.keys import make_problem
 from tilebook.tuner.measure.workload import mismatch
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import workload
+from tilebook.tuner.ops.norm.workload import NormWorkload
 from tilebook.tuner.results import Failure
 from tilebook.tuner.search import Tuner
 
@@ -21,6 +22,32 @@ def test_one_wrong_or_unwritten_element_is_a_mismatch():
     assert mismatch(actual, expected, tolerance) == "2 of 2,000 elements differ from the fp32 reference"
     rows = torch.tensor([0, 39])
     assert mismatch(actual, expected[rows], tolerance[rows], rows).startswith("1 of 100 ")
+
+
+def assert_bound_calls_match(inputs, outputs):
+    config = space_of(inputs.problem).predict(inputs.problem)
+    bound = inputs.bind(config)
+    for call, out in enumerate(outputs):
+        out.zero_()
+        inputs.run(config, call)
+        expected = out.clone()
+        out.zero_()
+        bound(call)
+        assert expected.any()
+        assert torch.equal(out, expected), call
+
+
+def test_a_bound_norm_runs_each_call_on_its_own_tensors(device):
+    inputs = NormWorkload(make_problem(5, 384, op="add_rmsnorm"), 3, device)
+    assert_bound_calls_match(inputs, [each.out for each in inputs.sets])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("op", "groups"), [("gemm", 1), ("gemm_masked", 4), ("gemm_contiguous", 2)])
+def test_a_bound_gemm_runs_each_call_on_its_own_tensors(op, groups):
+    inputs = workload.GemmWorkload(make_problem(256, 256, 512, groups, op=op), 3)
+    assert len({each.b.data_ptr() for each in inputs.operands}) == 3
+    assert_bound_calls_match(inputs, [each.out for each in inputs.operands])
 
 
 @pytest.mark.gpu

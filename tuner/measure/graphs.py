@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-# The host queues a whole round behind this pause, so that no gap in its launches is timed.
+# The host queues the first round behind this pause, and stays ahead from there, so no gap in its launches is timed.
 _LEAD_US_PER_GRAPH = 40
 _CYCLES_PER_US = 2000  # near enough for a pause
 _FLUSH_BYTES = 128 << 20
 
 
 class Graph:
-    """`calls` calls in a row. Their kernels must have run once before, so that nothing loads during capture."""
+    """`calls` calls in a row. Their kernels must be loaded already, since nothing may load during capture."""
 
     def __init__(self, run: Callable[[int], object], calls: int) -> None:
         self.calls = calls
@@ -37,12 +37,12 @@ def race(graphs: Sequence[Graph], rounds: int, rest_us: float) -> list[list[floa
     The graphs take turns, so that drift touches all alike. Before each, L2 is flushed and the GPU rests, since a
     long burst meets the power cap and would time the cooling.
     """
-    marks = [[(_event(), _event()) for _ in range(rounds)] for _ in graphs]
+    marks = [[_events(turn * len(graphs) + at) for turn in range(rounds)] for at in range(len(graphs))]
+    pause(_LEAD_US_PER_GRAPH * (len(graphs) + 2))
     for turn in range(rounds):
-        _pause(_LEAD_US_PER_GRAPH * (len(graphs) + 2))
         for graph, events in zip(graphs, marks, strict=True):
             start, end = events[turn]
-            _pause(rest_us)
+            pause(rest_us)
             _flush_buffer().max()  # by reading: a write would leave L2 full of lines to write back
             start.record()
             graph.replay()
@@ -54,12 +54,15 @@ def race(graphs: Sequence[Graph], rounds: int, rest_us: float) -> list[list[floa
     ]
 
 
-def _event() -> torch.Event:
-    return torch.Event("cuda", enable_timing=True)
+def pause(microseconds: float) -> None:
+    """Keeps the GPU idle for that long, once it has done what is queued."""
+    if microseconds > 0:
+        torch.cuda._sleep(int(microseconds * _CYCLES_PER_US))
 
 
-def _pause(microseconds: float) -> None:
-    torch.cuda._sleep(int(microseconds * _CYCLES_PER_US))
+@functools.cache
+def _events(_index: int) -> tuple[torch.Event, torch.Event]:
+    return torch.Event("cuda", enable_timing=True), torch.Event("cuda", enable_timing=True)
 
 
 @functools.cache

@@ -1,10 +1,12 @@
 """What the rig needs of an op on the GPU: inputs, a launch and a check."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from tilebook.kernels.pending import hold_back
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.problem import Problem
 
@@ -19,6 +21,7 @@ class Workload(ABC):
 
     def __init__(self, problem: Problem, calls: int) -> None:
         self.problem, self.calls = problem, calls
+        self._tensors: list[Sequence[Any]] = []
 
     @abstractmethod
     def run(self, config: Any, call: int) -> None:
@@ -27,6 +30,17 @@ class Workload(ABC):
     @abstractmethod
     def fault(self, config: Any) -> str | None:
         """Runs the config on a poisoned output. Says how that differs from the fp32 reference, or returns None."""
+
+    def bind(self, config: Any) -> Callable[[int], None]:
+        """Loads the config, and returns `run` for it with the launch worked out once for all calls."""
+        return self._bind(self.run, config)
+
+    def _bind(self, launch: Callable[[Any, int], None], config: Any) -> Callable[[int], None]:
+        """`launch` starts one kernel. Its calls differ only in their tensors, which are the same for every config."""
+        if not self._tensors:
+            self._tensors = [hold_back(launch, config, call).tensors for call in range(self.calls)]
+        launcher, tensors = hold_back(launch, config, 0).bind(), self._tensors
+        return lambda call: launcher(*tensors[call])
 
     def copies(self, bytes_per_call: int) -> int:
         """How many sets of tensors the calls must rotate through to stay out of L2."""
@@ -37,11 +51,11 @@ def mismatch(
     actual: torch.Tensor, expected: torch.Tensor, tolerance: torch.Tensor, rows: torch.Tensor | None = None
 ) -> str | None:
     """Compares matrices element by element. NaN never passes. `rows` picks those of `actual` that count."""
-    right = torch.zeros((), dtype=torch.int64, device=actual.device)
-    step = ceil_div(_ELEMENTS_AT_ONCE, expected.shape[1])
+    wrong, step = 0, ceil_div(_ELEMENTS_AT_ONCE, expected.shape[1])
     for first in range(0, len(expected), step):
         part = slice(first, first + step)
         error = (actual[part] if rows is None else actual[rows[part]]) - expected[part]
-        right += torch.count_nonzero(error.abs_() <= tolerance[part])
-    wrong = expected.numel() - int(right)
+        right = error.abs_() <= tolerance[part]
+        if not right.all():  # counting goes through a copy in int64
+            wrong += int(torch.count_nonzero(~right))
     return f"{wrong:,} of {expected.numel():,} elements differ from the fp32 reference" if wrong else None

@@ -1,6 +1,7 @@
 """The GEMMs as a server runs them: weights cold, experts unevenly loaded, the quantiser in front when chained."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 
@@ -8,6 +9,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch, Operands, check_operands
 from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
+from tilebook.kernels.pending import Launcher, hold_back
 from tilebook.kernels.quantize import launch as quantizer
 from tilebook.kernels.quantize.config import QuantizeConfig
 from tilebook.kernels.quantize.reference import quantize_weights
@@ -32,25 +34,26 @@ def random_weights(n: int, k: int, device: str = "cuda") -> tuple[torch.Tensor, 
 
 
 @functools.lru_cache(maxsize=1)  # the problems of one weight shape come in a row
-def _weights(groups: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+def _weights(groups: int, n: int, k: int) -> tuple[list[torch.Tensor], torch.Tensor]:
+    """Workloads add the copies that they need to the list. Tensor maps are cached by address, so those are kept too."""
     values = torch.empty(groups, n, k, dtype=torch.float8_e4m3fn, device="cuda")
     scales = torch.empty(groups, ceil_div(n, SCALE_BLOCK), k // SCALE_BLOCK, device="cuda")
     for group in range(groups):
         values[group], scales[group] = random_weights(n, k)
-    return values, scales
+    return [values], scales
 
 
 class GemmWorkload(Workload):
     def __init__(self, problem: Problem, calls: int, first_seed: int = 0) -> None:
         super().__init__(problem, calls)
         kind, m, n, k = _KINDS[problem.op], problem.m, problem.n, problem.k
-        b, b_scales = _weights(problem.groups, n, k)
+        weights, b_scales = _weights(problem.groups, n, k)
+        planes = 0 if kind is Kind.DENSE else slice(None)
+        b, b_scales = weights[0][planes], b_scales[planes]
         # Each call has a routing of its own, so that no config wins by fitting one.
         routings: list[torch.Tensor | None] = [None] * calls
         rows: tuple[int, ...] = (m,)
-        if kind is Kind.DENSE:
-            b, b_scales = b[0], b_scales[0]
-        else:
+        if kind is not Kind.DENSE:
             counts = [draw_counts(kind, problem, first_seed + call) for call in range(calls)]
             if kind is Kind.MASKED:
                 rows = problem.groups, round_up(max(int(each.max()) for each in counts), GROUP_ALIGNMENT)
@@ -62,8 +65,10 @@ class GemmWorkload(Workload):
         a, a_scales = quantizer.empty_quantized(x)
         quantizer.launch(_QUANTIZER, x, a, a_scales, pdl=False)
         first = check_operands(kind, a, a_scales, b, b_scales, None, routings[0])
-        others = range(1, self.copies(a.nbytes + b.nbytes + first.out.nbytes))
-        sets = [first, *(first._replace(a=a.clone(), b=b.clone(), out=torch.empty_like(first.out)) for _ in others)]
+        copies = self.copies(a.nbytes + b.nbytes + first.out.nbytes)
+        weights.extend(weights[0].clone() for _ in range(len(weights), copies))
+        others = (first._replace(a=a.clone(), b=w[planes], out=torch.empty_like(first.out)) for w in weights[1:copies])
+        sets = [first, *others]
         self.operands: list[Operands] = [sets[i % len(sets)]._replace(routing=routings[i]) for i in range(calls)]
 
         # How many of a grouped buffer's rows the kernel in front touches is up to the engine. Here it is a few.
@@ -77,10 +82,21 @@ class GemmWorkload(Workload):
         quantizer.launch(_QUANTIZER, *self.front[call], pdl=True)
 
     def run(self, config: GemmConfig, call: int) -> None:
-        chained = self.problem.chained
-        if chained:
+        if self.problem.chained:
             self.quantize(call)
-        launch(config, self.operands[call], Launch(self.problem.num_sms, pdl=chained, constant_weights=chained))
+        self._multiply(config, call)
+
+    def bind(self, config: GemmConfig) -> Callable[[int], None]:
+        multiply = self._bind(self._multiply, config)
+        if not self.problem.chained:
+            return multiply
+        quantize = self._bound_quantizer
+
+        def run(call: int) -> None:
+            quantize(*self.front[call])
+            multiply(call)
+
+        return run
 
     def fault(self, config: GemmConfig) -> str | None:
         self.poison()
@@ -95,6 +111,14 @@ class GemmWorkload(Workload):
         rows, values, tolerance = self._expected
         out = self.operands[0].out.flatten(0, -2)
         return mismatch(out, values, tolerance, None if len(rows) == len(out) else rows)
+
+    def _multiply(self, config: GemmConfig, call: int) -> None:
+        chained = self.problem.chained
+        launch(config, self.operands[call], Launch(self.problem.num_sms, pdl=chained, constant_weights=chained))
+
+    @functools.cached_property
+    def _bound_quantizer(self) -> Launcher:
+        return hold_back(self.quantize, 0).bind()
 
     @functools.cached_property
     def _expected(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
