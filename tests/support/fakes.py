@@ -22,7 +22,6 @@ class FakeRig:
         self.seconds_per_problem, self.log, self.problem = seconds_per_problem, log, None
 
     def driver(self):
-        self.problem = None  # the last question about each problem
         return "fake driver"
 
     def check(self, problem, config):
@@ -34,6 +33,7 @@ class FakeRig:
                     print(problem, file=log)
 
     def time(self, problem, configs, rounds):
+        self.problem = None  # its checks are over
         return [[fake_time_us(problem, config)] * rounds for config in configs]
 
 
@@ -42,6 +42,9 @@ class NoCompiler:
         future = Future()
         future.set_result("fake compiler")
         return future
+
+    def foresee(self, build):
+        pass
 
     def forget(self):
         pass

@@ -2,17 +2,21 @@
 
 import threading
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from support.fakes import FAKE_H100, NoCompiler, fake_tuner
+from support.servers import wait_for
 from tilebook.kernels.errors import CompileError
 from tilebook.tuner.book import Book, Entry
 from tilebook.tuner.candidates import MAX_CANDIDATES, candidates
 from tilebook.tuner.consolidate import consolidate
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.measure.child import CannotStart, Child
+from tilebook.tuner.measure.compiler import Compiler
+from tilebook.tuner.measure.pool import ChildPool
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.results import Failure, Trial
 from tilebook.tuner.search import Interrupted, Tuner, untuned
@@ -54,6 +58,63 @@ def test_a_crash_or_a_hang_costs_one_candidate():
         ("crashed", "its process was ended with status 3"),
     ]
     assert result.config == RANKED[5].described()
+
+
+def test_the_checks_go_on_after_one_that_raises_and_spares_the_rig():
+    [result] = tune({RANKED[0]: 9, RANKED[1]: "does not load", RANKED[2]: "wrong", RANKED[3]: 8})
+    assert [trial_of(result, each).outcome for each in RANKED[:4]] == ["timed", "compile_failed", "wrong", "timed"]
+    assert result.config == RANKED[3].described()
+
+
+@pytest.mark.parametrize("unit_us", [0.2, 2])  # short calls and long ones have heats of their own
+def test_one_round_drops_those_far_behind_but_neither_the_baseline_nor_a_disturbed_rival(unit_us):
+    rounds = {RANKED[0]: [10.3], RANKED[1]: [10.5, 10], RANKED[2]: [20, 1], SPACE.baseline(PROBLEM): [30, 32]}
+    [result] = tune({config: [unit_us * each for each in times] for config, times in rounds.items()})
+    assert (result.config, result.time_us) == (RANKED[1].described(), pytest.approx(10 * unit_us))
+    assert result.baseline_us == pytest.approx(31 * unit_us)
+    assert trial_of(result, RANKED[2]) == Trial(RANKED[2].described(), "timed", 20 * unit_us)
+
+
+def test_a_gpu_that_slows_down_does_not_hand_the_win_to_one_that_left_early():
+    [result] = tune({RANKED[0]: [20, 24], RANKED[1]: [22, 26]})
+    assert (result.config, result.time_us) == (RANKED[0].described(), 24)
+
+
+def test_replies_that_nobody_waited_for_are_not_taken_for_later_ones():
+    with closing(Child("builtins:str", "abc")) as child:
+        child.send("find", [("a",), ("b",)])
+        assert child.receive(60) == 0
+        assert child.call("find", "c", seconds=60) == 2
+
+
+def test_the_compiler_works_ahead_but_serves_submitted_builds_first(monkeypatch):
+    compiled, begun, gate = [], threading.Event(), threading.Event()
+
+    def compile_(_pool, _method, build, seconds):
+        begun.set()
+        gate.wait()
+        compiled.append(build)
+        if compiled == ["fails once"]:
+            raise CompileError("the disk is full")
+        return "fake compiler"
+
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
+    monkeypatch.setattr(ChildPool, "call", compile_)
+    with closing(Compiler()) as compiler:
+        failing = compiler.submit("fails once")
+        begun.wait()
+        for build in "later", "promoted":
+            compiler.foresee(build)
+        compiler.submit("dropped")
+        compiler.forget()
+        compiler.submit("urgent")
+        compiler.submit("promoted")
+        gate.set()
+        wait_for(lambda: "later" in compiled)
+        assert isinstance(failing.exception(), CompileError)
+        compiler.forget()
+        assert {compiler.submit(build).result() for build in ("urgent", "fails once")} == {"fake compiler"}
+    assert compiled == ["fails once", "urgent", "promoted", "later", "fails once"]
 
 
 def test_a_wrong_candidate_never_wins():

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -38,6 +39,7 @@ class Child:
         self._recipe = factory, arguments
         self._process: subprocess.Popen[bytes] | None = None
         self._ready = False
+        self._owed = 0
 
     def start(self) -> None:
         """Lets the child get ready in the background. A call does this if nobody has."""
@@ -57,6 +59,13 @@ class Child:
         self._connection.send(self._recipe)
 
     def call(self, method: str, *arguments: object, seconds: float) -> Any:
+        self.send(method, [arguments])
+        return self.receive(seconds)
+
+    def send(self, method: str, calls: Sequence[tuple[object, ...]]) -> None:
+        """Has the child make these calls without waiting for us in between. The first that fails is the last."""
+        if self._owed:  # their replies must not be taken for these calls'
+            self.close()
         self.start()
         if not self._ready:
             try:
@@ -64,9 +73,15 @@ class Child:
             except Crashed as error:
                 raise CannotStart(f"could not start {self._recipe[0]}: {error}") from error
             self._ready = True
+        self._owed = len(calls)
         with suppress(OSError):  # the reply says what became of it
-            self._connection.send((method, arguments))
-        return self._reply(seconds)
+            self._connection.send((method, calls))
+
+    def receive(self, seconds: float) -> Any:
+        """The outcome of the next call of those that were sent."""
+        value = self._reply(seconds)
+        self._owed -= 1
+        return value
 
     def kill(self) -> None:
         """Ends the call in progress with `Crashed`. Any thread may call this."""
@@ -75,7 +90,7 @@ class Child:
 
     def close(self) -> int | None:
         """Returns the child's exit status, if there was a child."""
-        process, self._process = self._process, None
+        process, self._process, self._owed = self._process, None, 0
         if process is None:
             return None
         process.kill()
@@ -98,6 +113,7 @@ class Child:
         if isinstance(error, Crashed):
             self.close()
         if error:
+            self._owed = 0
             raise error
         return value
 
@@ -115,9 +131,10 @@ def _serve(connection: Connection) -> None:
         target = pkgutil.resolve_name(factory)(*arguments)
         connection.send((None, None))
         while True:
-            method, arguments = connection.recv()
+            method, calls = connection.recv()
             try:
-                connection.send((getattr(target, method)(*arguments), None))
+                for arguments in calls:
+                    connection.send((getattr(target, method)(*arguments), None))
             except _HARMLESS as error:
                 connection.send((None, error))
     except Exception as error:
