@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tilebook.tuner.problem import Problem
 
-# About three seconds of timing. Much less, and a GPU would spend its time waiting for the queue and the compiler.
+# One to three seconds of timing. Much less, and a GPU would spend its time waiting for the queue and the compiler.
 _ENOUGH = 64
 
 
@@ -15,7 +15,8 @@ def batches(problems: Iterable[Problem]) -> Iterator[list[Problem]]:
         by_gpu.setdefault(problem.gpu, {}).setdefault(problem.family, []).append(problem)
     for families in by_gpu.values():
         batch: list[Problem] = []
-        for family in families.values():
+        # Matrix products take longest to compile, which then happens while the other ops are timed.
+        for family in sorted(families.values(), key=lambda family: family[0].k > 0):
             batch += sorted(family)
             if len(batch) >= _ENOUGH:
                 yield batch

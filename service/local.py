@@ -51,7 +51,9 @@ class LocalJob:
 
         for gpu, devices in self._devices.items():
             with _first_free(devices) as device, Tuner(device) as tuner:
-                Bench(tuner, self._engine).tune((problem for problem in self.to_time if problem.gpu == gpu), note)
+                bench, problems = Bench(tuner, self._engine), [each for each in self.to_time if each.gpu == gpu]
+                bench.foresee(problems)
+                bench.tune(problems, note)
         if self.order.for_model:
             changed = consolidated(self._engine, self._solved())
             with self._engine.begin() as connection:

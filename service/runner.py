@@ -25,6 +25,7 @@ from tilebook.tuner.search import Interrupted, Tuner
 _MAX_DEATHS = 3
 _MAX_FAILED_WRITES = 3
 _WAIT_SECONDS = 0.2
+_TASKS_AHEAD = 32  # how many are compiled for in advance: about one model's
 # Between two tasks the GPU's load takes a moment to fall, so a worker that is never idle looks only this often.
 _LOAD_CHECK_SECONDS = 10.0
 _IDLE_SECONDS = 1.0
@@ -53,6 +54,7 @@ class Runner:
         self._busy = threading.Lock()
         self._in_hand: tuple[Task, deque[Problem]] | None = None
         self._failed_writes: list[str] = []
+        self._foreseen: list[str] = []
         self._checked_at = self._tuned_at = float("-inf")
 
     def run(self, task_id: str, workflow_id: str) -> None:
@@ -163,6 +165,7 @@ class Runner:
 
         self._in_hand = task, remaining
         try:
+            self._foresee(task, problems)
             self._bench.tune(problems, note)
         except Interrupted:
             pass  # the caller finds out why. It may even have been meant for the task before this one
@@ -174,6 +177,15 @@ class Runner:
                 tasks.fail_pending(connection, task, _reason(error))
         finally:
             self._in_hand, self._tuned_at = None, time.monotonic()
+
+    def _foresee(self, task: Task, problems: list[Problem]) -> None:
+        with self._engine.connect() as connection:
+            in_line = tasks.next_in_line(connection, task.gpu, _TASKS_AHEAD)
+            later = [tasks.waiting_problems(connection, each) for each in in_line if each not in self._foreseen]
+        self._foreseen = in_line
+        if later:
+            for some in problems, *later:  # its own first, or they would find every core taken
+                self._bench.foresee(some)
 
     def _end_complete_jobs(self, task: Task) -> None:
         with self._engine.connect() as connection:

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tilebook.service import store
-from tilebook.service.queues import Queues
+from tilebook.service.queues import RANKS, Queues
 from tilebook.service.revision import kernels_revision
 from tilebook.service.schemas import Ending, JobPriority
 from tilebook.service.tables import job_problems, jobs, key_of, tasks
@@ -75,6 +75,20 @@ def pending_problems(connection: sa.Connection, task: Task) -> list[Problem]:
     """The problems that some open job still wants of the task's holder."""
     query = sa.select(*key_of(job_problems)).join_from(job_problems, tasks).where(_is_held(task), IS_PENDING)
     return list(dict.fromkeys(Problem(*key) for key in connection.execute(query.order_by(job_problems.c.position))))
+
+
+def next_in_line(connection: sa.Connection, gpu: str, count: int) -> list[str]:
+    """The ids of the tasks that the workers of a GPU type will take next, as far as can be told now."""
+    query = sa.select(tasks.c.id).join_from(tasks, jobs).where(~tasks.c.finished, tasks.c.holder.is_(None))
+    query = query.where(tasks.c.gpu == gpu, tasks.c.revision == kernels_revision())
+    order = sa.case(RANKS, value=tasks.c.priority), jobs.c.created_at, tasks.c.id
+    return list(connection.scalars(query.order_by(*order).limit(count)))
+
+
+def waiting_problems(connection: sa.Connection, task_id: str) -> list[Problem]:
+    """The problems that some open job still wants of a task, whoever has it."""
+    query = sa.select(*key_of(job_problems)).where(job_problems.c.task_id == task_id, IS_PENDING)
+    return [Problem(*key) for key in connection.execute(query.order_by(job_problems.c.position))]
 
 
 def update_pending(

@@ -1,6 +1,7 @@
 """The work itself, the same for a worker and for a local `tune`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -25,6 +26,10 @@ class Bench:
         self._mirror = Mirror(engine)
         with engine.begin() as connection:
             fleet.record_gpu(connection, tuner.device.gpu)
+
+    def foresee(self, problems: Iterable[Problem]) -> None:
+        """Compiles ahead for problems that are yet to be tuned."""
+        self._tuner.foresee(chain.from_iterable(batches(problems)), self._mirror.book)
 
     def tune(self, problems: Iterable[Problem], note: Note) -> None:
         """Commits each result as it comes, so that stopping at any moment loses only the problem in hand."""

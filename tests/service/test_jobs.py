@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from support.servers import SMALL_MODEL, is_running, result_for, wait_for
-from tilebook.service import store, tables
+from tilebook.kernels.gpus import H100
+from tilebook.service import store, tables, tasks
 from tilebook.service.database import open_database
 from tilebook.service.orders import make_order
 from tilebook.service.schemas import JobRequest
@@ -84,6 +85,17 @@ def test_priority_decides_and_an_urgent_job_takes_its_shapes_along(site, server)
             jobs.append(server.client.submit([shapes(n, 16)[0] for n in widths], priority=priority))
     assert [(job.priority, job.timed) for job in map(server.finish, jobs[1:3])] == [("low", 2), ("normal", 1)]
     assert site.timed[before + 1 :] == [f"gemm 16x{n}x512" for n in (336, 344, 352, 328)]
+
+
+def test_a_worker_can_tell_which_problems_come_next(site, server):
+    with site.hold(3) as held:
+        server.client.submit(shapes(432, 3))
+        held()
+        jobs = [server.client.submit(shapes(n, 16), priority=rank) for n, rank in ((440, "low"), (448, "high"))]
+        with open_database(site.database_url) as engine, engine.connect() as connection:
+            in_line = tasks.next_in_line(connection, H100.name, 9)
+            assert [problem.n for task in in_line for problem in tasks.waiting_problems(connection, task)] == [448, 440]
+    assert [job.timed for job in map(server.finish, jobs)] == [1, 1]
 
 
 def test_cancel_stops_the_child_unless_another_job_wants_its_problem(site, server):
