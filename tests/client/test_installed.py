@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import zipfile
 
 from support.servers import TESTS
@@ -51,8 +50,7 @@ def test_a_wheel_holds_all_that_the_client_needs(tmp_path, write_book, shipped_f
     book = write_book(make_problem(128, 512, 256, gpu="h100"), ship=True)
     shutil.copytree(shipped_folder, source / "tuner" / "shipped", dirs_exist_ok=True)
     build("sdist", source)
-    with tarfile.open(*tmp_path.glob("*.tar.gz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path)
     build("wheel", *tmp_path.glob("tilebook-*/"))
     with zipfile.ZipFile(*tmp_path.glob("*.whl")) as archive:
         archive.extractall(installed)
