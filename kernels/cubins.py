@@ -22,9 +22,9 @@ class Cubin:
     name: str
     threads: int
     smem_bytes: int
+    """The most that a launch may ask for."""
     compiler: str
     image: bytes = dataclasses.field(repr=False)
-    cluster: int = 1
     report: str = ""
     """What ptxas said of registers and spills, where the compiler passes that on."""
 

@@ -36,6 +36,14 @@ def device_at(index: int) -> Device:
 
 
 @functools.cache
+def dram_bytes_per_cycle(index: int) -> float:
+    """DRAM's peak rate, for each cycle of an SM at its top clock. Memory moves data on both edges of its own."""
+    attribute = functools.partial(driver.device_attribute, index)
+    per_ms = 2 * attribute(driver.Attribute.MEMORY_CLOCK_KHZ) * attribute(driver.Attribute.MEMORY_BUS_BITS) / 8
+    return per_ms / attribute(driver.Attribute.CLOCK_KHZ)
+
+
+@functools.cache
 def visible_devices() -> tuple[Device, ...]:
     """The devices that CUDA would show this process, found by a child so that the caller stays free of CUDA."""
     try:

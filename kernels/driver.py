@@ -14,7 +14,10 @@ from tilebook.kernels.errors import CudaError
 class Attribute(IntEnum):
     """Values of `CUdevice_attribute`."""
 
+    CLOCK_KHZ = 13
     MULTIPROCESSORS = 16
+    MEMORY_CLOCK_KHZ = 36
+    MEMORY_BUS_BITS = 37
     CAPABILITY_MAJOR = 75
     CAPABILITY_MINOR = 76
     SMEM_PER_CTA = 97

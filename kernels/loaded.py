@@ -38,31 +38,26 @@ class Kernel:
         )
         self._offsets = list(itertools.accumulate((round_up(size, 8) for size in sizes[:-1]), initial=0))
 
-        self._attributes = ctypes.create_string_buffer(
-            _ATTRIBUTES.pack(_CLUSTER_DIMENSION, cubin.cluster, 1, 1, _PROGRAMMATIC_LAUNCH, 1)
-        )
-        # Launches name the attributes that they need as a run of these two.
-        self._clustered = cubin.cluster > 1
-        self._first_attribute = ctypes.addressof(self._attributes) + (0 if self._clustered else _ATTRIBUTES.size // 2)
-
-    @functools.cached_property
-    def max_clusters(self) -> int:
+    @functools.cache  # noqa: B019  # a kernel is never unloaded
+    def max_clusters(self, cluster: int, smem_bytes: int) -> int:
         """How many clusters fit on the device at once. They cannot span GPCs, so some SMs may stay empty."""
         with driver.on_device(self._device):
-            config = self._config((self.cubin.cluster, 1, 1), False)
+            config = self._config((cluster, 1, 1), False, cluster, smem_bytes)
             return driver.query("cuOccupancyMaxActiveClusters", self._function, config)
 
-    def bind(self, grid: Grid, pdl: bool, head: struct.Struct, *rest: object) -> Callable[..., None]:
+    def bind(
+        self, grid: Grid, pdl: bool, head: struct.Struct, *rest: object, cluster: int = 1, smem_bytes: int | None = None
+    ) -> Callable[..., None]:
         """Lays out a launch, and returns a function that makes it, given a stream and the values that `head` packs.
 
         Those are the kernel's first values, and `rest` are the others. With `pdl`, the kernel may start while the one
-        before it runs, and must itself wait where it has to.
+        before it runs, and must itself wait where it has to. `smem_bytes` defaults to the cubin's.
         """
         values = ctypes.create_string_buffer(self._layout.size)
         self._layout.pack_into(values, 0, *head.unpack(bytes(head.size)), *rest)
         start = ctypes.addressof(values)
         pointers = (ctypes.c_void_p * len(self._offsets))(*[start + offset for offset in self._offsets])
-        config = self._config(grid, pdl)
+        config = self._config(grid, pdl, cluster, smem_bytes or self.cubin.smem_bytes)
         config_stream = ctypes.c_void_p.from_buffer(config, _STREAM_OFFSET)
 
         # This is most of an eager call's time, so it looks nothing up, and switches contexts only if it must.
@@ -85,11 +80,17 @@ class Kernel:
 
         return send
 
-    def _config(self, grid: Grid, pdl: bool) -> "ctypes.Array[ctypes.c_char]":
+    def _config(self, grid: Grid, pdl: bool, cluster: int, smem_bytes: int) -> "ctypes.Array[ctypes.c_char]":
+        # A launch names the attributes that it needs as a run of the two.
+        first = ctypes.addressof(_attributes(cluster)) + (0 if cluster > 1 else _ATTRIBUTES.size // 2)
         config = ctypes.create_string_buffer(round_up(_CONFIG.size, 8))
-        cubin, count = self.cubin, self._clustered + pdl
-        _CONFIG.pack_into(config, 0, *grid, cubin.threads, 1, 1, cubin.smem_bytes, 0, self._first_attribute, count)
+        _CONFIG.pack_into(config, 0, *grid, self.cubin.threads, 1, 1, smem_bytes, 0, first, (cluster > 1) + pdl)
         return config
+
+
+@functools.cache
+def _attributes(cluster: int) -> "ctypes.Array[ctypes.c_char]":
+    return ctypes.create_string_buffer(_ATTRIBUTES.pack(_CLUSTER_DIMENSION, cluster, 1, 1, _PROGRAMMATIC_LAUNCH, 1))
 
 
 _kernels: dict[tuple[cubins.Build, int], Kernel] = {}

@@ -38,6 +38,15 @@ def test_the_configs_under_test_are_all_legal():
     assert [config.fault(Kind.DENSE, 132) for config in HOPPER_CONFIGS] == [None] * len(HOPPER_CONFIGS)
 
 
+def test_configs_that_differ_only_in_the_kernels_arguments_share_a_build():
+    def build(**fields):
+        return HopperBuild(Kind.DENSE, HopperConfig(**{"block_m": 64, "block_n": 64, "stages": 4} | fields))
+
+    assert build() == build(stages=9) == build(multicast_operand="b") == build(resident=2)
+    assert build() != build(split_k=2) == build(split_k=4)
+    assert build() != build(unroll=4)
+
+
 def test_an_illegal_config_never_reaches_the_compiler():
     with pytest.raises(InputError, match="bytes of shared memory"):
         HopperBuild(Kind.DENSE, HopperConfig(256, 128, 9)).compile()

@@ -14,10 +14,11 @@ from tilebook.kernels.sizes import round_up
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.ops.gemm.pool import full_pool
+from tilebook.tuner.ops.gemm.pool import wide_pool
 
 # (m, n, k, rows of each group). 37 k blocks need a second fetch of weight scales and leave an unrolled loop a tail.
-# One k block leaves most CTAs of a split with nothing. 257 groups cross the scheduler's chunks of 32 and 256.
+# One k block leaves most CTAs of a split with nothing, and under a cap gives each more than 32 tiles.
+# 257 groups cross the scheduler's chunks of 32 and 256.
 RAGGED = {
     Kind.DENSE: [(1, 576, 4736, None), (301, 2112, 1536, None), (2309, 1096, 128, None)],
     Kind.CONTIGUOUS: [
@@ -89,7 +90,7 @@ def draw_operands(draw, kind, largest, device):
 def test_hopper_on_drawn_shapes_routings_and_configs(kind, seed):
     draw = random.Random(f"{kind.op} {seed}")
     torch.manual_seed(seed)
-    config = draw.choice([config for config in full_pool() if not config.fault(kind, 8)])
+    config = draw.choice([config for config in wide_pool() if not config.fault(kind, 8)])
     config = HopperConfig(**config.fields() | {"stages": draw.randint(2, config.stages)})
     for _ in range(3):
         operands = draw_operands(draw, kind, 700, "cuda")

@@ -26,9 +26,10 @@ def operands():
 @pytest.fixture
 def hopper_ctas(monkeypatch):
     grids = []
-    kernel = SimpleNamespace(max_clusters=1000, bind=lambda grid, *_: grids.append(grid))
+    kernel = SimpleNamespace(max_clusters=lambda *_: 1000, bind=lambda grid, *_, **__: grids.append(grid))
     monkeypatch.setattr(hopper, "load", lambda *_: kernel)
     monkeypatch.setattr(hopper, "device_at", lambda _: FAKE_H100)
+    monkeypatch.setattr(hopper, "dram_bytes_per_cycle", lambda _: 1700)
     monkeypatch.setattr(hopper, "stream_getter", lambda _: None)
 
     def ctas(config, operands, num_sms):

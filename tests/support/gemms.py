@@ -30,16 +30,21 @@ HOPPER_CONFIGS = [
     deepest(128, 80, multicast_operand="b"),
     deepest(64, 64, multicast_operand="b", unroll=4),
     deepest(128, 176),  # reaches into three blocks of scales
-    deepest(128, 160, unroll=4),  # halved along n
-    deepest(128, 256, multicast_operand="b"),  # its halves share their room on the way out
+    deepest(128, 192, unroll=4),  # no room for a second accumulator
+    deepest(128, 256, multicast_operand="b", unroll=8),  # stored late; its halves share their room on the way out
+    HopperConfig(128, 256, 3, unroll=4),
     HopperConfig(128, 224, 3, "a"),  # and these do not
     deepest(192, 128),
     deepest(256, 112, multicast_operand="a"),
+    deepest(256, 128, multicast_operand="a", unroll=8),
     deepest(256, 64, unroll=4),
+    deepest(128, 128, unroll=8),
+    deepest(64, 64, multicast_operand="b", resident=2),
     deepest(128, 64, split_k=2, resident=2),
     deepest(64, 144, split_k=3, unroll=4),
+    deepest(128, 224, split_k=2),  # two slabs leave through the room where their sums arrived
     deepest(8, 64, swap=True, resident=3),
-    deepest(8, 64, swap=True, split_k=8, resident=2),  # more CTAs than fragments
+    deepest(8, 64, swap=True, split_k=8, resident=2),  # more CTAs than warps
     deepest(16, 128, swap=True, split_k=3, resident=3),
     deepest(16, 64, swap=True, resident=2, unroll=4),
     deepest(32, 192, swap=True, split_k=6),

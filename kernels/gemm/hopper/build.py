@@ -8,14 +8,14 @@ from pathlib import Path
 from tilebook.kernels import nvrtc
 from tilebook.kernels.cubins import Cubin, source_hash
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES, MAX_STAGES, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 _SOURCES = sorted(Path(__file__).with_name("cuda").glob("*.cu*"))
 
-# The struct Arguments of cuda/layout.cuh: tensor maps, pointers, 64-bit strides, ints, and padding to 64 bytes.
-_ARGUMENTS = "128s" * 4 + "4Q 5q 12i 8x"
+# The struct Arguments of cuda/layout.cuh: tensor maps, pointers, numbers, and padding to 64 bytes.
+_ARGUMENTS = "128s" * 4 + "4Q 5q 7i 5H 8B H 8x"
 
 
 @functools.cache
@@ -25,8 +25,15 @@ def revision() -> str:
 
 @dataclass(frozen=True)
 class HopperBuild:
+    """Configs that share a cubin give equal builds."""
+
     kind: Kind
     config: HopperConfig
+
+    def __post_init__(self) -> None:
+        if fault := self.config.fault(self.kind, self.config.cluster):
+            raise InputError("config", f"{self.config}: {fault}")
+        object.__setattr__(self, "config", self.config.compiled)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -38,34 +45,28 @@ class HopperBuild:
     def compile(self) -> Cubin:
         files = {source.name: source.read_text("utf-8") for source in _SOURCES} | {"config.cuh": self._header()}
         image, report = nvrtc.compile_cubin("gemm.cu", files, "sm_90a")
-        config = self.config
-        return Cubin("tilebook_gemm", config.threads, config.smem_bytes, nvrtc.version(), image, config.cluster, report)
+        return Cubin("tilebook_gemm", self.config.threads, MAX_SMEM_BYTES, nvrtc.version(), image, report)
 
     def _header(self) -> str:
         config = self.config
-        if fault := config.fault(self.kind, config.cluster):
-            raise InputError("config", f"{config}: {fault}")
         math_registers, load_registers = config.registers or (0, 0)
         constants = {kind.name: kind for kind in Kind} | {
             "KIND": self.kind,
             "BLOCK_M": config.block_m,
             "BLOCK_N": config.block_n,
-            "STAGES": config.stages,
-            "SHARE_A": config.multicast_operand == "a",
-            "SHARE_B": config.multicast_operand == "b",
+            "MAX_STAGES": MAX_STAGES,
             "SWAP": config.swap,
-            "SPLIT_K": config.split_k,
+            "SPLIT": config.split_k > 1,
             "RESIDENT": config.resident,
             "UNROLL": config.unroll,
+            "OVERLAP": config.overlaps,
+            "LATE_STORE": config.late_store,
             "WARPGROUPS": config.warpgroups,
             "X_SLABS": config.x_slabs,
             "Y_SLABS": config.y_slabs,
             "SLAB_Y": config.slab_y,
             "OFFSET_STEP": math.gcd(config.block_n, SCALE_BLOCK),
             "STORE_COLUMNS": config.store_columns,
-            "STAGED_SLABS": config.staged_slabs,
-            "OUTPUT_BYTES": config.output_bytes,
-            "SMEM_BYTES": config.smem_bytes,
             "THREADS": config.threads,
             "MATH_REGISTERS": math_registers,
             "LOAD_REGISTERS": load_registers,

@@ -12,6 +12,7 @@ from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round
 MAX_STAGES = 16
 _SMEM_PER_SM = 233_472
 _SMEM_RESERVED_PER_CTA = 1024
+MAX_SMEM_BYTES = _SMEM_PER_SM - _SMEM_RESERVED_PER_CTA
 
 # By (warpgroups, resident CTAs): the registers that math and loading threads have after trading them.
 _TRADED_REGISTERS = {(2, 1): (232, 40), (3, 1): (160, 32), (1, 2): (216, 40), (2, 2): (104, 32)}
@@ -33,7 +34,7 @@ class HopperConfig(Config):
     resident: int = 1
     """The CTAs that fit on an SM. Spare room lets the next kernel start, and fetch its weights, beside this one."""
     unroll: int = 1
-    """The k blocks per step. Above 1, one is scaled while the next multiplies, which takes a second accumulator."""
+    """The k blocks per step. Above 1, one is scaled while the next multiplies, if a second accumulator fits."""
 
     def __str__(self) -> str:
         options = [
@@ -50,6 +51,15 @@ class HopperConfig(Config):
     @cached_property
     def _described(self) -> dict[str, Any]:
         return self.fields() | {"multicast": self.multicast, "smem_bytes": self.smem_bytes}
+
+    @cached_property
+    def compiled(self) -> "HopperConfig":
+        """The config that stands for all with this one's cubin. What they differ in are arguments of the kernel."""
+        plain = replace(self, stages=2, multicast_operand="none", split_k=min(self.split_k, 2))
+        # Registers that suffice for more CTAs on an SM also do for fewer.
+        roomier = (replace(plain, resident=resident) for resident in range(3, self.resident, -1))
+        alike = (each for each in roomier if (each.registers, each.overlaps) == ((0, 0), self.overlaps))
+        return next(alike, plain)
 
     # How a tile is divided; cuda/layout.cuh explains X, Y and slabs.
 
@@ -72,11 +82,16 @@ class HopperConfig(Config):
     @property
     def y_slabs(self) -> int:
         """A wide tile is multiplied in halves, because its partial sums would not fit beside its totals."""
-        return 2 if self.tile_y > (192 if self.unroll == 1 else 128) else 1
+        return 2 if self.tile_y > 192 else 1
 
     @property
     def slab_y(self) -> int:
         return self.tile_y // self.y_slabs
+
+    @property
+    def late_store(self) -> bool:
+        """Whether a tile is written under the first multiplies of the next. That pays for the two largest alone."""
+        return self.block_m * self.block_n == 128 * 256 and self.split_k == 1
 
     @property
     def multicast(self) -> int:
@@ -127,30 +142,35 @@ class HopperConfig(Config):
 
     @property
     def _ring_bytes(self) -> int:
-        return self.stages * self._stage_bytes + (16 if self.split_k > 1 else 0)
+        return self.stages * self._stage_bytes + 24
 
     def _output_bytes(self, staged_slabs: int) -> int:
-        if self.split_k > 1:  # fp32 fragments of 16x8, as many from each CTA of the cluster
-            return 512 * round_up(self.block_m * self.block_n // 128, self.split_k)
+        if self.split_k > 1:  # the fp32 sums that the other CTAs send for each warp whose rows this one owns
+            warps = 4 * self.warpgroups
+            return ceil_div(warps, self.split_k) * (self.split_k - 1) * 4 * self.block_m * self.block_n // warps
         return 0 if self.swap else 2 * 64 * self.slab_y * self.warpgroups * staged_slabs
 
     # Registers
 
-    @property
-    def _accumulator_registers(self) -> int:
-        totals = self.block_m * self.block_n // (128 * self.warpgroups)
-        partial = self.slab_y // 2 + (self.slab_y // 4 if self.swap else 0)  # a swapped one has a scale per column
-        return totals + partial * min(self.unroll, 2)
+    @cached_property
+    def overlaps(self) -> bool:
+        """Whether it has a second accumulator."""
+        return self.unroll > 1 and self._registers(partials=2) is not None
 
     @property
     def registers(self) -> tuple[int, int] | None:
         """What math and loading threads trade their registers to: zeros if they need not, None if nothing is enough."""
+        return self._registers(1 + self.overlaps)
+
+    def _registers(self, partials: int) -> tuple[int, int] | None:
+        partial = self.slab_y // 2 + (self.slab_y // 4 if self.swap else 0)  # a swapped one has a scale per column
+        accumulators = self.block_m * self.block_n // (128 * self.warpgroups) + partials * partial
         # An SM has four files of 512 registers a lane. Addresses, counters and scales take up to 36.
         even_share = min(512 // ceil_div((4 * self.warpgroups + 2) * self.resident, 4), 255) // 8 * 8
-        if self._accumulator_registers + 36 <= even_share:
+        if accumulators + 36 <= even_share:
             return 0, 0
         traded = _TRADED_REGISTERS.get((self.warpgroups, self.resident))
-        return traded if traded and self._accumulator_registers + 32 <= traded[0] else None
+        return traded if traded and accumulators + 32 <= traded[0] else None
 
     @property
     def threads(self) -> int:
@@ -177,8 +197,8 @@ class HopperConfig(Config):
             return "multicast_operand must be none, a or b"
         if not (2 <= self.stages <= MAX_STAGES and 1 <= self.split_k <= 8):
             return f"stages must be from 2 to {MAX_STAGES}, and split_k from 1 to 8, the largest portable cluster"
-        if self.resident not in (1, 2, 3) or self.unroll not in (1, 2, 4):
-            return "resident must be 1, 2 or 3, and unroll 1, 2 or 4"
+        if self.resident not in (1, 2, 3) or self.unroll not in (1, 2, 4, 8):
+            return "resident must be 1, 2 or 3, and unroll 1, 2, 4 or 8"
         if self.tile_x not in (64, 128, 192, 256):
             return "block_m, or with swap block_n, must be 64, 128, 192 or 256"
         if not 8 <= self.tile_y <= (64 if self.swap else 256) or self.tile_y % (8 * self.y_slabs):

@@ -1,10 +1,11 @@
 """Launches the Hopper GEMM with one config."""
 
+import math
 import struct
 
 from torch import Tensor
 
-from tilebook.kernels.devices import device_at
+from tilebook.kernels.devices import device_at, dram_bytes_per_cycle
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.build import HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
@@ -18,6 +19,8 @@ from tilebook.kernels.tensors import VECTOR_BYTES, plane_strides, stream_getter
 
 # With bands this tall, the tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
 _BAND_ROWS = 2048
+# A band whose part of A stays in L2 may be taller still, and B is then read fewer times.
+_BAND_BYTES = 8 << 20
 
 _ADDRESSED = struct.Struct("=" + "128s" * 4 + "4Q")  # the start of the arguments: tensor maps and pointers
 
@@ -43,24 +46,27 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
     ctas = how.num_sms if how.num_sms < gpu.num_sms else gpu.num_sms * config.resident
     clusters = min(planes * count_m * count_n, ctas // config.cluster)
     if config.cluster > 1:
-        clusters = min(clusters, kernel.max_clusters)
-    band = _BAND_ROWS // span_m
+        clusters = min(clusters, kernel.max_clusters(config.cluster, config.smem_bytes))
+    band = max(_BAND_ROWS, _BAND_BYTES // k) // span_m
     if kind is Kind.CONTIGUOUS:
         # Groups share no weights, so a band gains nothing by being taller than both a group and a wave.
         band = min(band, max(ceil_div(count_m, groups), ceil_div(clusters, count_n)))
 
-    read_once = _read_once(kind, config, count_m)
+    # Early loads go out no faster than DRAM delivers them. The clusters down a band all ask for the same weights.
+    readers = min(count_m, band) if kind is Kind.DENSE else 1
+    step_bytes = ceil_div(clusters, readers) * config.split_k * span_n * SCALE_BLOCK
+    pace = min(math.ceil(step_bytes / dram_bytes_per_cycle(device)), 0xFFFF) if how.constant_weights else 0
 
     # Of a shared operand, each CTA of the pair fetches half.
-    shares_a = config.multicast_operand == "a"
+    shares_a, shares_b = config.multicast_operand == "a", config.multicast_operand == "b"
     a_rows = config.block_m if shares_a else min(config.block_m, m)  # TMA is slow to fill rows that A does not have
     a_box = a_rows >> shares_a, SCALE_BLOCK
-    b_box = config.block_n >> (config.multicast_operand == "b"), SCALE_BLOCK
+    b_box = config.block_n >> shares_b, SCALE_BLOCK
     a_layout = layout_of(device, Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
     b_layout = layout_of(device, Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
 
     out_strides, out_layout = plane_strides(out)[:2], None
-    if not config.swap and config.split_k == 1:
+    if not config.swap:
         out_box = 16, config.store_columns
         out_layout = layout_of(device, Element.BF16, (planes, m, n), out_strides, out_box)
 
@@ -76,7 +82,11 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
         *out_strides,
         *scale_strides,
         *plane_strides(b_scales),
-        *(m, n, k_blocks, groups, a_rows, band, how.constant_weights, read_once, not by_tma),
+        *(m, n, count_n, config.output_bytes, k_blocks, groups, band, a_rows, pace),
+        *(config.stages, config.staged_slabs, shares_a, shares_b, config.split_k),
+        *(how.constant_weights, _read_once(kind, config, count_m), not by_tma, ceil_div(1 << 15, config.split_k)),
+        cluster=config.cluster,
+        smem_bytes=config.smem_bytes,
     )
     stream = stream_getter(a.device)
 

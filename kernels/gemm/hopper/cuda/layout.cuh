@@ -8,7 +8,7 @@
 #include "config.cuh"
 #include "ptx.cuh"
 
-// launch.py packs this struct. Strides count elements.
+// launch.py packs this struct. Strides count elements. What the loading warps need comes last, in one cache line.
 struct Arguments {
   TensorMap a_map, b_map, a_scales_map, d_map;
   const float* a_scales;
@@ -18,26 +18,33 @@ struct Arguments {
   i64 d_group_stride, d_row_stride;
   i64 a_scales_group_stride, a_scales_row_stride, a_scales_k_stride;
   int b_scales_group_stride, b_scales_row_stride, b_scales_k_stride;
-  int m, n, k_blocks, groups;
-  int a_rows;            // the rows of A that a stage takes: BLOCK_M, or all of a shorter A
-  int band;              // tiles along m that are walked before n advances
-  int constant_weights;  // no earlier kernel writes B or its scales, so they may be read before those end
-  int weights_read_once; // so they need not push anything else out of L2
-  int gather_scales;     // A's scales are laid out in a way that TMA cannot read
+  int m, n;
+  int count_n;            // a cluster's pieces of work along n
+  int output_bytes;       // the room for a tile on its way out, or for the sums of a split
+  u16 k_blocks, groups;
+  u16 band;               // pieces along m that are walked before n advances
+  u16 a_rows;             // the rows of A that a stage takes: BLOCK_M, or all of a shorter A
+  u16 pace;               // cycles from one early load of weights to the next, or 0 if there are none
+  u8 stages;
+  u8 staged_slabs;        // those of a warp that have their own room on the way out: one, or all
+  u8 share_a, share_b;    // 1 if a pair of CTAs fetches that operand once for both
+  u8 split_k;
+  bool constant_weights;  // no earlier kernel writes B or its scales, so they may be read before those end
+  bool weights_read_once; // so they need not push anything else out of L2
+  bool gather_scales;     // A's scales are laid out in a way that TMA cannot read
+  u16 split_reciprocal;   // 2^15 / split_k, rounded up
 };
 
 constexpr int BLOCK_K = 128;  // also the side of a block of weights that shares a scale
 constexpr int GROUP_ALIGNMENT = 128;
+
+constexpr bool MAY_PAIR = !SWAP && !SPLIT;
 
 constexpr int MATH_WARPS = 4 * WARPGROUPS;
 constexpr int SLABS = X_SLABS * Y_SLABS;
 constexpr int FRAGMENTS = SLAB_Y / 8;  // a warp holds 16 rows of a slab, as fragments of 16x8 with 4 values a lane
 using Slab = float[4 * FRAGMENTS];
 
-constexpr int PAIR = SHARE_A || SHARE_B ? 2 : 1;
-constexpr int CLUSTER = PAIR * SPLIT_K;
-
-static_assert(PAIR == 1 || SPLIT_K == 1, "a cluster either shares an operand or splits k");
 static_assert(WARPGROUPS * X_SLABS * 64 == (SWAP ? BLOCK_N : BLOCK_M));
 static_assert(Y_SLABS * SLAB_Y == (SWAP ? BLOCK_M : BLOCK_N));
 
@@ -47,7 +54,13 @@ template <int V> struct Int {
 
 __host__ __device__ constexpr u32 ceil_div(u32 a, u32 b) { return (a + b - 1) / b; }
 
-DEVICE u32 cluster_rank() { return blockIdx.x % CLUSTER; }
+// A cluster is either a pair that shares an operand, or the CTAs that split a tile's k.
+DEVICE u32 shares_a(const Arguments& args) { return MAY_PAIR ? args.share_a : 0; }
+DEVICE u32 shares_b(const Arguments& args) { return MAY_PAIR ? args.share_b : 0; }
+DEVICE u32 is_pair(const Arguments& args) { return shares_a(args) | shares_b(args); }
+
+// Divides by split_k, exactly for values below 2^15 / 8.
+DEVICE u32 over_split(const Arguments& args, u32 value) { return value * args.split_reciprocal >> 15; }
 
 // Where along X a warpgroup's slab begins.
 DEVICE int slab_x(int warp, int slab) { return (warp / 4 * X_SLABS + slab / Y_SLABS) * 64; }
@@ -58,32 +71,35 @@ DEVICE int warp_x(int warp, int slab) { return slab_x(warp, slab) + warp % 4 * 1
 // Where along Y a slab begins.
 __device__ constexpr int slab_y(int slab) { return slab % Y_SLABS * SLAB_Y; }
 
+// config.py counts these bytes.
 struct SharedMemory {
   static constexpr int A_BYTES = BLOCK_M * BLOCK_K, B_BYTES = BLOCK_N * BLOCK_K, TILE_BYTES = A_BYTES + B_BYTES;
   static constexpr int SCALE_BYTES = ceil_div(BLOCK_M * 4, 128) * 128;  // TMA writes to multiples of 128 bytes
-  static constexpr int OUTPUT = STAGES * TILE_BYTES, SCALES = OUTPUT + OUTPUT_BYTES;
-  static constexpr int BARRIERS = SCALES + STAGES * SCALE_BYTES;
-  static_assert(BARRIERS + 16 * STAGES + (SPLIT_K > 1 ? 16 : 0) == SMEM_BYTES, "config.py counts differently");
+  static constexpr int BARRIER_STEP = 16;
 
-  u32 base;
+  u32 base, output, scales, barriers;
+
+  DEVICE SharedMemory(const Arguments& args, u32 base)
+      : base(base), output(base + args.stages * TILE_BYTES), scales(output + args.output_bytes),
+        barriers(scales + args.stages * SCALE_BYTES) {}
 
   DEVICE u32 a(u32 stage) const { return base + stage * TILE_BYTES; }
   DEVICE u32 b(u32 stage) const { return a(stage) + A_BYTES; }
-  DEVICE u32 a_scales(u32 stage) const { return base + SCALES + stage * SCALE_BYTES; }
-  DEVICE u32 output() const { return base + OUTPUT; }
+  DEVICE u32 a_scales(u32 stage) const { return scales + stage * SCALE_BYTES; }
 
-  DEVICE u32 full(u32 stage) const { return base + BARRIERS + 8 * stage; }  // the stage has been loaded
-  DEVICE u32 empty(u32 stage) const { return full(STAGES + stage); }        // every reader is done with it
-  DEVICE u32 partials_landed() const { return full(2 * STAGES); }           // split-K: the cluster's sums are here
-  DEVICE u32 partials_read() const { return full(2 * STAGES + 1); }         // split-K: the next ones may be sent
+  DEVICE u32 sums_landed() const { return barriers; }    // split-K: the cluster's sums are here
+  DEVICE u32 sums_read() const { return barriers + 8; }  // split-K: the next ones may be sent
+  DEVICE u32 waited() const { return barriers + 16; }    // the earlier kernels have ended
+  DEVICE u32 full(u32 stage) const { return barriers + 24 + BARRIER_STEP * stage; }  // the stage has been loaded
+  DEVICE u32 empty(u32 stage) const { return full(stage) + 8; }                      // every reader is done with it
 };
 
 // A position in the ring of stages. Each warp keeps its own.
 struct Ring {
   u32 stage = 0, phase = 0;
 
-  DEVICE void advance() {
-    if (++stage == STAGES) stage = 0, phase ^= 1;
+  DEVICE void advance(u32 stages) {
+    if (++stage == stages) stage = 0, phase ^= 1;
   }
 };
 
@@ -91,7 +107,9 @@ struct Ring {
 struct KRange {
   int begin, end;
 
-  DEVICE explicit KRange(const Arguments& args)
-      : begin(SPLIT_K > 1 ? args.k_blocks * cluster_rank() / SPLIT_K : 0),
-        end(SPLIT_K > 1 ? args.k_blocks * (cluster_rank() + 1) / SPLIT_K : args.k_blocks) {}
+  DEVICE explicit KRange(const Arguments& args) : begin(0), end(args.k_blocks) {
+    if (!SPLIT) return;
+    const int part = ptx::cluster_rank(), share = over_split(args, end), rest = end - share * args.split_k;
+    begin = part * share + min(part, rest), end = begin + share + (part < rest);
+  }
 };

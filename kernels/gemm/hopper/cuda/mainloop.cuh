@@ -32,11 +32,21 @@ struct Partial {
   u32 stage;
 };
 
+// A stage is free once every CTA that loads into it has heard so, each from one lane. This is where that lane finds
+// its CTA's first `empty` barrier, or 0.
+DEVICE u32 barriers_to_signal(const Arguments& args, SharedMemory smem) {
+  const bool signals = ptx::lane() <= is_pair(args);
+  return ptx::kept(signals ? ptx::in_cta(smem.empty(0), ptx::cluster_rank() ^ ptx::lane()) : 0);
+}
+
 class MainLoop {
   const Arguments& args;
   const SharedMemory smem;
   const int warp;
   const KRange k;
+  const u32 zero;          // see `release`
+  const u32 peer_barriers;
+  const int rewind;        // from the last stage's matrices to the first's
   Ring ring;
   u32 x_matrix, y_matrix;  // those of the ring's stage, kept ready so that nothing stands between its wait and wgmma
   bool loaded = false;     // whether that stage has been seen to be full
@@ -44,8 +54,8 @@ class MainLoop {
   WeightScales upcoming;
 
   DEVICE void advance() {
-    ring.advance();
-    const int step = (ring.stage == 0 ? 1 - STAGES : 1) * (SharedMemory::TILE_BYTES / 16);
+    ring.advance(args.stages);
+    const int step = ring.stage == 0 ? rewind : SharedMemory::TILE_BYTES / 16;
     x_matrix += step, y_matrix += step;
   }
 
@@ -53,12 +63,10 @@ class MainLoop {
   // scales under them. A fence would, but stalls small tiles by 3%. So the barrier's address is made to depend on the
   // scales, through a mask that is zero, though only at run time.
   DEVICE void release(u32 stage) {
-    const u32 barrier = smem.empty(stage) + (scale_bits & (args.k_blocks >> 31));
+    const u32 barrier = peer_barriers + SharedMemory::BARRIER_STEP * stage + (scale_bits & zero);
     scale_bits = 0;
     __syncwarp();
-    if (ptx::lane() >= PAIR) return;
-    if (PAIR > 1) ptx::arrive_in_cta(barrier, ptx::lane());
-    else ptx::arrive(barrier);
+    ptx::arrive_in_cluster(barrier, peer_barriers);
   }
 
   DEVICE void start_multiplies(Partial& partial, int slab) const {
@@ -82,7 +90,7 @@ class MainLoop {
         partial.scales[i] = {pair.x * weight, pair.y * weight};
       }
     } else {
-      const u32 row = a_scales + 4 * (warp_x(warp, slab) + ptx::lane() / 4);
+      const u32 row = a_scales + 4 * (warp_x(warp, 0) + ptx::lane() / 4) + 4 * slab_x(0, slab);
       const float upper = ptx::load_shared(row), lower = ptx::load_shared(row + 4 * 8);
       const int first_column = OFFSET + slab_y(slab);
 #pragma unroll
@@ -105,8 +113,8 @@ class MainLoop {
     }
   }
 
-  // Adds a slab whose multiplies have ended to the tile's sum.
-  template <int OFFSET> DEVICE void retire(Partial& partial, int slab, Slab& sum) {
+  // Adds a slab whose multiplies have ended to the tile's sum, or with OPENS begins the sum with it.
+  template <int OFFSET, bool OPENS = false> DEVICE void retire(Partial& partial, int slab, Slab& sum) {
     ptx::pin(partial.values);
     const int first = SWAP ? 0 : (OFFSET + slab_y(slab)) / BLOCK_K;
 #pragma unroll
@@ -116,14 +124,15 @@ class MainLoop {
 #pragma unroll
     for (int i = 0; i < 4 * FRAGMENTS; ++i) {
       const float2 pair = partial.scales[SWAP ? i / 4 : (OFFSET + slab_y(slab) + i / 4 * 8) / BLOCK_K];
-      sum[i] += partial.values[i] * ((SWAP ? i % 2 : i / 2 % 2) ? pair.y : pair.x);
+      const float scaled = partial.values[i] * ((SWAP ? i % 2 : i / 2 % 2) ? pair.y : pair.x);
+      sum[i] = OPENS ? scaled : sum[i] + scaled;
     }
   }
 
-  // Multiplies K_BLOCKS k blocks. With UNROLL there are two partials, and one is retired while the next multiplies.
+  // Multiplies K_BLOCKS k blocks. With OVERLAP there are two partials, and one is retired while the next multiplies.
   // None is in flight at the end: ptxas would serialise every wgmma if one crossed a loop's back edge.
   template <int OFFSET, int K_BLOCKS> DEVICE void step(Slab (&sums)[SLABS], const WeightScales& weights, int k_step) {
-    constexpr int COUNT = K_BLOCKS * SLABS, LAG = UNROLL > 1;
+    constexpr int COUNT = K_BLOCKS * SLABS, LAG = OVERLAP;
     Partial partials[LAG + 1];
 #pragma unroll
     for (int i = 0; i < COUNT + LAG; ++i) {
@@ -136,13 +145,28 @@ class MainLoop {
     }
   }
 
-  template <int OFFSET> DEVICE void multiply_at(const Tile& tile, Slab (&sums)[SLABS]) {
+  // The first k block of a tile with LATE_STORE. It has code of its own, since a branch in the loop makes ptxas spill.
+  template <int OFFSET, class Store> DEVICE void open(Slab (&sums)[SLABS], Store store_last) {
+#pragma unroll
+    for (int slab = 0; slab < SLABS; ++slab) {
+      Partial partial;
+      issue<OFFSET>(partial, slab, upcoming, 0);
+      store_last(slab);
+      ptx::wgmma_wait<0>();
+      retire<OFFSET, true>(partial, slab, sums[slab]);
+    }
+  }
+
+  template <int OFFSET, class Store>
+  DEVICE void multiply_at(const Tile& tile, const Tile& following, Slab (&sums)[SLABS], Store store_last) {
+    if (LATE_STORE) open<OFFSET>(sums, store_last);
+    int k_step = LATE_STORE;
 #pragma unroll 1
-    for (int first = k.begin; first < k.end; first += 32) {
+    for (int first = k.begin; first < k.end; first += 32, k_step = 0) {
       const WeightScales weights = upcoming;
-      if (first + 32 < k.end) upcoming.fetch(args, tile, warp, first + 32);
+      const bool last = first + 32 >= k.end;
+      upcoming.fetch(args, Tile(last ? following : tile), warp, last ? k.begin : first + 32);
       const int count = min(32, k.end - first);
-      int k_step = 0;
 #pragma unroll 1
       for (; k_step + UNROLL <= count; k_step += UNROLL) step<OFFSET, UNROLL>(sums, weights, k_step);
 #pragma unroll 1
@@ -152,11 +176,11 @@ class MainLoop {
 
   // Which weight scale a column takes depends on the tile's offset within its block of weights. Each offset gets its
   // own copy of the loop, so that the choice costs nothing. Those that keep the tile within one block share a copy.
-  template <int OFFSET = 0> DEVICE void dispatch(const Tile& tile, Slab (&sums)[SLABS]) {
-    if constexpr (SWAP || OFFSET + OFFSET_STEP >= BLOCK_K) multiply_at<OFFSET>(tile, sums);
-    else if constexpr (OFFSET + OFFSET_STEP + BLOCK_N <= BLOCK_K) dispatch<OFFSET + OFFSET_STEP>(tile, sums);
-    else if (u32(tile.n0) % BLOCK_K <= OFFSET) multiply_at<OFFSET>(tile, sums);
-    else dispatch<OFFSET + OFFSET_STEP>(tile, sums);
+  template <int OFFSET = 0, class... Rest> DEVICE void dispatch(const Tile& tile, Rest&... rest) {
+    if constexpr (SWAP || OFFSET + OFFSET_STEP >= BLOCK_K) multiply_at<OFFSET>(tile, rest...);
+    else if constexpr (OFFSET + OFFSET_STEP + BLOCK_N <= BLOCK_K) dispatch<OFFSET + OFFSET_STEP>(tile, rest...);
+    else if (u32(tile.n0) % BLOCK_K <= OFFSET) multiply_at<OFFSET>(tile, rest...);
+    else dispatch<OFFSET + OFFSET_STEP>(tile, rest...);
   }
 
   // A warpgroup that has only unused rows leaves the tensor cores to the others, and just keeps the ring turning.
@@ -171,16 +195,25 @@ class MainLoop {
 
  public:
   DEVICE MainLoop(const Arguments& args, SharedMemory smem, int warp)
-      : args(args), smem(smem), warp(warp), k(args),
+      : args(args), smem(smem), warp(warp), k(args), zero(ptx::uniform(args.m >> 31)),
+        peer_barriers(barriers_to_signal(args, smem)),
+        rewind(ptx::uniform((1 - args.stages) * (SharedMemory::TILE_BYTES / 16))),
         x_matrix(ptx::matrix_at((SWAP ? smem.b(0) : smem.a(0)) + slab_x(warp, 0) * BLOCK_K)),
         y_matrix(ptx::matrix_at(SWAP ? smem.a(0) : smem.b(0))) {}
 
   // Starts to fetch a tile's weight scales, whose latency other work can then hide.
   DEVICE void prepare(const Tile& tile) { upcoming.fetch(args, tile, warp, k.begin); }
 
-  DEVICE void multiply(const Tile& tile, Slab (&sums)[SLABS]) {
-    constexpr bool MAY_IDLE = !SWAP && (WARPGROUPS > 1 || SHARE_B);
-    if (MAY_IDLE && slab_x(warp, 0) >= tile.rows) pass();
-    else dispatch(tile, sums);
+  // Sums a prepared tile, and prepares the following one. With LATE_STORE the sums are still those of the tile before,
+  // and `store_last(slab)` is called to write each while that slab's first multiplies run.
+  template <class Store>
+  DEVICE void multiply(const Tile& tile, const Tile& following, Slab (&sums)[SLABS], Store store_last) {
+#pragma unroll
+    for (int i = 0; !LATE_STORE && i < SLABS * 4 * FRAGMENTS; ++i) sums[i / (4 * FRAGMENTS)][i % (4 * FRAGMENTS)] = 0;
+    if (SWAP || slab_x(warp, 0) < tile.rows) return dispatch(tile, following, sums, store_last);
+    prepare(following);
+#pragma unroll
+    for (int slab = 0; LATE_STORE && slab < SLABS; ++slab) store_last(slab);
+    pass();
   }
 };

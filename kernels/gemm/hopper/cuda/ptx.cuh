@@ -3,6 +3,7 @@
 
 #define DEVICE __device__ __forceinline__
 
+using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
@@ -22,7 +23,10 @@ DEVICE int lane() { return threadIdx.x % 32; }
 
 // Tells ptxas that all lanes agree on a value. wgmma and TMA take their operands from the warp's uniform registers,
 // and a loop gets to use those only if every branch on the way to it is known to be uniform.
-DEVICE int uniform(int value) { return __shfl_sync(ALL_LANES, value, 0); }
+DEVICE int uniform(int value, int lane = 0) { return __shfl_sync(ALL_LANES, value, lane); }
+
+// Makes ptxas keep a value in a register. It would otherwise work it out anew at each use, in the main loop too.
+DEVICE u32 kept(u32 value) { return __shfl_sync(ALL_LANES, value, lane()); }
 
 DEVICE int warp() { return uniform(threadIdx.x / 32); }
 
@@ -52,6 +56,12 @@ DEVICE u32 transpose_8x8(u32 pair) {
   return pair;
 }
 
+DEVICE u32 cycles() {
+  u32 count;
+  asm volatile("mov.u32 %0, %clock;" : "=r"(count)::"memory");
+  return count;
+}
+
 // ---- Programmatic dependent launch
 
 DEVICE void wait_for_earlier_kernels() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
@@ -65,6 +75,11 @@ DEVICE int load_in_order(const int* address) {
 }
 
 // ---- Clusters
+
+// A launch without clusters has one for each CTA.
+DEVICE u32 cluster_rank() { return __clusterRelativeBlockRank(); }
+DEVICE u32 cluster_index() { return __clusterIdx().x; }
+DEVICE u32 cluster_count() { return __clusterGridDimInClusters().x; }
 
 DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
 DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
@@ -88,15 +103,17 @@ DEVICE void init_barrier(u32 barrier, u32 arrivals) {
 }
 
 DEVICE void publish_barriers() {
-  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
 DEVICE void arrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-DEVICE void arrive_in_cta(u32 barrier, u32 rank) {
-  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_cta(barrier, rank)) : "memory");
+// Takes what `in_cta` gives. A branch around it could make ptxas doubt that the warp is converged.
+DEVICE void arrive_in_cluster(u32 barrier, u32 if_set) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0]; }"
+               ::"r"(barrier), "r"(if_set) : "memory");
 }
 
 DEVICE void arrive_expecting(u32 barrier, u32 bytes) {
@@ -193,9 +210,10 @@ DEVICE void tma_load_for_pair(const TensorMap& map, int3 at, u32 to, u32 barrier
 
 DEVICE void tma_store(const TensorMap& map, int3 at, u32 from) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];"
-               "cp.async.bulk.commit_group;" ::"l"(&map), "r"(from), "r"(at.x), "r"(at.y), "r"(at.z) : "memory");
+               ::"l"(&map), "r"(from), "r"(at.x), "r"(at.y), "r"(at.z) : "memory");
 }
 
+DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 DEVICE void wait_until_stores_have_read() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
 // ---- Tensor cores. `wgmma` itself names every accumulator register, so it is generated with the config.

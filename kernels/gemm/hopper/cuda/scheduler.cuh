@@ -8,7 +8,7 @@
 struct Tile {
   int group = 0;
   int m0 = 0, n0 = 0;
-  int rows = 0;         // rows in use from m0 on: may exceed the tile, or be 0 or less in one CTA of a pair
+  int rows = 0;         // rows to write from m0 on: may exceed the tile, or be 0 or less in one CTA of a pair
   bool same_b = true;   // false if the other CTA of a pair that shares B is in another group
 
   DEVICE int a_plane() const { return KIND == MASKED ? group : 0; }  // only masked A and D have one for each group
@@ -16,22 +16,22 @@ struct Tile {
 
 // A cluster's piece of work spans both tiles of a pair. A contiguous one covers whole 128-row blocks.
 constexpr int CTA_M = KIND == CONTIGUOUS ? GROUP_ALIGNMENT : BLOCK_M;
-constexpr int SPAN_M = CTA_M * (SHARE_B ? 2 : 1), SPAN_N = BLOCK_N * (SHARE_A ? 2 : 1);
 
 class Walk {
  protected:
   const Arguments& args;
-  u32 piece = blockIdx.x / CLUSTER;
+  u32 piece = ptx::cluster_index();
 
   DEVICE explicit Walk(const Arguments& args) : args(args) {}
 
-  DEVICE static u32 stride() { return gridDim.x / CLUSTER; }
-  DEVICE u32 pieces_in(int rows) const { return ceil_div(rows, SPAN_M) * ceil_div(args.n, SPAN_N); }
+  DEVICE static u32 stride() { return ptx::cluster_count(); }
+  DEVICE u32 pieces_along_m(int rows) const { return (ceil_div(rows, CTA_M) + shares_b(args)) >> shares_b(args); }
+  DEVICE u32 pieces_in(int rows) const { return pieces_along_m(rows) * args.count_n; }
 
   // This CTA's tile in the index-th piece of a matrix. Pieces are walked in bands of m, so that those that run at
   // the same time share their operands in L2.
   DEVICE Tile locate(u32 index, int rows) const {
-    const u32 count_m = ceil_div(rows, SPAN_M), count_n = ceil_div(args.n, SPAN_N);
+    const u32 count_m = pieces_along_m(rows), count_n = args.count_n;
     u32 i = 0, j = index;
     if (count_m > 1) {
       const u32 top = index / (args.band * count_n) * args.band, height = min(u32(args.band), count_m - top);
@@ -39,34 +39,47 @@ class Walk {
       j = in_band / height, i = top + in_band - j * height;
     }
     Tile tile;
-    tile.m0 = i * SPAN_M + (SHARE_B ? cluster_rank() * CTA_M : 0);
-    tile.n0 = j * SPAN_N + (SHARE_A ? cluster_rank() * BLOCK_N : 0);
+    tile.m0 = ((i << shares_b(args)) + (ptx::cluster_rank() & shares_b(args))) * CTA_M;
+    tile.n0 = ((j << shares_a(args)) + (ptx::cluster_rank() & shares_a(args))) * BLOCK_N;
     tile.rows = rows - tile.m0;
     return tile;
   }
+
+  // Finding a tile takes hundreds of cycles, in which the tensor cores idle. So each lane finds one of the next 32.
+  DEVICE u32 piece_of_lane() const { return piece + ptx::lane() * stride(); }
 };
 
-// `next` replaces the tile that it gave last with the following one, and returns false when there is none.
+// `next` replaces the tile that it gave last with the following one, or leaves it and returns false.
 template <int KIND> class SchedulerOf;
 
 template <> class SchedulerOf<DENSE> : Walk {
+  Tile coming;
+  u32 taken = 0;
+
  public:
   DEVICE explicit SchedulerOf(const Arguments& args) : Walk(args) {}
 
   DEVICE bool next(Tile& tile) {
     if (piece >= pieces_in(args.m)) return false;
-    tile = locate(piece, args.m);
-    // TMA is slow to fill rows that lie outside a tensor, so a tile that would hang over the end moves up instead, as
-    // far as the alignment of its scales allows. The rows that two tiles then share get the same bits from both.
-    tile.m0 = min(tile.m0, max(args.m - BLOCK_M + 3, 0) & ~3);
+    if (taken % 32 == 0) {
+      coming = locate(min(piece_of_lane(), pieces_in(args.m) - 1), args.m);
+      // TMA is slow to fill rows that lie outside a tensor, so a tile that would hang over the end moves up instead, as
+      // far as the alignment of its scales allows. The rows that two tiles then share get the same bits from both,
+      // unless they are sums of three parts or more, whose order differs from warp to warp.
+      if (!SPLIT || args.split_k == 2) coming.m0 = min(coming.m0, max(args.m - BLOCK_M + 3, 0) & ~3);
+    }
+    tile.m0 = ptx::uniform(coming.m0, taken), tile.n0 = ptx::uniform(coming.n0, taken);
     tile.rows = args.m - tile.m0;
-    piece += stride();
+    piece += stride(), ++taken;
     return true;
   }
 };
 
 // Each 128-row block belongs to the group of its first row, and has its padding at the end.
 template <> class SchedulerOf<CONTIGUOUS> : Walk {
+  Tile coming;
+  u32 waiting = 0;  // the lanes whose tile is neither padding nor taken
+
   // Any id that is not a group counts as padding, so none can index the weights.
   DEVICE int group_of(int row) const {
     const int group = ptx::load_in_order(args.routing + min(row, args.m - 1));
@@ -81,15 +94,20 @@ template <> class SchedulerOf<CONTIGUOUS> : Walk {
     return ptx::uniform(__reduce_max_sync(ptx::ALL_LANES, rows));
   }
 
-  DEVICE int peer_group(const Tile& tile) const { return SHARE_B ? group_of(tile.m0 ^ GROUP_ALIGNMENT) : -1; }
-
-  // A buffer that is sized for the worst routing is mostly padding, so each lane looks at one of the coming pieces.
-  DEVICE void skip_padding() {
-    const u32 ahead = piece + ptx::lane() * stride();
-    const Tile tile = locate(min(ahead, pieces_in(args.m) - 1), args.m);
-    const bool stop = max(group_of(tile.m0), peer_group(tile)) >= 0;
-    const u32 stops = __ballot_sync(ptx::ALL_LANES, stop);
-    piece += ptx::uniform(stops ? __ffs(stops) - 1 : 32) * stride();
+  DEVICE void look_ahead() {
+    const u32 ahead = piece_of_lane(), total = pieces_in(args.m);
+    coming = locate(min(ahead, total - 1), args.m);
+    const int own = group_of(coming.m0), peer = shares_b(args) ? group_of(coming.m0 ^ GROUP_ALIGNMENT) : -1;
+    int rows = 32;  // a tile as tall as the block may write some padding, so every 32nd row tells enough
+#pragma unroll
+    for (int row = 32; BLOCK_M == GROUP_ALIGNMENT && row < BLOCK_M; row += 32)
+      if (group_of(coming.m0 + row) >= 0) rows = row + 32;
+    // A CTA with nothing but padding still fetches its half of the weights for its peer.
+    coming.group = own >= 0 ? own : peer;
+    coming.rows = own >= 0 ? min(rows, coming.rows) : 0;
+    coming.same_b = peer < 0 || peer == coming.group;
+    waiting = __ballot_sync(ptx::ALL_LANES, ahead < total && coming.group >= 0);
+    piece += 32 * stride();
   }
 
  public:
@@ -101,20 +119,14 @@ template <> class SchedulerOf<CONTIGUOUS> : Walk {
       tile.m0 += BLOCK_M, tile.rows -= BLOCK_M;
       return true;
     }
-    for (; piece < pieces_in(args.m); skip_padding()) {
-      tile = locate(piece, args.m);
-      const int first = group_of(tile.m0), other = peer_group(tile), rows = rows_in_block(tile.m0);
-      const int own = ptx::uniform(first), peer = SHARE_B ? ptx::uniform(other) : -1;
-      // A CTA with nothing but padding still fetches its half of the weights for its peer.
-      tile.group = own >= 0 ? own : peer;
-      tile.rows = own >= 0 ? rows : 0;
-      tile.same_b = peer < 0 || peer == tile.group;
-      if (tile.group >= 0) {
-        piece += stride();
-        return true;
-      }
-    }
-    return false;
+    while (!waiting && piece < pieces_in(args.m)) look_ahead();
+    if (!waiting) return false;
+    const int lane = __ffs(waiting) - 1;
+    waiting &= waiting - 1;
+    tile.group = ptx::uniform(coming.group, lane), tile.same_b = ptx::uniform(coming.same_b, lane);
+    tile.m0 = ptx::uniform(coming.m0, lane), tile.n0 = ptx::uniform(coming.n0, lane);
+    tile.rows = BLOCK_M < GROUP_ALIGNMENT ? rows_in_block(tile.m0) : ptx::uniform(coming.rows, lane);
+    return true;
   }
 };
 
