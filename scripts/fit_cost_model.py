@@ -1,12 +1,13 @@
-"""Fits the Hopper GEMM's cost model to the timings of `sweep.py`, or judges it on timings that it has not seen.
+"""Fits the Hopper GEMM's cost model to this machine's GPU, and writes the constants into the package.
 
-python scripts/fit_cost_model.py fit SWEEP.csv
-python scripts/fit_cost_model.py judge OTHER.csv
+It first times a sweep of configs into the file TIMINGS, which takes about two minutes. If that file exists, it is used
+as it is, and no GPU is needed.
 """
 
 import argparse
 import csv
 import json
+import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import cost
 from tilebook.tuner.problem import Problem
+
+sys.path.insert(0, str(Path(__file__).parent))
 
 # The model ranks configs within a problem, so an error that all of them share matters little.
 SHARED_ERROR_WEIGHT = 0.3
@@ -80,19 +83,23 @@ def judge(sweep: list[Timings], constants: cost.Constants) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=["fit", "judge"])
-    parser.add_argument("sweep", type=Path)
+    parser.add_argument("timings", type=Path, metavar="TIMINGS")
+    parser.add_argument("--judge", action="store_true", help="only score the present constants on the timings")
     arguments = parser.parse_args()
+    if not arguments.timings.exists():
+        from sweep import sweep as time_sweep
+
+        time_sweep(arguments.timings)
 
     by_target: defaultdict[tuple[str, str], list[Timings]] = defaultdict(list)
-    for timings in read(arguments.sweep):
+    for timings in read(arguments.timings):
         by_target[timings.problem.gpu, timings.problem.timing].append(timings)
     fits = json.loads(cost.FITTED.read_text())
     for (gpu, timing), sweep in by_target.items():
-        constants = fit(sweep) if arguments.action == "fit" else cost.fitted(gpu, timing)
+        constants = cost.fitted(gpu, timing) if arguments.judge else fit(sweep)
         fits.setdefault(gpu, {})[timing] = constants._asdict()
         print(f"{gpu}, {timing}, {len(sweep)} problems. {judge(sweep, constants)}")
-    if arguments.action == "fit":
+    if not arguments.judge:
         cost.FITTED.write_text(json.dumps(fits, indent=2) + "\n")
 
 

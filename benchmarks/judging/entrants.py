@@ -12,7 +12,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import cost
-from tilebook.tuner.ops.gemm.pool import full_pool
+from tilebook.tuner.ops.gemm.pool import wide_pool
 from tilebook.tuner.problem import Problem
 
 FAVOURITES = 300
@@ -28,7 +28,7 @@ def favourites(problem: Problem) -> list[HopperConfig]:
 @functools.cache
 def _table(op: str, num_sms: int) -> cost.Table:
     kind = next(kind for kind in Kind if kind.op == op)
-    return cost.Table(kind, [config for config in full_pool() if not config.fault(kind, num_sms)])
+    return cost.Table(kind, [config for config in wide_pool() if not config.fault(kind, num_sms)])
 
 
 def read_extras(path: Path) -> tuple[dict[Problem, list[HopperConfig]], int]:

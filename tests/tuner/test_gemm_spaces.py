@@ -1,7 +1,7 @@
 """What the GEMMs' spaces offer, and how good the cost model is on recorded timings."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from statistics import mean
 
 import numpy as np
@@ -40,10 +40,17 @@ def test_whatever_a_space_offers_is_legal(kind, m, n, k, groups, target, num_sms
     assert space.legal(resolve(problem, []).config, problem) == space.predict(problem)
 
 
-def test_the_full_pool_varies_every_field():
+def test_the_full_pool_varies_every_field_with_few_cubins():
     configs = pool.full_pool()
-    assert {config.block_n for config in configs} > {*range(16, 129, 8), 256}
+    assert set(configs) < set(pool.wide_pool())
+    assert len({config.compiled for config in configs}) <= 64  # a job from empty caches compiles most of them
     assert all(len({config.fields()[name] for config in configs}) > 1 for name in configs[0].fields())
+
+
+def test_a_search_spreads_its_timings_over_cubins():
+    problem = make_problem(4096, 4096, 7168, gpu="h100")
+    cubins = Counter(config.compiled for config in space_of(problem).ranked(problem, 16))
+    assert max(cubins.values()) == 2
 
 
 def test_a_classic_answer_has_only_the_wave_rules_fields():

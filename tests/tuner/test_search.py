@@ -3,16 +3,14 @@
 import threading
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
-from support.fakes import FAKE_H100, NoCompiler, fake_tuner
+from support.fakes import FAKE_H100, NoCompiler
 from support.servers import wait_for
 from tilebook.kernels.errors import CompileError
 from tilebook.tuner.book import Book, Entry
 from tilebook.tuner.candidates import MAX_CANDIDATES, candidates
-from tilebook.tuner.consolidate import consolidate
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.measure.child import CannotStart, Child
 from tilebook.tuner.measure.compiler import Compiler
@@ -126,13 +124,14 @@ def test_a_wrong_candidate_never_wins():
 def test_a_candidate_that_does_not_compile_is_recorded():
     class Fussy(NoCompiler):
         def submit(self, build):
-            if build.config != RANKED[0]:
+            if build.config != RANKED[0].compiled:
                 return super().submit(build)
             future = Future()
             future.set_exception(CompileError("out of registers"))
             return future
 
-    [result] = tune({RANKED[0]: 1, RANKED[1]: 2}, compiler=Fussy())
+    other = next(config for config in RANKED if config.compiled != RANKED[0].compiled)
+    [result] = tune({RANKED[0]: 1, other: 2}, compiler=Fussy())
     assert (trial_of(result, RANKED[0]).outcome, result.time_us) == ("compile_failed", 2)
 
 
@@ -175,18 +174,3 @@ def test_a_rig_that_cannot_start_blames_no_candidate():
         pytest.raises(CannotStart, match="no_such"),
     ):
         list(tuner.tune([PROBLEM], Book()))
-
-
-def test_consolidation_shares_a_config_only_where_that_costs_little():
-    with fake_tuner() as tuner:
-        [template] = tuner.tune([PROBLEM], Book())
-
-    def result(m, own, shared_us):
-        trials = Trial(own.described(), "timed", 10.0, 0.1), Trial(RANKED[0].described(), "timed", shared_us, 0.2)
-        return replace(template, problem=PROBLEM._replace(m=m), config=own.described(), time_us=10.0, trials=trials)
-
-    changed = consolidate([result(1, RANKED[1], 10.1), result(2, RANKED[2], 10.05), result(4, RANKED[3], 10.5)])
-    assert [(each.problem.m, each.config, each.time_us) for each in changed] == [
-        (1, RANKED[0].described(), 10.1),
-        (2, RANKED[0].described(), 10.05),
-    ]

@@ -35,10 +35,11 @@ class Constants(NamedTuple):
     slab: float = 80.0  # a warpgroup's latency between two slabs, beside their multiplies...
     slab_column: float = 0.5  # ... and for each column that it scales
     swap_column: float = 1.0  # ... and more where each has a scale of its own
-    overlapped: float = 0.4  # the share of that latency that is left with unroll
+    overlapped: float = 0.4  # the share of that latency that is left with a second accumulator
     load: float = 500.0  # the latency of a load, which the stages in flight share...
     pair: float = 100.0  # ... and more when the stage must be free in both CTAs of a pair
-    shared_a: float = 15.0  # to wait for the other CTA's half of A
+    shared_a: float = 15.0  # to wait for the other CTA's half of A, which a tall tile does not feel...
+    shared_b: float = 5.0  # ... or of B
     # One tile
     tile: float = 400.0  # to start and end it
     store_kb: float = 12.0  # for each KiB of it that is written...
@@ -56,6 +57,7 @@ class Constants(NamedTuple):
     code: float = 15.0  # to fetch the instructions of each slab of each copy of the main loop
     front_mb: float = 350.0  # for the quantiser in front of a chained GEMM to move 1 MiB
     roomy: float = 200.0  # saved in a chain when there is room to start beside the GEMM before
+    early: float = 1000.0  # the most that early loads can save, when the stages hold that much
     # Limits are joined by a p-norm: the higher p, the better they overlap.
     step_norm: float = 4.0
     total_norm: float = 4.0
@@ -82,8 +84,8 @@ class Table:
         self.slabs = column("x_slabs") * column("y_slabs")
         self.share_a = np.array([1.0 + (config.multicast_operand == "a") for config in configs])
         self.share_b = np.array([1.0 + (config.multicast_operand == "b") for config in configs])
-        self.direct = np.maximum(self.swap, self.split_k > 1)
-        self.store_boxes = (1 - self.direct) * self.block_m / 16 * self.block_n / column("store_columns")
+        self.overlaps = column("overlaps")
+        self.store_boxes = (1 - self.swap) * self.block_m / 16 * self.block_n / column("store_columns")
         self.columns = self.block_n * self.share_a
         self.area = self.block_m * self.block_n
         # For each k block: every slab reads both its operands from shared memory, and TMA writes the stage once.
@@ -112,8 +114,8 @@ class _Steady(NamedTuple):
     sms: Array
     slots: Array
     """The CTAs that run at once."""
-    spare_slots: Array
-    """The most CTAs that leave each SM room for one more."""
+    room: Array
+    """The CTAs that fit on the whole device."""
     b_kb: Array
     on_chip: Array
     """A k block's multiplies and shared memory traffic, each to the power of the step's norm."""
@@ -174,11 +176,12 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     fetch = c.fetch_kb * (a_kb + steady.b_kb) + c.outside_row * waves.outside_rows / waves.per_cta
     shared_limits = steady.on_chip + power(fetch, c.step_norm)
     shared_step = power(shared_limits, 1 / c.step_norm)
-    unrolled = np.floor(steps / t.unroll) * t.unroll / steps
-    between_slabs = steady.between_slabs * (1 - (1 - c.overlapped) * (t.unroll > 1) * unrolled)
+    # The share of k blocks that follow another within an unrolled step.
+    unrolled = np.floor(steps / t.unroll) * (t.unroll - 1) / steps
+    between_slabs = steady.between_slabs * (1 - (1 - c.overlapped) * t.overlaps * unrolled)
     slabs = t.slabs * (c.tensor * t.slab_y / 128 + between_slabs)
     step = power(shared_limits + power(slabs, c.step_norm) + steady.ring, 1 / c.step_norm)
-    step = step + c.shared_a * (t.share_a - 1)
+    step = step + c.shared_a * (t.share_a - 1) * (t.block_m <= 128) + c.shared_b * (t.share_b - 1)
 
     # One CTA's latencies hide behind the work of another on its SM. The last epilogue hides behind nothing.
     one_cta = waves.per_cta * (steps * step + steady.epilogue)
@@ -186,12 +189,15 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
 
     rows = sizes.groups * sizes.mean_rows
     dram = c.dram_mb * (sizes.groups * sizes.n * sizes.k + rows * (sizes.k + 2 * sizes.n)) / 2**20
+    if target.chained:
+        running = np.minimum(waves.ctas, steady.slots)
+        dram = dram - np.minimum(np.minimum(c.dram_mb / 1024 * running * t.stages * steady.b_kb, c.early), dram / 2)
     l2 = c.l2_mb / 1024 * waves.ctas * steps * (c.coalesced * a_kb + steady.b_kb)
-    busy = power(power(on_sm, c.total_norm) + dram**c.total_norm + power(l2, c.total_norm), 1 / c.total_norm)
+    busy = power(power(on_sm, c.total_norm) + power(dram, c.total_norm) + power(l2, c.total_norm), 1 / c.total_norm)
 
     fixed = steady.launch
     if target.chained:
-        fixed = fixed - c.roomy * (np.minimum(waves.ctas, steady.slots) <= steady.spare_slots)
+        fixed = fixed - c.roomy * np.minimum(steady.room / running - 1, 1)
         if t.kind is Kind.DENSE:
             fixed += c.front_mb * 3 * sizes.m * sizes.k / 2**20
     return np.asarray((busy + steady.epilogue + fixed) / 1000)
@@ -199,21 +205,23 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
 
 @functools.lru_cache(maxsize=256)
 def _steady(t: Table, c: Constants, device_sms: int, num_sms: int) -> _Steady:
-    # Clusters cannot span GPCs, which differ in size, so large ones leave about one SM in eleven empty.
-    sms = np.minimum(device_sms * np.where(t.cluster > 3, 0.91, np.where(t.cluster > 2, 0.96, 1)), num_sms)
+    # Clusters cannot span GPCs, which differ in size, so those of three or more leave about one SM in ten empty.
+    sms = np.minimum(device_sms * np.where(t.cluster > 2, np.where(t.resident > 1, 0.95, 0.9), 1), num_sms)
     sms = np.maximum(sms // t.cluster, 1) * t.cluster
     tile_kb = t.area / 512
-    store = (c.store_kb + c.direct_kb * t.direct) * tile_kb / t.split_k + c.store_box * t.store_boxes
+    store = (c.store_kb + c.direct_kb * t.swap) * tile_kb + c.store_box * t.store_boxes
+    store = store / np.minimum(t.split_k, 2)
+    epilogue = c.tile + store + (t.split_k > 1) * (c.split + c.split_kb * tile_kb * (1 - 1 / t.split_k))
     return _Steady(
         sms=sms,
         slots=sms * (t.resident if num_sms == device_sms else 1),
-        spare_slots=device_sms * (t.resident - 1),
+        room=device_sms * t.resident,
         b_kb=t.block_n / t.share_b * SCALE_BLOCK / 1024,
         on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * t.smem_kb) ** c.step_norm,
         between_slabs=c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y,
         ring=((c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)) ** c.step_norm,
         store=store,
-        epilogue=c.tile + store + (t.split_k > 1) * (c.split + c.split_kb * tile_kb),
+        epilogue=epilogue,
         launch=c.launch + c.cluster * (t.cluster - 1) + c.code * t.code,
     )
 

@@ -17,8 +17,8 @@ from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.record import Space
 from tilebook.tuner.problem import Problem
 
-# The model errs alike on configs that share a tile, so a few of each tile find the best sooner than all of one.
-_PER_TILE = 3
+# The model errs alike on configs that share a cubin, so all but two of each count as this much slower.
+_PER_CUBIN, _MORE_OF_THE_SAME = 2, 1.15
 
 # The estimates that the cost model makes at once: enough to share NumPy's overhead, and few enough to stay in cache.
 _AT_ONCE = 4000
@@ -27,7 +27,7 @@ _AT_ONCE = 4000
 _AMPLE_ELEMENTS, _LARGE_TILE = 2 * 128 * 256, 128 * 128
 
 # Of the configs without a cluster, which suit any cap, those that together cover model shapes best by the cost model.
-_FOR_ALL = HopperConfig(64, 128, 0, unroll=4), HopperConfig(128, 192, 0), HopperConfig(128, 256, 0)
+_FOR_ALL = HopperConfig(64, 128, 0, unroll=4), HopperConfig(128, 192, 0, unroll=4), HopperConfig(128, 256, 0, unroll=4)
 _FOR_FEW_ROWS = HopperConfig(8, 64, 0, swap=True, resident=2, unroll=4)
 _FALLBACKS = {
     Kind.DENSE: (*_FOR_ALL, _FOR_FEW_ROWS, HopperConfig(64, 64, 0, unroll=4), HopperConfig(64, 32, 0, unroll=4)),
@@ -73,17 +73,13 @@ class _HopperSpace(Space[HopperConfig]):
 
     def _ranked_in(self, table: cost.Table, problem: Problem, count: int) -> list[HopperConfig]:
         times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
-        chosen: list[HopperConfig] = []
-        tiles: Counter[tuple[int, int]] = Counter()
+        scores: dict[HopperConfig, float] = {}
+        cubins: Counter[HopperConfig] = Counter()
         for at in np.argsort(times, kind="stable"):
-            config = table.configs[at]
-            tile = config.block_m, config.block_n
-            if tiles[tile] < _PER_TILE and not self.fault(config, problem):
-                tiles[tile] += 1
-                chosen.append(config)
-                if len(chosen) == count:
-                    break
-        return chosen
+            if not self.fault(config := table.configs[at], problem):
+                cubins[config.compiled] += 1
+                scores[config] = times[at] * (_MORE_OF_THE_SAME if cubins[config.compiled] > _PER_CUBIN else 1)
+        return sorted(scores, key=scores.__getitem__)[:count]
 
 
 class FullSpace(_HopperSpace):
@@ -94,7 +90,7 @@ class FullSpace(_HopperSpace):
         return [shape.deepest() for shape in _FALLBACKS[self.kind]]
 
     def table(self, problem: Problem) -> cost.Table:
-        return _full_table(self.kind, self._row_class(problem), short=False)
+        return _full_table(self.kind, self._row_class(problem))
 
     def predict(self, problem: Problem) -> HopperConfig:
         table = self._shortlist(problem)
@@ -120,7 +116,7 @@ class FullSpace(_HopperSpace):
         _, m, n, _, groups, _, _, num_sms, _, _ = problem
         if groups == 1 and num_sms > 1 and m >= 512 and n >= 512 and m * n >= _AMPLE_ELEMENTS * num_sms:
             return _large_tiles(self.kind)
-        return _full_table(self.kind, self._row_class(problem), short=True)
+        return _full_table(self.kind, self._row_class(problem))
 
     def _or_legal(self, table: cost.Table, at: int, problem: Problem) -> HopperConfig:
         """The table's favourite, unless its cluster exceeds a cap of a few SMs."""
@@ -156,7 +152,7 @@ _table_of = functools.lru_cache(maxsize=64)(cost.Table)
 
 
 @functools.cache
-def _full_table(kind: Kind, rows: int, short: bool) -> cost.Table:
+def _full_table(kind: Kind, rows: int) -> cost.Table:
     """The configs that suit matrices of more than half of `rows`, and at most that many."""
 
     def suits(config: HopperConfig) -> bool:
@@ -165,9 +161,7 @@ def _full_table(kind: Kind, rows: int, short: bool) -> cost.Table:
         pair_rows = config.block_m << (config.multicast_operand == "b" and kind is not Kind.CONTIGUOUS)
         return rows >= 32 and pair_rows <= max(rows, 64)
 
-    legal = (
-        config for config in (pool.shortlist() if short else pool.full_pool()) if not config.fault(kind, config.cluster)
-    )
+    legal = (config for config in pool.full_pool() if not config.fault(kind, config.cluster))
     return cost.Table(kind, [config for config in legal if suits(config)])
 
 
@@ -178,7 +172,7 @@ def _large_tiles(kind: Kind) -> cost.Table:
         larger = "a" if config.block_m > config.block_n else "b"
         return config.block_m * config.block_n >= _LARGE_TILE and config.multicast_operand == larger
 
-    return cost.Table(kind, [*filter(suits, _full_table(kind, 512, short=True).configs)])
+    return cost.Table(kind, [*filter(suits, _full_table(kind, 512).configs)])
 
 
 @functools.cache
