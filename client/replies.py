@@ -70,7 +70,6 @@ class Job(_Reply):
     timed: int
     reused: int
     failed: int
-    no_kernel: list[str]
     skipped: list[dict[str, str]]
     created_at: str
     started_at: str | None

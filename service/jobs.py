@@ -111,7 +111,6 @@ def _job_row(job_id: str, order: Order) -> dict[str, Any]:
         "revision": kernels_revision(),
         "force": order.force,
         "for_model": order.for_model,
-        "no_kernel": order.no_kernel,
         "skipped": [layer.model_dump() for layer in order.skipped],
         "created_at": datetime.now(UTC),
     }
@@ -135,7 +134,7 @@ def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
         timed=counts.get("timed", 0),
         reused=counts.get("reused", 0),
         failed=counts.get("failed", 0),
-        **{name: row[name] for name in ("id", "name", "priority", "no_kernel", "skipped")},
+        **{name: row[name] for name in ("id", "name", "priority", "skipped")},
         **{name: row[name] for name in ("created_at", "started_at", "finished_at")},
     )
 

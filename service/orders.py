@@ -7,7 +7,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.schemas import JobPriority, JobRequest, Shape, SkippedLayer, Target
 from tilebook.tuner.keys import make_problem
-from tilebook.tuner.ops import OPS, op_named
+from tilebook.tuner.ops import op_named
 from tilebook.tuner.plans import plan_model
 from tilebook.tuner.problem import Problem
 
@@ -22,7 +22,6 @@ class Order:
     for_model: bool
     name: str | None
     priority: JobPriority
-    no_kernel: list[str] = field(default_factory=list)
     skipped: list[SkippedLayer] = field(default_factory=list)
 
 
@@ -65,7 +64,7 @@ def _model_order(request: JobRequest, model: dict[str, Any]) -> Order:
     )
     shapes = plan.shapes(request.m)
     wanted = _wanted_ops(request, list(dict.fromkeys(shape.op for shape in shapes)))
-    choices = _choices(request, [name for name in wanted if name in OPS])
+    choices = _choices(request, wanted)
     target = request.model_dump(include={"num_sms", "timing"})
     shapes = [shape for shape in shapes if shape.op in choices]
     gpus = _gpus(request)
@@ -81,7 +80,6 @@ def _model_order(request: JobRequest, model: dict[str, Any]) -> Order:
         for_model=True,
         name=request.name,
         priority=request.priority,
-        no_kernel=[name for name in wanted if name not in OPS],
         skipped=[SkippedLayer(name=layer.name, reason=layer.reason) for layer in plan.skipped],
     )
 
@@ -107,9 +105,8 @@ def _wanted_ops(request: JobRequest, planned: list[str]) -> list[str]:
     for name in wanted:
         if name not in planned:
             raise InputError("op", f"this model's plan has no {name!r}, only {', '.join(planned)}")
-    if not any(name in OPS for name in wanted):
-        reason = f"there is no kernel yet for {', '.join(wanted)}" if wanted else "every layer was skipped"
-        raise InputError("op" if request.op else "model", f"nothing is left to tune: {reason}")
+    if not wanted:
+        raise InputError("model", "nothing is left to tune: every layer was skipped")
     return wanted
 
 

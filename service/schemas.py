@@ -231,7 +231,6 @@ class Job(Output):
             "timed": 212,
             "reused": 80,
             "failed": 0,
-            "no_kernel": [],
             "skipped": [],
             "created_at": "2026-01-05T09:30:00Z",
             "started_at": "2026-01-05T09:30:01Z",
@@ -252,7 +251,6 @@ class Job(Output):
     reused: int
     """Problems that had a result already."""
     failed: int
-    no_kernel: list[str]
     """The ops of the model's plan that cannot be tuned yet."""
     skipped: list[SkippedLayer]
     """The layers that `skip_misaligned` left out."""

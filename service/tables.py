@@ -96,7 +96,6 @@ jobs = sa.Table(
     sa.Column("revision", sa.Text, nullable=False),
     sa.Column("force", sa.Boolean, nullable=False),
     sa.Column("for_model", sa.Boolean, nullable=False),
-    sa.Column("no_kernel", sa.JSON, nullable=False),
     sa.Column("skipped", sa.JSON, nullable=False),
     # Whether an open job runs is not stored but read from heartbeats, so no crash can leave it wrong.
     sa.Column("ending", sa.Text, index=True),

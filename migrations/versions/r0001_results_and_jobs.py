@@ -88,7 +88,6 @@ def _create_jobs() -> None:
         sa.Column("revision", sa.Text, nullable=False),
         sa.Column("force", sa.Boolean, nullable=False),
         sa.Column("for_model", sa.Boolean, nullable=False),
-        sa.Column("no_kernel", sa.JSON, nullable=False),
         sa.Column("skipped", sa.JSON, nullable=False),
         sa.Column("ending", sa.Text),
         sa.Column("error", sa.Text),

@@ -12,7 +12,7 @@ def row(m, n=4096, **fields):
 
 
 def printed(capsys, rows, every_row=False):
-    print_report(Report(None, "done", None, [], [], rows), every_row=every_row)
+    print_report(Report(None, "done", None, [], rows), every_row=every_row)
     return capsys.readouterr().out
 
 

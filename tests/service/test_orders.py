@@ -23,16 +23,12 @@ def test_a_shape_takes_the_key_fields_that_it_lacks_from_the_job():
     assert [(problem.timing, problem.num_sms) for problem in problems] == [("plain", 112), ("chained", 112)]
 
 
-def test_a_model_yields_its_plan_and_names_the_ops_without_a_kernel(monkeypatch):
-    monkeypatch.delitem(OPS, "gemm_masked")
+def test_a_model_yields_its_plan():
     planned = plan_model(MOE_MODEL, 2).shapes([1, 16])
     ordered = order(model=MOE_MODEL, tp=2, m=[1, 16])
     assert {problem[:5] for problem in ordered.problems} == {
-        (shape.op, shape.m, shape.n, shape.k, shape.groups) for shape in planned if shape.op in OPS
+        (shape.op, shape.m, shape.n, shape.k, shape.groups) for shape in planned
     }
-    assert "gemm_masked" in ordered.no_kernel
-    with pytest.raises(InputError, match="no kernel yet for gemm_masked"):
-        order(model=MOE_MODEL, op="gemm_masked")
 
 
 def test_a_job_is_tuned_on_each_of_its_gpu_types():
@@ -45,7 +41,7 @@ def test_a_job_is_tuned_on_each_of_its_gpu_types():
 
 def test_op_filters_a_plan():
     ordered = order(model=MOE_MODEL, m=[16], op="gemm_masked, gemm")
-    assert ({problem.op for problem in ordered.problems}, ordered.no_kernel) == ({"gemm", "gemm_masked"}, [])
+    assert {problem.op for problem in ordered.problems} == {"gemm", "gemm_masked"}
 
 
 def test_a_space_applies_to_the_ops_that_have_it(monkeypatch):

@@ -26,7 +26,6 @@ class Report:
     """That of the service's job. A local run has none."""
     status: str
     message: str | None
-    no_kernel: list[str]
     skipped: list[dict[str, str]]
     results: list[JobResult]
 

@@ -14,7 +14,7 @@ from tilebook.client.replies import JobResult
 def submit_only(request: dict[str, Any], *, as_json: bool) -> None:
     with Client() as client:
         job = client.submit(**request)
-    _tell_what_is_left_out(job.no_kernel, job.skipped)
+    _tell_what_is_left_out(job.skipped)
     if job.message:
         output.tell(f"Waiting: {job.message}")
     if as_json:
@@ -27,14 +27,14 @@ def run_on_service(request: dict[str, Any]) -> Report:
     with Client() as client:
         job = submitted = client.submit(**request)
         try:
-            _tell_what_is_left_out(job.no_kernel, job.skipped)
+            _tell_what_is_left_out(job.skipped)
             output.tell(f"Job {job.id}: {_size_text(job.total, job.total - job.reused)}")
             with TuningProgress(job.total - job.reused) as progress:
                 for job in client.follow(submitted.id):
                     progress.show(job.timed + job.failed, job.total - job.reused, None if job.ended else job.message)
         except KeyboardInterrupt:
             job = client.cancel(job.id)
-        return Report(job.id, job.status, job.message, job.no_kernel, job.skipped, client.job_results(job.id))
+        return Report(job.id, job.status, job.message, job.skipped, client.job_results(job.id))
 
 
 def run_locally(request: dict[str, Any]) -> Report:
@@ -48,7 +48,7 @@ def run_locally(request: dict[str, Any]) -> Report:
         skipped = [layer.model_dump() for layer in job.order.skipped]
         status = "done"
         try:
-            _tell_what_is_left_out(job.order.no_kernel, skipped)
+            _tell_what_is_left_out(skipped)
             output.tell(_size_text(len(job.order.problems), len(job.to_time)))
             with TuningProgress(len(job.to_time)) as progress:
                 job.run(progress.advance)
@@ -57,12 +57,10 @@ def run_locally(request: dict[str, Any]) -> Report:
         results = [JobResult.from_json(result.model_dump()) for result in job.results()]
     if all(result.status == "failed" for result in results):
         status = "failed"
-    return Report(None, status, None, job.order.no_kernel, skipped, results)
+    return Report(None, status, None, skipped, results)
 
 
-def _tell_what_is_left_out(no_kernel: list[str], skipped: list[dict[str, str]]) -> None:
-    if no_kernel:
-        output.tell(f"No kernel yet, so not tuned: {', '.join(no_kernel)}")
+def _tell_what_is_left_out(skipped: list[dict[str, str]]) -> None:
     for layer in skipped:
         output.tell(f"Skipped {layer['name']}: {layer['reason']}")
 

@@ -17,11 +17,7 @@ function timing(job) {
 }
 
 function remarks(job) {
-  return [
-    job.message,
-    job.no_kernel.length > 0 && `No kernel yet for ${job.no_kernel.join(", ")}`,
-    ...job.skipped.map((layer) => `Skipped ${layer.name}: ${layer.reason}`),
-  ].filter(Boolean);
+  return [job.message, ...job.skipped.map((layer) => `Skipped ${layer.name}: ${layer.reason}`)].filter(Boolean);
 }
 
 class JobView {
