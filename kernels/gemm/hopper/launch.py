@@ -57,6 +57,9 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
     step_bytes = ceil_div(clusters, readers) * config.split_k * span_n * SCALE_BLOCK
     pace = min(math.ceil(step_bytes / dram_bytes_per_cycle(device)), 0xFFFF) if how.constant_weights else 0
 
+    # Whether no later wave comes back to a weight. A group's rows are unknown here, but a short tile means few.
+    read_once = (count_m == 1 or count_m * count_n == clusters) if kind is Kind.DENSE else config.block_m <= 64
+
     # Of a shared operand, each CTA of the pair fetches half.
     shares_a, shares_b = config.multicast_operand == "a", config.multicast_operand == "b"
     a_rows = config.block_m if shares_a else min(config.block_m, m)  # TMA is slow to fill rows that A does not have
@@ -84,7 +87,7 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
         *plane_strides(b_scales),
         *(m, n, count_n, config.output_bytes, k_blocks, groups, band, a_rows, pace),
         *(config.stages, config.staged_slabs, shares_a, shares_b, config.split_k),
-        *(how.constant_weights, _read_once(kind, config, count_m), not by_tma, ceil_div(1 << 15, config.split_k)),
+        *(how.constant_weights, read_once, not by_tma, ceil_div(1 << 15, config.split_k)),
         cluster=config.cluster,
         smem_bytes=config.smem_bytes,
     )
@@ -105,11 +108,6 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
         )
 
     return launcher
-
-
-def _read_once(kind: Kind, config: HopperConfig, count_m: int) -> bool:
-    """Whether one cluster alone reads each weight. A group's rows are unknown here, but a short tile means few."""
-    return count_m == 1 if kind is Kind.DENSE else config.block_m <= 64
 
 
 def _is_column_major(address: int, shape: tuple[int, int, int], strides: tuple[int, int, int]) -> bool:

@@ -22,6 +22,7 @@ FITTED = Path(__file__).with_name("constants.json")
 
 # Twenty times the error that `_rough_power` can leave in an estimate.
 _ROUGH_ERROR = 1e-4
+_HARMONICS = np.pi, 2 * np.pi, 3 * np.pi
 
 
 class Constants(NamedTuple):
@@ -236,9 +237,14 @@ def _waves(t: Table, steady: _Steady, sizes: _Sizes, routed: bool) -> _Waves:
     ctas = tiles_m * spans_n * t.share_a * t.split_k
 
     def rounds(places: Array) -> Array:
-        """Routing varies, and with it how full the last wave is."""
         exact: Array = ctas / places
-        return np.maximum(exact + 0.5, 1) if routed else np.ceil(exact)
+        if not routed:
+            return np.ceil(exact)
+        # Routing varies, and blurs the ceiling's steps: its mean is a sawtooth's series, damped by the spread of the
+        # tile count. That is about half of what independent groups would give, since their rows have a fixed sum.
+        spread = exact / 2 * np.maximum(spans_m.std(0) / spans_m.mean(0), 0.01) / np.sqrt(sizes.groups)
+        teeth = sum(np.sin(2 * turn * exact) / turn * np.exp(-2 * (turn * spread) ** 2) for turn in _HARMONICS)
+        return np.asarray(np.maximum(exact + 0.5 + teeth, 1))
 
     outside_rows = np.minimum(spans_n * t.columns - sizes.n, t.block_n) / t.share_b
     if t.kind is Kind.DENSE:

@@ -30,7 +30,7 @@ struct Arguments {
   u8 share_a, share_b;    // 1 if a pair of CTAs fetches that operand once for both
   u8 split_k;
   bool constant_weights;  // no earlier kernel writes B or its scales, so they may be read before those end
-  bool weights_read_once; // so they need not push anything else out of L2
+  bool weights_read_once; // or by all at one time, so they need not push anything else out of L2
   bool gather_scales;     // A's scales are laid out in a way that TMA cannot read
   u16 split_reciprocal;   // 2^15 / split_k, rounded up
 };
@@ -47,10 +47,6 @@ using Slab = float[4 * FRAGMENTS];
 
 static_assert(WARPGROUPS * X_SLABS * 64 == (SWAP ? BLOCK_N : BLOCK_M));
 static_assert(Y_SLABS * SLAB_Y == (SWAP ? BLOCK_M : BLOCK_N));
-
-template <int V> struct Int {
-  static constexpr int value = V;
-};
 
 __host__ __device__ constexpr u32 ceil_div(u32 a, u32 b) { return (a + b - 1) / b; }
 

@@ -71,9 +71,10 @@ template <bool SHARED> DEVICE void load_weights(const Arguments& args, SharedMem
   Scheduler scheduler(args);
   Tile first;
   if (!scheduler.next(first)) return;
-  const u64 policy = args.weights_read_once ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
+  const u64 usual_policy = args.weights_read_once ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
   if (SHARED) ptx::cluster_wait();
   Ring ring = fill_ring(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
+    const u64 policy = KIND == MASKED && tile.alone ? ptx::EVICT_FIRST : usual_policy;
     if (ptx::elect_one()) {
       const u32 to = smem.b(stage), full = smem.full(stage);
       const int3 at{k_block * BLOCK_K, tile.n0, tile.group};

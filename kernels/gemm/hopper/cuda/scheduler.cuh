@@ -10,6 +10,7 @@ struct Tile {
   int m0 = 0, n0 = 0;
   int rows = 0;         // rows to write from m0 on: may exceed the tile, or be 0 or less in one CTA of a pair
   bool same_b = true;   // false if the other CTA of a pair that shares B is in another group
+  bool alone = false;   // no other piece of a masked group reads its weights
 
   DEVICE int a_plane() const { return KIND == MASKED ? group : 0; }  // only masked A and D have one for each group
 };
@@ -170,8 +171,9 @@ template <> class SchedulerOf<MASKED> : Walk {
       if (const u32 beyond = __ballot_sync(ptx::ALL_LANES, piece < end)) {
         const int holder = __ffs(beyond) - 1;
         const u32 start = ptx::uniform(__shfl_sync(ptx::ALL_LANES, end - pieces_in(rows), holder));
-        tile = locate(piece - start, ptx::uniform(__shfl_sync(ptx::ALL_LANES, rows, holder)));
-        tile.group = first_group + holder;
+        const int group_rows = ptx::uniform(__shfl_sync(ptx::ALL_LANES, rows, holder));
+        tile = locate(piece - start, group_rows);
+        tile.group = first_group + holder, tile.alone = pieces_along_m(group_rows) == 1;
         piece += stride();
         return true;
       }
