@@ -236,22 +236,23 @@ class DecodeStep:
             hidden = layer(hidden, position_embeddings=self.rotation, past_key_values=self)
         return model.lm_head(model.model.norm(hidden))
 
-    def graph(self, model: Any) -> tuple[Graph, bool]:
-        """Also tells whether a replay gives the bits of an eager run."""
+    def graph(self, model: Any) -> tuple[Graph, float]:
+        """Also gives the largest distance of a replay's logits from an eager run's."""
         eager, replayed = self.run(model), []
         torch.cuda.synchronize()
         graph = Graph(lambda _: replayed.append(self.run(model)), STEPS_PER_GRAPH)
         torch.cuda.synchronize()
-        return graph, torch.equal(replayed[-1], eager)
+        return graph, float((torch.stack(replayed) - eager).abs().max())
 
 
 def measure(name: str, pair: Pair, batch: int) -> list[str]:
     """Prints one row, and returns what is wrong with it."""
     errors, step = logit_errors(pair, batch), DecodeStep(pair.stock, batch)
-    ours, repeats = step.graph(pair.fast)
+    ours, drift = step.graph(pair.fast)
     with running_on(DEEP_GEMM, pair):
-        peer, _ = step.graph(pair.fast)
-    ours_us, peer_us, bf16_us = map(median, race([ours, peer, step.graph(pair.stock)[0]], ROUNDS, REST_US))
+        peer, peer_drift = step.graph(pair.fast)
+    stock, stock_drift = step.graph(pair.stock)
+    ours_us, peer_us, bf16_us = map(median, race([ours, peer, stock], ROUNDS, REST_US))
     print(
         f"{name}, batch {batch}: {ours_us:.1f} us a step; DeepGEMM {peer_us:.1f} ({peer_us / ours_us:.3f}x), "
         f"bf16 {bf16_us:.1f} ({bf16_us / ours_us:.3f}x); logit error",
@@ -259,9 +260,10 @@ def measure(name: str, pair: Pair, batch: int) -> list[str]:
     )
     limit = min(MAX_ERROR_RATIO * errors["torch"], MAX_ERROR)
     faults = [f"the logits of {who} are off by {error:.3f}" for who, error in errors.items() if not error <= limit]
-    return [
-        f"{name}, batch {batch}: {fault}" for fault in faults + ["a replay differs from an eager run"] * (not repeats)
-    ]
+    if drift:
+        peers = f"DeepGEMM's by {peer_drift:.2g}, bf16's by {stock_drift:.2g}"
+        faults.append(f"a replay differs from an eager run by up to {drift:.2g} ({peers})")
+    return [f"{name}, batch {batch}: {fault}" for fault in faults]
 
 
 @torch.no_grad()

@@ -1,5 +1,7 @@
 """The GEMMs in CUDA graphs, each started while the kernels before it still run."""
 
+import random
+
 import pytest
 import torch
 import triton
@@ -14,8 +16,11 @@ from tilebook.kernels.gemm.reference import gemm_reference
 from tilebook.kernels.quantize import launch as quantizer
 from tilebook.kernels.quantize.config import QuantizeConfig
 from tilebook.kernels.tensors import gpu_of
+from tilebook.tuner.book import Book
+from tilebook.tuner.candidates import candidates
+from tilebook.tuner.keys import make_problem
 from tilebook.tuner.measure.graphs import Graph
-from tilebook.tuner.ops.gemm.workload import random_activations
+from tilebook.tuner.ops.gemm.workload import GemmWorkload, random_activations
 
 pytestmark = pytest.mark.gpu
 
@@ -57,6 +62,33 @@ def test_a_chain_gives_the_bits_of_single_launches_as_inputs_and_routing_change(
                 (each.out.flatten(0, -2)[rows] != was).sum() for each, was in zip(calls, singles, strict=True)
             )
         assert differing == 0
+
+
+@pytest.mark.parametrize(("n", "k"), [(4096, 4096), (1024, 4096), (12288, 4096), (4096, 12288)])
+@pytest.mark.parametrize("m", [1, 32])
+def test_every_candidate_of_a_decode_step_repeats_its_bits_behind_every_other(m, n, k):
+    """Few rows and cold weights are where kernels overlap most, and where CTAs of different configs share an SM."""
+    problem = make_problem(m, n, k)
+    configs = candidates(problem, Book())
+    workload = GemmWorkload(problem, len(configs))
+    outs = [torch.empty_like(each.out) for each in workload.operands]
+    xs = [random_activations(m, k) for _ in configs]
+    _, a, a_scales = workload.front[0]
+
+    def step(call, how):
+        quantizer.launch(QuantizeConfig(), xs[call], a, a_scales, how.pdl)
+        launch(configs[call], workload.operands[call]._replace(a=a, out=outs[call]), how)
+
+    for call in range(len(configs)):
+        step(call, Launch(problem.num_sms, pdl=False))
+    singles, differing = torch.stack(outs), torch.zeros(len(configs), dtype=torch.int64, device="cuda")
+    for seed in range(8):
+        order = random.Random(seed).sample(range(len(configs)), len(configs))
+        graph = Graph(lambda at, order=order: step(order[at], Launch(problem.num_sms, True, True)), len(order))
+        for _ in range(100):
+            graph.replay()
+            differing += (torch.stack(outs) != singles).sum((1, 2))
+    assert {str(config): count for config, count in zip(configs, differing.tolist(), strict=True) if count} == {}
 
 
 @triton.jit
