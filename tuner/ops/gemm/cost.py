@@ -123,6 +123,7 @@ class _Steady(NamedTuple):
     between_slabs: Array
     ring: Array
     """A load's latency for each stage in flight, to the power of the step's norm."""
+    sharing: Array
     store: Array
     epilogue: Array
     launch: Array
@@ -182,7 +183,7 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     between_slabs = steady.between_slabs * (1 - (1 - c.overlapped) * t.overlaps * unrolled)
     slabs = t.slabs * (c.tensor * t.slab_y / 128 + between_slabs)
     step = power(shared_limits + power(slabs, c.step_norm) + steady.ring, 1 / c.step_norm)
-    step = step + c.shared_a * (t.share_a - 1) * (t.block_m <= 128) + c.shared_b * (t.share_b - 1)
+    step = step + steady.sharing
 
     # One CTA's latencies hide behind the work of another on its SM. The last epilogue hides behind nothing.
     one_cta = waves.per_cta * (steps * step + steady.epilogue)
@@ -192,7 +193,7 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     dram = c.dram_mb * (sizes.groups * sizes.n * sizes.k + rows * (sizes.k + 2 * sizes.n)) / 2**20
     if target.chained:
         running = np.minimum(waves.ctas, steady.slots)
-        dram = dram - np.minimum(np.minimum(c.dram_mb / 1024 * running * t.stages * steady.b_kb, c.early), dram / 2)
+        dram = dram - np.minimum(np.minimum(running * (c.dram_mb / 1024 * t.stages * steady.b_kb), c.early), dram / 2)
     l2 = c.l2_mb / 1024 * waves.ctas * steps * (c.coalesced * a_kb + steady.b_kb)
     busy = power(power(on_sm, c.total_norm) + power(dram, c.total_norm) + power(l2, c.total_norm), 1 / c.total_norm)
 
@@ -221,6 +222,7 @@ def _steady(t: Table, c: Constants, device_sms: int, num_sms: int) -> _Steady:
         on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * t.smem_kb) ** c.step_norm,
         between_slabs=c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y,
         ring=((c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)) ** c.step_norm,
+        sharing=c.shared_a * (t.share_a - 1) * (t.block_m <= 128) + c.shared_b * (t.share_b - 1),
         store=store,
         epilogue=epilogue,
         launch=c.launch + c.cluster * (t.cluster - 1) + c.code * t.code,

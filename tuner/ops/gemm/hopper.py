@@ -90,7 +90,7 @@ class FullSpace(_HopperSpace):
         return [shape.deepest() for shape in _FALLBACKS[self.kind]]
 
     def table(self, problem: Problem) -> cost.Table:
-        return _full_table(self.kind, self._row_class(problem))
+        return _full_table(self.kind, self._row_class(problem), short=False)
 
     def predict(self, problem: Problem) -> HopperConfig:
         table = self._shortlist(problem)
@@ -116,7 +116,7 @@ class FullSpace(_HopperSpace):
         _, m, n, _, groups, _, _, num_sms, _, _ = problem
         if groups == 1 and num_sms > 1 and m >= 512 and n >= 512 and m * n >= _AMPLE_ELEMENTS * num_sms:
             return _large_tiles(self.kind)
-        return _full_table(self.kind, self._row_class(problem))
+        return _full_table(self.kind, self._row_class(problem), short=True)
 
     def _or_legal(self, table: cost.Table, at: int, problem: Problem) -> HopperConfig:
         """The table's favourite, unless its cluster exceeds a cap of a few SMs."""
@@ -152,7 +152,7 @@ _table_of = functools.lru_cache(maxsize=64)(cost.Table)
 
 
 @functools.cache
-def _full_table(kind: Kind, rows: int) -> cost.Table:
+def _full_table(kind: Kind, rows: int, short: bool) -> cost.Table:
     """The configs that suit matrices of more than half of `rows`, and at most that many."""
 
     def suits(config: HopperConfig) -> bool:
@@ -161,7 +161,8 @@ def _full_table(kind: Kind, rows: int) -> cost.Table:
         pair_rows = config.block_m << (config.multicast_operand == "b" and kind is not Kind.CONTIGUOUS)
         return rows >= 32 and pair_rows <= max(rows, 64)
 
-    legal = (config for config in pool.full_pool() if not config.fault(kind, config.cluster))
+    configs = pool.shortlist() if short else pool.full_pool()
+    legal = (config for config in configs if not config.fault(kind, config.cluster))
     return cost.Table(kind, [config for config in legal if suits(config)])
 
 
@@ -172,7 +173,7 @@ def _large_tiles(kind: Kind) -> cost.Table:
         larger = "a" if config.block_m > config.block_n else "b"
         return config.block_m * config.block_n >= _LARGE_TILE and config.multicast_operand == larger
 
-    return cost.Table(kind, [*filter(suits, _full_table(kind, 512).configs)])
+    return cost.Table(kind, [*filter(suits, _full_table(kind, 512, short=True).configs)])
 
 
 @functools.cache

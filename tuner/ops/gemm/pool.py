@@ -58,6 +58,21 @@ def full_pool() -> tuple[HopperConfig, ...]:
 
 
 @functools.cache
+def shortlist() -> tuple[HopperConfig, ...]:
+    """What a prediction chooses among. The cost model would hardly ever favour the rest, and each takes it time."""
+    pool = set(full_pool())
+
+    def is_likely(config: HopperConfig) -> bool:
+        has_twin = config.unroll != 4 and replace(config, unroll=4) in pool
+        shares_little = config.multicast_operand == "a" and config.block_m <= 128
+        sliver = config.unroll == 1 and (config.block_m == 64 or config.block_n == 32)
+        crowded = not config.swap and config.resident > 1 and (config.split_k > 1 or config.block_m > 64)
+        return config == config.deepest() and not (has_twin or shares_little or sliver or crowded)
+
+    return tuple(filter(is_likely, full_pool()))
+
+
+@functools.cache
 def classic_pool() -> tuple[HopperConfig, ...]:
     return tuple(
         HopperConfig(block_m, block_n, stages, operand)
