@@ -178,7 +178,7 @@ def test_an_error_of_the_tuner_fails_the_job_and_spares_the_worker(server):
 def test_only_a_models_job_ends_by_choosing_few_configs(site, server):
     request = {"model": SMALL_MODEL, "m": [16], "op": "gemm", "gpu": "h100"}
     first, *others = make_order(JobRequest.parse(request)).problems
-    common, rare = ({**space_of(first).baseline(first).fields(), "stages": stages} for stages in (4, 5))
+    common, rare = ({**space_of(first).baseline(first).fields(), "block_n": block_n} for block_n in (16, 24))
     # The first problem's winner is barely ahead of the config that all the others use.
     near_tie = (Trial(rare, "timed", 10.0, 0.1), Trial(common, "timed", 10.01, 0.1))
     site.add(
