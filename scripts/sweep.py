@@ -10,16 +10,12 @@ from contextlib import closing
 from pathlib import Path
 from statistics import mean
 
-import numpy as np
-
 from tilebook.kernels.devices import device_at
 from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.keys import TIMINGS, make_problem
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.measure.rig import GpuRig
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.ops.gemm import cost, pool
 from tilebook.tuner.problem import Problem
 
 # Layers of Llama 3.1 8B and of the smaller Qwen3 models at several tp. The benchmarks use none of them.
@@ -36,11 +32,10 @@ def problems(gpu: str) -> Iterator[Problem]:
             yield from (make_problem(m, n, k, gpu=gpu, timing=timing) for m in ROWS if m * n * k < 1.5e11)
 
 
-def configs_of(problem: Problem, table: cost.Table) -> list[HopperConfig]:
+def configs_of(problem: Problem) -> list[HopperConfig]:
     """Those that the model likes, and a sample of those that it does not, so that a fit can correct it."""
-    times_us = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
     liked, rest, tiles = [], [], Counter()
-    for config in (table.configs[at] for at in np.argsort(times_us, kind="stable")[:OTHERS_AMONG]):
+    for config in space_of(problem).widely_ranked(problem, OTHERS_AMONG):
         tiles[config.block_m, config.block_n] += 1
         is_liked = len(liked) < FAVOURITES and tiles[config.block_m, config.block_n] <= PER_TILE
         (liked if is_liked else rest).append(config)
@@ -48,8 +43,7 @@ def configs_of(problem: Problem, table: cost.Table) -> list[HopperConfig]:
 
 
 def sweep(output: Path) -> None:
-    table = cost.Table(Kind.DENSE, pool.wide_pool())
-    plan = {problem: configs_of(problem, table) for problem in problems(device_at(0).gpu.name)}
+    plan = {problem: configs_of(problem) for problem in problems(device_at(0).gpu.name)}
     with closing(Compiler()) as compiler, output.open("w", newline="") as file:
         compiled = {
             problem: [compiler.submit(space_of(problem).build(config, problem)) for config in configs]

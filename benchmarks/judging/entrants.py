@@ -1,34 +1,19 @@
 """The configs that a problem's sweep times."""
 
-import functools
 import json
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
 from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.keys import make_problem
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.ops.gemm import cost
-from tilebook.tuner.ops.gemm.pool import wide_pool
 from tilebook.tuner.problem import Problem
 
 FAVOURITES = 300
 
 
 def favourites(problem: Problem) -> list[HopperConfig]:
-    """The cost model's, from a far wider pool than the search's and without its limit on each tile."""
-    table = _table(problem.op, problem.num_sms)
-    times_us = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
-    return [table.configs[at] for at in np.argsort(times_us, kind="stable")[:FAVOURITES]]
-
-
-@functools.cache
-def _table(op: str, num_sms: int) -> cost.Table:
-    kind = next(kind for kind in Kind if kind.op == op)
-    return cost.Table(kind, [config for config in wide_pool() if not config.fault(kind, num_sms)])
+    return space_of(problem).widely_ranked(problem, FAVOURITES)
 
 
 def read_extras(path: Path) -> tuple[dict[Problem, list[HopperConfig]], int]:

@@ -63,16 +63,13 @@ class _HopperSpace(Space[HopperConfig]):
         """The configs that the cost model weighs for the problem."""
 
     def best_of(self, configs: Sequence[HopperConfig], problem: Problem) -> HopperConfig:
-        times = cost.estimate_us(
-            _table_of(self.kind, tuple(configs)), problem, cost.fitted(problem.gpu, problem.timing)
-        )
-        return configs[int(times.argmin())]
+        return configs[int(_times_us(_table_of(self.kind, tuple(configs)), problem).argmin())]
 
     def ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
         return self._ranked_in(self.table(problem), problem, count)
 
     def _ranked_in(self, table: cost.Table, problem: Problem, count: int) -> list[HopperConfig]:
-        times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
+        times = _times_us(table, problem)
         scores: dict[HopperConfig, float] = {}
         cubins: Counter[HopperConfig] = Counter()
         for at in np.argsort(times, kind="stable"):
@@ -92,10 +89,14 @@ class FullSpace(_HopperSpace):
     def table(self, problem: Problem) -> cost.Table:
         return _full_table(self.kind, self._row_class(problem), short=False)
 
+    def widely_ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
+        """The cost model's favourites of the wide pool, however many share a cubin. Sweeps time these."""
+        table = _wide_table(self.kind, problem.num_sms)
+        return [table.configs[at] for at in np.argsort(_times_us(table, problem), kind="stable")[:count]]
+
     def predict(self, problem: Problem) -> HopperConfig:
         table = self._shortlist(problem)
-        times = cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
-        return self._or_legal(table, int(times.argmin()), problem)
+        return self._or_legal(table, int(_times_us(table, problem).argmin()), problem)
 
     def predict_many(self, problems: Sequence[Problem]) -> list[HopperConfig]:
         alike: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
@@ -148,7 +149,16 @@ class ClassicSpace(_HopperSpace):
         return super().fault(config, problem)
 
 
+def _times_us(table: cost.Table, problem: Problem) -> cost.Array:
+    return cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
+
+
 _table_of = functools.lru_cache(maxsize=64)(cost.Table)
+
+
+@functools.cache
+def _wide_table(kind: Kind, num_sms: int) -> cost.Table:
+    return cost.Table(kind, [config for config in pool.wide_pool() if not config.fault(kind, num_sms)])
 
 
 @functools.cache
