@@ -25,6 +25,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tilebook
 from tilebook.client import session
@@ -48,6 +49,7 @@ MODELS = {
 }
 CONTEXT = 512  # tokens in each sequence's cache
 STEPS_PER_GRAPH, ROUNDS, REST_US = 4, 9, 3000
+CHECKED_REPLAYS = 200
 WARMING_PROCESSES = 6
 WAIT_SECONDS = 60
 
@@ -236,23 +238,33 @@ class DecodeStep:
             hidden = layer(hidden, position_embeddings=self.rotation, past_key_values=self)
         return model.lm_head(model.model.norm(hidden))
 
-    def graph(self, model: Any) -> tuple[Graph, float]:
-        """Also gives the largest distance of a replay's logits from an eager run's."""
-        eager, replayed = self.run(model), []
+    def graph(self, model: Any, keep: Callable[[torch.Tensor], object] = lambda _: None) -> Graph:
+        """Runs the step once eagerly, which loads its kernels, and then captures it. `keep` gets each run's logits."""
+        keep(self.run(model))
         torch.cuda.synchronize()
-        graph = Graph(lambda _: replayed.append(self.run(model)), STEPS_PER_GRAPH)
+        graph = Graph(lambda _: keep(self.run(model)), STEPS_PER_GRAPH)
         torch.cuda.synchronize()
-        return graph, float((torch.stack(replayed) - eager).abs().max())
+        return graph
+
+    def differing_replays(self, model: Any) -> int:
+        """How many replays do not give the bits of an eager run."""
+        logits: list[torch.Tensor] = []
+        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # torch's default, cuDNN's, rounds differently from run to run
+            graph = self.graph(model, logits.append)
+        differing = 0
+        for _ in range(CHECKED_REPLAYS):
+            graph.replay()
+            differing += not all(torch.equal(each, logits[0]) for each in logits[1:])
+        return differing
 
 
 def measure(name: str, pair: Pair, batch: int) -> list[str]:
     """Prints one row, and returns what is wrong with it."""
     errors, step = logit_errors(pair, batch), DecodeStep(pair.stock, batch)
-    ours, drift = step.graph(pair.fast)
+    ours = step.graph(pair.fast)
     with running_on(DEEP_GEMM, pair):
-        peer, peer_drift = step.graph(pair.fast)
-    stock, stock_drift = step.graph(pair.stock)
-    ours_us, peer_us, bf16_us = map(median, race([ours, peer, stock], ROUNDS, REST_US))
+        peer = step.graph(pair.fast)
+    ours_us, peer_us, bf16_us = map(median, race([ours, peer, step.graph(pair.stock)], ROUNDS, REST_US))
     print(
         f"{name}, batch {batch}: {ours_us:.1f} us a step; DeepGEMM {peer_us:.1f} ({peer_us / ours_us:.3f}x), "
         f"bf16 {bf16_us:.1f} ({bf16_us / ours_us:.3f}x); logit error",
@@ -260,9 +272,8 @@ def measure(name: str, pair: Pair, batch: int) -> list[str]:
     )
     limit = min(MAX_ERROR_RATIO * errors["torch"], MAX_ERROR)
     faults = [f"the logits of {who} are off by {error:.3f}" for who, error in errors.items() if not error <= limit]
-    if drift:
-        peers = f"DeepGEMM's by {peer_drift:.2g}, bf16's by {stock_drift:.2g}"
-        faults.append(f"a replay differs from an eager run by up to {drift:.2g} ({peers})")
+    if differing := step.differing_replays(pair.fast):
+        faults.append(f"{differing} of {CHECKED_REPLAYS} replays differ from an eager run")
     return [f"{name}, batch {batch}: {fault}" for fault in faults]
 
 
