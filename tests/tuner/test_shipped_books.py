@@ -6,10 +6,11 @@ import pytest
 
 from support.servers import TESTS
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gpus import H100
+from tilebook.kernels.gpus import H100, H200
+from tilebook.tuner.book import Book
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.resolve import resolve
-from tilebook.tuner.shipped import shipped_books
+from tilebook.tuner.shipped import before_shipped, shipped_books
 
 SCRIPT = runpy.run_path(str(TESTS.parent / "scripts" / "ship_books.py"))
 MAX_CUBINS = 48  # every server compiles and loads them all
@@ -17,8 +18,14 @@ MAX_CUBINS = 48  # every server compiles and loads them all
 each_book = pytest.mark.parametrize("frozen", shipped_books(), ids=lambda frozen: frozen.gpu.name)
 
 
-def test_the_h100_has_one():
-    assert H100 in [frozen.gpu for frozen in shipped_books()]
+def test_the_h100_and_the_h200_have_one_each():
+    assert [frozen.gpu for frozen in shipped_books()] == [H100, H200]
+
+
+@each_book
+def test_its_gpu_gets_its_own_results_among_all_the_books(frozen):
+    books = before_shipped(Book())
+    assert [problem for problem, entry in frozen.book if resolve(problem, books).time_us != entry.time_us] == []
 
 
 @each_book
