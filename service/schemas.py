@@ -251,7 +251,6 @@ class Job(Output):
     reused: int
     """Problems that had a result already."""
     failed: int
-    """The ops of the model's plan that cannot be tuned yet."""
     skipped: list[SkippedLayer]
     """The layers that `skip_misaligned` left out."""
     created_at: datetime
