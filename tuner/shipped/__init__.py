@@ -15,7 +15,7 @@ _SUFFIX = ".json.gz"
 
 @functools.cache
 def shipped_books() -> tuple[FrozenBook, ...]:
-    return tuple(parse_book(gzip.decompress(path.read_bytes())) for path in sorted(FOLDER.glob(f"*{_SUFFIX}")))
+    return tuple(map(_read, sorted(FOLDER.glob(f"*{_SUFFIX}"))))
 
 
 def before_shipped(own: Book) -> tuple[Book, ...]:
@@ -25,13 +25,24 @@ def before_shipped(own: Book) -> tuple[Book, ...]:
 
 def shipped_for(gpu: Gpu) -> tuple[FrozenBook, ...]:
     """Those of the GPU's own type. A type that has none borrows those of its architecture."""
-    siblings = tuple(frozen for frozen in shipped_books() if frozen.gpu.arch == gpu.arch)
-    return tuple(frozen for frozen in siblings if frozen.gpu.name == gpu.name) or siblings
+    if (own := _path_of(gpu)).exists():
+        return (_read(own),)
+    return tuple(frozen for frozen in shipped_books() if frozen.gpu.arch == gpu.arch)
 
 
 def write(book: Book, gpu: Gpu) -> Path:
     """Replaces the GPU type's book. The same entries give the same file."""
-    path = FOLDER / (re.sub(r"\W+", "-", gpu.name.lower()) + _SUFFIX)
+    path = _path_of(gpu)
     path.write_bytes(gzip.compress(dump_book(book, gpu), mtime=0))
+    _read.cache_clear()
     shipped_books.cache_clear()
     return path
+
+
+def _path_of(gpu: Gpu) -> Path:
+    return FOLDER / (re.sub(r"\W+", "-", gpu.name.lower()) + _SUFFIX)
+
+
+@functools.cache
+def _read(path: Path) -> FrozenBook:
+    return parse_book(gzip.decompress(path.read_bytes()))
