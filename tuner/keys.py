@@ -66,11 +66,11 @@ def problem_maker(
     cap = target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms)
     rest = (
         groups,
-        _one_of("dtype", dtype, record.dtypes, name) if dtype else record.dtypes[0],
+        _one_of("dtype", dtype, record.dtypes, name),
         target.name,
         cap if record.obeys_cap else target.num_sms,  # an op that ignores the cap has one result for all caps
-        _one_of("space", space, spaces, f"{name} on {target.name}") if space else spaces[0],
-        _one_of("timing", timing, TIMINGS, name) if timing else TIMINGS[0],
+        _one_of("space", space, spaces, f"{name} on {target.name}"),
+        _one_of("timing", timing, TIMINGS, name),
     )
 
     def make(m: int, n: int, k: int | None) -> Problem:
@@ -108,7 +108,9 @@ def _within(field: str, value: int, limit: int) -> int:
     return value
 
 
-def _one_of(field: str, value: str, choices: tuple[str, ...], subject: str) -> str:
+def _one_of(field: str, value: str | None, choices: tuple[str, ...], subject: str) -> str:
+    if not value:
+        return choices[0]
     if value not in choices:
         raise InputError(field, f"{subject} takes {' or '.join(choices)}, not {value[:80]!r}")
     return value

@@ -99,13 +99,13 @@ class FullSpace(_HopperSpace):
         return self._or_legal(table, int(_times_us(table, problem).argmin()), problem)
 
     def predict_many(self, problems: Sequence[Problem]) -> list[HopperConfig]:
-        alike: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
+        alike: defaultdict[tuple[cost.Table, object], list[int]] = defaultdict(list)
         for at, each in enumerate(problems):
             alike[self._shortlist(each), each[4:]].append(at)  # all of the key after op, m, n and k
         chosen = {}
-        for places in alike.values():
+        for (table, _), places in alike.items():
             first = problems[places[0]]
-            table, constants = self._shortlist(first), cost.fitted(first.gpu, first.timing)
+            constants = cost.fitted(first.gpu, first.timing)
             count = _AT_ONCE // len(table.configs)
             for start in range(0, len(places), count):
                 some = places[start : start + count]
