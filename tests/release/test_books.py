@@ -1,0 +1,41 @@
+"""Books between a release and the present code, in both directions."""
+
+import json
+
+from support.servers import Site
+
+_ASK_AND_REPORT = """
+import json
+with tilebook.Client() as client:
+    job = list(client.follow(client.submit([{"m": 16, "n": 520, "k": 512}]).id))[-1]
+    (result,) = client.job_results(job.id)
+    answer = client.best_config(16, 520, 512, revision=result.revision)
+    client.report_misses({answer.problem._replace(n=528): 5})
+    print(json.dumps([job.status, answer.source, answer.time_us == result.time_us, client.publish() in client.books()]))
+"""
+
+
+def test_a_releases_book_file_is_written_back_with_its_id_and_bytes(release, tmp_path):
+    data = release.book_file.read_bytes()
+    with Site(tmp_path) as site:
+        client = site.serve().client
+        imported = client.import_book(json.dumps(json.loads(data)).encode())  # so that its bytes cannot be echoed
+        assert (imported.id, imported.added) == (release.book_id, len(release.read("sqlite")["lookups"]))
+        assert client.book(book_id=imported.id).data == client.book(imported.gpu).data == data
+        assert client.publish(imported.gpu).id == release.book_id
+
+
+def test_the_old_client_reads_the_live_book(release, server, old_client):
+    server.client.import_book(release.book_file.read_bytes())
+    (fresh,) = server.client.job_results(server.tune({"m": 16, "n": 272, "k": 512}).id)
+    book = old_client.live_book(server.url)
+    assert book["left_out"] == 0
+    assert [entry["time_us"] for entry in book["entries"] if entry["n"] == fresh.n] == [fresh.time_us]
+    measured = {(entry["op"], entry["time_us"]) for entry in book["entries"] if entry["source"] == "measured"}
+    assert measured >= {(old["answer"]["op"], old["answer"]["time_us"]) for old in release.read("sqlite")["lookups"]}
+
+
+def test_the_old_client_tunes_looks_up_publishes_and_reports_misses(server, old_client):
+    assert old_client.run(_ASK_AND_REPORT, server.url) == ["done", "measured", True, True]
+    misses = server.http.get("/v1/misses").json()["misses"]
+    assert [miss["count"] for miss in misses if miss["n"] == 528] == [5]

@@ -1,0 +1,70 @@
+"""The present service on a database that a release wrote."""
+
+import pytest
+
+from support.servers import Site
+
+CHANGED_KERNELS = set()
+"""The (op, space) of each kernel that has been changed on purpose since a release. Its old results are `stale`."""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, database_url):
+    with Site(tmp_path_factory.mktemp("site"), database_url) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def held(release, site):
+    return release.restore(site.database_url)
+
+
+@pytest.fixture(scope="module")
+def server(site, held):
+    return site.serve(TILEBOOK_TUNE_MISSES="0")
+
+
+def cut_to(old, new):
+    """The new reply without the fields that the old one lacks."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: cut_to(old[name], value) for name, value in new.items() if name in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(cut_to, old, new))
+    return new
+
+
+def test_its_finished_job_trials_books_and_misses_read_as_they_did(server, held):
+    for path, reply in held["replies"].items():
+        assert cut_to(reply, server.http.get(path).json()) == reply, path
+
+
+def test_its_results_are_measured_for_a_caller_with_its_kernels(server, held):
+    for lookup in held["lookups"]:
+        old = lookup["answer"]
+        new = server.http.get("/v1/config", params=lookup["query"] | {"revision": old["revision"]}).json()
+        assert (old["source"], cut_to(old, new)) == ("measured", old)
+
+
+def test_its_results_are_measured_for_todays_kernels_unless_those_have_changed(server, held):
+    for lookup in held["lookups"]:
+        old, new = lookup["answer"], server.client.best_config(**lookup["query"])
+        if (old["op"], old["space"]) in CHANGED_KERNELS:
+            assert new.source != "measured", lookup["query"]
+        else:
+            assert (new.source, new.time_us) == ("measured", old["time_us"]), f"{old}: see CHANGED_KERNELS"
+
+
+def test_its_published_book_keeps_its_id_and_bytes(release, server, held):
+    fetched = server.client.book(book_id=held["book"])
+    assert (fetched.etag, fetched.data) == (f'"{release.book_id}"', release.book_file.read_bytes())
+
+
+def test_its_waiting_job_is_finished_by_todays_worker(site, server, held):
+    job = server.client.job(held["waiting"])
+    assert (job.status, job.name, job.priority) == ("queued", "waiting", "high")
+    site.worker()
+    job = server.finish(job)
+    assert (job.status, job.timed, job.total) == ("done", 2, 2)
+    for result in server.client.job_results(job.id):
+        answer = server.client.best_config(result.m, result.n, op=result.op)
+        assert (answer.source, answer.time_us) == ("measured", result.time_us)
