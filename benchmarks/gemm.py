@@ -25,10 +25,10 @@ from racing.sides import MODES, tuned_config
 from racing.suites import SUITE_MODES, problems_of
 
 from tilebook.kernels.gpus import gpu_named
-from tilebook.service.database import open_database
-from tilebook.service.mirror import Mirror
+from tilebook.service.db.database import open_database
+from tilebook.service.db.mirror import Mirror
 from tilebook.service.settings import Settings
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.books.problem import Problem
 
 MAX_WARMING_PROCESSES = 16  # each holds a CUDA context and one problem's tensors
 

@@ -15,8 +15,8 @@ from statistics import median
 import torch
 
 import tilebook
-from tilebook.client import picker, session
-from tilebook.tuner.book import Book, Entry
+from tilebook.client.runtime import picker, session
+from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.ops import space_of
 
 Key = tuple[str, int, int, int, int, str, bool]

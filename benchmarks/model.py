@@ -28,9 +28,9 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tilebook
-from tilebook.client import session
 from tilebook.client.engines.transformers import ModelReport, accelerate
-from tilebook.client.experts import grouped_key
+from tilebook.client.ops.experts import grouped_key
+from tilebook.client.runtime import session
 from tilebook.kernels.experts import launch as experts
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.gemm.kinds import Kind

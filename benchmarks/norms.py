@@ -19,23 +19,23 @@ from statistics import geometric_mean, median
 import torch
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.devices import device_at
 from tilebook.kernels.norm.forms import FORMS
 from tilebook.kernels.norm.launch import launch
 from tilebook.kernels.norm.operands import Operands, check_operands
 from tilebook.kernels.quantize import launch as quantizer
+from tilebook.kernels.runtime.devices import device_at
 from tilebook.kernels.sizes import ceil_div
-from tilebook.tuner.book import Book
-from tilebook.tuner.keys import make_problem
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Failure
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.measure.workload import COLD_BYTES
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.expected import Expected
 from tilebook.tuner.ops.norm.workload import EPS, NormWorkload
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.results import Failure
-from tilebook.tuner.search import Tuner
+from tilebook.tuner.search.tuner import Tuner
 
 WIDTHS = [768, 1024, 2048, 4096, 7168, 16384]
 ROWS = [16, 1024, 16384]

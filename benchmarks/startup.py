@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import tilebook
-from tilebook.kernels.devices import visible_devices
+from tilebook.kernels.runtime.devices import visible_devices
 
 
 def time_use(label: str, book: Path | None) -> None:

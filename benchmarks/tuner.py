@@ -27,17 +27,17 @@ from judging.sweep import Sweeper, Swept
 
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.service import store
-from tilebook.service.database import open_database
-from tilebook.service.mirror import Mirror
+from tilebook.service.db import store
+from tilebook.service.db.database import open_database
+from tilebook.service.db.mirror import Mirror
 from tilebook.service.settings import Settings
-from tilebook.tuner.book import Book, Entry
-from tilebook.tuner.bookfile import parse_book
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import parse_book
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.measure.child import Child
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.resolve import resolve
 
 Row = dict[str, Any]
 
@@ -106,9 +106,9 @@ def print_losses(rows: Sequence[Row]) -> None:
 
 def judge(books: Sequence[Book], extras: dict[Problem, list[HopperConfig]]) -> Iterator[tuple[Case, Row, Swept]]:
     judged = {case: under_judgement(case, books) for case in cases()}
-    with closing(Child("tilebook.tuner.measure.rig:GpuRig", 0)) as rig, closing(Compiler()) as compiler:
-        rig.start()
-        sweeper, fields, builds = Sweeper(rig, compiler), {}, set()
+    with closing(Child("tilebook.tuner.measure.timer:GpuTimer", 0)) as timer, closing(Compiler()) as compiler:
+        timer.start()
+        sweeper, fields, builds = Sweeper(timer, compiler), {}, set()
         for case, answers in judged.items():
             configs = *entrants.favourites(case.problem), *extras.get(case.problem, ()), *answers.values()
             fields[case] = list(dict.fromkeys(configs))

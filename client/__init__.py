@@ -1,1 +1,4 @@
-"""Uses what the service knows. Nothing here needs the `server` extra."""
+"""Uses what the service knows, inside a user's process.
+
+It may import `tuner` and `kernels`, and needs nothing of the `server` extra.
+"""

@@ -15,7 +15,7 @@ from sglang.srt.layers.quantization.fp8 import Fp8Config
 from sglang.srt.model_executor.model_runner import ModelRunner
 from sglang.srt.plugins import load_plugins
 
-from tilebook.client import picker
+from tilebook.client.runtime import picker
 from tilebook.kernels.quantize.reference import quantize_reference
 from tilebook.tuner.ops.gemm.workload import random_weights
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 
 import torch
 
-from tilebook.kernels.devices import device_at
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.runtime.devices import device_at
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "fp8": torch.float8_e4m3fn}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}

@@ -1,6 +1,6 @@
 """The two classes of alignment that a Triton kernel is built for: whole vectors of 16 bytes, or anything."""
 
-from tilebook.kernels.triton_build import TRITON_TYPES
+from tilebook.kernels.runtime.triton_build import TRITON_TYPES
 
 ITEM_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4}
 

@@ -1,1 +1,1 @@
-"""Alembic revisions of the schema in `tilebook.service.tables`."""
+"""Alembic revisions of the schema in `tilebook.service.db.tables`."""

@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction that `tilebook.service.database` has opened."""
+"""Run by Alembic, inside the transaction that `tilebook.service.db.database` has opened."""
 
 from alembic import context
 

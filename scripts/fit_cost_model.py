@@ -16,10 +16,10 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.tuner.keys import make_problem
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import cost
-from tilebook.tuner.problem import Problem
 
 sys.path.insert(0, str(Path(__file__).parent))
 

@@ -14,24 +14,25 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from tilebook.cli.progress import TuningProgress
-from tilebook.kernels.cubins import Build
-from tilebook.kernels.devices import visible_devices
+from tilebook.cli.tuning.progress import TuningProgress
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import Gpu
-from tilebook.service import fleet, store
-from tilebook.service.database import open_database
-from tilebook.service.gpu_lock import gpu_lock
+from tilebook.kernels.runtime.cubins import Build
+from tilebook.kernels.runtime.devices import visible_devices
+from tilebook.service.db import store
+from tilebook.service.db.database import open_database
 from tilebook.service.settings import Settings
-from tilebook.service.tuning import Bench, consolidated
-from tilebook.tuner import shipped
-from tilebook.tuner.book import Book, Entry
-from tilebook.tuner.keys import TIMINGS, default_gpu, make_problem
+from tilebook.service.worker import fleet
+from tilebook.service.worker.gpu_lock import gpu_lock
+from tilebook.service.worker.tuning import Bench, consolidated
+from tilebook.tuner.books import shipped
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.keys import TIMINGS, default_gpu, make_problem
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.plans import load_config, plan_model
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.results import Failure, Result
-from tilebook.tuner.search import Tuner
+from tilebook.tuner.search.tuner import Tuner
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -73,7 +74,7 @@ def tune(engine: sa.Engine, gpu: Gpu, problems: list[Problem]) -> None:
     with gpu_lock(device), Tuner(device) as tuner, TuningProgress(len(problems)) as progress:
         bench = Bench(tuner, engine)
         for _, of_stage in groupby(sorted(problems, key=stage_of), stage_of):
-            bench.foresee(stage := list(of_stage))
+            bench.compile_ahead(stage := list(of_stage))
             bench.tune(stage, note)
 
 

@@ -10,13 +10,13 @@ from contextlib import closing
 from pathlib import Path
 from statistics import mean
 
-from tilebook.kernels.devices import device_at
 from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.tuner.keys import TIMINGS, make_problem
+from tilebook.kernels.runtime.devices import device_at
+from tilebook.tuner.books.keys import TIMINGS, make_problem
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.compiler import Compiler
-from tilebook.tuner.measure.rig import GpuRig
+from tilebook.tuner.measure.timer import GpuTimer
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.problem import Problem
 
 # Layers of Llama 3.1 8B and of the smaller Qwen3 models at several tp. The benchmarks use none of them.
 WEIGHTS = [(6144, 4096), (28672, 4096), (4096, 14336), (1536, 4096), (4096, 512), (768, 4096), (4096, 1792)]
@@ -49,13 +49,13 @@ def sweep(output: Path) -> None:
             problem: [compiler.submit(space_of(problem).build(config, problem)) for config in configs]
             for problem, configs in plan.items()
         }
-        rig, writer = GpuRig(0), csv.writer(file)
+        timer, writer = GpuTimer(0), csv.writer(file)
         writer.writerow([*Problem._fields, "config", "time_us"])
         for problem, configs in plan.items():
             for config, future in zip(configs, compiled[problem], strict=True):
                 future.result()
-                if fault := rig.check(problem, config):
+                if fault := timer.check(problem, config):
                     sys.exit(f"{problem} with {config}: {fault}")
-            for config, times in zip(configs, rig.time(problem, configs, ROUNDS), strict=True):
+            for config, times in zip(configs, timer.time(problem, configs, ROUNDS), strict=True):
                 writer.writerow([*problem, json.dumps(config.fields()), round(mean(times), 2)])
             file.flush()

@@ -1,4 +1,4 @@
-"""How much a request may ask for, and the service may hold. The limits on sizes are in `tilebook.tuner.keys`."""
+"""How much a request may ask for, and the service may hold. The limits on sizes are in `tilebook.tuner.books.keys`."""
 
 MAX_BODY_BYTES = 16 << 20
 """Room for the largest job with every key field spelled out in every shape."""

@@ -7,9 +7,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
-from tilebook.tuner.keys import MAX_GROUPS, MAX_M, make_problem
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.resolve import Policy, Source
+from tilebook.tuner.books.keys import MAX_GROUPS, MAX_M, make_problem
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.resolve import Policy, Source
 
 Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
 Label = Annotated[Text, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]

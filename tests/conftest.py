@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tilebook.kernels.devices import visible_devices
-from tilebook.tuner import shipped
+from tilebook.kernels.runtime.devices import visible_devices
+from tilebook.tuner.books import shipped
 
 HAS_GPU = any(device.gpu.is_hopper for device in visible_devices())
 

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 from tilebook.kernels.errors import InputError, TilebookError
 
 if TYPE_CHECKING:
-    from tilebook.client.attention import CausalAttention, matmul_fp16, softmax, transpose
     from tilebook.client.engines.transformers import accelerate
-    from tilebook.client.experts import fp8_experts
-    from tilebook.client.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
-    from tilebook.client.http import Client
-    from tilebook.client.norms import (
+    from tilebook.client.ops.attention import CausalAttention, matmul_fp16, softmax, transpose
+    from tilebook.client.ops.experts import fp8_experts
+    from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
+    from tilebook.client.ops.norms import (
         add_layer_norm,
         add_layer_norm_quantize,
         add_rms_norm,
@@ -22,7 +21,8 @@ if TYPE_CHECKING:
         rms_norm_quantize,
         silu_mul_quantize,
     )
-    from tilebook.client.session import refresh, status, use
+    from tilebook.client.remote.http import Client
+    from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
 
 __all__ = [
@@ -56,12 +56,12 @@ __all__ = [
 
 # Every process that Tilebook starts imports this package, so a name that needs a large library loads on first use.
 _MODULES = {
-    "tilebook.client.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
+    "tilebook.client.ops.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
     "tilebook.client.engines.transformers": ("accelerate",),
-    "tilebook.client.experts": ("fp8_experts",),
-    "tilebook.client.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
-    "tilebook.client.http": ("Client",),
-    "tilebook.client.norms": (
+    "tilebook.client.ops.experts": ("fp8_experts",),
+    "tilebook.client.ops.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
+    "tilebook.client.remote.http": ("Client",),
+    "tilebook.client.ops.norms": (
         "add_layer_norm",
         "add_layer_norm_quantize",
         "add_rms_norm",
@@ -72,7 +72,7 @@ _MODULES = {
         "rms_norm_quantize",
         "silu_mul_quantize",
     ),
-    "tilebook.client.session": ("refresh", "status", "use"),
+    "tilebook.client.runtime.session": ("refresh", "status", "use"),
     "tilebook.kernels.quantize.reference": ("quantize_weights",),
 }
 _LAZY = {name: module for module, names in _MODULES.items() for name in names}

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import torch
 
-from tilebook.client import gemm, picker
+from tilebook.client.ops import gemm
+from tilebook.client.runtime import picker
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.quantize.launch import empty_scales
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up

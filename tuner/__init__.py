@@ -1,1 +1,4 @@
-"""Chooses configs: problems, spaces, cost models, the search, model plans and books."""
+"""Chooses configs: keys and books, the ops' records, timing, the search, and plans of models.
+
+It may import `kernels`, but neither the service nor the client. Only timing and the ops' workloads load torch.
+"""

@@ -4,10 +4,10 @@ import math
 import random
 from typing import NamedTuple
 
-from tilebook.tuner.grids import TOKENS
-from tilebook.tuner.keys import make_problem
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.resolve import Source
+from tilebook.tuner.books.grids import TOKENS
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.resolve import Source
 
 
 class _Layer(NamedTuple):

@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.tuner.keys import make_problem
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.problem import Problem
 
 FAVOURITES = 300
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from tilebook.kernels.errors import CompileError
 from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.child import Child, Crashed
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.problem import Problem
 
 Times = dict[HopperConfig, float]
 
@@ -30,8 +30,8 @@ class Swept(NamedTuple):
 class Sweeper:
     """A config that fails is named once and left out from then on, so that it does not cost the run."""
 
-    def __init__(self, rig: Child, compiler: Compiler) -> None:
-        self._rig, self._compiler = rig, compiler
+    def __init__(self, timer: Child, compiler: Compiler) -> None:
+        self._timer, self._compiler = timer, compiler
         self.failed: set[tuple[str, HopperConfig]] = set()
         """With the op that each failed on."""
         self.waited_seconds = 0.0
@@ -74,7 +74,7 @@ class Sweeper:
         return dict(zip(configs, map(median, self._ask("time", problem, configs, rounds)), strict=True))
 
     def _ask(self, method: str, *arguments: object) -> Any:
-        return self._rig.call(method, *arguments, seconds=DEADLINE_SECONDS)
+        return self._timer.call(method, *arguments, seconds=DEADLINE_SECONDS)
 
     def _sound(self, problem: Problem, configs: Iterable[HopperConfig]) -> list[HopperConfig]:
         return [config for config in configs if (problem.op, config) not in self.failed]

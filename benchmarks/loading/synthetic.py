@@ -8,14 +8,14 @@ from multiprocessing.synchronize import Event
 
 import sqlalchemy as sa
 
-from tilebook.service import store
-from tilebook.service.database import open_database
-from tilebook.service.tables import result_counter, results
-from tilebook.tuner.grids import TOKENS
-from tilebook.tuner.keys import MAX_N, make_problem
+from tilebook.service.db import store
+from tilebook.service.db.database import open_database
+from tilebook.service.db.tables import result_counter, results
+from tilebook.tuner.books.grids import TOKENS
+from tilebook.tuner.books.keys import MAX_N, make_problem
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Result, Trial
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.results import Result, Trial
 
 LABEL = "synthetic"
 GPU = "h100"

@@ -7,8 +7,8 @@ import torch
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Operands
 from tilebook.kernels.sizes import round_up
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.workload import GemmWorkload
-from tilebook.tuner.problem import Problem
 
 Gemm = Callable[[Operands], object]
 

@@ -8,12 +8,12 @@ from typing import Any
 from racing import peers
 from racing.sides import MODES, Side, checked_sides, tuned_config
 from tilebook.kernels.sizes import ceil_div, round_up
-from tilebook.tuner.book import Book
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.measure.workload import COLD_BYTES
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.gemm.workload import GemmWorkload
-from tilebook.tuner.problem import Problem
 
 Row = dict[str, Any]
 

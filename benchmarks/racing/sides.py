@@ -12,12 +12,12 @@ from tilebook.kernels.quantize.config import QuantizeConfig
 from tilebook.kernels.quantize.kernel import tilebook_quantize
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import VECTOR_BYTES
-from tilebook.tuner.book import Book
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm.portable import UNTUNED
 from tilebook.tuner.ops.gemm.workload import GemmWorkload
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.resolve import resolve
 
 
 class Mode(NamedTuple):

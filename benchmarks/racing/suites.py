@@ -1,7 +1,7 @@
 """The shapes that are raced."""
 
-from tilebook.tuner.keys import make_problem
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.problem import Problem
 
 SUITE_MODES = {"dense": ["layer", "ordinary", "plain"], "grouped": ["layer"], "triton": ["plain"]}
 

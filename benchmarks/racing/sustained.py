@@ -9,10 +9,10 @@ import torch
 
 from racing.rested import Row, floor_us, rest_us
 from racing.sides import MODES, Side, checked_sides, tuned_config
-from tilebook.tuner.book import Book
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.ops.gemm.workload import GemmWorkload
-from tilebook.tuner.problem import Problem
 
 PASSES = 2  # through the chain in one graph, so that even the shortest takes far longer than its launch
 RESTED_ROUNDS = 3

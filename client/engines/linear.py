@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from tilebook.client.gemm import fp8_gemm, quantize
+from tilebook.client.ops.gemm import fp8_gemm, quantize
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import torch
 
-from tilebook.client import picker, session
 from tilebook.client.engines.report import Report
+from tilebook.client.runtime import picker, session
 
 
 def device() -> torch.device:
@@ -16,7 +16,7 @@ def device() -> torch.device:
 
 def start(log: logging.Logger, report: Report) -> None:
     """For when a model is loaded and nothing is captured yet. A pinned book that cannot be had fails the start."""
-    session.current().repertoire(device())  # unlike `use`, this keeps the book when a draft model follows
+    session.current().kernel_set(device())  # unlike `use`, this keeps the book when a draft model follows
     status = session.status()
     log.info(
         "Tilebook: book %s (%s), target %s with %d SMs; %s",

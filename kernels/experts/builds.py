@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.quantize.config import SOURCE as QUANTIZER_SOURCE
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TritonBuild
 
 ID_TYPES = ("i32", "i64")
 WEIGHT_TYPES = ("bf16", "fp32")

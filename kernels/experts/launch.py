@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import torch
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.experts.builds import ACTIVATE_BLOCKS, BLOCKS, builds_for
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.quantize.launch import empty_scales
+from tilebook.kernels.runtime import triton_launch
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import DTYPE_NAMES, VECTOR_BYTES, gpu_of
-from tilebook.kernels.triton_build import TritonBuild
 
 _ID_TYPES = {torch.int32: "i32", torch.int64: "i64"}
 

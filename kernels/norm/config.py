@@ -4,13 +4,13 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.norm.forms import Form
 from tilebook.kernels.quantize import config as quantize
 from tilebook.kernels.rows import config as rows
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.kernels.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
 

@@ -1,9 +1,9 @@
 """Launches a norm with one config."""
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.norm.config import NormConfig, norm_build
 from tilebook.kernels.norm.operands import Operands
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import DTYPE_NAMES, VECTOR_BYTES, gpu_of
 from tilebook.kernels.vectors import vector_length

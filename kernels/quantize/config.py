@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.triton_build import TRITON_TYPES, TritonBuild
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TRITON_TYPES, TritonBuild
 
 FP8_MAX = 448.0
 MIN_AMAX = 1e-4

@@ -2,9 +2,9 @@
 
 import torch
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.quantize.config import QuantizeConfig, quantize_build
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import DTYPE_NAMES, VECTOR_BYTES, check_device, check_tensor, check_vector_rows, gpu_of
 

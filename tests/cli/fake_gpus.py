@@ -11,20 +11,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from support.fakes import FAKE_H100, NoCompiler
-from tilebook.kernels import devices, gpus
+from tilebook.kernels import gpus
 from tilebook.kernels.errors import CudaError
-from tilebook.service import revision, supervisor
-from tilebook.tuner import keys, search
+from tilebook.kernels.runtime import devices
+from tilebook.service.jobs import revision
+from tilebook.service.worker import supervisor
+from tilebook.tuner.books import keys
+from tilebook.tuner.books.results import Failure
 from tilebook.tuner.measure.child import Child
-from tilebook.tuner.results import Failure
+from tilebook.tuner.search import tuner as tuner_module
 
 GPU = replace(FAKE_H100.gpu, name=os.environ.get("FAKE_GPU", FAKE_H100.gpu.name))
 DEVICES = tuple(devices.Device(index, f"GPU-fake-{index}", GPU) for index in range(int(os.environ["FAKE_GPUS"])))
 
 
-def make_tuner(device, real=search.Tuner):
-    rig = Child("support.gates:GatedRig", float(os.environ["FAKE_SECONDS"]), Path(os.environ["FAKE_LOG"]))
-    tuner = real(device, rig, NoCompiler())
+def make_tuner(device, real=tuner_module.Tuner):
+    timer = Child("support.gates:GatedTimer", float(os.environ["FAKE_SECONDS"]), Path(os.environ["FAKE_LOG"]))
+    tuner = real(device, timer, NoCompiler())
     tune = tuner.tune
 
     def tune_with_faults(problems, book):
@@ -48,14 +51,14 @@ def worker_command(device, real=supervisor.worker_command):
 if __name__ == "__main__":
     gpus.register(GPU)
     devices.visible_devices = keys.visible_devices = lambda: DEVICES
-    search.Tuner = make_tuner
+    tuner_module.Tuner = make_tuner
     supervisor.worker_command = worker_command
     if "FAKE_REVISION" in os.environ:
         revision.kernels_revision = lambda: os.environ["FAKE_REVISION"]
     if "FAKE_HOST" in os.environ:
         socket.gethostname = lambda: os.environ["FAKE_HOST"]
     if "FAKE_DEAD_SECONDS" in os.environ:
-        from tilebook.service import fleet
+        from tilebook.service.worker import fleet
 
         fleet.DEAD_SECONDS = float(os.environ["FAKE_DEAD_SECONDS"])
 

@@ -10,9 +10,10 @@ import pytest
 from support.fakes import FAKE_H100
 from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.cli import main
-from tilebook.service import local, tables
-from tilebook.service.gpu_lock import gpu_lock
-from tilebook.tuner.keys import make_problem
+from tilebook.service.db import tables
+from tilebook.service.worker import local
+from tilebook.service.worker.gpu_lock import gpu_lock
+from tilebook.tuner.books.keys import make_problem
 
 # Not pydantic, which typer itself needs.
 SERVER_LIBRARIES = ("alembic", "dbos", "fastapi", "pydantic_settings", "sqlalchemy", "starlette", "torch", "uvicorn")

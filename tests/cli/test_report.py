@@ -1,9 +1,9 @@
 from support.servers import result_for
 from tilebook.cli.figures import config_text, rate_text
-from tilebook.cli.report import Report, print_report
-from tilebook.client.replies import JobResult
-from tilebook.tuner.grids import TOKENS
-from tilebook.tuner.keys import make_problem
+from tilebook.cli.tuning.report import Report, print_report
+from tilebook.client.remote.replies import JobResult
+from tilebook.tuner.books.grids import TOKENS
+from tilebook.tuner.books.keys import make_problem
 
 
 def row(m, n=4096, **fields):

@@ -1,7 +1,7 @@
 import pytest
 
 from tilebook import InputError
-from tilebook.cli.shapes_file import read_shapes
+from tilebook.cli.tuning.shapes_file import read_shapes
 
 SHAPES = [{"m": 16, "n": 2112, "k": 7168}, {"m": 4, "n": 512, "k": 256, "num_sms": 112, "timing": "plain"}]
 CLEAN = "m,n,k,num_sms,timing\n16,2112,7168,,\n4,512,256,112,plain\n"

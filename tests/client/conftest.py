@@ -2,11 +2,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from tilebook.client import cap, session
+from tilebook.client.runtime import cap, session
 from tilebook.kernels.gpus import gpu_named
-from tilebook.tuner import shipped
-from tilebook.tuner.book import Book, Entry
-from tilebook.tuner.bookfile import dump_book, id_of
+from tilebook.tuner.books import shipped
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import dump_book, id_of
 from tilebook.tuner.ops import space_of
 
 

@@ -4,10 +4,10 @@ import time
 import zlib
 from concurrent.futures import Future
 
-from tilebook.kernels.devices import Device
 from tilebook.kernels.gpus import H100
+from tilebook.kernels.runtime.devices import Device
 from tilebook.tuner.measure.child import Child
-from tilebook.tuner.search import Tuner
+from tilebook.tuner.search.tuner import Tuner
 
 FAKE_H100 = Device(0, "GPU-00000000-fake", H100)
 
@@ -17,7 +17,7 @@ def fake_time_us(problem, config):
     return 10 + zlib.crc32(f"{problem} {config}".encode()) % 1000 / 100
 
 
-class FakeRig:
+class FakeTimer:
     def __init__(self, seconds_per_problem=0.0, log=None):
         self.seconds_per_problem, self.log, self.problem = seconds_per_problem, log, None
 
@@ -43,7 +43,7 @@ class NoCompiler:
         future.set_result("fake compiler")
         return future
 
-    def foresee(self, build):
+    def compile_ahead(self, build):
         pass
 
     def forget(self):
@@ -54,4 +54,4 @@ class NoCompiler:
 
 
 def fake_tuner(device=FAKE_H100, seconds_per_problem=0.0, log=None):
-    return Tuner(device, Child("support.fakes:FakeRig", seconds_per_problem, log), NoCompiler())
+    return Tuner(device, Child("support.fakes:FakeTimer", seconds_per_problem, log), NoCompiler())

@@ -5,11 +5,11 @@ import signal
 import time
 from collections import Counter
 
-from support.fakes import FakeRig
+from support.fakes import FakeTimer
 from tilebook.kernels.errors import CompileError, CudaError, InputError
 
 
-class FaultyRig(FakeRig):
+class FaultyTimer(FakeTimer):
     """`script` gives some configs a time in microseconds, or the name of a way to fail. The others take 100.
 
     A list gives the time of each round, and its last stands for all later ones.

@@ -3,10 +3,10 @@
 import os
 import time
 
-from support.fakes import FakeRig
+from support.fakes import FakeTimer
 
 
-class GatedRig(FakeRig):
+class GatedTimer(FakeTimer):
     """`Site.hold` makes the gate files."""
 
     def check(self, problem, config):

@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx
 
 from tilebook import Client
-from tilebook.service import store
-from tilebook.service.database import lock_writes, open_database
+from tilebook.service.db import store
+from tilebook.service.db.database import lock_writes, open_database
+from tilebook.tuner.books.results import Result, Trial
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.results import Result, Trial
 
 TESTS = Path(__file__).parents[1]
 

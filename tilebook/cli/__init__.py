@@ -5,14 +5,14 @@ from typing import NoReturn
 
 import typer
 
-from tilebook.cli.bench import bench
-from tilebook.cli.books import books, export, import_
-from tilebook.cli.jobs import jobs
-from tilebook.cli.plan import plan
-from tilebook.cli.query import query
-from tilebook.cli.serve import serve, worker
-from tilebook.cli.tune import tune
-from tilebook.cli.warm import warm
+from tilebook.cli.commands.bench import bench
+from tilebook.cli.commands.books import books, export, import_
+from tilebook.cli.commands.jobs import jobs
+from tilebook.cli.commands.plan import plan
+from tilebook.cli.commands.query import query
+from tilebook.cli.commands.serve import serve, worker
+from tilebook.cli.commands.tune import tune
+from tilebook.cli.commands.warm import warm
 from tilebook.kernels.errors import TilebookError
 
 app = typer.Typer(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from tilebook.client.http import Client
+from tilebook.client.remote.http import Client
 from tilebook.kernels.errors import TilebookError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def connect(command: str) -> Iterator["Client | Direct"]:
         return
     url = database_url(f"{command} without TILEBOOK_URL")
     from tilebook.cli.direct import Direct
-    from tilebook.service.database import open_database
+    from tilebook.service.db.database import open_database
 
     with open_database(url) as engine:
         yield Direct(engine)

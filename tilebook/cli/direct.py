@@ -6,10 +6,10 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from tilebook.client.replies import FetchedBook, Imported, Job, PublishedBook
-from tilebook.service.books import Library
-from tilebook.service.jobs import JobBoard
-from tilebook.service.mirror import Mirror
+from tilebook.client.remote.replies import FetchedBook, Imported, Job, PublishedBook
+from tilebook.service.books.book_store import BookStore
+from tilebook.service.db.mirror import Mirror
+from tilebook.service.jobs.board import JobBoard
 from tilebook.service.schemas import Publication
 
 _FOLLOW_SECONDS = 0.25
@@ -19,7 +19,7 @@ class Direct:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
         self._mirror = Mirror(engine)
-        self._library = Library(engine, self._mirror)
+        self._book_store = BookStore(engine, self._mirror)
 
     @cached_property
     def _board(self) -> JobBoard:
@@ -42,15 +42,15 @@ class Direct:
 
     def book(self, gpu: str | None, *, book_id: str | None) -> FetchedBook:
         self._mirror.refresh()
-        file = self._library.live(gpu) if book_id is None else self._library.published(book_id)
+        file = self._book_store.live(gpu) if book_id is None else self._book_store.published(book_id)
         return FetchedBook(file.data, f'"{file.id}"')
 
     def publish(self, gpu: str | None, *, name: str | None) -> PublishedBook:
         request = Publication.parse({"gpu": gpu, "name": name})
-        return PublishedBook.from_json(self._library.publish(request.gpu, request.name).model_dump(mode="json"))
+        return PublishedBook.from_json(self._book_store.publish(request.gpu, request.name).model_dump(mode="json"))
 
     def books(self, limit: int) -> list[PublishedBook]:
-        return [PublishedBook.from_json(book.model_dump(mode="json")) for book in self._library.newest(limit)]
+        return [PublishedBook.from_json(book.model_dump(mode="json")) for book in self._book_store.newest(limit)]
 
     def import_book(self, data: bytes) -> Imported:
-        return Imported.from_json(self._library.take_in(data).model_dump())
+        return Imported.from_json(self._book_store.take_in(data).model_dump())

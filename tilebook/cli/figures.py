@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from tilebook.kernels.config import Fields
 from tilebook.kernels.errors import InputError
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS, space_of
-from tilebook.tuner.problem import Problem
 
 # Well below this many flops per byte, memory is what limits a kernel, and bandwidth is the figure to judge it by.
 _COMPUTE_BOUND = 100

@@ -4,9 +4,9 @@ import os
 import threading
 from concurrent.futures import Future
 
-from tilebook.kernels import cubins
-from tilebook.kernels.cubins import Build
 from tilebook.kernels.errors import CompileError
+from tilebook.kernels.runtime import cubins
+from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.measure.child import Crashed
 from tilebook.tuner.measure.pool import ChildPool
 
@@ -30,21 +30,21 @@ class Compiler:
         self._futures: dict[Build, Future[str]] = {}
         # Those that have not begun. A thread of the pool takes whichever is first when its turn comes.
         self._wanted: dict[Build, Future[str]] = {}
-        self._foreseen: dict[Build, Future[str]] = {}
+        self._ahead: dict[Build, Future[str]] = {}
         self._lock = threading.Lock()
 
     def submit(self, build: Build) -> Future[str]:
         """The future gives the compiler's name and version, or raises `CompileError`."""
         with self._lock:
-            if future := self._foreseen.pop(build, None):
+            if future := self._ahead.pop(build, None):
                 self._wanted[build] = future
             return self._futures.get(build) or self._add(build, self._wanted)
 
-    def foresee(self, build: Build) -> None:
+    def compile_ahead(self, build: Build) -> None:
         """Compiles the build when no submitted one is waiting for a core."""
         with self._lock:
             if build not in self._futures:
-                self._add(build, self._foreseen)
+                self._add(build, self._ahead)
 
     def forget(self) -> None:
         """Drops the submitted builds that have not begun, and lets those that failed be tried again."""
@@ -58,7 +58,7 @@ class Compiler:
 
     def close(self) -> None:
         with self._lock:
-            _cancel(self._foreseen)
+            _cancel(self._ahead)
         self.forget()
         self._pool.close()
 
@@ -70,7 +70,7 @@ class Compiler:
 
     def _compile_next(self) -> None:
         with self._lock:
-            if not (waiting := self._wanted or self._foreseen):
+            if not (waiting := self._wanted or self._ahead):
                 return
             build = next(iter(waiting))
             future = waiting.pop(build)

@@ -1,4 +1,4 @@
-"""What the rig needs of an op on the GPU: inputs, a launch and a check."""
+"""What the timer needs of an op on the GPU: inputs, a launch and a check."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from tilebook.kernels.pending import hold_back
+from tilebook.kernels.runtime.pending import hold_back
 from tilebook.kernels.sizes import ceil_div
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.books.problem import Problem
 
 COLD_BYTES = 200_000_000
 """Four times an H100's L2. Calls that rotate through this many bytes never find their inputs there."""

@@ -3,10 +3,10 @@
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.grids import bucket
+from tilebook.tuner.books.grids import bucket
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import attention, gemm, norm, quantize
 from tilebook.tuner.ops.record import Op, Space
-from tilebook.tuner.problem import Problem
 
 OPS: dict[str, Op] = {op.name: op for op in (*gemm.OPS, *norm.OPS, *quantize.OPS, *attention.OPS)}
 

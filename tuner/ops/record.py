@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tilebook.kernels.config import Config, Fields
-from tilebook.kernels.cubins import Build
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu
-from tilebook.tuner.grids import Grid
-from tilebook.tuner.problem import Problem
+from tilebook.kernels.runtime.cubins import Build
+from tilebook.tuner.books.grids import Grid
+from tilebook.tuner.books.problem import Problem
 
 C = TypeVar("C", bound=Config)
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.rows.config import MAX_HELD, WARPS, RowConfig
 from tilebook.kernels.sizes import ceil_div
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.books.problem import Problem
 
 R = TypeVar("R", bound=RowConfig)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.plans.layers import Skipped
-from tilebook.tuner.plans.model import Model
+from tilebook.tuner.plans.reading.model import Model
 
 _SKIP = "--skip-misaligned plans the rest"
 

@@ -5,9 +5,9 @@ An op writes fp8 only for a GEMM that is in the plan. That GEMM's k is the op's 
 
 from collections.abc import Mapping
 
-from tilebook.tuner.plans.attention import GroupedAttention, LatentAttention
 from tilebook.tuner.plans.layers import Layer
-from tilebook.tuner.plans.model import Model
+from tilebook.tuner.plans.reading.attention import GroupedAttention, LatentAttention
+from tilebook.tuner.plans.reading.model import Model
 
 _READ_THE_INPUT_NORM = ("qkv_proj", "fused_qkv_a_proj", "kv_a_proj_with_mqa", "q_proj")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.plans.advice import misaligned
-from tilebook.tuner.plans.fields import MAX_COUNT, shown
 from tilebook.tuner.plans.layers import Layer, Shape, Skipped
-from tilebook.tuner.plans.model import Model, read_model
 from tilebook.tuner.plans.norms import rows_per_token, rowwise_layers
+from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
+from tilebook.tuner.plans.reading.model import Model, read_model
 from tilebook.tuner.plans.rows import Routing, head_rows, token_rows
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, ceil_div, round_up
-from tilebook.tuner import grids
+from tilebook.tuner.books import grids
 
 
 def token_rows(tokens: Sequence[int] | None) -> set[int]:

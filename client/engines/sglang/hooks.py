@@ -12,7 +12,7 @@ from sglang.srt.layers.quantization.mxfp8_input import batch_invariant_or_determ
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.sglang.survey import survey, weight_fault
-from tilebook.client.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked
+from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import GROUP_ALIGNMENT
 from tilebook.kernels.tensors import gpu_of

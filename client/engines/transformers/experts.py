@@ -6,7 +6,7 @@ import torch
 
 from tilebook.client.engines.transformers.shapes import ExpertsDemand
 from tilebook.client.engines.transformers.takeover import format_fault, make_block_fp8, set_forward
-from tilebook.client.experts import fp8_experts
+from tilebook.client.ops.experts import fp8_experts
 from tilebook.kernels.quantize.reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 

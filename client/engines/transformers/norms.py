@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from tilebook.client.engines.transformers.shapes import NormDemand
 from tilebook.client.engines.transformers.takeover import set_forward
-from tilebook.client.norms import layer_norm, rms_norm
+from tilebook.client.ops.norms import layer_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.tensors import DTYPE_NAMES

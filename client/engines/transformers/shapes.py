@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tilebook.client.engines.report import Report
-from tilebook.client.experts import grouped_key
+from tilebook.client.ops.experts import grouped_key
 from tilebook.kernels.errors import InputError
-from tilebook.tuner import grids
+from tilebook.tuner.books import grids
 
 _ANY_BATCH = range(1, grids.TOKENS[-1] + 1)  # not only the grid: a norm over heads has a multiple of these rows
 

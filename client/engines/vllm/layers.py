@@ -10,8 +10,8 @@ from vllm.model_executor.utils import replace_parameter
 from vllm.platforms import current_platform
 
 from tilebook.client.engines.linear import block_fault, fp8_linear, size_fault
-from tilebook.client.gemm import fp8_gemm
-from tilebook.client.norms import add_rms_norm, rms_norm
+from tilebook.client.ops.gemm import fp8_gemm
+from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.sizes import SCALE_BLOCK
 

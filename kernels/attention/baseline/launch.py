@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.attention.layer import Steps
 from tilebook.kernels.attention.matmul import launch as matmul
 from tilebook.kernels.attention.matmul.config import MatmulConfig
@@ -13,12 +12,13 @@ from tilebook.kernels.attention.matrices import all_aligned
 from tilebook.kernels.attention.softmax import launch as softmax
 from tilebook.kernels.attention.transpose import launch as transpose
 from tilebook.kernels.attention.transpose.config import TransposeConfig
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.config import untuned
+from tilebook.kernels.runtime import triton_launch
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import gpu_of
-from tilebook.kernels.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
 _MATMUL = MatmulConfig(block_m=64, block_n=64, block_k=16, stages=2, warps=4)

@@ -2,10 +2,10 @@
 
 import torch
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.attention.matmul.config import MatmulConfig, matmul_build
 from tilebook.kernels.attention.matrices import all_aligned, check_matrix, row_stride
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import check_device, gpu_of
 from tilebook.kernels.vectors import vector_length

@@ -3,10 +3,10 @@
 import functools
 from pathlib import Path
 
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.config import SOURCE, RowConfig
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import torch
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.attention.softmax.config import softmax_build
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.config import RowConfig
 from tilebook.kernels.rows.layout import FLOATS, Rows, rows_of
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import DTYPE_NAMES, check_device, check_tensor, gpu_of
 from tilebook.kernels.vectors import vector_length

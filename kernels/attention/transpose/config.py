@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
 

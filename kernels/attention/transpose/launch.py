@@ -2,11 +2,11 @@
 
 import torch
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.attention.matrices import all_aligned, check_matrix, row_stride
 from tilebook.kernels.attention.transpose.config import TransposeConfig, transpose_build
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.layout import FLOATS
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import DTYPE_NAMES, check_device, gpu_of
 from tilebook.kernels.vectors import vector_length

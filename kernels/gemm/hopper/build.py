@@ -5,11 +5,11 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilebook.kernels import nvrtc
-from tilebook.kernels.cubins import Cubin, source_hash
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES, MAX_STAGES, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.runtime import nvrtc
+from tilebook.kernels.runtime.cubins import Cubin, source_hash
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 _SOURCES = sorted(Path(__file__).with_name("cuda").glob("*.cu*"))

@@ -5,15 +5,15 @@ import struct
 
 from torch import Tensor
 
-from tilebook.kernels.devices import device_at, dram_bytes_per_cycle
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.build import HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.hopper.tensor_maps import UNUSED, Element, layout_of, tensor_map
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch, Operands
-from tilebook.kernels.loaded import load
-from tilebook.kernels.pending import Launcher, Pending, submit
+from tilebook.kernels.runtime.devices import device_at, dram_bytes_per_cycle
+from tilebook.kernels.runtime.loaded import load
+from tilebook.kernels.runtime.pending import Launcher, Pending, submit
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES, plane_strides, stream_getter
 

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from enum import Enum
 
-from tilebook.kernels import driver
+from tilebook.kernels.runtime import driver
 from tilebook.kernels.sizes import round_up
 
 _MAP_BYTES, _MAP_ALIGNMENT = 128, 64

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.cubins import source_hash
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
-from tilebook.kernels.triton_build import TritonBuild
 
 _SIDES = (16, 32, 64, 128, 256)
 

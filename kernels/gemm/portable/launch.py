@@ -1,10 +1,10 @@
 """Launches the Triton GEMM with one config."""
 
-from tilebook.kernels import triton_launch
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch, Operands
 from tilebook.kernels.gemm.portable.config import TritonConfig, triton_build
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.kernels.tensors import gpu_of, plane_strides
 

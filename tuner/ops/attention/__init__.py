@@ -2,12 +2,12 @@
 
 from tilebook.kernels.rows.config import check_width
 from tilebook.kernels.vectors import ITEM_BYTES
-from tilebook.tuner import grids
+from tilebook.tuner.books import grids
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.attention.matmul import MatmulSpace
 from tilebook.tuner.ops.attention.softmax import SoftmaxSpace
 from tilebook.tuner.ops.attention.transpose import TransposeSpace
 from tilebook.tuner.ops.record import Op, Work
-from tilebook.tuner.problem import Problem
 
 _DTYPES = ("fp16", "bf16", "fp32")
 

@@ -14,12 +14,12 @@ from tilebook.kernels.attention.softmax import launch as softmax
 from tilebook.kernels.attention.transpose import launch as transpose
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.sizes import ceil_div
-from tilebook.tuner.book import Book
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.measure.workload import COLD_BYTES
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.problem import Problem
-from tilebook.tuner.resolve import resolve
 
 # Each stage rounds to fp16, which leaves about 1e-3 of the output's size. A wrong mask or scale leaves 0.1 or more.
 _TOLERANCE = 1e-2

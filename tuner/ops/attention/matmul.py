@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from tilebook.kernels.attention.matmul import config as matmul
 from tilebook.kernels.attention.matmul.config import MatmulConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import ceil_div
-from tilebook.kernels.triton_build import TritonBuild
 from tilebook.kernels.vectors import whole_vectors
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 UNTUNED = MatmulConfig(block_m=64, block_n=64, block_k=32, stages=3, warps=4)
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from tilebook.kernels.attention.softmax import config as softmax
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows.config import RowConfig, untuned
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import whole_vectors
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import rowwise
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 
 class SoftmaxSpace(Space[RowConfig]):

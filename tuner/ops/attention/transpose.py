@@ -3,10 +3,10 @@
 from tilebook.kernels.attention.transpose import config as transpose
 from tilebook.kernels.attention.transpose.config import TransposeConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import whole_vectors
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 # A side of 64 is a whole cache line of a 16-bit type.
 _SHORTLIST = TransposeConfig(64, 64, 4), TransposeConfig(64, 64, 8), TransposeConfig(128, 64, 8)

@@ -10,10 +10,10 @@ from tilebook.kernels.attention.transpose import launch as transpose
 from tilebook.kernels.attention.transpose.config import TransposeConfig
 from tilebook.kernels.rows.config import RowConfig
 from tilebook.kernels.tensors import DTYPES
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.expected import Expected, poison
-from tilebook.tuner.problem import Problem
 
 _SCALE = 0.75
 

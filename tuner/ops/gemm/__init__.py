@@ -1,13 +1,13 @@
 """The records of the three fp8 GEMMs."""
 
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
-from tilebook.tuner import grids
+from tilebook.tuner.books import grids
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.hopper import ClassicSpace, FullSpace
 from tilebook.tuner.ops.gemm.portable import TritonSpace
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.gemm.waves import classic_fields, wave_config
 from tilebook.tuner.ops.record import Op, Work
-from tilebook.tuner.problem import Problem
 
 
 def _record(kind: Kind, grid: grids.Grid) -> Op:

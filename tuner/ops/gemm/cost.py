@@ -13,8 +13,8 @@ from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.routing import expected_load
-from tilebook.tuner.problem import Problem
 
 Array = NDArray[np.float64]
 

@@ -12,10 +12,10 @@ from tilebook.kernels.gemm.hopper import build
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm import cost, pool, waves
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 # The model errs alike on configs that share a cubin, so all but two of each count as this much slower.
 _PER_CUBIN, _MORE_OF_THE_SAME = 2, 1.15

@@ -11,12 +11,12 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable import config as portable
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.cost import Array
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 UNTUNED = TritonConfig(block_m=64, block_n=128, stages=2, warps=4)
 """What vLLM runs its own Triton GEMM with when it has no tuned file."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, ceil_div
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.books.problem import Problem
 
 Counts = NDArray[np.int32]
 

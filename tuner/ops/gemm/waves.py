@@ -7,7 +7,7 @@ from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
-from tilebook.tuner.problem import Problem
+from tilebook.tuner.books.problem import Problem
 
 BLOCK_NS = range(16, 129, 8)
 

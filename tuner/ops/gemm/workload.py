@@ -9,14 +9,14 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch, Operands, check_operands
 from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
-from tilebook.kernels.pending import Launcher, hold_back
 from tilebook.kernels.quantize import launch as quantizer
 from tilebook.kernels.quantize.config import QuantizeConfig
 from tilebook.kernels.quantize.reference import quantize_weights
+from tilebook.kernels.runtime.pending import Launcher, hold_back
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload, mismatch
 from tilebook.tuner.ops.gemm.routing import draw_counts, row_groups
-from tilebook.tuner.problem import Problem
 
 _KINDS = {kind.op: kind for kind in Kind}
 _QUANTIZER = QuantizeConfig()

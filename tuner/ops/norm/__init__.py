@@ -4,11 +4,11 @@ from tilebook.kernels.norm.forms import FORMS, Form
 from tilebook.kernels.rows.config import check_width
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES
-from tilebook.tuner import grids
+from tilebook.tuner.books import grids
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.norm.space import NormSpace
 from tilebook.tuner.ops.quantize import check_whole_blocks
 from tilebook.tuner.ops.record import Op, Work
-from tilebook.tuner.problem import Problem
 
 
 def _record(form: Form) -> Op:

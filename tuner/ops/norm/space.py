@@ -9,12 +9,12 @@ from tilebook.kernels.norm import config as norm
 from tilebook.kernels.norm.config import NormConfig
 from tilebook.kernels.norm.forms import Form
 from tilebook.kernels.rows.config import MAX_HELD, RowConfig, untuned
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.kernels.triton_build import TritonBuild
 from tilebook.kernels.vectors import ITEM_BYTES, whole_vectors
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import rowwise
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 _SPARE_REGISTERS = 28  # a thread's, for addresses and sums
 

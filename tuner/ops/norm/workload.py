@@ -10,10 +10,10 @@ from tilebook.kernels.norm.launch import launch
 from tilebook.kernels.norm.operands import check_operands
 from tilebook.kernels.norm.reference import norm_reference
 from tilebook.kernels.tensors import DTYPES
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.expected import Expected, ExpectedFp8, poison
-from tilebook.tuner.problem import Problem
 
 EPS = 1e-5
 _LARGEST_WEIGHT = 5  # about; it multiplies any error in the mean

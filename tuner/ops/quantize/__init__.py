@@ -3,10 +3,10 @@
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES
-from tilebook.tuner import grids
+from tilebook.tuner.books import grids
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.quantize.space import QuantizeSpace
 from tilebook.tuner.ops.record import Op, Work
-from tilebook.tuner.problem import Problem
 
 GATED = "silu_mul_quantize"
 

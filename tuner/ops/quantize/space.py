@@ -3,10 +3,10 @@
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.quantize import config as quantize
 from tilebook.kernels.quantize.config import QuantizeConfig
+from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.kernels.triton_build import TritonBuild
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.record import Space
-from tilebook.tuner.problem import Problem
 
 # Few blocks finish soonest when they are spread thinly. Many need several loads in flight for each thread, and
 # programs large enough that the rate of their launches is no limit.

@@ -8,11 +8,11 @@ from tilebook.kernels.quantize.config import QuantizeConfig
 from tilebook.kernels.quantize.launch import empty_quantized, launch
 from tilebook.kernels.quantize.reference import silu_mul_reference
 from tilebook.kernels.tensors import DTYPES
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.expected import ExpectedFp8, poison
 from tilebook.tuner.ops.quantize import GATED
-from tilebook.tuner.problem import Problem
 
 
 class QuantizeWorkload(Workload):

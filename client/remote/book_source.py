@@ -1,0 +1,157 @@
+"""Finds the book that a process runs on: a file, the service's, or the copy of that on disk."""
+
+import hashlib
+import os
+import queue
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tilebook.client.remote.http import Client, ServiceError, UnavailableError
+from tilebook.client.remote.replies import FetchedBook
+from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.runtime.cubins import cache_folder, keep_file
+from tilebook.tuner.books.bookfile import FrozenBook, parse_book
+from tilebook.tuner.books.shipped import shipped_books, shipped_for
+from tilebook.tuner.ops import OPS
+
+Origin = Literal["service", "disk", "file", "shipped", "cost model"]
+
+DEADLINE = 10.0
+_ID = re.compile(r"[0-9a-f]{16}")
+
+
+class Found(NamedTuple):
+    frozen: FrozenBook | None
+    origin: Origin
+    trouble: str | None = None
+    """Why the service's live book was not to be had."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a process gets its book. With neither a file nor an id, that is the live book at the URL."""
+
+    url: str | None = None
+    file: Path | None = None
+    book_id: str | None = None
+    deadline: float = DEADLINE
+
+    @classmethod
+    def of(cls, where: str | os.PathLike[str] | None, book: str | os.PathLike[str] | None, deadline: float) -> "Source":
+        """The environment supplies what is None, so that an operator can pin a program that names only a URL."""
+        if not (isinstance(deadline, int | float) and 0 < deadline <= threading.TIMEOUT_MAX):
+            raise InputError("deadline", f"must be a positive number of seconds, not {deadline!r}")
+        place, pin = _text("url_or_book_file", where), _text("book", book)
+        url, file = os.environ.get("TILEBOOK_URL") or None, None
+        if "://" in place:
+            url = place
+        elif place:
+            file = Path(place).absolute()
+        if not file:
+            pin = pin or os.environ.get("TILEBOOK_BOOK", "")
+        if pin and not is_book_id(pin):
+            if file:
+                raise InputError("book", f"must be an id of 16 hex digits when a file is given, not {pin[:80]!r}")
+            file, pin = Path(pin).absolute(), ""
+        if url:
+            Client(url if "://" in place else None).close()  # a mistyped setting is an error, not an outage
+        return cls(url, file, pin or None, deadline)
+
+    def find(self, gpu: Gpu) -> Found:
+        """A file or an id gives that book or an error. The live book gives way to the next best."""
+        if self.url and not (self.file or self.book_id):
+            return self._live(gpu)
+        return self.pinned() if self.file or self.book_id else _shipped(gpu)
+
+    def pinned(self) -> Found:
+        if self.file:
+            try:
+                data = self.file.read_bytes()
+            except OSError as error:
+                reason = f"{self.file} is neither an id of 16 hex digits nor a file to read: {error.strerror}"
+                raise InputError("book", reason) from error
+            return Found(self._checked(parse_book(data), str(self.file)), "file")
+        # What an id names never changes, so a copy is as good as the service's word.
+        path = pinned_path(str(self.book_id))
+        with suppress(OSError, InputError):
+            return Found(self._checked(parse_book(path.read_bytes()), str(path)), "disk")
+        for frozen in shipped_books():
+            if frozen.id == self.book_id:
+                return Found(frozen, "shipped")
+        if not self.url:
+            raise InputError("book", f"{self.book_id} is not in {path.parent}, and TILEBOOK_URL names no service")
+        try:
+            fetched = self._ask(lambda client: client.book(book_id=self.book_id))
+        except ServiceError as error:
+            raise type(error)(f"the pinned book {self.book_id} is not in {path.parent}, and {error}") from error
+        data = fetched.data if fetched else b""
+        frozen = self._checked(parse_book(data), "the service's answer")
+        keep_file(path, data)
+        return Found(frozen, "service")
+
+    def _live(self, gpu: Gpu) -> Found:
+        name = hashlib.sha256(f"{str(self.url).rstrip('/')} {gpu.name}".encode()).hexdigest()[:16]
+        path, copy, etag = cache_folder() / "books" / f"live-{name}", None, None
+        with suppress(OSError, ValueError):  # a copy that is damaged is no copy
+            first_line, _, data = path.read_bytes().partition(b"\n")
+            copy, etag = parse_book(data), first_line.decode("ascii")
+        revisions = [space.revision for op in OPS.values() for space in op.spaces.values()]
+        try:
+            fetched = self._ask(lambda client: client.book(gpu.name, revisions=revisions, etag=etag))
+            if fetched is None:
+                return Found(copy, "service")
+            frozen = parse_book(fetched.data)
+        except TilebookError as error:
+            return (Found(copy, "disk") if copy else _shipped(gpu))._replace(trouble=str(error))
+        keep_file(path, fetched.etag.encode() + b"\n" + fetched.data)
+        return Found(frozen, "service")
+
+    def _checked(self, frozen: FrozenBook, place: str) -> FrozenBook:
+        if self.book_id and frozen.id != self.book_id:
+            raise InputError("book", f"{place} holds the book {frozen.id}, not {self.book_id}")
+        return frozen
+
+    def _ask(self, request: Callable[[Client], FetchedBook | None]) -> FetchedBook | None:
+        """In a thread, because httpx limits each read but neither a name's lookup nor an answer that trickles."""
+        outcome: queue.SimpleQueue[FetchedBook | Exception | None] = queue.SimpleQueue()
+
+        def ask() -> None:
+            try:
+                with Client(self.url, timeout=2 * self.deadline) as client:
+                    outcome.put(request(client))
+            except Exception as error:
+                outcome.put(error)
+
+        threading.Thread(target=ask, name="tilebook-book", daemon=True).start()
+        try:
+            answer = outcome.get(timeout=self.deadline)
+        except queue.Empty:
+            raise UnavailableError(f"the service did not answer within {self.deadline:g} s") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def is_book_id(text: str) -> bool:
+    return bool(_ID.fullmatch(text))
+
+
+def pinned_path(book_id: str) -> Path:
+    return cache_folder() / "books" / f"{book_id}.json"
+
+
+def _shipped(gpu: Gpu) -> Found:
+    books = shipped_for(gpu)
+    return Found(books[0], "shipped") if books else Found(None, "cost model")
+
+
+def _text(field: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike | None):
+        raise InputError(field, f"must be a string or a path, not {type(value).__name__}")
+    return "" if value is None else str(os.fspath(value))

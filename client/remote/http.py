@@ -1,0 +1,255 @@
+"""The service's routes as methods. This needs neither torch nor a GPU."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from tilebook.client.remote.replies import Answer, FetchedBook, Imported, Job, JobResult, PublishedBook
+from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.books.problem import Problem
+
+T = TypeVar("T")
+
+_QUERIES_PER_REQUEST = 1000  # few enough to be answered within the timeout even if none is measured
+_MISSES_PER_REQUEST = 1000
+
+
+class ServiceError(TilebookError):
+    """The service failed, or answered as Tilebook would not."""
+
+
+class UnavailableError(ServiceError):
+    """The service cannot be reached or cannot reach its database. Trying again later may help."""
+
+
+class Client:
+    """A connection to a Tilebook service, which threads may share.
+
+    `url` defaults to `TILEBOOK_URL`, and `token` to `TILEBOOK_TOKEN`. Whatever names no GPU is for `gpu`, else
+    `TILEBOOK_GPU`, else the service's own. A request that the service refuses raises `InputError`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        gpu: str | None = None,
+        timeout: float = 30.0,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        base_url = _checked_url("url" if url else "TILEBOOK_URL", url or os.environ.get("TILEBOOK_URL", ""))
+        headers = {"Content-Type": "application/json"}
+        if secret := token or os.environ.get("TILEBOOK_TOKEN"):
+            headers["Authorization"] = f"Bearer {_checked_token('token' if token else 'TILEBOOK_TOKEN', secret)}"
+        self._http = httpx.Client(base_url=base_url, headers=headers, timeout=timeout, transport=transport)
+        self._address = base_url.copy_with(userinfo=b"")  # messages must not show a password
+        self._gpu = gpu or os.environ.get("TILEBOOK_GPU") or None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def best_config(
+        self,
+        m: int,
+        n: int,
+        k: int | None = None,
+        groups: int | None = 1,
+        num_sms: int | None = None,
+        **fields: str | None,
+    ) -> Answer:
+        """`fields` may hold `op`, `dtype`, `gpu`, `space`, `timing`, `revision` and `policy`."""
+        query = self._filled({"m": m, "n": n, "k": k, "groups": groups, "num_sms": num_sms, **fields})
+        return self._request(Answer.from_json, "GET", "/v1/config", params=query)
+
+    def best_configs(self, queries: Iterable[Mapping[str, Any]]) -> list[Answer]:
+        """Answers any number of queries, in order. Each holds what `best_config` takes."""
+        filled = [self._filled(query) for query in queries]
+        answers: list[Answer] = []
+        for start in range(0, len(filled), _QUERIES_PER_REQUEST):
+            batch = {"queries": filled[start : start + _QUERIES_PER_REQUEST]}
+            try:
+                answers += self._request(_list_of(Answer.from_json, "results"), "POST", "/v1/config/batch", body=batch)
+            except InputError as error:
+                # The service counts from the start of the request, and the caller from that of the whole list.
+                index, _, field = error.field.removeprefix("queries[").partition("]")
+                if not index.isdigit():
+                    raise
+                raise InputError(f"queries[{start + int(index)}]{field}", error.reason) from None
+        return answers
+
+    def submit(
+        self,
+        shapes: Iterable[Mapping[str, Any]] | None = None,
+        *,
+        model: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Job:
+        """Queues a job for some shapes or for a model's config. `options` are the other fields of `POST /v1/jobs`."""
+        body = {"shapes": None if shapes is None else list(shapes), "model": model, **options}
+        return self._request(Job.from_json, "POST", "/v1/jobs", body=self._filled(body))
+
+    def job(self, job_id: str) -> Job:
+        return self._request(Job.from_json, "GET", _job_path(job_id))
+
+    def jobs(self, limit: int = 50) -> list[Job]:
+        """The newest jobs, newest first."""
+        return self._request(_list_of(Job.from_json, "jobs"), "GET", "/v1/jobs", params={"limit": limit})
+
+    def job_results(self, job_id: str) -> list[JobResult]:
+        return self._request(_list_of(JobResult.from_json, "results"), "GET", f"{_job_path(job_id)}/results")
+
+    def cancel(self, job_id: str) -> Job:
+        """Stops a job. Its finished results stay."""
+        return self._request(Job.from_json, "DELETE", _job_path(job_id))
+
+    def follow(self, job_id: str, *, interval: float = 0.25, patience: float = 60.0) -> Iterator[Job]:
+        """Yields the job every `interval` seconds, the last time when it has ended.
+
+        A job outlives a restart of the service, so this rides out `patience` seconds without an answer.
+        """
+        last_heard = time.monotonic()
+        while True:
+            try:
+                job = self.job(job_id)
+            except UnavailableError:
+                if time.monotonic() - last_heard >= patience:
+                    raise
+            else:
+                yield job
+                if job.ended:
+                    return
+                last_heard = time.monotonic()
+            time.sleep(interval)
+
+    def book(
+        self,
+        gpu: str | None = None,
+        *,
+        book_id: str | None = None,
+        revisions: Sequence[str] = (),
+        etag: str | None = None,
+    ) -> FetchedBook | None:
+        """The live book of a GPU type, or the published one with an id. None if `etag` is still current.
+
+        Given the revisions of the caller's kernels, the live book holds only the entries that those would use.
+        """
+        if book_id is None:
+            path, params = "/v1/book", self._filled({"gpu": gpu, "revisions": ",".join(sorted(set(revisions))) or None})
+        else:
+            path, params = f"/v1/books/{quote(book_id, safe='')}", {}
+        response = self._send("GET", path, params=params, headers={"If-None-Match": etag} if etag else None)
+        if response.status_code == httpx.codes.NOT_MODIFIED:
+            return None
+        return FetchedBook(response.content, response.headers.get("ETag", ""))
+
+    def publish(self, gpu: str | None = None, *, name: str | None = None) -> PublishedBook:
+        """Freezes the live book of a GPU type under the hash of its content."""
+        body = self._filled({"gpu": gpu, "name": name})
+        return self._request(PublishedBook.from_json, "POST", "/v1/books", body=body)
+
+    def books(self, limit: int = 50) -> list[PublishedBook]:
+        """The newest published books, newest first."""
+        return self._request(_list_of(PublishedBook.from_json, "books"), "GET", "/v1/books", params={"limit": limit})
+
+    def import_book(self, data: bytes) -> Imported:
+        """Adds a book file's entries to the live book, all or none, and publishes the file under its id."""
+        return self._request(Imported.from_json, "POST", "/v1/book", body=data)
+
+    def report_misses(self, counts: Mapping[Problem, int]) -> None:
+        """Tells the service how often each problem was asked for without a measured config."""
+        misses = [problem._asdict() | {"count": count} for problem, count in counts.items()]
+        for start in range(0, len(misses), _MISSES_PER_REQUEST):
+            self._send("POST", "/v1/misses", body={"misses": misses[start : start + _MISSES_PER_REQUEST]})
+
+    def _filled(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        filled = {**fields, "gpu": fields.get("gpu") or self._gpu}
+        return {name: value for name, value in filled.items() if value is not None}
+
+    def _request(
+        self,
+        read: Callable[[Any], T],
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        body: object = None,
+    ) -> T:
+        response = self._send(method, path, params=params, body=body)
+        try:
+            return read(response.json())
+        except (ValueError, LookupError, TypeError) as error:
+            raise ServiceError(
+                f"{self._address} answered {method} {path} with something that is not a Tilebook reply"
+            ) from error
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Response:
+        # httpx's own encoder refuses Infinity, which real model configs hold.
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        try:
+            response = self._http.request(method, path, params=params, content=content, headers=headers)
+        except httpx.HTTPError as error:
+            raise UnavailableError(
+                f"cannot reach the service at {self._address}: {str(error) or repr(error)}"
+            ) from error
+        if response.is_success or response.status_code == httpx.codes.NOT_MODIFIED:
+            return response
+        field, detail = _refusal(response)
+        if field:
+            raise InputError(field, detail)
+        kind = UnavailableError if response.status_code in (502, 503, 504) else ServiceError
+        raise kind(f"{self._address} answered {method} {path} with {response.status_code}: {detail}")
+
+
+def _list_of(read: Callable[[Any], T], name: str) -> Callable[[Any], list[T]]:
+    return lambda reply: [read(item) for item in reply[name]]
+
+
+def _refusal(response: httpx.Response) -> tuple[str | None, str]:
+    """The field at fault and the reason. A proxy's error page has neither."""
+    try:
+        reply = response.json()
+        return reply["field"], reply["detail"]
+    except (ValueError, LookupError, TypeError):
+        return None, response.reason_phrase
+
+
+def _checked_url(field: str, text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL as error:
+        raise InputError(field, str(error)) from error
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError(field, "must be the service's address, such as http://127.0.0.1:8000")
+    return url
+
+
+def _checked_token(field: str, text: str) -> str:
+    """A secret that was read from a file often ends in a newline. httpx would refuse that, and quote the secret."""
+    token = text.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(field, "must be printable ASCII")
+    return token
+
+
+def _job_path(job_id: str) -> str:
+    return f"/v1/jobs/{quote(job_id, safe='')}"

@@ -1,0 +1,118 @@
+"""What the service answers. Fields that a newer service adds are ignored."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from tilebook.tuner.books.problem import Problem
+
+
+class ConfigFields(dict[str, Any]):
+    """A config whose fields can also be read as attributes. Which ones it has depends on the kernel."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"this config has no {name!r}, only {', '.join(self)}") from None
+
+
+@dataclass(frozen=True)
+class _Reply:
+    @classmethod
+    def from_json(cls, reply: Mapping[str, Any]) -> Self:
+        values = {field.name: reply[field.name] for field in dataclasses.fields(cls)}
+        if values.get("config") is not None:
+            values["config"] = ConfigFields(values["config"])
+        return cls(**values)
+
+
+@dataclass(frozen=True)
+class _Keyed(_Reply):
+    op: str
+    m: int
+    n: int
+    k: int
+    groups: int
+    dtype: str
+    gpu: str
+    num_sms: int
+    space: str
+    timing: str
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(*(getattr(self, name) for name in Problem._fields))
+
+
+@dataclass(frozen=True)
+class Answer(_Keyed):
+    """A config, with the whole key that the query was resolved to."""
+
+    config: ConfigFields
+    source: Literal["measured", "nearest", "stale", "predicted"]
+    revision: str
+    time_us: float | None
+    """None unless the source is `measured`."""
+    baseline_us: float | None
+
+
+@dataclass(frozen=True)
+class Job(_Reply):
+    id: str
+    name: str | None
+    priority: Literal["high", "normal", "low", "idle"]
+    status: Literal["queued", "running", "done", "failed", "cancelled"]
+    message: str | None
+    """What the job waits for, or why it failed."""
+    total: int
+    timed: int
+    reused: int
+    failed: int
+    skipped: list[dict[str, str]]
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+
+    @property
+    def ended(self) -> bool:
+        return self.finished_at is not None
+
+
+@dataclass(frozen=True)
+class JobResult(_Keyed):
+    """What has become of one problem of a job. One that is `timed` or `reused` has a config and times."""
+
+    status: Literal["pending", "timed", "reused", "failed"]
+    revision: str | None
+    config: ConfigFields | None
+    time_us: float | None
+    spread_us: float | None
+    baseline_us: float | None
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class FetchedBook:
+    data: bytes
+    """A book file, for `tilebook.tuner.books.bookfile.parse_book`."""
+    etag: str
+
+
+@dataclass(frozen=True)
+class PublishedBook(_Reply):
+    id: str
+    name: str | None
+    gpu: str
+    entries: int
+    created_at: str
+
+
+@dataclass(frozen=True)
+class Imported(_Reply):
+    id: str
+    gpu: str
+    entries: int
+    added: int
+    """The entries that the live book did not have already."""

@@ -1,0 +1,92 @@
+"""Runs a call. The first with a layout of tensors is checked and worked out, and later ones only fill in addresses."""
+
+from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import torch
+
+from tilebook.client.remote.misses import Tally
+from tilebook.client.runtime import cap, picker, session
+from tilebook.kernels.runtime.pending import Launcher, hold_back
+from tilebook.kernels.tensors import VECTOR_BYTES
+from tilebook.tuner.books.keys import MAX_K, MAX_M, MAX_N
+from tilebook.tuner.ops import space_of
+
+_MAX_SHORTCUTS = 1 << 14
+
+
+class Call(NamedTuple):
+    """What a planner makes of a call's arguments, once it has checked them."""
+
+    outputs: Sequence[torch.Tensor]
+    """The tensors that it has allocated."""
+    launch: Callable[[Any, int], None]
+    """Takes a config and the SMs that it may use."""
+    device: torch.device
+    op: str
+    dtype: str
+    m: int
+    """0 if there is nothing to do."""
+    n: int
+    k: int = 0
+    groups: int = 1
+    chained: bool = True
+
+
+class _Shortcut(NamedTuple):
+    outputs: Sequence[tuple[torch.Size, tuple[int, ...], torch.dtype, torch.device]]
+    arrange: Callable[[Sequence[torch.Tensor | None]], Sequence[torch.Tensor | None]]
+    """Picks the launcher's tensors from None, the call's own and its outputs, in that order."""
+    launcher: Launcher
+    tally: Tally
+
+
+def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable) -> Sequence[torch.Tensor]:
+    """Returns the outputs of `plan(*tensors, *options)`, which may look at no more than the key below holds."""
+    shortcuts, layout = session.active.shortcuts, [cap.override, plan, options]
+    try:
+        for tensor in tensors:
+            if tensor is None:
+                layout.append(None)
+            else:
+                layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.data_ptr() % VECTOR_BYTES
+        key = tuple(layout)
+        shortcut = shortcuts.get(key)
+    except (AttributeError, TypeError):  # the planner names the argument at fault
+        key, shortcuts, shortcut = (), {}, None
+    if shortcut is None:
+        return _run_anew(plan(*tensors, *options), tensors, key, shortcuts)
+
+    forms, arrange, launcher, tally = shortcut
+    outputs = [torch.empty_strided(shape, strides, dtype=dtype, device=at) for shape, strides, dtype, at in forms]
+    launcher(*arrange((None, *tensors, *outputs)))
+    tally.calls += 1
+    return outputs
+
+
+def _run_anew(
+    call: Call, tensors: tuple[Any, ...], key: tuple[object, ...], shortcuts: dict[Hashable, _Shortcut]
+) -> Sequence[torch.Tensor]:
+    if call.m == 0:
+        return call.outputs
+    # Past the sizes that a key can hold, the best config has long settled.
+    sizes = min(call.m, MAX_M), min(call.n, MAX_N), min(call.k, MAX_K), call.groups
+    choice = picker.pick(call.op, *sizes, dtype=call.dtype, device=call.device, chained=call.chained)
+    problem = choice.problem
+    pending = hold_back(call.launch, choice.config, problem.num_sms)
+    if not choice.kernel_set.holds(call.op, pending.build):  # as for rows that are not aligned
+        pending = hold_back(call.launch, space_of(problem).fallbacks(problem)[0], problem.num_sms)
+    launcher = pending.bind()
+    launcher(*pending.tensors)
+
+    # There is no shortcut if the launch took a copy, or if one tensor had two roles that the next call may split.
+    known = [id(tensor) for tensor in (None, *tensors, *call.outputs)]
+    given = [each for each in known if each != id(None)]
+    if len(set(given)) == len(given) and all(id(tensor) in known for tensor in pending.tensors):
+        if len(shortcuts) >= _MAX_SHORTCUTS:
+            shortcuts.clear()
+        forms = [(each.shape, each.stride(), each.dtype, each.device) for each in call.outputs]
+        arrange = itemgetter(*(known.index(id(tensor)) for tensor in pending.tensors))
+        shortcuts[choice.cap, *key[1:]] = _Shortcut(forms, arrange, launcher, choice.tally)
+    return call.outputs

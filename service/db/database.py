@@ -1,0 +1,153 @@
+"""Opens the database and brings its schema up to date."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from filelock import FileLock
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+
+from tilebook import migrations
+from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.service.db.tables import result_counter
+
+T = TypeVar("T")
+
+_BUSY_SECONDS = 30
+# Without these, a database host that has vanished is waited for until TCP gives up. The URL may override them.
+_POSTGRESQL_DEFAULTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "20"}
+_MIGRATION_LOCK = int.from_bytes(b"tilebook")
+
+
+@contextmanager
+def open_database(url: str) -> Iterator[sa.Engine]:
+    """Creates or upgrades the database. Any number of processes may do so at once."""
+    engine = _create_engine(url)
+    try:
+        _migrate(engine)
+        yield engine
+    except DBAPIError as error:
+        raise TilebookError(f"the database {address_of(engine)} failed: {cause_of(error)}") from error
+    finally:
+        engine.dispose()
+
+
+def lock_writes(connection: sa.Connection) -> None:
+    """Until the transaction ends, no other process changes results, jobs, tasks or misses. Readers do not wait."""
+    if connection.dialect.name == "postgresql":
+        # A holder that freezes, or whose host vanishes, would otherwise stop the whole fleet.
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{_BUSY_SECONDS}s'")
+    connection.execute(result_counter.update().values(last_id=result_counter.c.last_id))
+
+
+def insert_into(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: sa.Connection, table: sa.Table, values: Mapping[str, object]) -> None:
+    insert = insert_into(connection, table).values(values)
+    connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values))
+
+
+def chunks(values: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
+    """Both databases limit a statement's parameters."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def address_of(engine: sa.Engine) -> str:
+    """The URL for messages. It has no password, which may also be given as a parameter."""
+    return str(engine.url.set(query={}))
+
+
+def cause_of(error: SQLAlchemyError) -> str:
+    """The database's own words, without the statement and its parameters."""
+    return str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
+
+
+def _create_engine(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url and url.drivername in ("postgresql", "postgresql+psycopg"):
+        url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
+        return sa.create_engine(url, pool_pre_ping=True)
+    # Workers are processes of their own, so a database in memory would not do.
+    if not url or url.drivername != "sqlite" or not url.database or url.database == ":memory:":
+        raise InputError("TILEBOOK_DB", "must be sqlite:///FILE or postgresql://USER@HOST/DATABASE")
+    path = Path(url.database).expanduser().absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    engine = sa.create_engine(url.set(database=str(path)), connect_args={"timeout": _BUSY_SECONDS})
+    sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # Taking the write lock first makes a second writer wait, where upgrading a read lock would fail.
+    connection.isolation_level = "IMMEDIATE"
+    connection.execute("PRAGMA foreign_keys = ON")
+    # With a write-ahead log this survives any crash of a process, and spares each result a flush to disk.
+    connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def _alembic_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", f"{migrations.__name__}:.")
+    return config
+
+
+def _migrate(engine: sa.Engine) -> None:
+    config = _alembic_config()
+    scripts = ScriptDirectory.from_config(config)
+    with _migration_lock(engine) as connection:
+        current = MigrationContext.configure(connection).get_current_revision()
+        if current and current not in {script.revision for script in scripts.walk_revisions()}:
+            raise TilebookError(
+                f"the database {address_of(engine)} is from a newer Tilebook (schema {current}); "
+                "upgrade Tilebook, or restore a copy from before the upgrade"
+            )
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        if current == scripts.get_current_head():
+            return
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")  # the driver would begin only at the first INSERT
+            if current:
+                _copy_sqlite(Path(f"{engine.url.database}"), current)
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+def _copy_sqlite(path: Path, schema: str) -> None:
+    """SQLite's own backup, since a copy of the file would lack what is still in the write-ahead log."""
+    copy = path.with_name(f"{path.name}.schema-{schema}.bak")
+    partial = copy.with_suffix(".partial")
+    try:
+        partial.unlink(missing_ok=True)
+        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial)) as target:
+            source.backup(target)
+        partial.replace(copy)
+    except (sqlite3.Error, OSError) as error:
+        raise TilebookError(f"{path} was not upgraded, because it could not be copied to {copy}: {error}") from error
+
+
+@contextmanager
+def _migration_lock(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction that one process has at a time."""
+    if engine.dialect.name == "sqlite":
+        # Switching to the write-ahead log fails, rather than waits, when another process does it too.
+        with FileLock(f"{engine.url.database}.lock"), engine.begin() as connection:
+            yield connection
+    else:
+        with engine.begin() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            yield connection

@@ -1,0 +1,109 @@
+"""Reads and writes results. Every function works inside its caller's transaction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tilebook.service.db.database import chunks
+from tilebook.service.db.tables import key_of, result_counter, result_trials, results
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Result, Trial
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.search.batches import batches
+
+_KEY_LENGTH = len(Problem._fields)
+
+
+def add_results(connection: sa.Connection, added: Sequence[Result]) -> dict[Problem, int]:
+    """Stores results as the newest of their problems, and returns their ids."""
+    rows = [
+        result.problem._asdict() | {name: value for name, value in vars(result).items() if name in results.c}
+        for result in added
+    ]
+    ids = _insert(connection, rows, [trials_json(result.trials) for result in added])
+    return {result.problem: result_id for result, result_id in zip(added, ids, strict=True)}
+
+
+def add_imported(connection: sa.Connection, added: Sequence[tuple[Problem, Entry]], book_id: str) -> None:
+    """A book has neither spreads nor trials, and does not name its compiler or driver."""
+    origin = {"spread_us": None, "compiler": f"book {book_id}", "driver": f"book {book_id}"}
+    _insert(connection, [problem._asdict() | entry._asdict() | origin for problem, entry in added], [[]] * len(added))
+
+
+def _insert(connection: sa.Connection, rows: list[dict[str, Any]], trials: list[list[dict[str, Any]]]) -> range:
+    if not rows:
+        return range(0)
+    reserve = result_counter.update().values(last_id=result_counter.c.last_id + len(rows))
+    last_id = connection.execute(reserve.returning(result_counter.c.last_id)).scalar_one()
+    ids, now = range(last_id - len(rows) + 1, last_id + 1), datetime.now(UTC)
+    connection.execute(
+        results.insert(), [row | {"id": id_, "created_at": now} for id_, row in zip(ids, rows, strict=True)]
+    )
+    connection.execute(
+        result_trials.insert(), [{"result_id": id_, "trials": each} for id_, each in zip(ids, trials, strict=True)]
+    )
+    return ids
+
+
+def trials_json(trials: Iterable[Trial]) -> list[dict[str, Any]]:
+    return [{name: value for name, value in vars(trial).items() if value is not None} for trial in trials]
+
+
+def current_ids(connection: sa.Connection, problems: Iterable[Problem]) -> dict[Problem, int]:
+    """The id of the newest result of each problem that has one at this installation's revision."""
+    found = {}
+    for batch in batches(problems):
+        revisions = {problem: space_of(problem).revision for problem in batch}
+        query = (
+            sa.select(*key_of(results), results.c.revision, results.c.id)
+            .where(results.c.n.in_({problem.n for problem in batch}), results.c.k.in_({problem.k for problem in batch}))
+            .where(results.c.m.between(min(problem.m for problem in batch), max(problem.m for problem in batch)))
+            .order_by(results.c.id)
+        )
+        for *key, revision, result_id in connection.execute(query):
+            if revisions.get(problem := Problem(*key)) == revision:
+                found[problem] = result_id
+    return found
+
+
+def current_results(connection: sa.Connection, problems: Iterable[Problem]) -> list[Result]:
+    """The results that `current_ids` names, with their trials."""
+    ids = list(current_ids(connection, problems).values())
+    query = sa.select(*key_of(results), results, result_trials.c.trials).join(result_trials).order_by(results.c.id)
+    return [
+        Result(
+            problem=Problem(*row[:_KEY_LENGTH]),
+            revision=row.revision,
+            config=row.config,
+            time_us=row.time_us,
+            spread_us=row.spread_us or 0.0,
+            baseline_us=row.baseline_us,
+            trials=tuple(Trial(**trial) for trial in row.trials),
+            compiler=row.compiler,
+            driver=row.driver,
+        )
+        for some in chunks(ids)
+        for row in connection.execute(query.where(results.c.id.in_(some)))
+    ]
+
+
+def entries_after(connection: sa.Connection, result_id: int) -> Iterator[tuple[int, Problem, Entry]]:
+    """What has been stored since a result, oldest first."""
+    return _entries(connection, results.c.id > result_id)
+
+
+def book_around(connection: sa.Connection, problem: Problem) -> Book:
+    """A book of only the results that could answer one problem."""
+    book = Book()
+    for _, stored, entry in _entries(connection, results.c.n == problem.n, results.c.k == problem.k):
+        book.add(stored, entry)
+    return book
+
+
+def _entries(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Iterator[tuple[int, Problem, Entry]]:
+    query = sa.select(results.c.id, *key_of(results), *(results.c[name] for name in Entry._fields))
+    for result_id, *values in connection.execute(query.where(*conditions).order_by(results.c.id)):
+        yield result_id, Problem(*values[:_KEY_LENGTH]), Entry(*values[_KEY_LENGTH:])

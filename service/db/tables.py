@@ -1,0 +1,160 @@
+"""The schema. A change here needs a revision in `migrations/versions`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tilebook.tuner.books.problem import Problem
+
+metadata = sa.MetaData(
+    # SQLite can alter only the constraints that have names.
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+class _Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite would hand it back without a zone, and PostgreSQL in the session's."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def _key_columns() -> list[sa.Column[Any]]:
+    types: dict[type, Any] = {int: sa.Integer, str: sa.Text}
+    return [sa.Column(name, types[kind], nullable=False) for name, kind in Problem.__annotations__.items()]
+
+
+def key_of(table: sa.Table) -> list[sa.Column[Any]]:
+    """The table's key columns, in the order of a `Problem`'s fields."""
+    return [table.c[name] for name in Problem._fields]
+
+
+gpus = sa.Table(
+    "gpus",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("arch", sa.Integer, nullable=False),
+    sa.Column("num_sms", sa.Integer, nullable=False),
+    sa.Column("smem_bytes", sa.Integer, nullable=False),
+)
+
+# Rows are only ever added. Of those with one key and revision, the one with the highest id counts.
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    *_key_columns(),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("config", sa.JSON, nullable=False),
+    sa.Column("time_us", sa.Double, nullable=False),
+    sa.Column("spread_us", sa.Double),  # null if it was imported
+    sa.Column("baseline_us", sa.Double),
+    sa.Column("compiler", sa.Text, nullable=False),
+    sa.Column("driver", sa.Text, nullable=False),
+    sa.Column("created_at", _Moment, nullable=False),
+    sa.Index(None, "n", "k", "m"),
+)
+
+# Trials are ten times the size of their result. Apart, they are not read when a server loads its book.
+result_trials = sa.Table(
+    "result_trials",
+    metadata,
+    sa.Column("result_id", sa.ForeignKey(results.c.id), primary_key=True, autoincrement=False),
+    sa.Column("trials", sa.JSON, nullable=False),
+)
+
+# One row, which hands out result ids. A writer holds its lock until it commits, so ids appear in order and a reader
+# that asks for those above the last one it saw misses none. A PostgreSQL sequence does not promise that.
+# Its lock is also the one that `lock_writes` takes.
+result_counter = sa.Table("result_counter", metadata, sa.Column("last_id", sa.Integer, nullable=False))
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("gpu", sa.Text, nullable=False),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("gpu_in_use", sa.Boolean, nullable=False),
+    sa.Column("seen_at", sa.DateTime(timezone=True)),  # null once the worker has left
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("priority", sa.Text, nullable=False),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("force", sa.Boolean, nullable=False),
+    sa.Column("for_model", sa.Boolean, nullable=False),
+    sa.Column("skipped", sa.JSON, nullable=False),
+    # Whether an open job runs is not stored but read from heartbeats, so no crash can leave it wrong.
+    sa.Column("ending", sa.Text, index=True),
+    sa.Column("error", sa.Text),
+    sa.Column("created_at", _Moment, nullable=False, index=True),
+    sa.Column("started_at", _Moment),
+    sa.Column("finished_at", _Moment),
+)
+
+# The problems that one worker takes at once. Later jobs that want some of them share the task.
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id), nullable=False, index=True),  # the job that queued it
+    sa.Column("gpu", sa.Text, nullable=False),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("priority", sa.Text, nullable=False),
+    sa.Column("workflow_id", sa.Text, nullable=False),  # DBOS's
+    sa.Column("holder", sa.Text),  # the id of the worker that has it, a space, and a word for that worker's process
+    sa.Column("deaths", sa.Integer, nullable=False, default=0),
+    sa.Column("started", sa.Boolean, nullable=False, default=False),
+    sa.Column("finished", sa.Boolean, nullable=False, default=False, index=True),
+)
+
+job_problems = sa.Table(
+    "job_problems",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), index=True),  # null if no task is to time it
+    *_key_columns(),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("result_id", sa.ForeignKey(results.c.id)),
+    sa.Column("reason", sa.Text),
+    sa.Column("trials", sa.JSON),  # of a failure, which has no result to keep them
+    sa.Index(None, "job_id", "status"),
+)
+
+# Rows are never changed or removed. The bytes are kept, so that no later release can serve an id differently.
+books = sa.Table(
+    "books",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("gpu", sa.Text, nullable=False),
+    sa.Column("entries", sa.Integer, nullable=False),
+    sa.Column("created_at", _Moment, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+misses = sa.Table(
+    "misses",
+    metadata,
+    *_key_columns(),
+    sa.Column("count", sa.BigInteger, nullable=False, index=True),
+    sa.Column("seen_at", _Moment, nullable=False),
+    # A miss is queued once for each revision, so that one that fails does not come back for ever.
+    sa.Column("tried_revision", sa.Text),
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id)),
+    sa.PrimaryKeyConstraint(*Problem._fields),
+)

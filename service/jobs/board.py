@@ -1,0 +1,165 @@
+"""Jobs as the web process sees them: submitted, watched and cancelled."""
+
+import logging
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
+
+from tilebook.service import limits
+from tilebook.service.db import store
+from tilebook.service.db.database import lock_writes
+from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
+from tilebook.service.errors import NotFoundError, QueueFullError
+from tilebook.service.jobs import dispatch
+from tilebook.service.jobs.queues import Queues
+from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.jobs.specs import JobSpec
+from tilebook.service.jobs.tasks import end_job
+from tilebook.service.schemas import Job, JobResult
+from tilebook.service.worker import fleet
+from tilebook.tuner.books.problem import Problem
+
+logger = logging.getLogger(__name__)
+
+
+class JobBoard:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self._queues = Queues(engine)
+
+    def submit(self, spec: JobSpec) -> Job:
+        # This is the slow part, so it runs before the lock is taken. A worker looks again before it times anything.
+        with self._engine.connect() as connection:
+            reused = {} if spec.force else store.current_ids(connection, spec.problems)
+        with self._engine.begin() as connection:
+            job_id = self.add(connection, spec, reused)
+        return self.job(job_id)
+
+    def add(self, connection: sa.Connection, spec: JobSpec, reused: dict[Problem, int]) -> str:
+        """Queues a job inside the caller's transaction. `reused` holds the ids of the results that it need not time."""
+        lock_writes(connection)
+        wanted = [problem for problem in spec.problems if problem not in reused]
+        queued = sum(dispatch.queue_depths(connection, kernels_revision()).values())
+        if wanted and queued + len(wanted) > limits.MAX_QUEUED_PROBLEMS:
+            raise QueueFullError(
+                f"{queued:,} problems are queued, and {len(wanted):,} more would pass the limit of "
+                f"{limits.MAX_QUEUED_PROBLEMS:,}; wait, or cancel a job"
+            )
+        job_id = secrets.token_hex(8)
+        connection.execute(jobs.insert(), _job_row(job_id, spec))
+        task_of = dispatch.assign(connection, self._queues, job_id, wanted, spec.priority)
+        rows = [
+            {
+                "job_id": job_id,
+                "position": position,
+                "task_id": task_of.get(problem),
+                **problem._asdict(),
+                "status": "reused" if problem in reused else "pending",
+                "result_id": reused.get(problem),
+            }
+            for position, problem in enumerate(spec.problems)
+        ]
+        connection.execute(job_problems.insert(), rows)
+        if wanted:
+            in_hand = sa.exists().where(job_problems.c.job_id == job_id, job_problems.c.task_id == tasks.c.id)
+            start = jobs.update().where(jobs.c.id == job_id, in_hand.where(tasks.c.holder.is_not(None)))
+            connection.execute(start.values(started_at=datetime.now(UTC)))
+        elif spec.for_model:  # a worker still has to choose the model's set of configs
+            dispatch.add_task(connection, self._queues, job_id, 0, spec.problems[0].gpu, spec.priority)
+        else:
+            end_job(connection, job_id, "done")
+        return job_id
+
+    def job(self, job_id: str) -> Job:
+        with self._engine.connect() as connection:
+            return _describe(connection, _find(connection, job_id))
+
+    def newest(self, count: int) -> list[Job]:
+        with self._engine.connect() as connection:
+            rows = connection.execute(jobs.select().order_by(jobs.c.created_at.desc()).limit(count)).mappings().all()
+            return [_describe(connection, row) for row in rows]
+
+    def results(self, job_id: str) -> list[JobResult]:
+        measures = (results.c[name] for name in ("revision", "config", "time_us", "spread_us", "baseline_us"))
+        query = (
+            sa.select(*key_of(job_problems), job_problems.c.status, job_problems.c.reason, *measures)
+            .outerjoin_from(job_problems, results)
+            .where(job_problems.c.job_id == job_id)
+            .order_by(job_problems.c.position)
+        )
+        with self._engine.connect() as connection:
+            _find(connection, job_id)
+            return [JobResult(**row) for row in connection.execute(query).mappings()]
+
+    def cancel(self, job_id: str) -> Job:
+        """Keeps what has been timed, and what another job wants. A worker that is busy with it notices by itself."""
+        with self._engine.begin() as connection:
+            lock_writes(connection)
+            idle = dispatch.release(connection, job_id) if end_job(connection, job_id, "cancelled") else []
+        try:
+            self._queues.withdraw(idle)
+        except SQLAlchemyError as error:
+            logger.warning("Job %s is cancelled, and workers will skip its tasks one by one: %s", job_id, error)
+        return self.job(job_id)
+
+
+def _job_row(job_id: str, spec: JobSpec) -> dict[str, Any]:
+    return {
+        "id": job_id,
+        "name": spec.name,
+        "priority": spec.priority,
+        "revision": kernels_revision(),
+        "force": spec.force,
+        "for_model": spec.for_model,
+        "skipped": [layer.model_dump() for layer in spec.skipped],
+        "created_at": datetime.now(UTC),
+    }
+
+
+def _find(connection: sa.Connection, job_id: str) -> sa.RowMapping:
+    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).mappings().first()
+    if row is None:
+        raise NotFoundError("job", job_id)
+    return row
+
+
+def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
+    by_status = sa.select(job_problems.c.status, sa.func.count()).group_by(job_problems.c.status)
+    counts = dict(connection.execute(by_status.where(job_problems.c.job_id == row["id"])).all())
+    status, message = (row["ending"], row["error"]) if row["ending"] else _open_status(connection, row)
+    return Job(
+        status=status,
+        message=message,
+        total=sum(counts.values()),
+        timed=counts.get("timed", 0),
+        reused=counts.get("reused", 0),
+        failed=counts.get("failed", 0),
+        **{name: row[name] for name in ("id", "name", "priority", "skipped")},
+        **{name: row[name] for name in ("created_at", "started_at", "finished_at")},
+    )
+
+
+def _open_status(connection: sa.Connection, row: sa.RowMapping) -> tuple[Any, str | None]:
+    gpus = sa.select(job_problems.c.gpu).where(job_problems.c.job_id == row["id"]).distinct()
+    # With nothing pending, a worker has yet to choose the model's configs and end the job.
+    needed = set(connection.scalars(gpus.where(job_problems.c.status == "pending"))) or set(
+        connection.scalars(gpus.where(job_problems.c.position == 0))
+    )
+    present = [worker for worker in fleet.list_workers(connection) if worker.is_present]
+    waits = [wait for gpu in sorted(needed) if (wait := _wait_for(gpu, row["revision"], present))]
+    return "running" if row["started_at"] and len(waits) < len(needed) else "queued", "; ".join(waits) or None
+
+
+def _wait_for(gpu: str, revision: str, present: list[fleet.Worker]) -> str | None:
+    """Why no worker can take the tasks for a GPU type."""
+    of_type = [worker for worker in present if worker.gpu == gpu]
+    fitting = [worker for worker in of_type if worker.revision == revision]
+    if not of_type:
+        return f"no worker fits this job: it waits for one with {gpu}"
+    if not fitting:
+        theirs = " and ".join(sorted({worker.revision for worker in of_type}))
+        return f"no worker fits this job: it is for kernel revision {revision}, and those with {gpu} have {theirs}"
+    return f"something else is using every {gpu}" if all(worker.gpu_in_use for worker in fitting) else None

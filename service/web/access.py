@@ -1,0 +1,87 @@
+"""Who may do what. A route that is not named here and is not a GET needs the full token."""
+
+import hmac
+import ipaddress
+from enum import IntEnum
+
+from pydantic import SecretStr
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tilebook.kernels.errors import InputError
+from tilebook.service.settings import Settings
+from tilebook.service.web.refusals import refusal
+
+# These hold no data, and neither a health probe nor a browser's address bar can send a token.
+_OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json"})
+_OPEN_FOLDER = "/static/"
+
+
+class _Level(IntEnum):
+    ANYONE = 0
+    READER = 1
+    OWNER = 2
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._token = _secret("TILEBOOK_TOKEN", settings.token)
+        self._read_token = _secret("TILEBOOK_READ_TOKEN", settings.read_token)
+        self._reads = _Level.READER if settings.private_reads else _Level.ANYONE
+        if not self._token and (self._read_token or settings.private_reads):
+            name = "TILEBOOK_READ_TOKEN" if self._read_token else "TILEBOOK_PRIVATE_READS"
+            raise InputError(name, "protects nothing unless TILEBOOK_TOKEN is set too")
+        if self._token and self._token == self._read_token:
+            raise InputError("TILEBOOK_READ_TOKEN", "must differ from TILEBOOK_TOKEN, which allows everything")
+
+    def check_host(self, host: str) -> None:
+        if not self._token and not _is_loopback(host):
+            raise InputError("host", f"{host!r} is not a loopback address, so set TILEBOOK_TOKEN to serve on it")
+
+    def guard(self, app: ASGIApp) -> ASGIApp:
+        """Middleware, so that a refused body is never read and no new route can forget to check."""
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            await (self._refusal(scope) or app)(scope, receive, send)
+
+        return guarded if self._token else app
+
+    def _refusal(self, scope: Scope) -> ASGIApp | None:
+        if scope["type"] == "lifespan" or not (needed := self._needed(scope.get("method"), scope["path"])):
+            return None
+        scheme, _, offered = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        held = self._level_of(offered.strip()) if scheme.lower() == b"bearer" else _Level.ANYONE
+        if held >= needed:
+            return None
+        if held:
+            return refusal(403, "token", "allows only reads and misses; this needs the service's TILEBOOK_TOKEN")
+        reason = "is not one of this service's" if offered else "is required: set TILEBOOK_TOKEN, or send it as Bearer"
+        return refusal(401, "token", reason, {"WWW-Authenticate": "Bearer"})
+
+    def _needed(self, method: str | None, path: str) -> _Level:
+        if method in ("GET", "HEAD"):
+            return _Level.ANYONE if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER) else self._reads
+        if method == "POST" and path == "/v1/config/batch":
+            return self._reads
+        return _Level.READER if method == "POST" and path == "/v1/misses" else _Level.OWNER
+
+    def _level_of(self, offered: bytes) -> _Level:
+        for token, level in ((self._token, _Level.OWNER), (self._read_token, _Level.READER)):
+            if token and hmac.compare_digest(offered, token):
+                return level
+        return _Level.ANYONE
+
+
+def _secret(name: str, value: SecretStr | None) -> bytes | None:
+    if value is None:
+        return None
+    text = value.get_secret_value().strip()  # one that was read from a file often ends in a newline
+    if not (text and text.isascii() and text.isprintable()):
+        raise InputError(name, "must be printable ASCII")
+    return text.encode()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,79 @@
+"""The web application. It loads neither torch nor CUDA."""
+
+import gc
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import sqlalchemy as sa
+from fastapi import FastAPI
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from tilebook.kernels.runtime.devices import visible_devices
+from tilebook.service import limits
+from tilebook.service.books.book_store import BookStore
+from tilebook.service.books.misses import Misses
+from tilebook.service.db.mirror import Mirror
+from tilebook.service.jobs.board import JobBoard
+from tilebook.service.periodic import repeating
+from tilebook.service.schemas import Error, Health
+from tilebook.service.settings import Settings
+from tilebook.service.web.access import Access
+from tilebook.service.web.dashboard.page import page_routes
+from tilebook.service.web.metrics import Metrics
+from tilebook.service.web.refusals import handle_errors
+from tilebook.service.web.routes.books import book_routes
+from tilebook.service.web.routes.jobs import job_routes
+from tilebook.service.web.routes.lookups import lookup_routes
+from tilebook.service.web.routes.misses import miss_routes
+from tilebook.service.web.routes.monitoring import monitoring_routes
+from tilebook.service.web.routes.results import result_routes
+from tilebook.service.worker.supervisor import Command, supervising
+
+_SWEEP_SECONDS = 1.0
+# A batch holds thousands of objects and no cycles. At Python's default of 700 they would be walked again and again.
+_OBJECTS_PER_COLLECTION = 30_000
+
+
+def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command] = ()) -> FastAPI:
+    """The worker commands run for as long as the application does."""
+    visible_devices()  # it starts a process, so it must be cached before a lookup needs the default GPU
+    mirror = Mirror(engine)
+    mirror.refresh()
+    board = JobBoard(engine)
+    misses = Misses(engine, mirror, board, tune=settings.tune_misses)
+    metrics = Metrics(engine, mirror)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # The modules and the book stay for good. A collection that walked them would stall every lookup.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        sweeping = repeating(misses.sweep, _SWEEP_SECONDS, "Cannot store or queue misses")
+        with mirror.following(), sweeping, supervising(workers):
+            yield
+
+    app = FastAPI(
+        title="Tilebook",
+        summary="The fastest known launch config of a GPU kernel, for each shape.",
+        version="1",
+        lifespan=lifespan,
+        responses={422: {"model": Error, "description": "A field of the request is at fault"}},
+        redoc_url=None,
+    )
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
+    app.add_middleware(Access(settings).guard)
+    handle_errors(app)
+    app.include_router(lookup_routes(mirror.book, misses.note, metrics))
+    app.include_router(job_routes(board, mirror))
+    app.include_router(book_routes(BookStore(engine, mirror)))
+    app.include_router(miss_routes(misses))
+    app.include_router(result_routes(engine, mirror.book))
+    app.include_router(monitoring_routes(engine, metrics))
+    app.include_router(page_routes())
+
+    @app.get("/healthz", tags=["operations"])
+    async def health() -> Health:
+        """Answers 200 whenever lookups do."""
+        return Health(status="ok" if mirror.in_touch else "degraded", results=mirror.result_count)
+
+    return app

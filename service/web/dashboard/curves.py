@@ -1,0 +1,67 @@
+"""A book seen by weight shape: which shapes it has, and the times of each against m."""
+
+import heapq
+from statistics import geometric_mean
+
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.service.web.dashboard.floors import floor_us, peaks_for
+from tilebook.service.web.dashboard.schemas import Curve, Point, TunedShape, TunedShapes
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops import OPS, space_of
+
+
+def tuned_shapes(book: Book, search: str, limit: int) -> TunedShapes:
+    beginnings = [f" {word}" for word in search.lower().split()]
+    # A newer release on the same database may store ops that this one cannot show.
+    matching = [
+        (-len(series), not OPS[family.op].waves, family)
+        for family, series in book.families()
+        if family.op in OPS and family.space in OPS[family.op].spaces and _has_all(family, beginnings)
+    ]
+    shapes = [_summary(book, family) for *_, family in heapq.nsmallest(limit, matching)]
+    return TunedShapes(shapes=shapes, total=len(matching))
+
+
+def curve(book: Book, family: Problem) -> Curve:
+    space, peaks = space_of(family), peaks_for(family._replace(m=1))
+    points = [
+        Point(
+            m=m,
+            time_us=entry.time_us,
+            baseline_us=entry.baseline_us,
+            floor_us=floor_us(family._replace(m=m), peaks) if peaks else None,
+            revision=entry.revision,
+            stale=entry.revision != space.revision,
+        )
+        for m, entry in sorted(_shown(book, family).items())
+    ]
+    return Curve(
+        **family._asdict(),
+        baseline="wave rule" if OPS[family.op].waves and family.space != "triton" else "untuned default",
+        includes_quantizer=family.op == Kind.DENSE.op and family.chained,
+        peaks=peaks,
+        points=points,
+    )
+
+
+def _has_all(family: Problem, beginnings: list[str]) -> bool:
+    if not beginnings:
+        return True
+    text = "".join(f" {value}" for value in family if value).lower()
+    return all(beginning in text or beginning in text.replace("_", " ") for beginning in beginnings)
+
+
+def _summary(book: Book, family: Problem) -> TunedShape:
+    entries = _shown(book, family).values()
+    gains = [entry.baseline_us / entry.time_us for entry in entries if entry.baseline_us and entry.time_us]
+    return TunedShape(**family._asdict(), points=len(entries), gain=geometric_mean(gains) if gains else None)
+
+
+def _shown(book: Book, family: Problem) -> dict[int, Entry]:
+    """For each m, the entry of this installation's revision, or else the newest."""
+    revision = space_of(family).revision
+    return {
+        m: next((entry for entry in entries if entry.revision == revision), entries[0])
+        for m, entries in list(book.series(family).items())
+    }

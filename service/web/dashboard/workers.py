@@ -1,0 +1,36 @@
+"""What each worker is doing."""
+
+import math
+
+import sqlalchemy as sa
+
+from tilebook.service.db.tables import jobs, tasks
+from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.web.dashboard.schemas import WorkerState, WorkerView
+from tilebook.service.worker import fleet
+
+
+def worker_views(connection: sa.Connection) -> list[WorkerView]:
+    held = sa.select(tasks.c.holder, sa.func.coalesce(jobs.c.name, jobs.c.id)).join_from(tasks, jobs)
+    rows = connection.execute(held.where(~tasks.c.finished, tasks.c.holder.is_not(None)))
+    job_of = {holder.partition(" ")[0]: job for holder, job in rows}
+    return [
+        WorkerView(
+            id=worker.id,
+            gpu=worker.gpu,
+            host=worker.host,
+            state=_state(worker, worker.id in job_of),
+            job=job_of.get(worker.id) if worker.is_present else None,
+            same_revision=worker.revision == kernels_revision(),
+            silent_seconds=worker.silent_seconds if math.isfinite(worker.silent_seconds) else None,
+        )
+        for worker in fleet.list_workers(connection)
+    ]
+
+
+def _state(worker: fleet.Worker, has_task: bool) -> WorkerState:
+    if not worker.is_present:
+        return "absent" if math.isfinite(worker.silent_seconds) else "stopped"
+    if worker.gpu_in_use:
+        return "waiting"
+    return "busy" if has_task else "idle"

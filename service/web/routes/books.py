@@ -1,0 +1,80 @@
+"""Books. These routes may wait for the database or write out a large book, so they run in threads."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from tilebook.kernels.errors import InputError
+from tilebook.service import limits
+from tilebook.service.books.book_store import BookFile, BookStore
+from tilebook.service.schemas import Error, Imported, Publication, PublishedBook, PublishedBooks
+from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
+from tilebook.service.web.routes.routers import guarded_router
+
+Etags = Annotated[str, Header(alias="If-None-Match")]
+
+_BOOK_CONTENT = {"application/json": {"schema": {"type": "object", "description": "A book file"}}}
+_BOOK: dict[int | str, dict[str, Any]] = {
+    200: {"content": _BOOK_CONTENT},
+    304: {"description": "The book is still the one in `If-None-Match`"},
+}
+
+
+def book_routes(book_store: BookStore) -> APIRouter:
+    router = guarded_router("books")
+
+    @router.get("/v1/book", responses=_BOOK, dependencies=only_parameters("gpu", "revisions"))
+    def live_book(
+        gpu: Annotated[str, Query(max_length=limits.MAX_TEXT, description="Defaults to the service's.")] = "",
+        revisions: Annotated[str, Query(description="Those of the caller's kernels, with commas between them.")] = "",
+        etags: Etags = "",
+    ) -> Response:
+        """Every current result of one GPU type. It is served from memory."""
+        wanted = frozenset(revisions.split(",")) - {""}
+        if len(wanted) > limits.MAX_REVISIONS:
+            raise InputError("revisions", f"must be at most {limits.MAX_REVISIONS}, not {len(wanted):,}")
+        return _served(book_store.live(gpu, wanted), etags)
+
+    @router.post(
+        "/v1/book",
+        dependencies=only_parameters(),
+        openapi_extra={"requestBody": {"required": True, "content": _BOOK_CONTENT}},
+    )
+    async def import_book(request: Request) -> Imported:
+        """Adds a book file's entries to the live book, all or none, and publishes the file under its id."""
+        # A web page can send other types to a loopback service without the browser asking first.
+        if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
+            raise InputError("body", "must be a book file, sent with Content-Type: application/json")
+        return await run_in_threadpool(book_store.take_in, await request.body())
+
+    @router.post("/v1/books", status_code=201, dependencies=only_parameters())
+    def publish_book(response: Response, request: Publication | None = None) -> PublishedBook:
+        """Freezes the live book under the hash of its content. The same content gives the same book again."""
+        request = request or Publication()
+        book = book_store.publish(request.gpu, request.name)
+        response.headers["Location"] = f"/v1/books/{book.id}"
+        return book
+
+    @router.get("/v1/books", dependencies=only_parameters("limit"))
+    def list_books(limit: Limit = 50) -> PublishedBooks:
+        return PublishedBooks(books=book_store.newest(limit))
+
+    @router.get(
+        "/v1/books/{id}",
+        responses=_BOOK | {404: {"model": Error, "description": "There is no such book"}},
+        dependencies=only_parameters(),
+    )
+    def published_book(book_id: Id, etags: Etags = "") -> Response:
+        """The same bytes for good."""
+        return _served(book_store.published(book_id), etags)
+
+    return router
+
+
+def _served(file: BookFile, etags: str) -> Response:
+    headers = {"ETag": f'"{file.id}"', "Cache-Control": "no-cache"}
+    # A proxy that compresses the reply weakens its tag.
+    if {headers["ETag"], "*"} & {etag.strip().removeprefix("W/") for etag in etags.split(",")}:
+        return Response(status_code=304, headers=headers)
+    return Response(file.data, headers=headers, media_type="application/json")

@@ -1,0 +1,53 @@
+"""Tuning jobs. These routes wait for the database, so they run in threads."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from tilebook.service.db.mirror import Mirror
+from tilebook.service.jobs.board import JobBoard
+from tilebook.service.jobs.specs import make_spec
+from tilebook.service.schemas import Error, Job, JobRequest, JobResults, Jobs
+from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
+from tilebook.service.web.routes.routers import guarded_router
+
+_NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"model": Error, "description": "There is no such job"}}
+_FULL: dict[int | str, dict[str, Any]] = {429: {"model": Error, "description": "Too much work is queued"}}
+
+
+def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
+    router = guarded_router("jobs")
+
+    def served(job: Job) -> Job:
+        """Whoever is told that a job has ended can look up its results at once."""
+        if job.finished_at:
+            mirror.refresh()
+        return job
+
+    @router.post("/v1/jobs", status_code=202, responses=_FULL, dependencies=only_parameters())
+    def submit_job(request: JobRequest, response: Response) -> Job:
+        """Queues the tuning of some shapes, or of a whole model."""
+        job = board.submit(make_spec(request))
+        response.headers["Location"] = f"/v1/jobs/{job.id}"
+        return served(job)
+
+    @router.get("/v1/jobs", dependencies=only_parameters("limit"))
+    def list_jobs(limit: Limit = 50) -> Jobs:
+        return Jobs(jobs=board.newest(limit))
+
+    @router.get("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
+    def job_status(job_id: Id) -> Job:
+        """A job's status and progress. It is cheap enough to poll."""
+        return served(board.job(job_id))
+
+    @router.get("/v1/jobs/{id}/results", responses=_NOT_FOUND, dependencies=only_parameters())
+    def job_results(job_id: Id) -> JobResults:
+        """What has become of each of the job's problems so far."""
+        return JobResults(results=board.results(job_id))
+
+    @router.delete("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
+    def cancel_job(job_id: Id) -> Job:
+        """Stops a job and keeps its finished results. A job that has ended stays as it is."""
+        return served(board.cancel(job_id))
+
+    return router

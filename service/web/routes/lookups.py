@@ -1,0 +1,83 @@
+"""Which config to use. These routes run on the event loop and read only memory."""
+
+import asyncio
+import functools
+import time
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic_core import to_json
+
+from tilebook.kernels.errors import InputError
+from tilebook.service.schemas import Answer, Answers, Batch, Query
+from tilebook.service.web.metrics import Metrics
+from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
+from tilebook.tuner.books import resolve
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.keys import problem_maker
+from tilebook.tuner.books.shipped import before_shipped
+
+# A long batch lets other requests in after this many queries.
+_QUERIES_PER_TURN = 1000
+_ALL_BUT_SIZES = attrgetter("groups", "op", "dtype", "gpu", "num_sms", "space", "timing")
+_EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
+
+
+def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["lookups"])
+    books = before_shipped(book)
+
+    def answer_some(queries: list[Query], first_index: int) -> list[dict[str, Any]]:
+        recalled, unknown, maker_of = [], [], functools.cache(problem_maker)
+        for index, query in enumerate(queries, first_index):
+            try:
+                problem = maker_of(*_ALL_BUT_SIZES(query))(query.m, query.n, query.k)
+                recalled.append(found := resolve.recall(problem, books, query.revision, query.policy))
+            except InputError as error:
+                raise InputError(f"queries[{index}].{error.field}", error.reason) from error
+            if found is None:
+                unknown.append((problem, query.revision))
+        predicted = iter(resolve.predict_all(unknown))
+        answers = [found or next(predicted) for found in recalled]
+        note_misses(*[found.problem for query, found in zip(queries, answers, strict=True) if _missed(query, found)])
+        return [found.to_json() for found in answers]
+
+    # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
+    # So these routes parse and serialise in one call each, and name their models for the docs.
+    @router.get(
+        "/v1/config", response_model=Answer, openapi_extra={"parameters": documented_parameters(Query, _EXAMPLE)}
+    )
+    async def best_config(request: Request) -> Response:
+        """The best known config for one problem. `m`, `n` and `k` alone are a whole query."""
+        began = time.perf_counter()
+        query = Query.parse(read_parameters(request), from_text=True)
+        found = resolve.resolve(query.problem(), books, query.revision, query.policy)
+        if _missed(query, found):
+            note_misses(found.problem)
+        response = _json(found.to_json())
+        metrics.looked_up(found.source, time.perf_counter() - began)
+        return response
+
+    @router.post("/v1/config/batch", response_model=Answers, dependencies=only_parameters())
+    async def best_configs(batch: Batch) -> Response:
+        """Answers many queries, in order. One that is at fault fails the whole batch."""
+        began = time.perf_counter()
+        results: list[dict[str, Any]] = []
+        for start in range(0, len(batch.queries), _QUERIES_PER_TURN):
+            results += answer_some(batch.queries[start : start + _QUERIES_PER_TURN], start)
+            await asyncio.sleep(0)
+        response = _json({"results": results})
+        metrics.looked_up_batch((result["source"] for result in results), time.perf_counter() - began)
+        return response
+
+    return router
+
+
+def _missed(query: Query, found: resolve.Answer) -> bool:
+    return found.source != "measured" and query.policy == "best"
+
+
+def _json(content: dict[str, Any]) -> Response:
+    return Response(to_json(content), media_type="application/json")

@@ -1,0 +1,41 @@
+"""What callers asked for and had no measured config for."""
+
+from collections import Counter
+
+from fastapi import APIRouter
+
+from tilebook.kernels.errors import InputError
+from tilebook.service.books.misses import Misses
+from tilebook.service.schemas import MissReceipt, MissReport, RecordedMisses
+from tilebook.service.web.routes.parameters import Limit, only_parameters
+from tilebook.service.web.routes.routers import guarded_router
+from tilebook.tuner.books.problem import Problem
+
+# A client of another release may know values of these that the service does not. Its other misses still count.
+_OPEN_ENDED = ("op", "dtype", "gpu", "space", "timing")
+
+
+def miss_routes(misses: Misses) -> APIRouter:
+    router = guarded_router("misses")
+
+    @router.post("/v1/misses", status_code=202, dependencies=only_parameters())
+    def report_misses(report: MissReport) -> MissReceipt:
+        """Counts problems toward being tuned when a GPU has nothing else to do."""
+        counts: Counter[Problem] = Counter()
+        unknown = []
+        for index, miss in enumerate(report.misses):
+            try:
+                counts[miss.problem()] += miss.count
+            except InputError as error:
+                fault = InputError(f"misses[{index}].{error.field}", error.reason)
+                if error.field not in _OPEN_ENDED:
+                    raise fault from error
+                unknown.append(fault)
+        recorded = misses.record(counts)
+        return MissReceipt(recorded=recorded, unknown=len(unknown), message=str(unknown[0]) if unknown else None)
+
+    @router.get("/v1/misses", dependencies=only_parameters("limit"))
+    def list_misses(limit: Limit = 50) -> RecordedMisses:
+        return RecordedMisses(misses=misses.most_used(limit))
+
+    return router

@@ -1,0 +1,28 @@
+"""How the service and its workers are doing. These routes wait for the database, so they run in threads."""
+
+import sqlalchemy as sa
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+
+from tilebook.service.web.dashboard.schemas import Workers
+from tilebook.service.web.dashboard.workers import worker_views
+from tilebook.service.web.metrics import Metrics
+from tilebook.service.web.routes.parameters import only_parameters
+from tilebook.service.web.routes.routers import guarded_router
+
+
+def monitoring_routes(engine: sa.Engine, metrics: Metrics) -> APIRouter:
+    router = guarded_router("operations")
+
+    @router.get("/v1/workers", dependencies=only_parameters())
+    def list_workers() -> Workers:
+        with engine.connect() as connection:
+            return Workers(workers=worker_views(connection))
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    def prometheus_metrics() -> PlainTextResponse:
+        """Lookups by source, their latency, the queue's depth and the time spent tuning."""
+        return PlainTextResponse(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")
+
+    return router

@@ -1,0 +1,57 @@
+"""Stored results, for people to look at. These routes take too long for the event loop, so they run in threads."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import BaseModel
+
+from tilebook.service.schemas import Error
+from tilebook.service.web.dashboard import curves
+from tilebook.service.web.dashboard.candidates import candidates_of
+from tilebook.service.web.dashboard.schemas import (
+    Candidates,
+    CandidatesQuery,
+    Curve,
+    CurveQuery,
+    ShapesQuery,
+    TunedShapes,
+)
+from tilebook.service.web.routes.parameters import documented_parameters, read_parameters
+from tilebook.service.web.routes.routers import guarded_router
+from tilebook.tuner.books.book import Book
+
+
+def _taking(model: type[BaseModel], **example: int) -> dict[str, Any]:
+    return {"parameters": documented_parameters(model, example)}
+
+
+def result_routes(engine: sa.Engine, book: Book) -> APIRouter:
+    router = guarded_router("results")
+
+    @router.get("/v1/shapes", openapi_extra=_taking(ShapesQuery))
+    def list_shapes(request: Request) -> TunedShapes:
+        """The weight shapes that have stored results."""
+        query = ShapesQuery.parse(read_parameters(request), from_text=True)
+        return curves.tuned_shapes(book, query.search, query.limit)
+
+    @router.get("/v1/curve", openapi_extra=_taking(CurveQuery, n=2112, k=7168))
+    def shape_curve(request: Request) -> Curve:
+        """One weight shape's times against m: tuned, untuned, and the least that the hardware allows."""
+        return curves.curve(book, CurveQuery.parse(read_parameters(request), from_text=True).family())
+
+    @router.get(
+        "/v1/candidates",
+        openapi_extra=_taking(CandidatesQuery, m=16, n=2112, k=7168),
+        responses={404: {"model": Error, "description": "The problem has no stored result"}},
+    )
+    def result_candidates(request: Request) -> Candidates:
+        """What became of every config that was tried for a problem."""
+        query = CandidatesQuery.parse(read_parameters(request), from_text=True)
+        problem = query.problem()
+        with engine.connect() as connection:
+            if found := candidates_of(connection, problem, query.revision):
+                return found
+        raise HTTPException(404, f"{problem} has no stored result at this revision")
+
+    return router

@@ -1,0 +1,21 @@
+"""What the routes that use the database have in common."""
+
+from fastapi import APIRouter, Security
+from fastapi.security import HTTPBearer
+
+from tilebook.service.schemas import Error
+
+# This only gives the docs their Authorize button. `tilebook.service.web.access` does the checking.
+_BEARER = Security(HTTPBearer(auto_error=False, description="The service's token, if it has one"))
+
+
+def guarded_router(tag: str) -> APIRouter:
+    return APIRouter(
+        tags=[tag],
+        dependencies=[_BEARER],
+        responses={
+            401: {"model": Error, "description": "The token is missing or wrong"},
+            403: {"model": Error, "description": "The token allows only reads and misses"},
+            503: {"model": Error, "description": "The database is unavailable"},
+        },
+    )

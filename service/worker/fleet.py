@@ -1,0 +1,83 @@
+"""Which GPU types and workers exist. Heartbeats go by the database's clock, as the hosts' clocks may differ."""
+
+import math
+import socket
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from tilebook.kernels.gpus import Gpu, register
+from tilebook.kernels.runtime.devices import Device
+from tilebook.service.db.database import lock_writes, upsert
+from tilebook.service.db.tables import gpus, workers
+from tilebook.service.jobs.revision import kernels_revision
+
+HEARTBEAT_SECONDS = 1.0
+ABSENT_SECONDS = 5.0
+"""After this long a silence, jobs stop counting on a worker. A mistake only changes what they report."""
+DEAD_SECONDS = 30.0
+"""After this long, its task goes to another worker. A mistake would time a problem twice."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: str
+    """The UUID of its GPU."""
+    gpu: str
+    host: str
+    revision: str
+    gpu_in_use: bool
+    """Whether it is waiting for something else to get off its GPU."""
+    silent_seconds: float
+    """Infinite once it has left."""
+
+    @property
+    def is_present(self) -> bool:
+        return self.silent_seconds < ABSENT_SECONDS
+
+
+def record_gpu(connection: sa.Connection, gpu: Gpu) -> None:
+    upsert(connection, gpus, asdict(gpu))
+
+
+def register_gpus(connection: sa.Connection) -> None:
+    """Makes the GPU types that workers and imported books have described known to this process."""
+    for row in connection.execute(gpus.select()).mappings():
+        register(Gpu(**row))
+
+
+def join(connection: sa.Connection, device: Device) -> bool:
+    """False while a worker of another host name has this GPU: two containers do not see each other's lock files."""
+    lock_writes(connection)
+    for worker in list_workers(connection):
+        if worker.id == device.uuid and worker.host != socket.gethostname() and worker.silent_seconds < DEAD_SECONDS:
+            return False
+    beat(connection, device)
+    return True
+
+
+def beat(connection: sa.Connection, device: Device, *, gpu_in_use: bool = False) -> None:
+    identity = {"id": device.uuid, "gpu": device.gpu.name, "host": socket.gethostname(), "revision": kernels_revision()}
+    upsert(connection, workers, identity | {"gpu_in_use": gpu_in_use, "seen_at": sa.func.now()})
+
+
+def leave(connection: sa.Connection, device: Device) -> None:
+    """Lets the others take over at once. The row stays until one of them has."""
+    connection.execute(workers.update().where(workers.c.id == device.uuid).values(seen_at=None))
+
+
+def forget(connection: sa.Connection, worker_ids: list[str]) -> None:
+    connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
+
+
+def list_workers(connection: sa.Connection) -> list[Worker]:
+    query = sa.select(workers, sa.func.now().label("now")).order_by(workers.c.host, workers.c.id)
+    return [
+        Worker(row.id, row.gpu, row.host, row.revision, row.gpu_in_use, _seconds_between(row.seen_at, row.now))
+        for row in connection.execute(query)
+    ]
+
+
+def _seconds_between(seen_at: datetime | None, now: datetime) -> float:
+    return (now - seen_at).total_seconds() if seen_at else math.inf

@@ -1,0 +1,111 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.servers import result_for, wait_for
+from tilebook.service import limits
+from tilebook.service.books.misses import Misses
+from tilebook.service.db import tables
+from tilebook.service.db.database import open_database
+from tilebook.service.db.mirror import Mirror
+from tilebook.service.jobs.board import JobBoard
+from tilebook.tuner.books.bookfile import parse_book
+from tilebook.tuner.books.keys import make_problem
+
+FAILING_M = 1024
+
+
+@pytest.fixture(scope="module")
+def site(each_shared_site):
+    return each_shared_site
+
+
+@pytest.fixture(scope="module")
+def server(site):
+    return site.serve(gpus=1, FAKE_FAILING_M=str(FAILING_M))
+
+
+def gemm(m, n, gpu="h100"):
+    return make_problem(m, n, 512, gpu=gpu)
+
+
+def misses_of(server, n):
+    listed = server.http.get("/v1/misses", params={"limit": 200}).json()["misses"]
+    return {miss["m"]: miss["count"] for miss in listed if miss["n"] == n}
+
+
+def wait_until_measured(server, *problems):
+    """Reads the book, since a lookup would itself be a miss."""
+    wait_for(lambda: set(problems) <= dict(parse_book(server.client.book().data).book).keys())
+
+
+def test_lookups_and_reports_are_counted_by_bucket_until_it_is_measured(site, server):
+    # No worker has this GPU, so nothing is tuned.
+    shape = {"n": 256, "k": 512, "gpu": "h200"}
+    server.client.best_config(100, **shape, policy="waves")
+    server.client.best_config(17, **shape)
+    server.client.best_configs([shape | {"m": m} for m in (18, 20, 1 << 20)])
+    server.client.report_misses({gemm(19, 256, "h200"): 10})
+    wait_for(lambda: misses_of(server, 256) == {20: 13, 8192: 1})
+    site.add(result_for(gemm(20, 256, "h200")))
+    wait_for(lambda: misses_of(server, 256) == {8192: 1})
+    assert server.http.post("/v1/misses", json={"misses": [shape | {"m": 19}]}).json()["recorded"] == 0
+
+
+def test_a_newer_clients_op_does_not_cost_its_other_misses(server):
+    shape = {"m": 16, "n": 264, "k": 512, "gpu": "h200"}
+    reply = server.http.post("/v1/misses", json={"misses": [shape | {"op": "gemm_fp4"}, shape]}).json()
+    assert (reply["recorded"], reply["unknown"], misses_of(server, 264)) == (1, 1, {16: 1})
+    assert reply["message"].startswith("misses[0].op: 'gemm_fp4' is not")
+
+
+def test_misses_are_tuned_most_used_first_and_after_any_job(site, server):
+    with site.hold(3) as held:
+        server.client.submit([{"m": 3, "n": 272, "k": 512}])
+        held()
+        before = site.timings
+        server.client.report_misses({gemm(16, 280): 1, gemm(16, 288): 30, gemm(16, 296): 20})
+        wait_for(lambda: server.client.jobs(1)[0].priority == "idle")
+        server.client.submit([{"m": 16, "n": 304, "k": 512}], priority="low")
+    wait_until_measured(server, gemm(16, 280))
+    assert site.timed[before + 1 :] == [f"gemm 16x{n}x512" for n in (304, 288, 296, 280)]
+
+
+def test_a_miss_that_fails_is_not_tried_again(site, server):
+    server.client.report_misses({gemm(FAILING_M, 312): 5})
+    wait_for(lambda: server.client.jobs(1)[0].status == "failed")
+    server.client.report_misses({gemm(FAILING_M, 312): 5, gemm(16, 312): 1})
+    wait_until_measured(server, gemm(16, 312))
+    assert site.timed.count(f"gemm {FAILING_M}x312x512") == 1
+
+
+def test_eight_ranks_make_one_task_and_agree_on_their_book_through_a_retune(site, server):
+    site.add(result_for(gemm(1, 320)))
+    book_id = server.client.publish().id
+    other = site.serve()
+    tasks = site.count(tables.tasks)
+
+    def rank(number):
+        client = (server, other)[number % 2].client
+        client.best_config(41 + number % 4, 320, 512)
+        client.report_misses({gemm(48, 320): 1})
+        return client.book(book_id=book_id)
+
+    with ThreadPoolExecutor(8) as pool:
+        before = set(pool.map(rank, range(8)))
+        wait_until_measured(server, gemm(48, 320))
+        assert (site.count(tables.tasks) - tasks, site.timed.count("gemm 48x320x512")) == (1, 1)
+        assert server.tune({"m": 1, "n": 320, "k": 512}, force=True).timed == 1
+        assert len(before | set(pool.map(rank, range(8)))) == 1
+
+
+def test_only_the_most_used_are_kept(each_site, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MISSES", 3)
+    with open_database(each_site.database_url) as engine:
+        misses = Misses(engine, Mirror(engine), JobBoard(engine), tune=False)
+        for n in (8, 16, 24, 32, 8):
+            misses.note(gemm(1, n))
+        misses.sweep()
+        assert {miss.n: miss.count for miss in misses.most_used(10)} == {8: 2, 16: 1, 24: 1}
+        misses.record({gemm(1, 40): 10**30, gemm(1, 48): 5})
+        assert [(miss.n, miss.count) for miss in misses.most_used(10)] == [(40, 10**9), (48, 5), (8, 2)]

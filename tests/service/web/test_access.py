@@ -1,0 +1,76 @@
+import pytest
+
+from tilebook import Client, InputError
+from tilebook.service.settings import Settings
+from tilebook.service.web.access import Access
+from tilebook.service.web.server import run_server
+
+TOKENS = {"TILEBOOK_TOKEN": "owner\n", "TILEBOOK_READ_TOKEN": "reader"}
+READS_AND_MISSES = {("post", "/v1/config/batch"), ("post", "/v1/misses")}
+
+
+@pytest.fixture(scope="module", params=["0", "1"], ids=["open reads", "private reads"])
+def private(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def server(shared_site, private):
+    return shared_site.serve(**TOKENS, TILEBOOK_PRIVATE_READS=private)
+
+
+def test_every_route_asks_for_the_token_that_it_should(server, private):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    routes = [(method, path) for path, methods in paths.items() for method in methods]
+    assert set(routes) > READS_AND_MISSES
+    for method, path in routes:
+        reads = method == "get" or path == "/v1/config/batch"
+        stranger = None if path == "/healthz" or (reads and private == "0") else 401
+        reader = None if reads or (method, path) in READS_AND_MISSES else 403
+        expected = {None: stranger, "Bearer wrong": stranger, "Basic owner": stranger}
+        for header, refusal in (expected | {"Bearer reader": reader, "bearer owner": None}).items():
+            headers = {"Authorization": header} if header else {}
+            status = server.http.request(method, path.format(id="0"), headers=headers).status_code
+            assert (status if status in (401, 403) else None) == refusal, (method, path, header)
+
+
+def test_a_client_is_told_which_token_it_lacks(server):
+    shapes = [{"m": 16, "n": 256, "k": 512}]
+    for token, words in ((None, "is required: set TILEBOOK_TOKEN"), ("x", "is not one"), ("reader", "only reads")):
+        with pytest.raises(InputError, match=words):
+            Client(server.url, token=token).submit(shapes)
+    assert server.client.submit(shapes).status == "queued"
+    assert "owner" not in server.process.err
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "gpu-box"])
+def test_only_loopback_is_served_without_a_token(host):
+    with pytest.raises(InputError, match="set TILEBOOK_TOKEN"):
+        Access(Settings()).check_host(host)
+    Access(Settings(token="owner")).check_host(host)
+    for loopback in ("127.0.0.1", "::1", "localhost"):
+        Access(Settings()).check_host(loopback)
+
+
+def test_serve_refuses_an_open_address_before_it_does_anything(site, monkeypatch):
+    monkeypatch.delattr("tilebook.service.web.server._listen")  # so that a broken guard opens no port
+    with pytest.raises(InputError, match="set TILEBOOK_TOKEN"):
+        run_server(Settings(db=site.database_url), "0.0.0.0", 0)
+    assert not (site.folder / "tilebook.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("variables", "field"),
+    [
+        ({"READ_TOKEN": "reader"}, "READ_TOKEN"),
+        ({"PRIVATE_READS": "1"}, "PRIVATE_READS"),
+        ({"TOKEN": "same", "READ_TOKEN": "same"}, "READ_TOKEN"),
+        ({"TOKEN": " "}, "TOKEN"),
+        ({"TOKEN": "owner", "PRIVATE_READS": "perhaps"}, "PRIVATE_READS"),
+    ],
+)
+def test_settings_that_would_not_protect_are_refused(monkeypatch, variables, field):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"TILEBOOK_{name}", value)
+    with pytest.raises(InputError, match=f"^TILEBOOK_{field}: "):
+        Access(Settings.read())

@@ -1,0 +1,114 @@
+"""What the GEMMs' spaces offer, and how good the cost model is on recorded timings."""
+
+import csv
+from collections import Counter, defaultdict
+from statistics import mean
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.shared import shared_file
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.resolve import resolve
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops.gemm import cost, pool
+from tilebook.tuner.ops.gemm.routing import draw_counts, expected_load, row_groups
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    kind=st.sampled_from(Kind),
+    m=st.integers(1, 300) | st.integers(1, 1 << 24),
+    n=st.integers(1, 1 << 17).map(lambda n: 8 * n),
+    k=st.integers(1, 2048).map(lambda k: 128 * k),
+    groups=st.integers(1, 4096),
+    target=st.sampled_from([("h100", "full"), ("h100", "classic"), ("h100", "triton"), ("h20", "full"), ("l4", None)]),
+    num_sms=st.none() | st.integers(1, 58),
+)
+def test_whatever_a_space_offers_is_legal(kind, m, n, k, groups, target, num_sms):
+    groups = 1 if kind is Kind.DENSE else groups
+    problem = make_problem(m, n, k, groups, op=kind.op, gpu=target[0], space=target[1], num_sms=num_sms)
+    space = space_of(problem)
+    configs = [space.baseline(problem), *space.ranked(problem, 8)]
+    assert len(configs) == 9
+    assert [space.fault(config, problem) for config in configs] == [None] * 9
+    assert space.legal(resolve(problem, []).config, problem) == space.predict(problem)
+
+
+def test_the_full_pool_varies_every_field_with_few_cubins():
+    configs = pool.full_pool()
+    assert set(configs) < set(pool.wide_pool())
+    assert len({config.compiled for config in configs}) <= 64  # a job from empty caches compiles most of them
+    assert all(len({config.fields()[name] for config in configs}) > 1 for name in configs[0].fields())
+
+
+def test_a_search_spreads_its_timings_over_cubins():
+    problem = make_problem(4096, 4096, 7168, gpu="h100")
+    cubins = Counter(config.compiled for config in space_of(problem).ranked(problem, 16))
+    assert max(cubins.values()) == 2
+
+
+def test_a_classic_answer_has_only_the_wave_rules_fields():
+    config = resolve(make_problem(16, 2112, 7168, gpu="h100", space="classic"), []).config
+    assert set(config) == {"block_m", "block_n", "stages", "multicast", "multicast_operand", "smem_bytes"}
+
+
+def test_a_gpu_is_offered_only_the_spaces_that_it_can_run():
+    assert make_problem(16, 2112, 7168, gpu="rtx 4090").space == "triton"
+    with pytest.raises(InputError, match=r"space: gemm on NVIDIA GeForce RTX 4090 takes triton, not 'full'"):
+        make_problem(16, 2112, 7168, gpu="rtx 4090", space="full")
+
+
+@pytest.mark.parametrize(
+    "change", [{"stages": "4; evil()"}, {"stages": 4.0}, {"stages": 99}, {"multicast_operand": "x"}, {"later": 1}]
+)
+def test_stored_fields_that_are_not_plain_legal_values_are_skipped(change):
+    problem, fields = make_problem(16, 2112, 7168, gpu="h100"), HopperConfig(64, 64, 4).described()
+    assert space_of(problem).legal(fields, problem)
+    assert space_of(problem).legal(fields | change, problem) is None
+
+
+@pytest.mark.parametrize(("m", "groups"), [(128, 256), (1000, 9), (16384, 257), (33024, 4), (98304, 256), (512, 1)])
+def test_a_contiguous_routing_fills_its_rows_as_the_cost_model_expects(m, groups):
+    problem = make_problem(m, 128, 128, groups, op="gemm_contiguous", gpu="h100")
+    draws = [draw_counts(Kind.CONTIGUOUS, problem, seed) for seed in range(20)]
+    for counts in draws:
+        firsts = row_groups(counts, m)[::128]
+        assert firsts.tolist() == np.repeat(np.arange(groups), -(-counts // 128)).tolist()
+    load = expected_load(Kind.CONTIGUOUS, problem)
+    assert mean(int(counts.sum()) for counts in draws) == pytest.approx(load.groups * load.rows.mean(), rel=0.3)
+
+
+def test_a_masked_routing_is_seeded_and_uneven():
+    problem = make_problem(16, 128, 128, 32, gpu="h100")
+    counts = draw_counts(Kind.MASKED, problem, 0)
+    assert counts.sum() == 16 * 32
+    assert counts.max() > 2 * counts.min()
+    assert (
+        counts.tolist()
+        == draw_counts(Kind.MASKED, problem, 0).tolist()
+        != draw_counts(Kind.MASKED, problem, 1).tolist()
+    )
+
+
+@pytest.mark.parametrize("gpu", ["h100", "h200"])
+def test_the_cost_model_finds_the_best_on_weight_shapes_that_it_was_not_fitted_to(gpu):
+    recorded = defaultdict(dict)
+    with shared_file(f"data/timings-{gpu}.csv").open() as file:
+        for row in csv.DictReader(file):
+            m, n, k, block_m, block_n, swap, split_k, share, resident, unroll = map(int, list(row.values())[:10])
+            config = HopperConfig(block_m, block_n, 0, ["none", "a", "b"][share], bool(swap), split_k, resident, unroll)
+            recorded[make_problem(m, n, k, gpu=gpu, timing="plain")][config.deepest()] = float(row["plain_us"])
+    first, dozen = [], []
+    for problem, times in recorded.items():
+        estimates = cost.estimate_us(cost.Table(Kind.DENSE, list(times)), problem, cost.fitted(problem.gpu, "plain"))
+        in_order = np.array(list(times.values()))[np.argsort(estimates)]
+        first.append(in_order[0] / in_order.min())
+        dozen.append(in_order[:12].min() / in_order.min())
+    assert mean(first) < 1.08  # the wave rule's config is 15% behind on these timings
+    assert mean(dozen) < 1.01

@@ -1,0 +1,75 @@
+"""The row-wise ops in a plan."""
+
+from tilebook.tuner.plans import plan_model
+from tuner.plans import model_configs as models
+
+
+def widths(config, *args, **options):
+    by_op = {}
+    for layer in plan_model(config, *args, **options).layers:
+        if not layer.op.startswith("gemm"):
+            assert (layer.k, layer.groups) == (0, 1)
+            by_op.setdefault(layer.op, set()).add(layer.n)
+    return by_op
+
+
+def test_deepseek_v3():
+    assert widths(models.DEEPSEEK_V3, tp=8) == {
+        "rmsnorm": {7168, 1536, 512},
+        "rmsnorm_quantize": {7168, 1536},
+        "add_rmsnorm": {7168},
+        "add_rmsnorm_quantize": {7168},
+        "quantize": {7168, 1536, 512, 2048, 2304, 256},
+        "silu_mul_quantize": {2304, 256},
+    }
+
+
+def test_the_sparse_indexer_has_a_layernorm():
+    assert widths(models.DEEPSEEK_V32, tp=8)["layernorm"] == {128}
+
+
+def test_gpt2_fuses_its_norms_with_the_quantiser():
+    assert widths(models.GPT2) == {
+        "layernorm": {768},
+        "layernorm_quantize": {768},
+        "add_layernorm": {768},
+        "add_layernorm_quantize": {768},
+        "quantize": {768, 3072},
+    }
+
+
+def test_bert_keeps_each_norms_output_as_the_next_residual():
+    assert widths(models.BERT) == {"layernorm": {768}, "add_layernorm": {768}, "quantize": {768, 3072}}
+
+
+def test_a_router_gets_an_unquantised_norm():
+    layers = plan_model(models.MIXTRAL).layers
+    assert [layer.op for layer in layers if layer.name == "post_attention_layernorm"] == ["add_rmsnorm"]
+
+
+def test_only_an_unclamped_silu_gate_on_a_dense_mlp_is_fused():
+    assert widths(models.MISTRAL, tp=2)["silu_mul_quantize"] == {7168}
+    for config in (models.GEMMA3, models.MIXTRAL, models.MISTRAL | {"swiglu_limit": 7.0}):
+        assert "silu_mul_quantize" not in widths(config)
+
+
+def test_query_and_key_norms_are_one_head_wide():
+    assert widths(models.MISTRAL)["rmsnorm"] == {4096}
+    assert widths(models.QWEN3)["rmsnorm"] == {4096, 128}
+    assert widths(models.GLM_45)["rmsnorm"] == {5120, 128}
+    assert widths(models.GEMMA3)["rmsnorm"] == {3840, 256}
+
+
+def test_a_norm_over_all_heads_is_planned_only_while_one_gpu_has_them():
+    assert widths(models.MINIMAX_M2)["rmsnorm"] == {3072, 48 * 128, 8 * 128}
+    assert widths(models.MINIMAX_M2, tp=2)["rmsnorm"] == {3072}
+
+
+def test_nothing_writes_fp8_for_a_gemm_that_was_left_out():
+    narrow = models.MISTRAL | {"hidden_size": 576, "num_attention_heads": 9, "num_key_value_heads": 3}
+    assert widths(narrow, skip_misaligned=True) == {
+        "rmsnorm": {576},
+        "add_rmsnorm": {576},
+        "quantize": {14336},
+        "silu_mul_quantize": {14336},
+    }

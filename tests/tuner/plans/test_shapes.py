@@ -1,0 +1,71 @@
+"""The values of m that each op is tuned at."""
+
+from itertools import groupby
+
+import pytest
+
+from tilebook.kernels.errors import InputError
+from tilebook.tuner.books import grids
+from tilebook.tuner.plans import plan_model
+from tuner.plans import model_configs as models
+
+
+def rows(plan, op, n, tokens=None):
+    return [shape.m for shape in plan.shapes(tokens) if (shape.op, shape.n) == (op, n)]
+
+
+def test_dense_ops_use_the_token_counts_as_they_are():
+    plan = plan_model(models.DEEPSEEK_V3, tp=8)
+    assert rows(plan, "gemm", 2112) == rows(plan, "add_rmsnorm_quantize", 7168) == list(grids.TOKENS)
+    assert rows(plan, "gemm", 2112, [300, 7, 300, 20_000]) == [7, 300, 20_000]
+
+
+@pytest.mark.parametrize("tokens", [None, [64, 1, 64]])
+def test_shapes_come_once_and_each_weights_together_by_rising_m(tokens):
+    # At tp = 4, GLM-4.5's o_proj and mlp.down_proj have one shape.
+    shapes = plan_model(models.GLM_45, tp=4).shapes(tokens)
+    runs = [(key, [shape.m for shape in run]) for key, run in groupby(shapes, lambda s: (s.op, s.n, s.k, s.groups))]
+    assert len(runs) == len(dict(runs))
+    assert all(ms == sorted(set(ms)) for _, ms in runs)
+
+
+def test_per_head_norms_see_a_row_for_each_local_head():
+    plan = plan_model(models.QWEN3, tp=2)  # 16 query and 4 key heads on each GPU
+    assert rows(plan, "rmsnorm", 128, [1]) == [4, 16]
+    assert rows(plan, "rmsnorm", 128, [33]) == [136, 576]  # 132 and 528, rounded up
+    assert rows(plan, "rmsnorm", 128, [8192]) == [8192]  # both are past the grid's end
+
+
+@pytest.mark.parametrize(
+    ("tp", "ep", "tokens", "masked", "contiguous"),
+    [
+        (8, 1, 1, 1, 1024),  # 8 rows, each in a block of its own
+        (8, 1, 160, 6, 49152),  # 1,280 rows: 5 per expert, and a buffer of 33,792
+        (8, 8, 160, 6, 6144),  # 160 rows for 32 experts: a buffer of 4,224
+        (1, 32, 128, 128, 2048),  # 32 batches meet: 1,024 rows for 8 experts
+        (8, 32, 128, 16, 1536),  # 4 batches meet: 128 rows for 8 experts, and a buffer of 1,152
+    ],
+)
+def test_experts_get_their_own_m(tp, ep, tokens, masked, contiguous):
+    plan = plan_model(models.DEEPSEEK_V3, tp, ep)
+    assert rows(plan, "gemm_masked", 7168, [tokens]) == [masked]
+    assert rows(plan, "gemm_contiguous", 7168, [tokens]) == [contiguous]
+
+
+def test_masked_defaults_stop_at_the_largest_decode_batch():
+    plan = plan_model(models.DEEPSEEK_V3, tp=8)
+    assert rows(plan, "gemm_masked", 7168) == [1, 2, 3, 4, 6, 8, 12, 16]
+    assert rows(plan, "gemm_masked", 7168, [8192]) == [256]
+
+
+@pytest.mark.parametrize(("tp", "ep", "smallest"), [(8, 1, 8 * 128), (1, 32, 128)])
+def test_contiguous_defaults_leave_no_gap_for_callers_that_pad_less(tp, ep, smallest):
+    planned = rows(plan_model(models.DEEPSEEK_V3, tp, ep), "gemm_contiguous", 7168)
+    assert planned == [m for m in grids.EXPERT_ROWS if smallest <= m <= 98304]
+
+
+@pytest.mark.parametrize("tokens", [[], [0], [16, -1], [1.5], [True]])
+def test_bad_token_counts_are_refused(tokens):
+    with pytest.raises(InputError) as raised:
+        plan_model(models.GPT2).shapes(tokens)
+    assert raised.value.field == "m"

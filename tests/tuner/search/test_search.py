@@ -1,0 +1,176 @@
+"""The real search and its real child process, over a fake GPU."""
+
+import threading
+from concurrent.futures import Future
+from contextlib import closing
+
+import pytest
+
+from support.fakes import FAKE_H100, NoCompiler
+from support.servers import wait_for
+from tilebook.kernels.errors import CompileError
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.results import Failure, Trial
+from tilebook.tuner.measure.child import CannotStart, Child
+from tilebook.tuner.measure.compiler import Compiler
+from tilebook.tuner.measure.pool import ChildPool
+from tilebook.tuner.ops import space_of
+from tilebook.tuner.search.candidates import MAX_CANDIDATES, candidates
+from tilebook.tuner.search.tuner import Interrupted, Tuner, untuned
+
+PROBLEM = make_problem(16, 2112, 7168, gpu="h100")
+SPACE = space_of(PROBLEM)
+RANKED = SPACE.ranked(PROBLEM, 60)
+
+
+def tune(script, problems=(PROBLEM,), book=None, compiler=None):
+    timer = Child("support.faulty:FaultyTimer", script)
+    with Tuner(FAKE_H100, timer, compiler or NoCompiler(), deadline_seconds=3) as tuner:
+        return list(tuner.tune(problems, book or Book()))
+
+
+def trial_of(result, config):
+    return next(trial for trial in result.trials if trial.config == config.described())
+
+
+def book_with(problem, config, revision=SPACE.revision):
+    book = Book()
+    book.add(problem, Entry(revision, config.described(), 1.0, None))
+    return book
+
+
+def test_the_fastest_wins_and_the_wave_rule_is_timed_beside_it():
+    [result] = tune({RANKED[5]: 7, RANKED[2]: 8, SPACE.baseline(PROBLEM): 21})
+    assert (result.config, result.time_us, result.baseline_us) == (RANKED[5].described(), 7, 21)
+    assert [trial.time_us for trial in result.trials] == [7, 8, 21, *[100] * (MAX_CANDIDATES - 3)]
+
+
+def test_a_crash_or_a_hang_costs_one_candidate():
+    ways = ["segfault", "hang", "cuda error", "dies when timed", 9, 8]
+    [result] = tune(dict(zip(RANKED, ways, strict=False)))
+    assert [(trial_of(result, config).outcome, trial_of(result, config).reason) for config in RANKED[:4]] == [
+        ("crashed", "its process was ended by SIGSEGV"),
+        ("hung", "no answer within 3 s"),
+        ("crashed", "CudaError: an illegal memory access was encountered"),
+        ("crashed", "its process was ended with status 3"),
+    ]
+    assert result.config == RANKED[5].described()
+
+
+def test_the_checks_go_on_after_one_that_raises_and_spares_the_timer():
+    [result] = tune({RANKED[0]: 9, RANKED[1]: "does not load", RANKED[2]: "wrong", RANKED[3]: 8})
+    assert [trial_of(result, each).outcome for each in RANKED[:4]] == ["timed", "compile_failed", "wrong", "timed"]
+    assert result.config == RANKED[3].described()
+
+
+@pytest.mark.parametrize("unit_us", [0.2, 2])  # short calls and long ones have heats of their own
+def test_one_round_drops_those_far_behind_but_neither_the_baseline_nor_a_disturbed_rival(unit_us):
+    rounds = {RANKED[0]: [10.3], RANKED[1]: [10.5, 10], RANKED[2]: [20, 1], SPACE.baseline(PROBLEM): [30, 32]}
+    [result] = tune({config: [unit_us * each for each in times] for config, times in rounds.items()})
+    assert (result.config, result.time_us) == (RANKED[1].described(), pytest.approx(10 * unit_us))
+    assert result.baseline_us == pytest.approx(31 * unit_us)
+    assert trial_of(result, RANKED[2]) == Trial(RANKED[2].described(), "timed", 20 * unit_us)
+
+
+def test_a_gpu_that_slows_down_does_not_hand_the_win_to_one_that_left_early():
+    [result] = tune({RANKED[0]: [20, 24], RANKED[1]: [22, 26]})
+    assert (result.config, result.time_us) == (RANKED[0].described(), 24)
+
+
+def test_replies_that_nobody_waited_for_are_not_taken_for_later_ones():
+    with closing(Child("builtins:str", "abc")) as child:
+        child.send("find", [("a",), ("b",)])
+        assert child.receive(60) == 0
+        assert child.call("find", "c", seconds=60) == 2
+
+
+def test_the_compiler_works_ahead_but_serves_submitted_builds_first(monkeypatch):
+    compiled, begun, gate = [], threading.Event(), threading.Event()
+
+    def compile_(_pool, _method, build, seconds):
+        begun.set()
+        gate.wait()
+        compiled.append(build)
+        if compiled == ["fails once"]:
+            raise CompileError("the disk is full")
+        return "fake compiler"
+
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
+    monkeypatch.setattr(ChildPool, "call", compile_)
+    with closing(Compiler()) as compiler:
+        failing = compiler.submit("fails once")
+        begun.wait()
+        for build in "later", "promoted":
+            compiler.compile_ahead(build)
+        compiler.submit("dropped")
+        compiler.forget()
+        compiler.submit("urgent")
+        compiler.submit("promoted")
+        gate.set()
+        wait_for(lambda: "later" in compiled)
+        assert isinstance(failing.exception(), CompileError)
+        compiler.forget()
+        assert {compiler.submit(build).result() for build in ("urgent", "fails once")} == {"fake compiler"}
+    assert compiled == ["fails once", "urgent", "promoted", "later", "fails once"]
+
+
+def test_a_wrong_candidate_never_wins():
+    [result] = tune({RANKED[0]: 9, RANKED[1]: "wrong"})
+    assert result.config == RANKED[0].described()
+    assert trial_of(result, RANKED[1]) == Trial(RANKED[1].described(), "wrong", reason="half of the elements differ")
+
+
+def test_a_candidate_that_does_not_compile_is_recorded():
+    class Fussy(NoCompiler):
+        def submit(self, build):
+            if build.config != RANKED[0].compiled:
+                return super().submit(build)
+            future = Future()
+            future.set_exception(CompileError("out of registers"))
+            return future
+
+    other = next(config for config in RANKED if config.compiled != RANKED[0].compiled)
+    [result] = tune({RANKED[0]: 1, other: 2}, compiler=Fussy())
+    assert (trial_of(result, RANKED[0]).outcome, result.time_us) == ("compile_failed", 2)
+
+
+def test_a_problem_that_cannot_be_tuned_fails_alone_and_stores_nothing():
+    huge, book = PROBLEM._replace(n=200_000), Book()
+    all_wrong = dict.fromkeys(candidates(PROBLEM, book), "wrong")
+    problems = [huge, PROBLEM, PROBLEM._replace(gpu="NVIDIA H200"), PROBLEM._replace(m=4096)]
+    outcomes = tune(all_wrong, problems, book)
+    assert [outcome.reason for outcome in outcomes if isinstance(outcome, Failure)] == [
+        "too big for the GPU",
+        "no candidate worked; the first: half of the elements differ",
+        "it is for NVIDIA H200, and this GPU is NVIDIA H100 80GB HBM3",
+    ]
+    assert untuned(problems, book) == problems[:3]
+
+
+@pytest.mark.parametrize(("incumbent_us", "stays"), [(10.03, True), (10.3, False)])
+def test_within_noise_the_incumbent_stays(incumbent_us, stays):
+    [result] = tune({RANKED[0]: 10, RANKED[-1]: incumbent_us}, book=book_with(PROBLEM, RANKED[-1], "older"))
+    assert result.config == RANKED[-1 if stays else 0].described()
+
+
+def test_the_winner_at_a_neighbouring_m_is_tried():
+    assert RANKED[-1] in candidates(PROBLEM, book_with(PROBLEM._replace(m=24), RANKED[-1]))
+    assert RANKED[-1] not in candidates(PROBLEM, book_with(PROBLEM._replace(m=4096), RANKED[-1]))
+
+
+def test_an_interrupt_ends_a_call_in_progress_and_leaves_the_tuner_usable():
+    with Tuner(FAKE_H100, Child("support.faulty:FaultyTimer", {RANKED[0]: "hang"}), NoCompiler()) as tuner:
+        threading.Timer(1, tuner.interrupt).start()
+        with pytest.raises(Interrupted):
+            list(tuner.tune([PROBLEM], Book()))
+        [result] = tuner.tune([PROBLEM._replace(m=4096)], Book())
+    assert result.time_us == 100
+
+
+def test_a_timer_that_cannot_start_blames_no_candidate():
+    with (
+        Tuner(FAKE_H100, Child("no_such_module:Timer"), NoCompiler()) as tuner,
+        pytest.raises(CannotStart, match="no_such"),
+    ):
+        list(tuner.tune([PROBLEM], Book()))

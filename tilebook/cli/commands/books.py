@@ -1,0 +1,106 @@
+"""`tilebook books`, `export` and `import`."""
+
+import secrets
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tilebook.cli import options, output
+from tilebook.cli.backend import connect
+from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.books.bookfile import parse_book
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A book, as JSON.")]
+
+books = typer.Typer(rich_markup_mode=None)
+
+
+@books.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context, limit: options.Limit = 50, as_json: options.Json = False) -> None:
+    """List the published books, or publish one."""
+    if context.invoked_subcommand is None:
+        list_books(limit, as_json)
+
+
+@books.command("list")
+def list_books(limit: options.Limit = 50, as_json: options.Json = False) -> None:
+    """List the published books, newest first."""
+    with connect("books") as service:
+        published = service.books(limit)
+    if as_json:
+        output.print_json([asdict(book) for book in published])
+        return
+    table = output.table("id", "gpu", "entries", "published", "name", numeric=("entries",))
+    for book in published:
+        table.add_row(book.id, book.gpu, f"{book.entries:,}", output.moment_text(book.created_at), book.name)
+    output.console().print(table if published else "No book has been published.")
+
+
+@books.command()
+def publish(
+    gpu: options.GpuName = None,
+    name: Annotated[str | None, typer.Option(help="A label for the list.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Freeze the live book of a GPU type, and print the id that pins it."""
+    with connect("books") as service:
+        book = service.publish(gpu, name=name)
+    if as_json:
+        output.print_json(asdict(book))
+    else:
+        output.tell(f"Published {book.entries:,} entries for {book.gpu}")
+        print(book.id)
+
+
+def export(
+    file: File,
+    gpu: options.GpuName = None,
+    book: Annotated[str | None, typer.Option(metavar="ID", help="A published book. Default: the live one.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a book to a file."""
+    if gpu and book:
+        raise InputError("gpu", "a published book has its own, so give either --gpu or --book")
+    with connect("export") as service:
+        fetched = service.book(gpu, book_id=book)
+    data = fetched.data if fetched else b""
+    frozen = parse_book(data)
+    entries = sum(1 for _ in frozen.book) + frozen.left_out
+    if not entries:
+        raise TilebookError(f"nothing has been tuned for {frozen.gpu.name}; --gpu names another GPU type")
+    _write_whole(file, data)
+    if as_json:
+        output.print_json({"id": frozen.id, "gpu": frozen.gpu.name, "entries": entries})
+    else:
+        print(f"Wrote book {frozen.id} to {file}: {entries:,} entries for {frozen.gpu.name}")
+
+
+def import_(file: File, as_json: options.Json = False) -> None:
+    """Add a book file's entries to the live book, all or none."""
+    data = file.read_bytes()
+    with connect("import") as service:
+        try:
+            imported = service.import_book(data)
+        except InputError as error:
+            raise (InputError(str(file), error.reason) if error.field == "book" else error) from None
+    if as_json:
+        output.print_json(asdict(imported))
+    else:
+        print(f"Imported book {imported.id}: {imported.entries:,} entries for {imported.gpu}, {imported.added:,} new")
+
+
+def _write_whole(file: Path, data: bytes) -> None:
+    """A reader sees the old file or the new one, and a failed write leaves the old."""
+    target = file.resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(str(file), "is not a regular file")
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        partial.write_bytes(data)
+        partial.replace(target)
+    except OSError as error:
+        raise TilebookError(f"cannot write {file}: {error.strerror}") from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,72 @@
+"""`tilebook query`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from tilebook.cli import options, output
+from tilebook.cli.backend import database_url, has_database, has_service
+from tilebook.cli.figures import gain_text, rate_text
+from tilebook.client.remote.http import Client
+from tilebook.client.remote.replies import Answer
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.resolve import Policy, resolve
+from tilebook.tuner.books.shipped import shipped_books
+
+
+def query(
+    m: Annotated[int, typer.Option(help="Rows.")],
+    n: Annotated[int, typer.Option(help="Columns.")],
+    k: Annotated[int | None, typer.Option(help="The inner size of a GEMM.")] = None,
+    groups: options.Groups = None,
+    op: Annotated[str | None, typer.Option(help="Default: the dense GEMM, or the masked one with --groups.")] = None,
+    dtype: options.Dtype = None,
+    gpu: options.GpuName = None,
+    num_sms: options.NumSms = None,
+    space: options.Space = None,
+    timing: options.Timing = None,
+    revision: Annotated[str | None, typer.Option(help="The revision of the kernel that will run the config.")] = None,
+    policy: Annotated[Policy, typer.Option(help="best, or waves for the wave rule's choice.")] = "best",
+    as_json: options.Json = False,
+) -> None:
+    """Show the best known config for one problem."""
+    shape = {"m": m, "n": n, "k": k, "groups": groups, "op": op}
+    target = {"dtype": dtype, "gpu": gpu, "num_sms": num_sms, "space": space, "timing": timing}
+    answer = _look_up(shape | target, revision, policy)
+    if as_json:
+        output.print_json(asdict(answer))
+    else:
+        _print_answer(answer)
+
+
+def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answer:
+    fields: dict[str, Any] = key | {"revision": revision, "policy": policy}
+    if has_service():
+        with Client() as client:
+            return client.best_config(**fields)
+    if not has_database():
+        books = [frozen.book for frozen in shipped_books()]
+        return Answer.from_json(resolve(make_problem(**key), books, revision, policy).to_json())
+    url = database_url("query on TILEBOOK_DB")
+    from tilebook.service.db.database import open_database
+    from tilebook.service.schemas import Query
+    from tilebook.service.worker.local import look_up
+
+    with open_database(url) as engine:
+        return Answer.from_json(look_up(engine, Query.parse(fields)).to_json())
+
+
+def _print_answer(answer: Answer) -> None:
+    lines = {
+        "problem": f"{answer.problem}, {answer.dtype}",
+        "target": f"{answer.gpu}, {answer.num_sms} SMs, {answer.space} space, {answer.timing} timing",
+        "config": " ".join(f"{name}={value}" for name, value in answer.config.items()),
+        "source": f"{answer.source}, for revision {answer.revision}",
+    }
+    if answer.time_us:
+        gain = gain_text([(answer.time_us, answer.baseline_us)])
+        figures = (f"{answer.time_us:.2f} us", rate_text(answer.problem, answer.time_us), gain and f"gain {gain}")
+        lines["time"] = ", ".join(filter(None, figures))
+    for name, text in lines.items():
+        print(f"{name:8} {text}")

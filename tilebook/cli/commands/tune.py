@@ -1,0 +1,105 @@
+"""`tilebook tune`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tilebook.cli import options, output
+from tilebook.cli.backend import has_service
+from tilebook.cli.tuning.report import Report, print_report
+from tilebook.cli.tuning.runs import run_locally, run_on_service, submit_only
+from tilebook.cli.tuning.shapes_file import read_shapes
+from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.plans import load_config
+
+_CANCELLED_STATUS = 130  # as a shell reports Ctrl-C
+
+
+def tune(
+    model: options.OptionalModel = None,
+    shapes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV with the columns m, n, k and any other key fields.")
+    ] = None,
+    tp: options.Tp = 1,
+    ep: options.Ep = 1,
+    extra_experts: options.ExtraExperts = 0,
+    skip_misaligned: options.SkipMisaligned = False,
+    m: Annotated[
+        list[str] | None,
+        typer.Option(metavar="1,16,...", help="A model's token counts. Default: those that vLLM and SGLang capture."),
+    ] = None,
+    op: Annotated[list[str] | None, typer.Option(help="Tune only these ops of a model; the op of shapes.")] = None,
+    groups: options.Groups = None,
+    dtype: options.Dtype = None,
+    gpu: Annotated[
+        list[str] | None,
+        typer.Option(help="The GPU types to tune on. Default: TILEBOOK_GPU, else the service's or this machine's."),
+    ] = None,
+    num_sms: options.NumSms = None,
+    space: options.Space = None,
+    timing: options.Timing = None,
+    force: Annotated[bool, typer.Option("--force", help="Time even what is tuned already.")] = False,
+    priority: Annotated[str, typer.Option(help="Its place in the service's queue: high, normal or low.")] = "normal",
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Queue the job on the service and print its id.")] = False,
+    every_row: Annotated[bool, typer.Option("--all", help="Show every m in the table.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Tune a model's kernels, or a file of shapes."""
+    if (model is None) == (shapes is None):
+        raise TilebookError("tune takes either a MODEL or --shapes FILE")
+    if no_wait and not has_service():
+        raise TilebookError("--no-wait needs a service to leave the job with: set TILEBOOK_URL")
+    shapes_file = read_shapes(shapes) if shapes else None
+    request: dict[str, Any] = {
+        "shapes": shapes_file and shapes_file.shapes,
+        "model": None if model is None else load_config(model),
+        "name": Path(shapes or model or "").absolute().name[:100],
+        "tp": tp,
+        "ep": ep,
+        "extra_experts": extra_experts,
+        "skip_misaligned": skip_misaligned,
+        "m": _token_counts(m) if m else None,
+        "op": ",".join(op) if op else None,
+        "groups": groups,
+        "dtype": dtype,
+        "gpu": ",".join(gpu) if gpu else None,
+        "num_sms": num_sms,
+        "space": space,
+        "timing": timing,
+        "force": force,
+        "priority": priority,
+    }
+    try:
+        if no_wait:
+            submit_only(request, as_json=as_json)
+            return
+        report = run_on_service(request) if has_service() else run_locally(request)
+    except InputError as error:
+        raise (shapes_file.locate(error) if shapes_file else error) from None
+    if as_json:
+        output.print_json(asdict(report))
+    else:
+        print_report(report, every_row=every_row)
+    _exit_if_incomplete(report)
+
+
+def _token_counts(values: list[str]) -> list[int]:
+    try:
+        return [int(part) for value in values for part in value.split(",")]
+    except ValueError:
+        raise InputError("m", f"must be whole numbers with commas between them, not {','.join(values)!r}") from None
+
+
+def _exit_if_incomplete(report: Report) -> None:
+    if report.status == "cancelled":
+        output.tell("Cancelled. What was timed is stored, and running again without --force goes on from there.")
+        raise typer.Exit(_CANCELLED_STATUS)
+    if failures := [result for result in report.results if result.status == "failed"]:
+        first = failures[0]
+        raise TilebookError(
+            f"{len(failures):,} of {len(report.results):,} problems failed, first {first.problem}: {first.reason}"
+        )
+    if report.status == "failed":
+        raise TilebookError(f"the job failed: {report.message}")

@@ -1,0 +1,48 @@
+"""`tilebook warm`."""
+
+from typing import Annotated
+
+import typer
+
+from tilebook.cli import options, output
+from tilebook.client.remote.book_source import DEADLINE, Source, is_book_id, pinned_path
+from tilebook.client.runtime.kernel_set import KernelSet, books_for
+from tilebook.client.runtime.precompile import precompile
+from tilebook.kernels.errors import TilebookError
+from tilebook.kernels.gpus import gpu_named
+from tilebook.kernels.runtime.cubins import cache_folder, cached, keep_file
+from tilebook.tuner.books.keys import default_gpu
+from tilebook.tuner.ops import OPS, op_named
+
+_BOOK_HELP = "A book's id, a book file, or a service's URL for its live book. Default: TILEBOOK_BOOK or TILEBOOK_URL."
+_GPU_HELP = "The GPU that will run it. Default: the book's own, or for a live book TILEBOOK_GPU or this machine's."
+
+
+def warm(
+    book: Annotated[str | None, typer.Argument(metavar="BOOK", help=_BOOK_HELP)] = None,
+    gpu: Annotated[str | None, typer.Option(help=_GPU_HELP)] = None,
+    ops: Annotated[str | None, typer.Option(help="Only these ops, with commas between them.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
+    names = [op_named(name.strip()).name for name in ops.split(",")] if ops else list(OPS)
+    source = Source.of(None, book, DEADLINE) if book and is_book_id(book) else Source.of(book, None, DEADLINE)
+    pinned = source.pinned() if source.file or source.book_id else None
+    target = gpu_named(gpu) if gpu else pinned.frozen.gpu if pinned and pinned.frozen else default_gpu()
+    frozen, _, trouble = pinned or source.find(target)
+    if trouble:
+        raise TilebookError(trouble)
+    if frozen and source.file:  # so that its id alone is enough from now on
+        keep_file(pinned_path(frozen.id), source.file.read_bytes())
+
+    cubins, fresh = precompile(KernelSet(target, books_for(frozen, target), names))
+    folder, book_id = cache_folder(), frozen.id if frozen else None
+    if not all(map(cached, cubins)):
+        raise TilebookError(f"could not write the kernels to {folder}")
+    if as_json:
+        facts = {"book": book_id, "gpu": target.name, "kernels": len(cubins), "compiled": fresh, "cache": str(folder)}
+        output.print_json(facts)
+    else:
+        print(
+            f"{len(cubins)} kernels for {target.name} and book {book_id or 'none'} are in {folder}, {fresh} of them new"
+        )

@@ -1,0 +1,91 @@
+"""Reads the CSV of `tune --shapes`, as people type it and as spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilebook.kernels.errors import InputError
+from tilebook.tuner.books.problem import Problem
+
+_DELIMITERS = ",;\t"
+_COLUMN_TYPES: dict[str, type] = Problem.__annotations__
+# A spreadsheet may add decimal zeros. Three of them could also be thousands, as in 4.000, so those are refused.
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?")
+
+
+@dataclass(frozen=True)
+class ShapesFile:
+    path: Path
+    shapes: list[dict[str, int | str]]
+    lines: list[int]
+
+    def locate(self, error: InputError) -> InputError:
+        """Rewrites an error about a field such as `shapes[3].k` to name the file's line."""
+        if match := re.fullmatch(r"shapes\[(\d+)\]\.(.+)", error.field):
+            return _fault(self.path, self.lines[int(match[1])], f"{match[2]}: {error.reason}")
+        return error
+
+
+def read_shapes(path: Path) -> ShapesFile:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(str(path), "is not UTF-8 text; save it as 'CSV UTF-8'") from error
+    for delimiter in _DELIMITERS:
+        rows = _rows(path, text, delimiter)
+        # Whatever stands above the header is a title.
+        for line, cells in rows:
+            names = [re.sub(r"[ -]", "_", cell.lower()) for cell in cells]
+            if {"m", "n"} <= set(names):
+                _check_header(path, line, names)
+                numbered = {line: _shape(path, line, names, cells) for line, cells in rows}
+                if not numbered:
+                    raise _fault(path, line, "no shapes follow the header")
+                return ShapesFile(path, list(numbered.values()), list(numbered))
+    raise _fault(path, 1, "there is no header that names the columns m, n and k, with commas, semicolons or tabs")
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are neither blank nor comments, with their line numbers."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            # A comment needs its space, because spreadsheets write errors as #N/A and #REF!.
+            if any(cells) and cells[0].split()[:1] != ["#"]:
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise _fault(path, reader.line_num, str(error)) from error
+
+
+def _check_header(path: Path, line: int, names: list[str]) -> None:
+    for name in filter(None, names):
+        # Ignoring a misspelt column would tune other keys than the user meant.
+        if name not in _COLUMN_TYPES:
+            raise _fault(path, line, f"the column {name[:80]!r} is not one of {', '.join(_COLUMN_TYPES)}")
+        if names.count(name) > 1:
+            raise _fault(path, line, f"the column {name} appears twice")
+
+
+def _shape(path: Path, line: int, names: list[str], cells: list[str]) -> dict[str, int | str]:
+    shape: dict[str, int | str] = {}
+    for index, cell in enumerate(cells):
+        if not cell:
+            continue
+        name = names[index] if index < len(names) else ""
+        if not name:
+            raise _fault(path, line, f"{cell[:80]!r} is in column {index + 1}, which has no header")
+        if _COLUMN_TYPES[name] is str:
+            shape[name] = cell.lower()
+        elif number := _WHOLE_NUMBER.fullmatch(cell):
+            shape[name] = int(number[1])
+        else:
+            raise _fault(path, line, f"{name}: must be a whole number in plain digits, not {cell[:80]!r}")
+    return shape
+
+
+def _fault(path: Path, line: int, reason: str) -> InputError:
+    return InputError(f"{path}, line {line}", reason)

@@ -1,0 +1,95 @@
+"""Results held in memory, indexed for lookups."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tilebook.kernels.config import Config, Fields
+from tilebook.kernels.errors import InputError
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Result
+
+
+class Entry(NamedTuple):
+    """The part of a result that lookups need."""
+
+    revision: str
+    config: Fields
+    time_us: float
+    baseline_us: float | None
+
+    @classmethod
+    def of(cls, result: Result) -> "Entry":
+        return cls(result.revision, result.config, result.time_us, result.baseline_us)
+
+
+Series = Mapping[int, tuple[Entry, ...]]
+"""One weight shape's entries by m: the newest of each revision, newest first."""
+
+
+def _family_key(problem: Problem) -> tuple[Any, ...]:
+    """Equal to `problem.family`, and several times as fast to make."""
+    return (problem.op, 0) + problem[2:]  # noqa: RUF005
+
+
+def _kin_key(problem: Problem) -> tuple[object, ...]:
+    """Problems that agree on this differ only in m, groups and GPU, and so may borrow from each other."""
+    return problem.op, problem.n, problem.k, problem.dtype, problem.num_sms, problem.space, problem.timing
+
+
+class Book:
+    """One thread may add entries while others read: a reader that iterates does so over a copy."""
+
+    def __init__(self) -> None:
+        self._kin: dict[tuple[object, ...], dict[Problem, dict[int, tuple[Entry, ...]]]] = {}
+        self._families: dict[tuple[Any, ...], dict[int, tuple[Entry, ...]]] = {}
+        self._configs: dict[frozenset[tuple[str, object]], Fields] = {}
+        self._parsed: dict[tuple[int, type[Config]], Config | None] = {}
+
+    def add(self, problem: Problem, entry: Entry) -> None:
+        """Adds an entry that is newer than all before it."""
+        if (series := self._families.get(_family_key(problem))) is None:
+            family = problem.family
+            series = self._kin.setdefault(_kin_key(problem), {})[family] = self._families.setdefault(family, {})
+        # Thousands of entries share a few dozen configs and revisions.
+        config = self._configs.setdefault(frozenset(entry.config.items()), entry.config)
+        entry = Entry(sys.intern(entry.revision), config, entry.time_us, entry.baseline_us)
+        series[problem.m] = (entry, *(old for old in series.get(problem.m, ()) if old.revision != entry.revision))
+
+    def series(self, problem: Problem) -> Series:
+        """The entries of every m of the problem's weight shape and target."""
+        return self._families.get(_family_key(problem), {})
+
+    def families(self) -> list[tuple[Problem, Series]]:
+        return list(self._families.items())  # type: ignore[arg-type]
+
+    def parsed(self, entry: Entry, config_type: type[Config]) -> Config | None:
+        """The config of one of this book's entries, or None if the kernel has no such fields. Each is parsed once."""
+        key = id(entry.config), config_type  # the book keeps its configs alive, so their ids are not reused
+        if key not in self._parsed:
+            try:
+                self._parsed[key] = config_type.from_fields(entry.config)
+            except InputError:
+                self._parsed[key] = None
+        return self._parsed[key]
+
+    def has_kin(self, problem: Problem) -> bool:
+        """Whether any entry could answer the problem."""
+        return _kin_key(problem) in self._kin
+
+    def kin(self, problem: Problem) -> list[tuple[Problem, Series]]:
+        """The families that differ from the problem's at most in their group count and GPU."""
+        return list(self._kin.get(_kin_key(problem), {}).items())
+
+    def measured(self, problem: Problem, revision: str) -> Entry | None:
+        for entry in self.series(problem).get(problem.m, ()):
+            if entry.revision == revision:
+                return entry
+        return None
+
+    def __iter__(self) -> Iterator[tuple[Problem, Entry]]:
+        """Every entry, in an order in which `add` would rebuild the book."""
+        for family, series in self.families():
+            for m, entries in list(series.items()):
+                for entry in reversed(entries):
+                    yield family._replace(m=m), entry

@@ -1,0 +1,221 @@
+"""A book as a JSON file: the same bytes for the same content, and one line for each entry.
+
+`docs/books.md` describes the format. Published ids are hashes of it, so what format 1 writes must never change.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tilebook.kernels.config import Config, Fields
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gpus import Gpu, gpu_named, register
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.keys import MAX_M, TIMINGS, make_problem
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops import OPS, space_of
+
+FORMAT = 1
+
+_SHAPE_FIELDS = {name: kind for name, kind in Problem.__annotations__.items() if name not in ("m", "gpu")}
+_WORD = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_GPU_NAME = re.compile(r"[ -~]{1,100}")
+_MAX_NUMBER = (1 << 31) - 1
+_MAX_CONFIG_FIELDS = 64
+_MAX_TIME_US = 1e12
+
+_Families = dict[Problem, list[tuple[int, Entry]]]
+"""The entries of each weight shape with their m. Of those with one m, the oldest comes first."""
+
+_learnt_from_books: set[Gpu] = set()
+
+
+@dataclass(frozen=True)
+class FrozenBook:
+    id: str
+    """The hash of the content. Spacing and line ends do not count."""
+    gpu: Gpu
+    book: Book
+    left_out: int = 0
+    """Entries that are not in `book`, because they are for an op, space, dtype or timing of another release."""
+
+
+def dump_book(book: Book, gpu: Gpu) -> bytes:
+    """The book's entries for one GPU type."""
+    families: _Families = {}
+    for problem, entry in book:
+        if problem.gpu == gpu.name:
+            families.setdefault(problem.family, []).append((problem.m, entry))
+    return _render(gpu, families)
+
+
+def id_of(dumped: bytes) -> str:
+    """The id of what `dump_book` returned."""
+    return hashlib.sha256(dumped).hexdigest()[:16]
+
+
+def parse_book(data: bytes) -> FrozenBook:
+    """Checks every key and config. A GPU type that this process does not know is registered from the book's facts."""
+    document = _document(data)
+    gpu = _gpu(document["gpu"])
+    configs = {name: _config(name, fields) for name, fields in document["configs"].items()}
+    own_revisions = {space.revision for op in OPS.values() for space in op.spaces.values()}
+    families: _Families = {}
+    book, left_out = Book(), 0
+    for index, shape in enumerate(document["shapes"]):
+        where = f"shapes[{index}]"
+        _check_object(where, shape, _SHAPE_FIELDS | {"entries": list})
+        family = Problem(m=0, gpu=gpu.name, **{name: _scalar(where, name, shape[name]) for name in _SHAPE_FIELDS})
+        if family in families:
+            raise _fault(where, "repeats an earlier shape")
+        families[family] = rows = _rows(where, shape["entries"], configs)
+        if not _is_known(family) and not any(entry.revision in own_revisions for _, entry in rows):
+            left_out += len(rows)
+        else:
+            _add_checked(book, where, family, rows)
+    return FrozenBook(id_of(_render(gpu, families)), gpu, book, left_out)
+
+
+def _render(gpu: Gpu, families: _Families) -> bytes:
+    # A config is named by its hash, not by a position, so that a new one changes no other line.
+    names: dict[int, str] = {}
+    texts: dict[str, str] = {}
+    shapes = []
+    for family, rows in sorted(families.items()):
+        lines = []
+        for m, (revision, config, time_us, baseline_us) in sorted(rows, key=lambda row: row[0]):
+            if id(config) not in names:
+                text = json.dumps(dict(config), sort_keys=True)
+                names[id(config)] = name = hashlib.sha256(text.encode()).hexdigest()[:12]
+                texts[name] = text
+            baseline = "null" if baseline_us is None else float(baseline_us)
+            lines.append(f'[{m},"{revision}","{names[id(config)]}",{float(time_us)},{baseline}]')
+        key = json.dumps({name: getattr(family, name) for name in _SHAPE_FIELDS})
+        shapes.append(f'{key[:-1]}, "entries": [{_lines(lines)}]}}')
+    configs = _lines(f'"{name}": {text}' for name, text in sorted(texts.items()))
+    head = f'{{"tilebook_book": {FORMAT},\n"gpu": {json.dumps(asdict(gpu))},\n'
+    return f'{head}"configs": {{{configs}}},\n"shapes": [{_lines(shapes)}]}}\n'.encode()
+
+
+def _lines(items: Iterable[str]) -> str:
+    return "\n" + ",\n".join(items) + "\n"
+
+
+def _fault(where: str, reason: str) -> InputError:
+    return InputError("book", f"{where} {reason}")
+
+
+def _document(data: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError("book", f"is not JSON: {error}") from error
+    version = document.get("tilebook_book") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError("book", "is not a Tilebook book: it has no tilebook_book version")
+    if version > FORMAT:
+        raise InputError("book", f"has format {version}, and this Tilebook reads format {FORMAT}; upgrade it")
+    _check_object("the file", document, {"tilebook_book": int, "gpu": dict, "configs": dict, "shapes": list})
+    return dict(document)
+
+
+def _check_object(where: str, value: object, types: Mapping[str, type]) -> None:
+    if not isinstance(value, dict) or value.keys() != types.keys():
+        raise _fault(where, f"must be an object with exactly the fields {', '.join(types)}")
+    for name, kind in types.items():
+        if type(value[name]) is not kind:
+            raise _fault(where, f"must have {name} of type {kind.__name__}")
+
+
+def _scalar(where: str, name: str, value: Any) -> Any:
+    if (isinstance(value, int) and 0 <= value <= _MAX_NUMBER) or (isinstance(value, str) and _WORD.fullmatch(value)):
+        return value
+    raise _fault(where, f"has {name} {value!r:.80}, which is neither a plain word nor a number of 31 bits")
+
+
+def _gpu(facts: dict[str, Any]) -> Gpu:
+    _check_object("gpu", facts, Gpu.__annotations__)
+    gpu = Gpu(**facts)
+    if not _GPU_NAME.fullmatch(gpu.name) or not all(0 < fact < 1 << 24 for fact in list(asdict(gpu).values())[1:]):
+        raise _fault("gpu", "must have a printable name, and an arch, num_sms and smem_bytes above 0")
+    try:
+        known = gpu_named(gpu.name)
+    except InputError:
+        known = None
+    if known and known.name != gpu.name:
+        raise _fault("gpu", f"must be spelt {known.name!r}, not {gpu.name!r}")
+    # A book never overrules the list or a driver, but a corrected book overrules a wrong one.
+    if known is None or known in _learnt_from_books:
+        register(gpu)
+        _learnt_from_books.add(gpu)
+    return gpu
+
+
+def _config(name: str, fields: object) -> Fields:
+    where = f"config {name!r:.80}"
+    if not isinstance(fields, dict) or len(fields) > _MAX_CONFIG_FIELDS:
+        raise _fault(where, f"must be an object of at most {_MAX_CONFIG_FIELDS} fields")
+    return {_scalar(where, "a field", field): _scalar(where, field, value) for field, value in fields.items()}
+
+
+def _rows(where: str, entries: list[Any], configs: Mapping[str, Fields]) -> list[tuple[int, Entry]]:
+    rows: dict[tuple[int, str], tuple[int, Entry]] = {}
+    for index, row in enumerate(entries):
+        try:
+            m, entry = _row(row, configs)
+            if (m, entry.revision) in rows:
+                raise ValueError("repeats the m and revision of an earlier entry")
+        except ValueError as error:
+            raise _fault(f"{where}.entries[{index}]", str(error)) from error
+        rows[m, entry.revision] = m, entry
+    if not rows:
+        raise _fault(where, "has no entries")
+    return list(rows.values())
+
+
+def _row(row: object, configs: Mapping[str, Fields]) -> tuple[int, Entry]:
+    if not isinstance(row, list) or len(row) != 5:
+        raise ValueError("must be [m, revision, config, time_us, baseline_us]")
+    m, revision, name, time_us, baseline_us = row
+    if type(m) is not int or not 1 <= m <= MAX_M:
+        raise ValueError(f"must have an m from 1 to {MAX_M:,}")
+    if type(revision) is not str or not _WORD.fullmatch(revision):
+        raise ValueError("must have a revision that is a plain word")
+    if type(name) is not str or name not in configs:
+        raise ValueError("names a config that the book does not have")
+    return m, Entry(revision, configs[name], _time(time_us), None if baseline_us is None else _time(baseline_us))
+
+
+def _time(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value < _MAX_TIME_US:
+        raise ValueError("must have times that are positive numbers of microseconds")
+    return float(value)
+
+
+def _is_known(family: Problem) -> bool:
+    op = OPS.get(family.op)
+    return op is not None and family.space in op.spaces and family.dtype in op.dtypes and family.timing in TIMINGS
+
+
+def _add_checked(book: Book, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
+    problem = family._replace(m=rows[0][0])
+    try:
+        if make_problem(**problem._asdict()) != problem:
+            raise InputError("num_sms", f"{family.op} ignores a cap, so it must be the GPU's own count")
+        space, check = space_of(problem), OPS[family.op].check
+        revision = space.revision
+        built: dict[int, Config] = {}
+        for m, entry in rows:
+            check(problem := family._replace(m=m))
+            # Another revision has other rules. `resolve` applies this one's before such a config is used here.
+            if entry.revision == revision:
+                if id(entry.config) not in built:
+                    built[id(entry.config)] = space.config_type.from_fields(entry.config)
+                if reason := space.fault(built[id(entry.config)], problem):
+                    raise InputError("config", reason)
+            book.add(problem, entry)
+    except InputError as error:
+        raise _fault(where, f"({problem}) has an illegal {error}") from error

@@ -1,0 +1,48 @@
+"""The books that come with the package, one for each GPU type. `scripts/ship_books.py` makes them."""
+
+import functools
+import gzip
+import re
+from pathlib import Path
+
+from tilebook.kernels.gpus import Gpu
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.bookfile import FrozenBook, dump_book, parse_book
+
+FOLDER = Path(__file__).parent
+_SUFFIX = ".json.gz"
+
+
+@functools.cache
+def shipped_books() -> tuple[FrozenBook, ...]:
+    return tuple(map(_read, sorted(FOLDER.glob(f"*{_SUFFIX}"))))
+
+
+def before_shipped(own: Book) -> tuple[Book, ...]:
+    """The books that answer for any GPU, in the order in which they are trusted."""
+    return own, *(frozen.book for frozen in shipped_books())
+
+
+def shipped_for(gpu: Gpu) -> tuple[FrozenBook, ...]:
+    """Those of the GPU's own type. A type that has none borrows those of its architecture."""
+    if (own := _path_of(gpu)).exists():
+        return (_read(own),)
+    return tuple(frozen for frozen in shipped_books() if frozen.gpu.arch == gpu.arch)
+
+
+def write(book: Book, gpu: Gpu) -> Path:
+    """Replaces the GPU type's book. The same entries give the same file."""
+    path = _path_of(gpu)
+    path.write_bytes(gzip.compress(dump_book(book, gpu), mtime=0))
+    _read.cache_clear()
+    shipped_books.cache_clear()
+    return path
+
+
+def _path_of(gpu: Gpu) -> Path:
+    return FOLDER / (re.sub(r"\W+", "-", gpu.name.lower()) + _SUFFIX)
+
+
+@functools.cache
+def _read(path: Path) -> FrozenBook:
+    return parse_book(gzip.decompress(path.read_bytes()))
