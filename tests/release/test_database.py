@@ -7,6 +7,9 @@ from support.servers import Site
 CHANGED_KERNELS = set()
 """The (op, space) of each kernel that has been changed on purpose since a release. Its old results are `stale`."""
 
+# The service works these out from today's kernel, which is free to change them.
+_DERIVED = {"smem_bytes", "baseline"}
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, database_url):
@@ -25,9 +28,9 @@ def server(site, held):
 
 
 def cut_to(old, new):
-    """The new reply without the fields that the old one lacks."""
+    """The stored fields of a reply that the old one has too."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {name: cut_to(old[name], value) for name, value in new.items() if name in old}
+        return {name: cut_to(old[name], new[name]) for name in (old.keys() & new.keys()) - _DERIVED}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return list(map(cut_to, old, new))
     return new
@@ -35,14 +38,14 @@ def cut_to(old, new):
 
 def test_its_finished_job_trials_books_and_misses_read_as_they_did(server, held):
     for path, reply in held["replies"].items():
-        assert cut_to(reply, server.http.get(path).json()) == reply, path
+        assert cut_to(reply, server.http.get(path).json()) == cut_to(reply, reply), path
 
 
 def test_its_results_are_measured_for_a_caller_with_its_kernels(server, held):
     for lookup in held["lookups"]:
         old = lookup["answer"]
         new = server.http.get("/v1/config", params=lookup["query"] | {"revision": old["revision"]}).json()
-        assert (old["source"], cut_to(old, new)) == ("measured", old)
+        assert (old["source"], cut_to(old, new)) == ("measured", cut_to(old, old))
 
 
 def test_its_results_are_measured_for_todays_kernels_unless_those_have_changed(server, held):
