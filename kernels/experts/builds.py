@@ -2,12 +2,9 @@
 
 import functools
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.quantize.config import SOURCE as QUANTIZER_SOURCE
-from tilebook.kernels.runtime.cubins import source_hash
 from tilebook.kernels.runtime.triton_build import TritonBuild
 
 ID_TYPES = ("i32", "i64")
@@ -37,11 +34,9 @@ def all_builds(gpu: Gpu) -> list[TritonBuild]:
 
 @functools.cache
 def builds_for(gpu: Gpu) -> Builds:
-    revision = source_hash([Path(__file__).with_name("kernel.py"), QUANTIZER_SOURCE])
-
     def build(name: str, types: str, warps: int = 4, **constants: int | bool) -> TritonBuild:
         kernel, fixed = f"tilebook.kernels.experts.kernel:tilebook_{name}", (*constants.items(), ("PDL", gpu.has_pdl))
-        return TritonBuild(kernel, revision, tuple(types.split()), fixed, gpu.arch, warps)
+        return TritonBuild(kernel, tuple(types.split()), fixed, gpu.arch, warps)
 
     # Every program reads all ids. A decode step's fit one small pass, and a prefill's go in long ones.
     place, to_fp8 = "*i32 *i32 *i32 i32 i32 i32", "*bf16:16 *i32 *fp8e4nv:16 *fp32"

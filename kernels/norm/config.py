@@ -2,21 +2,15 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import product
 
-from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.norm.forms import Form
-from tilebook.kernels.quantize import config as quantize
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.norm.forms import FORMS, Form
+from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.rows import config as rows
-from tilebook.kernels.runtime.cubins import source_hash
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import pointer_type, vector_length
-
-
-@functools.cache
-def revision() -> str:
-    return source_hash([Path(__file__).with_name("kernel.py"), rows.SOURCE, quantize.SOURCE])
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,6 @@ def norm_build(
     steps = "i64", "i32", "i64"
     return TritonBuild(
         "tilebook.kernels.norm.kernel:tilebook_norm",
-        revision(),
         (wide, wide, weight, weight, out, wide, *["*fp32"] * 3, *["i32"] * 6, *steps, *steps, "i64", "fp32", "fp32"),
         (
             ("CENTERED", form.centered),
@@ -65,4 +58,13 @@ def norm_build(
         ),
         gpu.arch,
         config.warps,
+    )
+
+
+@functools.cache
+def revision() -> str:
+    configs = NormConfig(1024, 4, 2, early=True), NormConfig(512, 8, loop=True, evict=True)
+    cases = product(FORMS.values(), configs, ("bf16", "fp16", "fp32"), (False, True))
+    return revision_of(
+        norm_build(form, config, 3, dtype, "bf16", aligned, H100) for form, config, dtype, aligned in cases
     )

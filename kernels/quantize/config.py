@@ -2,24 +2,16 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import product
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime.triton_build import TRITON_TYPES, TritonBuild
 
 FP8_MAX = 448.0
 MIN_AMAX = 1e-4
 """Keeps the scale of a block of zeros above zero. DeepSeek's reference uses the same floor."""
-
-SOURCE = Path(__file__).with_name("kernel.py")
-"""Part of the revision of every kernel that writes fp8."""
-
-
-@functools.cache
-def revision() -> str:
-    return source_hash([SOURCE])
 
 
 @dataclass(frozen=True)
@@ -44,9 +36,14 @@ class QuantizeConfig(Config):
 def quantize_build(config: QuantizeConfig, dtype: str, gpu: Gpu, gated: bool = False) -> TritonBuild:
     return TritonBuild(
         "tilebook.kernels.quantize.kernel:tilebook_quantize",
-        revision(),
         (f"*{TRITON_TYPES[dtype]}:16", "*fp8e4nv:16", "*fp32", "i32", "i32", "i32", "i64", "i64"),
         (("BLOCKS", config.blocks), ("GATED", gated), ("PDL", gpu.has_pdl)),
         gpu.arch,
         config.warps,
     )
+
+
+@functools.cache
+def revision() -> str:
+    config, cases = QuantizeConfig(8, 4), product(("bf16", "fp16", "fp32"), (False, True))
+    return revision_of(quantize_build(config, dtype, H100, gated) for dtype, gated in cases)

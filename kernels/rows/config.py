@@ -1,7 +1,6 @@
 """The ways to divide rows among programs and threads."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
@@ -10,9 +9,6 @@ from tilebook.kernels.sizes import ceil_div
 MAX_WIDTH = 131_072
 MAX_HELD = 32_768
 """The most elements that a program holds: as fp32, half of an SM's registers."""
-
-SOURCE = Path(__file__).with_name("kernel.py")
-"""Part of the revision of every kernel that calls into it."""
 
 WARPS = (1, 2, 4, 8, 16, 32)
 _POWERS_OF_TWO = frozenset(1 << shift for shift in range(16))

@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -37,18 +36,13 @@ class Build(Protocol):
         """The `struct` format of each of the kernel's parameters."""
 
     def identity(self) -> str:
-        """Everything that the cubin depends on: source, config and compiler."""
+        """Everything that the cubin depends on: its source with the config, and the compiler with its options."""
 
     def compile(self) -> Cubin: ...
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("TILEBOOK_CACHE") or platformdirs.user_cache_dir("tilebook"))
-
-
-def source_hash(files: Iterable[Path]) -> str:
-    """A kernel's revision. The files are read as text, so that a checkout's line endings do not matter."""
-    return hashlib.sha256("\0".join(file.read_text("utf-8") for file in files).encode()).hexdigest()[:12]
 
 
 def fetch(build: Build) -> Cubin:

@@ -33,6 +33,12 @@ def version() -> str:
     return f"NVRTC {major}.{minor}"
 
 
+def options(architecture: str) -> list[str]:
+    # NVRTC's own cache would start the CUDA driver in each compiling process, only to repeat Tilebook's.
+    no_cache = ["--no-cache"] if _bindings().nvrtcVersion()[1:] >= (12, 9) else []
+    return [f"--gpu-architecture={architecture}", "--std=c++20", "--ptxas-options=-v", *no_cache]
+
+
 def compile_cubin(main: str, files: Mapping[str, str], architecture: str) -> tuple[bytes, str]:
     """Compiles the file named `main`, which may include the others. Returns the cubin and ptxas's report."""
     nvrtc = _bindings()
@@ -45,11 +51,8 @@ def compile_cubin(main: str, files: Mapping[str, str], architecture: str) -> tup
         [name.encode() for name in names],
     )
     try:
-        options = [f"--gpu-architecture={architecture}".encode(), b"--std=c++20", b"--ptxas-options=-v"]
-        # NVRTC's own cache would start the CUDA driver in each compiling process, only to repeat Tilebook's.
-        if nvrtc.nvrtcVersion()[1:] >= (12, 9):
-            options.append(b"--no-cache")
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+        flags = [option.encode() for option in options(architecture)]
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
         log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
         nvrtc.nvrtcGetProgramLog(program, log)
         report = log.decode().rstrip("\0\n")

@@ -1,7 +1,6 @@
 """The baseline's stages. None is tuned, and none starts before the one in front has ended."""
 
 import functools
-from pathlib import Path
 
 import torch
 
@@ -15,7 +14,6 @@ from tilebook.kernels.attention.transpose.config import TransposeConfig
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.config import untuned
 from tilebook.kernels.runtime import triton_launch
-from tilebook.kernels.runtime.cubins import source_hash
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import gpu_of
@@ -29,7 +27,6 @@ _MASK_BLOCK = 1024
 def _mask_build(aligned: bool, gpu: Gpu) -> TritonBuild:
     return TritonBuild(
         "tilebook.kernels.attention.baseline.kernel:tilebook_mask",
-        source_hash([Path(__file__).with_name("kernel.py")]),
         (*[pointer_type("fp16", aligned)] * 2, "i32", "fp32"),
         (("BLOCK", _MASK_BLOCK), ("VECTOR", vector_length("fp16", aligned)), ("PDL", gpu.has_pdl)),
         gpu.arch,

@@ -2,20 +2,14 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
 _SIDES = (16, 32, 64, 128, 256)
-
-
-@functools.cache
-def revision() -> str:
-    return source_hash([Path(__file__).with_name("kernel.py")])
 
 
 @dataclass(frozen=True)
@@ -52,7 +46,6 @@ class MatmulConfig(Config):
 def matmul_build(config: MatmulConfig, aligned: bool, gpu: Gpu, tensor_cores: bool = True) -> TritonBuild:
     return TritonBuild(
         "tilebook.kernels.attention.matmul.kernel:tilebook_matmul",
-        revision(),
         (*[pointer_type("fp16", aligned)] * 3, *["i32"] * 3, *["i64"] * 2),
         (
             ("BLOCK_M", config.block_m),
@@ -66,3 +59,8 @@ def matmul_build(config: MatmulConfig, aligned: bool, gpu: Gpu, tensor_cores: bo
         config.warps,
         config.stages,
     )
+
+
+@functools.cache
+def revision() -> str:
+    return revision_of(matmul_build(MatmulConfig(128, 64, 32, 3, 4), aligned, H100) for aligned in (False, True))

@@ -2,18 +2,13 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import product
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
-
-
-@functools.cache
-def revision() -> str:
-    return source_hash([Path(__file__).with_name("kernel.py")])
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,6 @@ class TransposeConfig(Config):
 def transpose_build(config: TransposeConfig, dtype: str, aligned: bool, gpu: Gpu) -> TritonBuild:
     return TritonBuild(
         "tilebook.kernels.attention.transpose.kernel:tilebook_transpose",
-        revision(),
         (*[pointer_type(dtype, aligned)] * 2, "i32", "i32", "i64"),
         (
             ("BLOCK_M", config.block_m),
@@ -49,3 +43,9 @@ def transpose_build(config: TransposeConfig, dtype: str, aligned: bool, gpu: Gpu
         gpu.arch,
         config.warps,
     )
+
+
+@functools.cache
+def revision() -> str:
+    config, cases = TransposeConfig(64, 32, 4), product(("bf16", "fp16", "fp32"), (False, True))
+    return revision_of(transpose_build(config, dtype, aligned, H100) for dtype, aligned in cases)

@@ -2,30 +2,30 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES, MAX_STAGES, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.runtime import nvrtc
-from tilebook.kernels.runtime.cubins import Cubin, source_hash
+from tilebook.kernels.revisions.naming import revision_of
+from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 
-_SOURCES = sorted(Path(__file__).with_name("cuda").glob("*.cu*"))
+FOLDER = Path(__file__).with_name("cuda")
 
 # The struct Arguments of cuda/layout.cuh: tensor maps, pointers, numbers, and padding to 64 bytes.
 _ARGUMENTS = "128s" * 4 + "4Q 5q 7i 5H 8B H 8x"
 
 
-@functools.cache
-def revision() -> str:
-    return source_hash(_SOURCES)
-
-
 @dataclass(frozen=True)
-class HopperBuild:
+class HopperBuild(CudaBuild):
     """Configs that share a cubin give equal builds."""
+
+    MAIN = FOLDER / "gemm.cu"
+    FUNCTION = "tilebook_gemm"
 
     kind: Kind
     config: HopperConfig
@@ -39,13 +39,13 @@ class HopperBuild:
     def parameters(self) -> tuple[str, ...]:
         return (_ARGUMENTS,)
 
-    def identity(self) -> str:
-        return f"{nvrtc.version()} {revision()} {self._header()}"
+    @property
+    def threads(self) -> int:
+        return self.config.threads
 
-    def compile(self) -> Cubin:
-        files = {source.name: source.read_text("utf-8") for source in _SOURCES} | {"config.cuh": self._header()}
-        image, report = nvrtc.compile_cubin("gemm.cu", files, "sm_90a")
-        return Cubin("tilebook_gemm", self.config.threads, MAX_SMEM_BYTES, nvrtc.version(), image, report)
+    @property
+    def smem_bytes(self) -> int:
+        return MAX_SMEM_BYTES
 
     def _header(self) -> str:
         config = self.config
@@ -75,6 +75,7 @@ class HopperBuild:
         return "\n".join(["#pragma once", '#include "ptx.cuh"', *lines, _wgmma(config.slab_y)])
 
 
+@functools.cache
 def _wgmma(columns: int) -> str:
     """The instruction for one slab and 32 of k. C++ cannot write an asm statement with a varying number of operands."""
     count = columns // 2
@@ -88,3 +89,23 @@ DEVICE void wgmma(float (&d)[{count}], u64 x, u64 y, int accumulate) {{
                : {operands} : "l"(x), "l"(y), "r"(accumulate));
 }}
 """
+
+
+@functools.cache
+def revision() -> str:
+    return revision_of(dict.fromkeys(_samples()))
+
+
+def _samples() -> Iterator[HopperBuild]:
+    """Every tile at every residency, with and without unrolling, which decide its registers. Then the other choices."""
+    sides = 64, 128, 192, 256
+    tiles = [(x, y, False) for x in sides for y in (*range(8, 193, 8), *range(208, 257, 16))]
+    tiles += [(y, x, True) for x in sides for y in range(8, 65, 8)]
+    for (block_m, block_n, swap), unroll in product(tiles, (1, 2)):
+        for resident in (1, 2, 3):
+            config = HopperConfig(block_m, block_n, 2, swap=swap, resident=resident, unroll=unroll)
+            if config.fault(Kind.DENSE, 1):
+                break  # more CTAs would only have less room
+            yield HopperBuild(Kind.DENSE, config)
+    for kind, unroll, split_k in product((Kind.CONTIGUOUS, Kind.MASKED), (4, 8), (1, 2)):
+        yield HopperBuild(kind, HopperConfig(128, 128 * split_k, 2, split_k=split_k, unroll=unroll))

@@ -2,22 +2,16 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.runtime.cubins import source_hash
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 
 _SIDES = (16, 32, 64, 128, 256)
-
-
-@functools.cache
-def revision() -> str:
-    return source_hash([Path(__file__).with_name("kernel.py")])
 
 
 @dataclass(frozen=True)
@@ -70,7 +64,6 @@ def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu) -> TritonBuild:
     pointers = "*fp8e4nv:16", "*fp32", "*fp8e4nv:16", "*fp32", "*bf16:16", "*i32"
     return TritonBuild(
         "tilebook.kernels.gemm.portable.kernel:tilebook_gemm",
-        revision(),
         (*pointers, *["i32"] * 4, *["i64:16"] * 4, *["i64"] * 5, *["i32"] * 3),
         (
             ("KIND", int(kind)),
@@ -84,3 +77,12 @@ def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu) -> TritonBuild:
         config.warps,
         config.stages,
     )
+
+
+@functools.cache
+def revision() -> str:
+    kinds, configs = (
+        (Kind.DENSE, Kind.CONTIGUOUS, Kind.MASKED),
+        (TritonConfig(64, 128, 3, 4), TritonConfig(16, 64, 5, 8, True)),
+    )
+    return revision_of(triton_build(kind, config, H100) for kind in kinds for config in configs)

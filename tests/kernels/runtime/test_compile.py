@@ -10,12 +10,14 @@ import pytest
 
 from support.gemms import HOPPER_CONFIGS, case_id, hopper_cases
 from tilebook.kernels.errors import CompileError, InputError
-from tilebook.kernels.gemm.hopper.build import HopperBuild
+from tilebook.kernels.gemm.hopper.build import FOLDER, HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig, triton_build
 from tilebook.kernels.gpus import gpu_named
+from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime import cubins, nvrtc
+from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.tuner.measure.compiler import Compiler
 
 SMALL = HopperBuild(Kind.DENSE, HopperConfig(64, 16, 2))
@@ -101,6 +103,30 @@ def test_processes_fill_one_cache_at_once(cache, monkeypatch):
     script += f"print(len(fetch(pickle.loads({pickle.dumps(SMALL)!r})).image))"
     processes = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(3)]
     sizes = {int(process.communicate()[0]) for process in processes}
-    monkeypatch.delattr(HopperBuild, "compile")
+    monkeypatch.delattr(CudaBuild, "compile")
     assert sizes == {len(cubins.fetch(SMALL).image)}
     assert len(list(cache.iterdir())) == 1
+
+
+def test_nvrtcs_options_are_in_a_cubins_key(monkeypatch):
+    before, options = SMALL.identity(), nvrtc.options
+    monkeypatch.setattr(nvrtc, "options", lambda architecture: [*options(architecture), "--use_fast_math"])
+    assert SMALL.identity() != before
+
+
+def test_a_cuda_kernel_may_include_another_kernels_files(tmp_path):
+    (tmp_path / "lanes.cu").write_text(
+        '#include "config.cuh"\nextern "C" __global__ void lanes(int* out) { *out = ptx::lane() + OFFSET; }'
+    )
+
+    @dataclass(frozen=True)
+    class Lanes(CudaBuild):
+        MAIN, FOLDERS, FUNCTION = tmp_path / "lanes.cu", (FOLDER,), "lanes"
+        threads, smem_bytes = 32, 0
+        offset: int
+
+        def _header(self):
+            return f'#include "ptx.cuh"\nconstexpr int OFFSET = {self.offset};'
+
+    assert Lanes(1).compile().image != Lanes(2).compile().image
+    assert revision_of([Lanes(1)]) != revision_of([Lanes(2)])

@@ -1,0 +1,75 @@
+"""The build of a CUDA C++ kernel: files of source, and a header that is written for each config."""
+
+import functools
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from tilebook.kernels.revisions.cuda import plain_cuda
+from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.runtime import nvrtc
+from tilebook.kernels.runtime.cubins import Cubin
+
+HEADER = "config.cuh"
+
+_INCLUDE = re.compile(r'# include "([^"]+)"')  # as `plain_cuda` spells it
+
+
+class CudaBuild(ABC):
+    """A subclass is a frozen dataclass of what the header is written from."""
+
+    MAIN: ClassVar[Path]
+    """The file to compile. Only what it or the header includes is part of the kernel."""
+    FOLDERS: ClassVar[tuple[Path, ...]] = ()
+    """Where else to look for included files, after the main file's own folder."""
+    FUNCTION: ClassVar[str]
+    ARCHITECTURE: ClassVar[str] = "sm_90a"
+
+    @property
+    @abstractmethod
+    def threads(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def smem_bytes(self) -> int:
+        """The most that a launch may ask for."""
+
+    @abstractmethod
+    def _header(self) -> str:
+        """The text of `config.cuh`."""
+
+    def source(self) -> str:
+        header = plain_cuda(self._header())
+        files = _digest(self.MAIN, self.FOLDERS, *_INCLUDE.findall(header))
+        return f"{self.FUNCTION} {self.ARCHITECTURE} {self.threads} {self.smem_bytes} {files} {header}"
+
+    def identity(self) -> str:
+        return f"{nvrtc.version()} {nvrtc.options(self.ARCHITECTURE)} {self.source()}"
+
+    def compile(self) -> Cubin:
+        header = self._header()
+        files = {**_files(self.MAIN, self.FOLDERS, *_INCLUDE.findall(plain_cuda(header))), HEADER: header}
+        image, report = nvrtc.compile_cubin(self.MAIN.name, files, self.ARCHITECTURE)
+        return Cubin(self.FUNCTION, self.threads, self.smem_bytes, nvrtc.version(), image, report)
+
+
+@functools.cache
+def _files(main: Path, folders: tuple[Path, ...], *included: str) -> Mapping[str, str]:
+    """Read once, so that a process compiles the very text that it hashed. A missing file is NVRTC's to report."""
+    files: dict[str, str] = {}
+    waiting = [main.name, *included]
+    while waiting:
+        name = waiting.pop()
+        paths = (folder / name for folder in (main.parent, *folders))
+        if name not in (*files, HEADER) and (path := next(filter(Path.is_file, paths), None)):
+            files[name] = path.read_text("utf-8-sig")
+            waiting += _INCLUDE.findall(plain_cuda(files[name]))
+    return files
+
+
+@functools.cache
+def _digest(main: Path, folders: tuple[Path, ...], *included: str) -> str:
+    files = _files(main, folders, *included)
+    return digest_of("\0".join(f"{name}\0{plain_cuda(files[name])}" for name in sorted(files)))
