@@ -1,33 +1,30 @@
 """The bodies of requests and responses. They check types; `make_problem` checks values."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
-from tilebook.tuner.books.keys import MAX_GROUPS, MAX_M, make_problem
-from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.resolve import Policy, Source
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.keys import CHOICES, MAX_GROUPS, MAX_M, make_problem, problem_maker
+from tilebook.tuner.books.problem import FIELDS, SIZES, Problem
+from tilebook.tuner.books.resolve import Policy, Source, stored_problem
+from tilebook.tuner.ops import OPS
 
 Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
 Label = Annotated[Text, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+ConfigValues = dict[str, bool | int | float | str | None]
 Priority = Literal["high", "normal", "low"]
 JobPriority = Literal[Priority, "idle"]
 Ending = Literal["done", "failed", "cancelled"]
 ProblemStatus = Literal["pending", "timed", "reused", "failed"]
 
 _SHAPE: dict[str, Any] = {"m": 16, "n": 2112, "k": 7168}
-_KEY: dict[str, Any] = _SHAPE | {
-    "op": "gemm",
-    "groups": 1,
-    "dtype": "fp8",
-    "gpu": "NVIDIA H100 80GB HBM3",
-    "num_sms": 132,
-    "space": "full",
-    "timing": "chained",
-}
+_KEY = make_problem(**_SHAPE, gpu="h100")._asdict()
 
 
 def _examples(*examples: dict[str, Any]) -> ConfigDict:
@@ -54,42 +51,33 @@ class Input(BaseModel):
             raise input_error(error.errors()[0]) from error
 
 
-class Target(Input):
-    dtype: Text | None = None
-    """Defaults to the op's first."""
-    gpu: Text | None = None
-    """A device name in any spelling, or `h100` or `h200`. Defaults to the service's GPU."""
-    num_sms: int | None = None
-    """The most SMs that the kernel may use. Defaults to all."""
-    space: Text | None = None
-    """The family of configs: `full`, `classic` or `triton`."""
-    timing: Text | None = None
-    """`chained` (the default) or `plain`."""
+def asked_key(*without: str) -> Any:
+    """A base for requests that hold the fields of a key. Null stands for a field's default."""
+    fields: dict[str, Any] = {}
+    for name, (kind, about) in FIELDS.items():
+        value: Any = Annotated[str, Field(max_length=about.max_length)] if kind is str else kind
+        if name not in without:
+            fields[name] = (value, Field(description=about.help))
+            if not about.required:
+                fields[name] = (value | None, Field(None, description=about.help))
+    return create_model("AskedKey", **fields)
 
 
-class Shape(Target):
-    m: int
-    """Rows. For a masked GEMM, the rows expected in each group."""
-    n: int
-    k: int | None = None
-    """Required by GEMMs, and left out otherwise."""
-    groups: int | None = None
-    op: Text | None = None
-    """Defaults to the dense GEMM, or to the masked one when there are groups."""
+def whole_key(*without: str) -> Any:
+    """A base for replies that hold the fields of a key."""
+    fields: dict[str, Any] = {name: field.type for name, field in FIELDS.items() if name not in without}
+    return create_model("WholeKey", **fields)
 
-    def problem(self) -> Problem:
-        return make_problem(
-            self.m,
-            self.n,
-            self.k,
-            self.groups,
-            op=self.op,
-            dtype=self.dtype,
-            gpu=self.gpu,
-            num_sms=self.num_sms,
-            space=self.space,
-            timing=self.timing,
-        )
+
+choices_of = attrgetter(*CHOICES)
+
+
+class Shape(Input, asked_key()):  # type: ignore[misc]
+    def problem(self, books: Sequence[Book] = ()) -> Problem:
+        """It may be of an op whose code this process lacks, if one of `books` has results of that op."""
+        if self.op and self.op not in OPS:
+            return stored_problem(vars(self), books)
+        return problem_maker(*choices_of(self))(self.m, self.n, self.k)
 
 
 class Query(Shape):
@@ -109,7 +97,7 @@ def _joined(value: object) -> object:
     return ",".join(value) if isinstance(value, list) and all(isinstance(part, str) for part in value) else value
 
 
-class JobRequest(Target):
+class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
     """Either `shapes` or `model`. Key fields given here apply to every shape that does not give its own."""
 
     model_config = _examples(
@@ -145,7 +133,6 @@ class JobRequest(Target):
     """The token counts to tune a model for. Defaults to those that vLLM and SGLang capture graphs for."""
     op: Text | None = None
     """Of a model, tune only this op, or these ops with commas between them."""
-    groups: int | None = None
     force: bool = False
     """Time even the problems that have a result already."""
     name: Label | None = None
@@ -175,17 +162,8 @@ class Output(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Key(Output):
-    op: str
-    m: int
-    n: int
-    k: int
-    groups: int
-    dtype: str
-    gpu: str
-    num_sms: int
-    space: str
-    timing: str
+class Key(Output, whole_key()):  # type: ignore[misc]
+    pass
 
 
 class Answer(Key):
@@ -200,7 +178,7 @@ class Answer(Key):
         }
     )
 
-    config: dict[str, bool | int | str]
+    config: ConfigValues
     source: Source
     revision: str
     time_us: float | None
@@ -266,7 +244,7 @@ class Jobs(Output):
 class JobResult(Key):
     status: ProblemStatus
     revision: str | None = None
-    config: dict[str, bool | int | str] | None = None
+    config: ConfigValues | None = None
     time_us: float | None = None
     spread_us: float | None = None
     baseline_us: float | None = None

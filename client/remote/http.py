@@ -11,6 +11,7 @@ import httpx
 
 from tilebook.client.remote.replies import Answer, FetchedBook, Imported, Job, JobResult, PublishedBook
 from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.books.bookfile import FORMAT, FORMAT_HEADER
 from tilebook.tuner.books.problem import Problem
 
 T = TypeVar("T")
@@ -69,7 +70,7 @@ class Client:
         num_sms: int | None = None,
         **fields: str | None,
     ) -> Answer:
-        """`fields` may hold `op`, `dtype`, `gpu`, `space`, `timing`, `revision` and `policy`."""
+        """`fields` may hold the other fields of a key, `revision` and `policy`."""
         query = self._filled({"m": m, "n": n, "k": k, "groups": groups, "num_sms": num_sms, **fields})
         return self._request(Answer.from_json, "GET", "/v1/config", params=query)
 
@@ -149,7 +150,8 @@ class Client:
             path, params = "/v1/book", self._filled({"gpu": gpu, "revisions": ",".join(sorted(set(revisions))) or None})
         else:
             path, params = f"/v1/books/{quote(book_id, safe='')}", {}
-        response = self._send("GET", path, params=params, headers={"If-None-Match": etag} if etag else None)
+        headers = {FORMAT_HEADER: str(FORMAT)} | ({"If-None-Match": etag} if etag else {})
+        response = self._send("GET", path, params=params, headers=headers)
         if response.status_code == httpx.codes.NOT_MODIFIED:
             return None
         return FetchedBook(response.content, response.headers.get("ETag", ""))
@@ -169,7 +171,7 @@ class Client:
 
     def report_misses(self, counts: Mapping[Problem, int]) -> None:
         """Tells the service how often each problem was asked for without a measured config."""
-        misses = [problem._asdict() | {"count": count} for problem, count in counts.items()]
+        misses = [problem.given() | {"count": count} for problem, count in counts.items()]
         for start in range(0, len(misses), _MISSES_PER_REQUEST):
             self._send("POST", "/v1/misses", body={"misses": misses[start : start + _MISSES_PER_REQUEST]})
 

@@ -1,11 +1,11 @@
-"""What the service answers. Fields that a newer service adds are ignored."""
+"""What the service answers. Fields that a newer service adds are ignored, and an older one names no variant."""
 
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.problem import FIELDS, Problem
 
 
 class ConfigFields(dict[str, Any]):
@@ -22,32 +22,35 @@ class ConfigFields(dict[str, Any]):
 class _Reply:
     @classmethod
     def from_json(cls, reply: Mapping[str, Any]) -> Self:
-        values = {field.name: reply[field.name] for field in dataclasses.fields(cls)}
+        values = {field.name: reply[field.name] for field in dataclasses.fields(cls) if field.name in reply}
         if values.get("config") is not None:
             values["config"] = ConfigFields(values["config"])
         return cls(**values)
 
 
-@dataclass(frozen=True)
-class _Keyed(_Reply):
-    op: str
-    m: int
-    n: int
-    k: int
-    groups: int
-    dtype: str
-    gpu: str
-    num_sms: int
-    space: str
-    timing: str
+def _key_field(name: str) -> Any:
+    if name not in Problem._field_defaults:
+        return dataclasses.field()
+    return dataclasses.field(default=Problem._field_defaults[name], kw_only=True)
 
+
+if TYPE_CHECKING:
+    _Key = Problem  # it has the same attributes, and a checker cannot follow `make_dataclass`
+else:
+    _Key = dataclasses.make_dataclass(
+        "_Key", [(name, field.type, _key_field(name)) for name, field in FIELDS.items()], frozen=True
+    )
+
+
+@dataclass(frozen=True)
+class _Keyed(_Key, _Reply):  # type: ignore[misc]
     @property
     def problem(self) -> Problem:
         return Problem(*(getattr(self, name) for name in Problem._fields))
 
 
 @dataclass(frozen=True)
-class Answer(_Keyed):
+class Answer(_Keyed):  # type: ignore[misc]
     """A config, with the whole key that the query was resolved to."""
 
     config: ConfigFields
@@ -81,7 +84,7 @@ class Job(_Reply):
 
 
 @dataclass(frozen=True)
-class JobResult(_Keyed):
+class JobResult(_Keyed):  # type: ignore[misc]
     """What has become of one problem of a job. One that is `timed` or `reused` has a config and times."""
 
     status: Literal["pending", "timed", "reused", "failed"]

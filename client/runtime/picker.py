@@ -39,10 +39,19 @@ def num_sms(device: torch.device) -> int:
 
 
 def pick(
-    op: str, m: int, n: int, k: int = 0, groups: int = 1, *, dtype: str, device: torch.device, chained: bool
+    op: str,
+    m: int,
+    n: int,
+    k: int = 0,
+    groups: int = 1,
+    *,
+    dtype: str,
+    device: torch.device,
+    chained: bool,
+    variant: str = "",
 ) -> Choice:
     """Counts the call if it is a miss."""
-    key = op, m, n, k, groups, dtype, device, chained, cap.override
+    key = op, m, n, k, groups, dtype, device, chained, variant, cap.override
     try:
         choice: Choice = session.active.choices[key]
     except KeyError:
@@ -51,13 +60,15 @@ def pick(
     return choice
 
 
-def _choose(key: tuple[str, int, int, int, int, str, torch.device, bool, int | None]) -> Choice:
-    op, m, n, k, groups, dtype, device, chained, override = key
+def _choose(key: tuple[str, int, int, int, int, str, torch.device, bool, str, int | None]) -> Choice:
+    op, m, n, k, groups, dtype, device, chained, variant, override = key
     current = session.current()
     kernel_set = current.kernel_set(device)
     gpu, space, timing = kernel_set.gpu, kernel_set.space, "chained" if chained else "plain"
     sms = cap.sms_of(gpu, override)
-    problem = make_problem(m, n, k, groups, op=op, dtype=dtype, gpu=gpu.name, num_sms=sms, space=space, timing=timing)
+    problem = make_problem(
+        m, n, k, groups, op=op, dtype=dtype, gpu=gpu.name, num_sms=sms, space=space, timing=timing, variant=variant
+    )
     tally = current.misses.tally_of(kernel_set.miss(problem))
     if len(current.choices) >= _MAX_CHOICES:
         current.choices.clear()

@@ -17,7 +17,7 @@ from tilebook.service.errors import NotFoundError
 from tilebook.service.schemas import Imported, PublishedBook
 from tilebook.service.worker import fleet
 from tilebook.tuner.books.book import Book
-from tilebook.tuner.books.bookfile import dump_book, id_of, parse_book
+from tilebook.tuner.books.bookfile import FORMAT, dump_book, format_1_test, id_of, parse_book
 from tilebook.tuner.books.keys import default_gpu
 
 # The ranks of a cluster start together and ask for the same few books.
@@ -39,10 +39,13 @@ class BookStore:
         self._dump = functools.lru_cache(_CACHED_BOOKS)(self._dump_afresh)
         self._one_dump = threading.Lock()  # the others wait for it, rather than each making their own
 
-    def live(self, gpu: str | None, revisions: frozenset[str] = frozenset()) -> BookFile:
-        """From memory. Where a key has an entry at one of `revisions`, its other entries are left out."""
+    def live(self, gpu: str | None, revisions: frozenset[str] = frozenset(), highest_format: int = FORMAT) -> BookFile:
+        """From memory. Where a key has an entry at one of `revisions`, its other entries are left out.
+
+        So are the entries that `highest_format` cannot express.
+        """
         with self._one_dump:
-            return self._dump(_gpu_or_default(gpu), revisions, self._mirror.result_count)
+            return self._dump(_gpu_or_default(gpu), revisions, highest_format == 1, self._mirror.result_count)
 
     def publish(self, gpu: str | None, name: str | None) -> PublishedBook:
         self._mirror.refresh()
@@ -72,7 +75,7 @@ class BookStore:
         self._mirror.refresh()
         frozen = parse_book(data)
         if frozen.left_out:
-            reason = f"{frozen.left_out:,} of its entries are for an op, space, dtype or timing that this release lacks"
+            reason = f"{frozen.left_out:,} entries are for a space, dtype, timing or variant that this release lacks"
             raise InputError("book", reason)
         entries = list(frozen.book)
         if not entries:
@@ -88,15 +91,14 @@ class BookStore:
         self._mirror.refresh()
         return Imported(id=frozen.id, gpu=frozen.gpu.name, entries=len(entries), added=len(new))
 
-    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], _result_count: int) -> BookFile:
-        live, book, count = self._mirror.book, Book(), 0
-        for problem, entry in live:
-            if problem.gpu == gpu.name and (
-                entry.revision in revisions
-                or revisions.isdisjoint(other.revision for other in live.series(problem)[problem.m])
-            ):
-                book.add(problem, entry)
-                count += 1
+    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], format_1: bool, _result_count: int) -> BookFile:
+        book, count, fits_format_1 = Book(), 0, format_1_test()
+        for family, series in self._mirror.book.families():
+            for m, entries in list(series.items()) if family.gpu == gpu.name else ():
+                readable = [entry for entry in entries if not format_1 or fits_format_1(family, entry.config)]
+                for entry in reversed([entry for entry in readable if entry.revision in revisions] or readable):
+                    book.add(family._replace(m=m), entry)
+                    count += 1
         data = dump_book(book, gpu)
         return BookFile(id_of(data), data, count)
 

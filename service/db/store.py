@@ -97,8 +97,16 @@ def entries_after(connection: sa.Connection, result_id: int) -> Iterator[tuple[i
 
 def book_around(connection: sa.Connection, problem: Problem) -> Book:
     """A book of only the results that could answer one problem."""
+    return _book(connection, results.c.n == problem.n, results.c.k == problem.k)
+
+
+def book_of_op(connection: sa.Connection, op: str) -> Book:
+    return _book(connection, results.c.op == op)
+
+
+def _book(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Book:
     book = Book()
-    for _, stored, entry in _entries(connection, results.c.n == problem.n, results.c.k == problem.k):
+    for _, stored, entry in _entries(connection, *conditions):
         book.add(stored, entry)
     return book
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.problem import FIELDS, Problem
 
 metadata = sa.MetaData(
     # SQLite can alter only the constraints that have names.
@@ -29,7 +29,10 @@ class _Moment(sa.TypeDecorator[datetime]):
 
 def _key_columns() -> list[sa.Column[Any]]:
     types: dict[type, Any] = {int: sa.Integer, str: sa.Text}
-    return [sa.Column(name, types[kind], nullable=False) for name, kind in Problem.__annotations__.items()]
+    return [
+        sa.Column(name, types[field.type], nullable=False, server_default=Problem._field_defaults.get(name))
+        for name, field in FIELDS.items()
+    ]
 
 
 def key_of(table: sa.Table) -> list[sa.Column[Any]]:

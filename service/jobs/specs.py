@@ -5,8 +5,8 @@ from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
-from tilebook.service.schemas import JobPriority, JobRequest, Shape, SkippedLayer, Target
-from tilebook.tuner.books.keys import make_problem
+from tilebook.service.schemas import JobPriority, JobRequest, Shape, SkippedLayer
+from tilebook.tuner.books.keys import CHOICES, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import op_named
 from tilebook.tuner.plans import plan_model
@@ -37,7 +37,7 @@ def _shapes_spec(request: JobRequest, shapes: list[Shape]) -> JobSpec:
     for name in _MODEL_ONLY:
         if getattr(request, name) != JobRequest.model_fields[name].default:
             raise InputError(name, "applies to a model, not to shapes")
-    defaults = request.model_dump(include={"op", "groups", *Target.model_fields}, exclude_none=True)
+    defaults = request.model_dump(include=set(CHOICES), exclude_none=True)
     gpus = _gpus(request)
     _check_size("shapes", sum(1 if shape.gpu else len(gpus) for shape in shapes))
     problems = []
@@ -59,6 +59,8 @@ def _shapes_spec(request: JobRequest, shapes: list[Shape]) -> JobSpec:
 def _model_spec(request: JobRequest, model: dict[str, Any]) -> JobSpec:
     if request.groups is not None:
         raise InputError("groups", "applies to shapes: a model's groups follow from its experts and ep")
+    if request.variant:
+        raise InputError("variant", "applies to shapes: a model's variants follow from its config")
     plan = plan_model(
         model, request.tp, request.ep, extra_experts=request.extra_experts, skip_misaligned=request.skip_misaligned
     )
@@ -69,11 +71,7 @@ def _model_spec(request: JobRequest, model: dict[str, Any]) -> JobSpec:
     shapes = [shape for shape in shapes if shape.op in choices]
     gpus = _gpus(request)
     _check_size("m", len(shapes) * len(gpus))
-    problems = [
-        make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, gpu=gpu, **target, **choices[shape.op])
-        for gpu in gpus
-        for shape in shapes
-    ]
+    problems = [make_problem(**vars(shape), gpu=gpu, **target, **choices[shape.op]) for gpu in gpus for shape in shapes]
     return JobSpec(
         list(dict.fromkeys(problems)),
         request.force,

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.service.db.mirror import Mirror
-from tilebook.service.db.tables import gpus, job_problems, jobs, tasks
+from tilebook.service.db.tables import gpus, job_problems, jobs, key_of
 from tilebook.service.schemas import Ending
 from tilebook.service.web.dashboard.workers import worker_views
 from tilebook.tuner.books.resolve import Source
@@ -66,10 +66,8 @@ def _queue(connection: sa.Connection) -> Metric:
     metric = GaugeMetricFamily("tilebook_queued_problems", "Problems that open jobs wait for.", labels=["gpu"])
     open_jobs = sa.select(jobs.c.id).where(jobs.c.ending.is_(None))
     # Jobs share tasks, and what two of them want is timed once.
-    sizes = (job_problems.c[name] for name in ("op", "m", "n", "k", "groups", "dtype", "num_sms", "space", "timing"))
     pending = (
-        sa.select(tasks.c.gpu, *sizes)
-        .join_from(job_problems, tasks)
+        sa.select(*key_of(job_problems))
         .where(job_problems.c.job_id.in_(open_jobs), job_problems.c.status == "pending")
         .distinct()
         .subquery()

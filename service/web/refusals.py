@@ -13,6 +13,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.service.db.database import cause_of
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.schemas import input_error
+from tilebook.tuner.books.resolve import NoResultError
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def refusal(status: int, field: str | None, detail: str, headers: Mapping[str, s
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     async def bad_value(_: Request, error: InputError) -> Response:
-        return refusal(404 if isinstance(error, NotFoundError) else 422, error.field, error.reason)
+        return refusal(404 if isinstance(error, NotFoundError | NoResultError) else 422, error.field, error.reason)
 
     @app.exception_handler(QueueFullError)
     async def too_much(_: Request, error: QueueFullError) -> Response:

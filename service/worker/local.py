@@ -14,18 +14,24 @@ from tilebook.service.schemas import JobRequest, JobResult, ProblemStatus, Query
 from tilebook.service.worker import fleet, gpu_load
 from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.service.worker.tuning import Bench, consolidated
+from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import Answer, resolve
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.books.shipped import before_shipped
+from tilebook.tuner.ops import OPS
 from tilebook.tuner.search.tuner import Tuner
 
 
 def look_up(engine: sa.Engine, query: Query) -> Answer:
     with engine.connect() as connection:
         fleet.register_gpus(connection)
-        problem = query.problem()
-        books = before_shipped(store.book_around(connection, problem))
+        if query.op and query.op not in OPS:
+            books: tuple[Book, ...] = (store.book_of_op(connection, query.op),)
+            problem = query.problem(books)
+        else:
+            problem = query.problem()
+            books = before_shipped(store.book_around(connection, problem))
         return resolve(problem, books, query.revision, query.policy)
 
 

@@ -2,6 +2,7 @@
 
 FAKE_GPU names their type. Tuning ends the process at FAKE_FATAL_M, raises at FAKE_BROKEN_M and fails at FAKE_FAILING_M.
 FAKE_REVISION, FAKE_HOST and FAKE_DEAD_SECONDS replace the kernels' revision, the host's name and a worker's time-out.
+FAKE_ROUTED adds the op of `support.routed`.
 """
 
 import os
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from support.fakes import FAKE_H100, NoCompiler
+from support.routed import ROUTED
 from tilebook.kernels import gpus
 from tilebook.kernels.errors import CudaError
 from tilebook.kernels.runtime import devices
@@ -19,6 +21,7 @@ from tilebook.service.worker import supervisor
 from tilebook.tuner.books import keys
 from tilebook.tuner.books.results import Failure
 from tilebook.tuner.measure.child import Child
+from tilebook.tuner.ops import OPS
 from tilebook.tuner.search import tuner as tuner_module
 
 GPU = replace(FAKE_H100.gpu, name=os.environ.get("FAKE_GPU", FAKE_H100.gpu.name))
@@ -53,6 +56,8 @@ if __name__ == "__main__":
     devices.visible_devices = keys.visible_devices = lambda: DEVICES
     tuner_module.Tuner = make_tuner
     supervisor.worker_command = worker_command
+    if "FAKE_ROUTED" in os.environ:
+        OPS[ROUTED.name] = ROUTED
     if "FAKE_REVISION" in os.environ:
         revision.kernels_revision = lambda: os.environ["FAKE_REVISION"]
     if "FAKE_HOST" in os.environ:

@@ -48,6 +48,12 @@ def test_a_fault_names_its_line(tmp_path, text, complaint):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize("cell", ['"top_k=8,total=128"', "top_k=8, total=128"])
+def test_a_variant_is_read_with_or_without_quotes(tmp_path, cell):
+    shapes = read(tmp_path, f"m,variant,n\n1,{cell},8\n2,,8\n").shapes
+    assert shapes == [{"m": 1, "variant": "top_k=8,total=128", "n": 8}, {"m": 2, "n": 8}]
+
+
 def test_another_encoding_says_how_to_save_the_file(tmp_path):
     with pytest.raises(InputError, match="CSV UTF-8"):
         read(tmp_path, CLEAN, "utf-16")

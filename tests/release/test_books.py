@@ -2,7 +2,11 @@
 
 import json
 
-from support.servers import Site
+from support.servers import Site, result_for
+from tilebook.kernels.gpus import H100
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import dump_book, parse_book
+from tilebook.tuner.books.keys import make_problem
 
 _ASK_AND_REPORT = """
 import json
@@ -39,3 +43,16 @@ def test_the_old_client_tunes_looks_up_publishes_and_reports_misses(server, old_
     assert old_client.run(_ASK_AND_REPORT, server.url) == ["done", "measured", True, True]
     misses = server.http.get("/v1/misses").json()["misses"]
     assert [miss["count"] for miss in misses if miss["n"] == 528] == [5]
+
+
+def test_the_old_client_gets_the_live_book_without_what_it_cannot_read(server, old_client):
+    plain = make_problem(16, 536, 512, gpu="h100")
+    book, entry = Book(), Entry("theirs", {"block": 64}, 5.0, None)
+    book.add(plain, Entry.of(result_for(plain)))
+    book.add(plain, entry._replace(config={"scale": 0.5}))
+    book.add(plain._replace(op="their_kernel", variant="H=32"), entry)
+    book.add(plain._replace(op="long" * 20), entry)
+    server.client.import_book(dump_book(book, H100))
+    old = [entry for entry in old_client.live_book(server.url)["entries"] if entry["n"] == plain.n]
+    assert [(entry["op"], entry["source"]) for entry in old] == [("gemm", "measured")]
+    assert sum(problem.n == plain.n for problem, _ in parse_book(server.client.book().data).book) == 4

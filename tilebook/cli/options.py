@@ -1,8 +1,13 @@
 """The flags that several commands share."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+
+from tilebook.tuner.books.problem import FIELDS
 
 _MODEL_HELP = "A config.json, a folder that holds one, or a Hugging Face id."
 
@@ -15,15 +20,36 @@ SkipMisaligned = Annotated[
     bool, typer.Option("--skip-misaligned", help="Leave out the layers whose shards do not fit the fp8 blocks.")
 ]
 
-Groups = Annotated[int | None, typer.Option(help="Weight matrices of a grouped GEMM.")]
-Dtype = Annotated[str | None, typer.Option(help="The input type. Default: the op's own.")]
-GpuName = Annotated[
-    str | None,
-    typer.Option(help="A device name, h100 or h200. Default: TILEBOOK_GPU, else the service's or this machine's GPU."),
-]
-NumSms = Annotated[int | None, typer.Option(help="The most SMs that a kernel may use. Default: all.")]
-Space = Annotated[str | None, typer.Option(help="The family of configs: full, classic or triton.")]
-Timing = Annotated[str | None, typer.Option(help="chained (the default) or plain.")]
+GpuName = Annotated[str | None, typer.Option(help=FIELDS["gpu"].about.help)]
+Timing = Annotated[str | None, typer.Option(help=FIELDS["timing"].about.help)]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Limit = Annotated[int, typer.Option(min=1, max=200, help="How many to list.")]
+
+
+def key_flags(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command a flag for each field of a key, in the place of its parameter `key`, which gets their values."""
+    flags = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=inspect.Parameter.empty if about.required else None,
+            annotation=Annotated[kind if about.required else kind | None, typer.Option(help=about.help)],
+        )
+        for name, (kind, about) in FIELDS.items()
+        if name not in without
+    ]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            key = {flag.name: arguments.pop(flag.name) for flag in flags}
+            command(key=key, **arguments)
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [each for parameter in own for each in (flags if parameter.name == "key" else [parameter])]
+        vars(with_flags)["__signature__"] = inspect.Signature(parameters)
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_flags
+
+    return decorate

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from tilebook.kernels.config import Config, Fields
@@ -25,6 +26,7 @@ class Entry(NamedTuple):
 
 Series = Mapping[int, tuple[Entry, ...]]
 """One weight shape's entries by m: the newest of each revision, newest first."""
+_NO_SERIES: Series = {}
 
 
 def _family_key(problem: Problem) -> tuple[Any, ...]:
@@ -32,9 +34,8 @@ def _family_key(problem: Problem) -> tuple[Any, ...]:
     return (problem.op, 0) + problem[2:]  # noqa: RUF005
 
 
-def _kin_key(problem: Problem) -> tuple[object, ...]:
-    """Problems that agree on this differ only in m, groups and GPU, and so may borrow from each other."""
-    return problem.op, problem.n, problem.k, problem.dtype, problem.num_sms, problem.space, problem.timing
+# Problems that agree on this differ only in m, groups and GPU, and so may borrow from each other.
+_kin_key = itemgetter(*(at for at, name in enumerate(Problem._fields) if name not in ("m", "groups", "gpu")))
 
 
 class Book:
@@ -43,7 +44,8 @@ class Book:
     def __init__(self) -> None:
         self._kin: dict[tuple[object, ...], dict[Problem, dict[int, tuple[Entry, ...]]]] = {}
         self._families: dict[tuple[Any, ...], dict[int, tuple[Entry, ...]]] = {}
-        self._configs: dict[frozenset[tuple[str, object]], Fields] = {}
+        self._configs: dict[tuple[object, ...], Fields] = {}
+        self._forms: dict[str, dict[tuple[str, str], None]] = {}
         self._parsed: dict[tuple[int, type[Config]], Config | None] = {}
 
     def add(self, problem: Problem, entry: Entry) -> None:
@@ -51,8 +53,10 @@ class Book:
         if (series := self._families.get(_family_key(problem))) is None:
             family = problem.family
             series = self._kin.setdefault(_kin_key(problem), {})[family] = self._families.setdefault(family, {})
-        # Thousands of entries share a few dozen configs and revisions.
-        config = self._configs.setdefault(frozenset(entry.config.items()), entry.config)
+            self._forms.setdefault(family.op, {})[family.dtype, family.space] = None
+        # Thousands of entries share a few dozen configs and revisions. Types count, since 1 == 1.0 == True.
+        values = entry.config.values()
+        config = self._configs.setdefault((*entry.config, *values, *map(type, values)), entry.config)
         entry = Entry(sys.intern(entry.revision), config, entry.time_us, entry.baseline_us)
         series[problem.m] = (entry, *(old for old in series.get(problem.m, ()) if old.revision != entry.revision))
 
@@ -62,6 +66,10 @@ class Book:
 
     def families(self) -> list[tuple[Problem, Series]]:
         return list(self._families.items())  # type: ignore[arg-type]
+
+    def forms(self, op: str) -> list[tuple[str, str]]:
+        """Each dtype and space that the op has entries in, the first to be added first."""
+        return list(self._forms.get(op, ()))
 
     def parsed(self, entry: Entry, config_type: type[Config]) -> Config | None:
         """The config of one of this book's entries, or None if the kernel has no such fields. Each is parsed once."""
@@ -82,7 +90,7 @@ class Book:
         return list(self._kin.get(_kin_key(problem), {}).items())
 
     def measured(self, problem: Problem, revision: str) -> Entry | None:
-        for entry in self.series(problem).get(problem.m, ()):
+        for entry in self._families.get(_family_key(problem), _NO_SERIES).get(problem.m, ()):
             if entry.revision == revision:
                 return entry
         return None

@@ -1,12 +1,14 @@
 """A book as a JSON file: the same bytes for the same content, and one line for each entry.
 
-`docs/books.md` describes the format. Published ids are hashes of it, so what format 1 writes must never change.
+`docs/books.md` describes the format. Published ids are hashes of it, so what a format writes must never change,
+and a book is written in the lowest format that can express it.
 """
 
 import hashlib
 import json
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,17 +16,21 @@ from tilebook.kernels.config import Config, Fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named, register
 from tilebook.tuner.books.book import Book, Entry
-from tilebook.tuner.books.keys import MAX_M, TIMINGS, make_problem
-from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.keys import MAX_M, OP_NAME, TIMINGS, WORD, foreign_problem, make_problem
+from tilebook.tuner.books.problem import FIELDS, Problem
+from tilebook.tuner.books.variants import pairs_of, variant_of
 from tilebook.tuner.ops import OPS, space_of
 
-FORMAT = 1
+FORMAT = 2
+"""The highest that this release reads. It added variants, longer names of ops, and any scalar in a config."""
+FORMAT_HEADER = "Tilebook-Book-Format"
+"""Where a client says which it reads. Not a parameter, since a service of the first release would refuse that."""
 
-_SHAPE_FIELDS = {name: kind for name, kind in Problem.__annotations__.items() if name not in ("m", "gpu")}
-_WORD = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_SHAPE_FIELDS = {name: field.type for name, field in FIELDS.items() if name not in ("m", "gpu")}
 _GPU_NAME = re.compile(r"[ -~]{1,100}")
 _MAX_NUMBER = (1 << 31) - 1
 _MAX_CONFIG_FIELDS = 64
+_MAX_CONFIG_TEXT = 200
 _MAX_TIME_US = 1e12
 
 _Families = dict[Problem, list[tuple[int, Entry]]]
@@ -40,7 +46,7 @@ class FrozenBook:
     gpu: Gpu
     book: Book
     left_out: int = 0
-    """Entries that are not in `book`, because they are for an op, space, dtype or timing of another release."""
+    """Entries that are not in `book`, because they are for a space, dtype, timing or variant of another release."""
 
 
 def dump_book(book: Book, gpu: Gpu) -> bytes:
@@ -57,25 +63,42 @@ def id_of(dumped: bytes) -> str:
     return hashlib.sha256(dumped).hexdigest()[:16]
 
 
+def format_1_test() -> Callable[[Problem, Fields], bool]:
+    """Tells whether format 1 can express an entry of one book. Each of its shared configs is looked at once."""
+    plain: dict[int, bool] = {}
+
+    def fits(problem: Problem, config: Fields) -> bool:
+        if id(config) not in plain:
+            plain[id(config)] = all(map(_is_plain, config.values()))
+        return plain[id(config)] and _has_plain_key(problem)
+
+    return fits
+
+
 def parse_book(data: bytes) -> FrozenBook:
-    """Checks every key and config. A GPU type that this process does not know is registered from the book's facts."""
+    """Checks every key and config: by the op's rules, or for their form alone if this process lacks the op's code.
+
+    A GPU type that this process does not know is registered from the book's facts.
+    """
     document = _document(data)
-    gpu = _gpu(document["gpu"])
-    configs = {name: _config(name, fields) for name, fields in document["configs"].items()}
+    gpu, version = _gpu(document["gpu"]), document["tilebook_book"]
+    configs = {name: _config(name, fields, version) for name, fields in document["configs"].items()}
     own_revisions = {space.revision for op in OPS.values() for space in op.spaces.values()}
     families: _Families = {}
     book, left_out = Book(), 0
     for index, shape in enumerate(document["shapes"]):
         where = f"shapes[{index}]"
-        _check_object(where, shape, _SHAPE_FIELDS | {"entries": list})
-        family = Problem(m=0, gpu=gpu.name, **{name: _scalar(where, name, shape[name]) for name in _SHAPE_FIELDS})
+        family = _family(where, shape, gpu, version)
         if family in families:
             raise _fault(where, "repeats an earlier shape")
         families[family] = rows = _rows(where, shape["entries"], configs)
-        if not _is_known(family) and not any(entry.revision in own_revisions for _, entry in rows):
-            left_out += len(rows)
-        else:
+        # An entry at the revision of a kernel of this release is held to its rules, so a misspelt name is caught.
+        if _is_known(family) or any(entry.revision in own_revisions for _, entry in rows):
             _add_checked(book, where, family, rows)
+        elif family.op not in OPS and family.timing in TIMINGS:
+            _add_foreign(book, where, family, rows)
+        else:
+            left_out += len(rows)
     return FrozenBook(id_of(_render(gpu, families)), gpu, book, left_out)
 
 
@@ -83,7 +106,7 @@ def _render(gpu: Gpu, families: _Families) -> bytes:
     # A config is named by its hash, not by a position, so that a new one changes no other line.
     names: dict[int, str] = {}
     texts: dict[str, str] = {}
-    shapes = []
+    shapes, plain = [], all(map(_has_plain_key, families))
     for family, rows in sorted(families.items()):
         lines = []
         for m, (revision, config, time_us, baseline_us) in sorted(rows, key=lambda row: row[0]):
@@ -91,12 +114,13 @@ def _render(gpu: Gpu, families: _Families) -> bytes:
                 text = json.dumps(dict(config), sort_keys=True)
                 names[id(config)] = name = hashlib.sha256(text.encode()).hexdigest()[:12]
                 texts[name] = text
+                plain = plain and all(map(_is_plain, config.values()))
             baseline = "null" if baseline_us is None else float(baseline_us)
             lines.append(f'[{m},"{revision}","{names[id(config)]}",{float(time_us)},{baseline}]')
-        key = json.dumps({name: getattr(family, name) for name in _SHAPE_FIELDS})
+        key = json.dumps({name: value for name, value in family.given().items() if name in _SHAPE_FIELDS})
         shapes.append(f'{key[:-1]}, "entries": [{_lines(lines)}]}}')
     configs = _lines(f'"{name}": {text}' for name, text in sorted(texts.items()))
-    head = f'{{"tilebook_book": {FORMAT},\n"gpu": {json.dumps(asdict(gpu))},\n'
+    head = f'{{"tilebook_book": {1 if plain else 2},\n"gpu": {json.dumps(asdict(gpu))},\n'
     return f'{head}"configs": {{{configs}}},\n"shapes": [{_lines(shapes)}]}}\n'.encode()
 
 
@@ -117,7 +141,7 @@ def _document(data: bytes) -> dict[str, Any]:
     if type(version) is not int or version < 1:
         raise InputError("book", "is not a Tilebook book: it has no tilebook_book version")
     if version > FORMAT:
-        raise InputError("book", f"has format {version}, and this Tilebook reads format {FORMAT}; upgrade it")
+        raise InputError("book", f"has format {version}, and this Tilebook reads up to format {FORMAT}; upgrade it")
     _check_object("the file", document, {"tilebook_book": int, "gpu": dict, "configs": dict, "shapes": list})
     return dict(document)
 
@@ -130,10 +154,48 @@ def _check_object(where: str, value: object, types: Mapping[str, type]) -> None:
             raise _fault(where, f"must have {name} of type {kind.__name__}")
 
 
-def _scalar(where: str, name: str, value: Any) -> Any:
-    if (isinstance(value, int) and 0 <= value <= _MAX_NUMBER) or (isinstance(value, str) and _WORD.fullmatch(value)):
+def _is_plain(value: object) -> bool:
+    return (
+        0 <= value <= _MAX_NUMBER if isinstance(value, int) else isinstance(value, str) and bool(WORD.fullmatch(value))
+    )
+
+
+def _has_plain_key(problem: Problem) -> bool:
+    return not problem.variant and _is_plain(problem.op)
+
+
+def _plain(where: str, name: str, value: Any) -> Any:
+    if _is_plain(value):
         return value
     raise _fault(where, f"has {name} {value!r:.80}, which is neither a plain word nor a number of 31 bits")
+
+
+def _scalar(where: str, name: str, value: Any) -> Any:
+    match value:
+        case None:
+            return None
+        case int() if -(1 << 63) <= value < 1 << 63:
+            return value
+        case float() if math.isfinite(value):
+            return value + 0.0  # -0.0 equals 0.0, so it must not give another id
+        case str() if len(value) <= _MAX_CONFIG_TEXT and value.isprintable():
+            return value
+    kinds = f"a finite number of 64 bits, true, false, null or {_MAX_CONFIG_TEXT} printable characters at most"
+    raise _fault(where, f"has {name} {value!r:.80}, which is not {kinds}")
+
+
+def _family(where: str, shape: Any, gpu: Gpu, version: int) -> Problem:
+    types = _SHAPE_FIELDS | {"entries": list}
+    if version == 1 or not (isinstance(shape, dict) and "variant" in shape):
+        del types["variant"]
+    _check_object(where, shape, types)
+    op = shape["op"] if version > 1 and OP_NAME.fullmatch(shape["op"]) else _plain(where, "op", shape["op"])
+    try:
+        variant = variant_of(**pairs_of(shape.get("variant", "")))
+    except InputError as error:
+        raise _fault(where, f"has an illegal {error}") from error
+    others = {name: _plain(where, name, shape[name]) for name in _SHAPE_FIELDS if name not in ("op", "variant")}
+    return Problem(op=op, m=0, gpu=gpu.name, variant=variant, **others)
 
 
 def _gpu(facts: dict[str, Any]) -> Gpu:
@@ -154,11 +216,12 @@ def _gpu(facts: dict[str, Any]) -> Gpu:
     return gpu
 
 
-def _config(name: str, fields: object) -> Fields:
+def _config(name: str, fields: object, version: int) -> Fields:
     where = f"config {name!r:.80}"
     if not isinstance(fields, dict) or len(fields) > _MAX_CONFIG_FIELDS:
         raise _fault(where, f"must be an object of at most {_MAX_CONFIG_FIELDS} fields")
-    return {_scalar(where, "a field", field): _scalar(where, field, value) for field, value in fields.items()}
+    checked = _plain if version == 1 else _scalar
+    return {_plain(where, "a field", field): checked(where, field, value) for field, value in fields.items()}
 
 
 def _rows(where: str, entries: list[Any], configs: Mapping[str, Fields]) -> list[tuple[int, Entry]]:
@@ -182,7 +245,7 @@ def _row(row: object, configs: Mapping[str, Fields]) -> tuple[int, Entry]:
     m, revision, name, time_us, baseline_us = row
     if type(m) is not int or not 1 <= m <= MAX_M:
         raise ValueError(f"must have an m from 1 to {MAX_M:,}")
-    if type(revision) is not str or not _WORD.fullmatch(revision):
+    if type(revision) is not str or not WORD.fullmatch(revision):
         raise ValueError("must have a revision that is a plain word")
     if type(name) is not str or name not in configs:
         raise ValueError("names a config that the book does not have")
@@ -197,13 +260,27 @@ def _time(value: Any) -> float:
 
 def _is_known(family: Problem) -> bool:
     op = OPS.get(family.op)
-    return op is not None and family.space in op.spaces and family.dtype in op.dtypes and family.timing in TIMINGS
+    if op is None or pairs_of(family.variant).keys() != op.variant.keys():
+        return False
+    return family.space in op.spaces and family.dtype in op.dtypes and family.timing in TIMINGS
+
+
+def _add_foreign(book: Book, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
+    try:
+        foreign_problem(family._replace(m=1)._asdict())
+    except InputError as error:
+        raise _fault(where, f"({family.op}) has an illegal {error}") from error
+    for m, entry in rows:
+        book.add(family._replace(m=m), entry)
 
 
 def _add_checked(book: Book, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
     problem = family._replace(m=rows[0][0])
     try:
-        if make_problem(**problem._asdict()) != problem:
+        checked = make_problem(**problem._asdict())
+        if checked.variant != problem.variant:
+            raise InputError("variant", f"must be spelt {checked.variant}")
+        if checked != problem:
             raise InputError("num_sms", f"{family.op} ignores a cap, so it must be the GPU's own count")
         space, check = space_of(problem), OPS[family.op].check
         revision = space.revision

@@ -2,12 +2,15 @@
 
 import functools
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import H100, Gpu, gpu_named
 from tilebook.kernels.runtime.devices import visible_devices
-from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.problem import MAX_OP_LENGTH, SIZES, Problem
+from tilebook.tuner.books.variants import checked_variant, pairs_of, variant_of
 from tilebook.tuner.ops import OPS, op_named
 
 TIMINGS = ("chained", "plain")
@@ -17,6 +20,12 @@ MAX_M = 1 << 24
 MAX_N = 1 << 20
 MAX_K = 1 << 18
 MAX_GROUPS = 4096
+
+WORD = re.compile(r"[\w.-]{1,64}", re.ASCII)
+OP_NAME = re.compile(rf"[\w.:<>%/-]{{1,{MAX_OP_LENGTH}}}", re.ASCII)
+
+CHOICES = tuple(name for name in Problem._fields if name not in SIZES)
+"""The parameters of `problem_maker`."""
 
 
 def default_gpu() -> Gpu:
@@ -39,19 +48,21 @@ def make_problem(
     num_sms: int | None = None,
     space: str | None = None,
     timing: str | None = None,
+    variant: str | None = None,
 ) -> Problem:
     """Fills in the default of each field that is None, and raises `InputError` for a field at fault."""
-    return problem_maker(groups, op, dtype, gpu, num_sms, space, timing)(m, n, k)
+    return problem_maker(op, groups, dtype, gpu, num_sms, space, timing, variant)(m, n, k)
 
 
 def problem_maker(
-    groups: int | None,
     op: str | None,
+    groups: int | None,
     dtype: str | None,
     gpu: str | None,
     num_sms: int | None,
     space: str | None,
     timing: str | None,
+    variant: str | None,
 ) -> Callable[[int, int, int | None], Problem]:
     """`make_problem` in two steps, for the many problems of a batch that differ only in m, n and k."""
     groups = _within("groups", 1 if groups is None else groups, MAX_GROUPS)
@@ -71,6 +82,7 @@ def problem_maker(
         cap if record.obeys_cap else target.num_sms,  # an op that ignores the cap has one result for all caps
         _one_of("space", space, spaces, f"{name} on {target.name}"),
         _one_of("timing", timing, TIMINGS, name),
+        checked_variant(variant or "", record.variant, name) if variant or record.variant else "",
     )
 
     def make(m: int, n: int, k: int | None) -> Problem:
@@ -82,11 +94,35 @@ def problem_maker(
         if not (0 < m <= MAX_M and 0 < n <= MAX_N and uses_k <= k <= MAX_K):
             for field, value, limit in ("m", m, MAX_M), ("n", n, MAX_N), ("k", k, MAX_K):
                 _within(field, value, limit)
-        problem = Problem._make((name, m, n, k, *rest))
+        problem = tuple.__new__(Problem, (name, m, n, k) + rest)  # noqa: RUF005 (half the time of `_make`)
         check(problem)
         return problem
 
     return make
+
+
+def foreign_problem(fields: Mapping[str, Any]) -> Problem:
+    """The key of an op whose code this process lacks. Only its form is checked. It must name dtype and space."""
+    given = {name: value for name, value in fields.items() if value not in (None, "")}
+    if not OP_NAME.fullmatch(op := given.get("op", "")):
+        raise InputError("op", f"must be 1 to {MAX_OP_LENGTH} letters, digits and _.:<>%/-, not {op[:80]!r}")
+    for name in ("dtype", "space"):
+        if not WORD.fullmatch(given.get(name, "")):
+            raise InputError(name, "must be a plain word")
+    target = _find_gpu(given["gpu"]) if "gpu" in given else default_gpu()
+    return Problem(
+        op=op,
+        m=_within("m", given["m"], MAX_M),
+        n=_within("n", given["n"], MAX_N),
+        k=_within("k", given["k"], MAX_K) if given.get("k") else 0,
+        groups=_within("groups", given.get("groups", 1), MAX_GROUPS),
+        dtype=given["dtype"],
+        gpu=target.name,
+        num_sms=_within("num_sms", given.get("num_sms", target.num_sms), target.num_sms),
+        space=given["space"],
+        timing=_one_of("timing", given.get("timing"), TIMINGS, op),
+        variant=variant_of(**pairs_of(given.get("variant", ""))),
+    )
 
 
 @functools.cache

@@ -1,6 +1,22 @@
-"""The key that every result is stored under."""
+"""The key that every result is stored under.
 
-from typing import NamedTuple
+Its fields are declared here alone. Columns, schemas, flags, replies and the formats of files are made from `FIELDS`.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple, get_args
+
+from tilebook.tuner.books.variants import MAX_VARIANT_LENGTH, numbers_of
+
+MAX_OP_LENGTH = 256  # room for a kernel's qualified name
+
+
+class About(NamedTuple):
+    help: str
+    required: bool = False
+    """Whether a caller has to give it."""
+    max_length: int = 200
+    """Of a text."""
 
 
 class Problem(NamedTuple):
@@ -9,16 +25,19 @@ class Problem(NamedTuple):
     A tuple rather than a dataclass, because every lookup hashes one.
     """
 
-    op: str
-    m: int
-    n: int
-    k: int
-    groups: int
-    dtype: str
-    gpu: str
-    num_sms: int
-    space: str
-    timing: str
+    op: Annotated[str, About("Default: the dense GEMM, or the masked one with groups.", max_length=MAX_OP_LENGTH)]
+    m: Annotated[int, About("Rows. For a masked GEMM, the rows expected in each group.", required=True)]
+    n: Annotated[int, About("Columns.", required=True)]
+    k: Annotated[int, About("The inner size of a matrix product. Other ops have none.")]
+    groups: Annotated[int, About("Weight matrices of a grouped op. Default: 1.")]
+    dtype: Annotated[str, About("The input type. Default: the op's own.")]
+    gpu: Annotated[str, About("A device name, h100 or h200. Default: TILEBOOK_GPU, else the service's or this host's.")]
+    num_sms: Annotated[int, About("The most SMs that a kernel may use. Default: all.")]
+    space: Annotated[str, About("The family of configs: full, classic or triton.")]
+    timing: Annotated[str, About("chained (the default) or plain.")]
+    variant: Annotated[
+        str, About("What else the op needs, as name=value pairs with commas.", max_length=MAX_VARIANT_LENGTH)
+    ] = ""
 
     @property
     def chained(self) -> bool:
@@ -29,6 +48,25 @@ class Problem(NamedTuple):
         """What the problems of one weight shape share: everything but m."""
         return self._replace(m=0)
 
+    @property
+    def variant_values(self) -> Mapping[str, int]:
+        """The fields that the op's record declares. Each variant is parsed once."""
+        return numbers_of(self.variant)
+
+    def given(self) -> dict[str, int | str]:
+        """The fields, without an empty variant, which a reader of the first release would refuse."""
+        return {name: value for name, value in self._asdict().items() if value != ""}
+
     def __str__(self) -> str:
         sizes = "x".join(str(size) for size in (self.m, self.n, self.k) if size)
-        return f"{self.op} {sizes}" + (f" in {self.groups} groups" if self.groups > 1 else "")
+        groups = f" in {self.groups} groups" if self.groups > 1 else ""
+        return f"{self.op} {sizes}{groups}" + (f" with {self.variant}" if self.variant else "")
+
+
+class KeyField(NamedTuple):
+    type: type
+    about: About
+
+
+FIELDS = {name: KeyField(*get_args(hint)) for name, hint in Problem.__annotations__.items()}
+SIZES = ("m", "n", "k")

@@ -1,7 +1,7 @@
 """The one function that answers a problem from books, for routes, commands and ops alike."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tilebook.kernels.config import Fields
@@ -9,6 +9,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.books.book import Book, Entry, Series
 from tilebook.tuner.books.grids import bucket
+from tilebook.tuner.books.keys import foreign_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.record import Space
@@ -18,6 +19,10 @@ Policy = Literal["best", "waves"]
 
 # Up to this ratio of group counts, the same m means a similar load on each SM.
 _NEAR_GROUPS = 1.5
+
+
+class NoResultError(InputError):
+    """An op whose code this process lacks has no cost model to fall back on."""
 
 
 class Answer(NamedTuple):
@@ -30,7 +35,8 @@ class Answer(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         # Spelt out, which takes a third of the time of zipping names and values. A batch makes thousands.
-        (op, m, n, k, groups, dtype, gpu, num_sms, space, timing), config, source, revision, time_us, baseline_us = self
+        problem, config, source, revision, time_us, baseline_us = self
+        op, m, n, k, groups, dtype, gpu, num_sms, space, timing, variant = problem
         return {
             "op": op,
             "m": m,
@@ -42,6 +48,7 @@ class Answer(NamedTuple):
             "num_sms": num_sms,
             "space": space,
             "timing": timing,
+            "variant": variant,
             "config": config,
             "source": source,
             "revision": revision,
@@ -63,7 +70,9 @@ def resolve(problem: Problem, books: Sequence[Book], revision: str | None = None
 
 def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy: Policy) -> Answer | None:
     """What `resolve` answers, or None if that takes the cost model."""
-    space = space_of(problem)
+    if (op := OPS.get(problem.op)) is None:
+        return _recall_foreign(problem, books, revision, policy)
+    space = op.spaces[problem.space]
     revision = revision or space.revision
     if policy == "waves":
         return Answer(problem, _wave_rule(problem), "predicted", revision)
@@ -79,6 +88,31 @@ def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy
             if (fields := _if_legal(space, book, entry, problem)) is not None:
                 return Answer(problem, fields, source, revision)
     return None
+
+
+def stored_problem(fields: Mapping[str, Any], books: Sequence[Book]) -> Problem:
+    """The key of an op whose code this process lacks. Its dtype and space default to those of its results."""
+    op = fields["op"]
+    if not (forms := [form for book in books for form in book.forms(op)]):
+        raise InputError("op", f"{op[:80]!r} is not one of {', '.join(OPS)}, and has no stored results")
+    asked = foreign_problem(
+        {**fields, "dtype": fields["dtype"] or forms[0][0], "space": fields["space"] or forms[0][1]}
+    )
+    keys = [asked._replace(dtype=fields["dtype"] or dtype, space=fields["space"] or space) for dtype, space in forms]
+    return next((key for key in keys if any(key.m in book.series(key) for book in books)), asked)
+
+
+def _recall_foreign(problem: Problem, books: Sequence[Book], revision: str | None, policy: Policy) -> Answer:
+    """Nothing is borrowed, since only the op's code could say whether a config is legal for another key."""
+    if policy == "waves":
+        raise _no_wave_rule(problem)
+    entries = [entry for book in books for entry in book.series(problem).get(problem.m, ())]
+    if not entries:
+        raise NoResultError("op", f"{problem} has no stored result, and this installation lacks the op's code")
+    for entry in entries:
+        if entry.revision == revision:
+            return Answer(problem, dict(entry.config), "measured", entry.revision, entry.time_us, entry.baseline_us)
+    return Answer(problem, dict(entries[0].config), "stale", revision or entries[0].revision)
 
 
 def predict_all(wanted: Sequence[tuple[Problem, str | None]]) -> list[Answer]:
@@ -103,8 +137,12 @@ def _if_legal(space: Space[Any], book: Book, entry: Entry, problem: Problem) -> 
 def _wave_rule(problem: Problem) -> Fields:
     rule = OPS[problem.op].waves
     if rule is None:
-        raise InputError("policy", f"the wave rule covers the fp8 GEMMs, not {problem.op}")
+        raise _no_wave_rule(problem)
     return rule(problem)
+
+
+def _no_wave_rule(problem: Problem) -> InputError:
+    return InputError("policy", f"the wave rule covers the fp8 GEMMs, not {problem.op}")
 
 
 def _borrowed(problem: Problem, books: Sequence[Book], revision: str) -> Iterator[tuple[Source, Book, Entry]]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tilebook.kernels.config import Config, Fields
@@ -11,6 +11,7 @@ from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.books.grids import Grid
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.variants import VariantField, variant_of
 
 C = TypeVar("C", bound=Config)
 
@@ -54,9 +55,9 @@ class Space(ABC, Generic[C]):
         return [self.predict(problem) for problem in problems]
 
     def fallbacks(self, problem: Problem) -> Sequence[C]:
-        """A few configs for shapes that no book has. They and their builds depend on neither the sizes nor the cap.
+        """A few configs for shapes that no book has. The first is legal for every problem.
 
-        The first is legal for every problem.
+        They and their builds depend on neither the sizes, the variant nor the cap.
         """
         return [self.baseline(problem)]
 
@@ -101,7 +102,7 @@ class Op:
     spaces: Mapping[str, Space[Any]]
     """The first that runs on a GPU is its default."""
     check: Callable[[Problem], None]
-    """Raises `InputError` for sizes that the kernel cannot take."""
+    """Raises `InputError` for sizes, or a variant beside them, that the kernel cannot take."""
     work: Callable[[Problem], Work]
     workload: str
     """`module:name` of the op's `Workload`: its inputs, reference and launch. Named, because it imports torch."""
@@ -111,6 +112,14 @@ class Op:
     """Whether `num_sms` limits the kernel's grid."""
     waves: Callable[[Problem], Fields] | None = None
     """The wave rule's own numbers, for the ops that it covers."""
+    variant: Mapping[str, VariantField] = field(default_factory=dict)
+    """What else its keys hold, by lower-case name. Spaces and workloads read `problem.variant_values`."""
+
+    @property
+    def any_variant(self) -> str:
+        """For a problem that stands for all of the op's: each field's default, or else its least value."""
+        fields = self.variant.items()
+        return variant_of(**{name: least if default is None else default for name, (least, _, default) in fields})
 
     def spaces_on(self, gpu: Gpu) -> tuple[str, ...]:
         return tuple(name for name, space in self.spaces.items() if space.runs_on(gpu))

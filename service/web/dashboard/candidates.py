@@ -7,13 +7,14 @@ import sqlalchemy as sa
 from tilebook.service.db.tables import result_trials, results
 from tilebook.service.web.dashboard.schemas import Candidate, Candidates
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops import OPS, space_of
 
 
 def candidates_of(connection: sa.Connection, problem: Problem, revision: str | None) -> Candidates | None:
     """Those of the problem's newest result at the revision, or None if it has none."""
-    space = space_of(problem)
-    key = problem._asdict() | {"revision": revision or space.revision}
+    space, key = space_of(problem) if problem.op in OPS else None, problem._asdict()
+    if wanted := revision or (space and space.revision):
+        key["revision"] = wanted
     query = (
         sa.select(results, result_trials.c.trials)
         .outerjoin_from(results, result_trials)
@@ -23,7 +24,7 @@ def candidates_of(connection: sa.Connection, problem: Problem, revision: str | N
     )
     if (row := connection.execute(query).first()) is None:
         return None
-    baseline = space.describe(space.baseline(problem), problem)
+    baseline = space and space.describe(space.baseline(problem), problem)
     trials = sorted(row.trials or (), key=lambda trial: trial.get("time_us") or math.inf)
     return Candidates(
         candidates=[

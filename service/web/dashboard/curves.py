@@ -10,21 +10,23 @@ from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS, space_of
 
+_BETWEEN_PARTS = str.maketrans(".:,", "   ")  # of a qualified name, and of a variant
+
 
 def tuned_shapes(book: Book, search: str, limit: int) -> TunedShapes:
     beginnings = [f" {word}" for word in search.lower().split()]
-    # A newer release on the same database may store ops that this one cannot show.
+    # A newer release on the same database may store spaces that this one cannot show.
     matching = [
-        (-len(series), not OPS[family.op].waves, family)
+        (-len(series), not _has_wave_rule(family), family)
         for family, series in book.families()
-        if family.op in OPS and family.space in OPS[family.op].spaces and _has_all(family, beginnings)
+        if (family.op not in OPS or family.space in OPS[family.op].spaces) and _has_all(family, beginnings)
     ]
     shapes = [_summary(book, family) for *_, family in heapq.nsmallest(limit, matching)]
     return TunedShapes(shapes=shapes, total=len(matching))
 
 
 def curve(book: Book, family: Problem) -> Curve:
-    space, peaks = space_of(family), peaks_for(family._replace(m=1))
+    revision, peaks = _own_revision(family), peaks_for(family._replace(m=1))
     points = [
         Point(
             m=m,
@@ -32,24 +34,33 @@ def curve(book: Book, family: Problem) -> Curve:
             baseline_us=entry.baseline_us,
             floor_us=floor_us(family._replace(m=m), peaks) if peaks else None,
             revision=entry.revision,
-            stale=entry.revision != space.revision,
+            stale=revision not in (None, entry.revision),
         )
         for m, entry in sorted(_shown(book, family).items())
     ]
     return Curve(
         **family._asdict(),
-        baseline="wave rule" if OPS[family.op].waves and family.space != "triton" else "untuned default",
+        baseline="wave rule" if _has_wave_rule(family) and family.space != "triton" else "untuned default",
         includes_quantizer=family.op == Kind.DENSE.op and family.chained,
         peaks=peaks,
         points=points,
     )
 
 
+def _has_wave_rule(family: Problem) -> bool:
+    return family.op in OPS and OPS[family.op].waves is not None
+
+
+def _own_revision(family: Problem) -> str | None:
+    return space_of(family).revision if family.op in OPS else None
+
+
 def _has_all(family: Problem, beginnings: list[str]) -> bool:
     if not beginnings:
         return True
     text = "".join(f" {value}" for value in family if value).lower()
-    return all(beginning in text or beginning in text.replace("_", " ") for beginning in beginnings)
+    texts = text, text.translate(_BETWEEN_PARTS), text.translate(_BETWEEN_PARTS).replace("_", " ")
+    return all(any(beginning in each for each in texts) for beginning in beginnings)
 
 
 def _summary(book: Book, family: Problem) -> TunedShape:
@@ -60,7 +71,7 @@ def _summary(book: Book, family: Problem) -> TunedShape:
 
 def _shown(book: Book, family: Problem) -> dict[int, Entry]:
     """For each m, the entry of this installation's revision, or else the newest."""
-    revision = space_of(family).revision
+    revision = _own_revision(family)
     return {
         m: next((entry for entry in entries if entry.revision == revision), entries[0])
         for m, entries in list(book.series(family).items())

@@ -11,8 +11,8 @@ _SHARE_OF_FP8_RATE = {"fp8": 1.0, "fp16": 0.5, "bf16": 0.5}
 
 
 def peaks_for(problem: Problem) -> Peaks | None:
-    """None for a GPU that has no measured figures."""
-    if problem.gpu not in _MEASURED:
+    """None for a GPU that has no measured figures, and for an op whose work is unknown here."""
+    if problem.gpu not in _MEASURED or problem.op not in OPS:
         return None
     tb_per_s, fp8_tflops = _MEASURED[problem.gpu]
     share = _SHARE_OF_FP8_RATE.get(problem.dtype)

@@ -1,8 +1,11 @@
-"""Serves the files in `static` as they are. They hold no data, so they need no token."""
+"""Serves the files in `static` as they are, and the key's fields as `key.js`. None holds data, or needs a token."""
 
+import json
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
+
+from tilebook.tuner.books.problem import FIELDS
 
 _FOLDER = Path(__file__).with_name("static")
 # Browsers refuse a module of another type, and some systems' tables of types are wrong about JavaScript.
@@ -19,6 +22,7 @@ _HEADERS = {
 def page_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
     files = {path.name: (path.read_bytes(), _TYPES[path.suffix]) for path in _FOLDER.iterdir() if path.suffix in _TYPES}
+    files["key.js"] = f"export const KEY = {json.dumps(list(FIELDS))};\n".encode(), _TYPES[".js"]
 
     @router.get("/static/{name}")
     async def static_file(name: str) -> Response:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from tilebook.service.schemas import Input, Output, Shape, Target, Text
-from tilebook.tuner.books.keys import make_problem
+from tilebook.service.schemas import ConfigValues, Input, Output, Shape, Text, asked_key, whole_key
+from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Outcome
 
@@ -17,33 +17,18 @@ class ShapesQuery(Input):
     limit: int = Field(200, ge=1, le=1000)
 
 
-class CurveQuery(Target):
-    n: int
-    k: int | None = None
-    groups: int | None = None
-    op: Text | None = None
-
-    def family(self) -> Problem:
-        return make_problem(1, **self.model_dump()).family
+class CurveQuery(Input, asked_key("m")):  # type: ignore[misc]
+    def family(self, book: Book) -> Problem:
+        return Shape(m=1, **self.model_dump()).problem([book]).family
 
 
 class CandidatesQuery(Shape):
     revision: Text | None = Field(None, pattern=r"^[^\x00-\x1f]*$")
-    """Defaults to the service's."""
+    """Defaults to the service's, or to the newest for an op whose code it lacks."""
 
 
-class Family(Output):
+class Family(Output, whole_key("m")):  # type: ignore[misc]
     """A key without its m."""
-
-    op: str
-    n: int
-    k: int
-    groups: int
-    dtype: str
-    gpu: str
-    num_sms: int
-    space: str
-    timing: str
 
 
 class TunedShape(Family):
@@ -73,7 +58,7 @@ class Point(Output):
     floor_us: float | None
     revision: str
     stale: bool
-    """Whether the revision is another than the service's."""
+    """Whether the revision is another than the service's. False for an op whose code the service lacks."""
 
 
 class Curve(Family):
@@ -82,13 +67,13 @@ class Curve(Family):
     includes_quantizer: bool
     """Whether the times, but not the floor, include the kernel that quantises the GEMM's input."""
     peaks: Peaks | None
-    """What the floor assumes. Null for a GPU that has no measured figures."""
+    """What the floor assumes. Null for a GPU that has no measured figures, or an op whose code the service lacks."""
     points: list[Point]
     """In order of m."""
 
 
 class Candidate(Output):
-    config: dict[str, bool | int | str]
+    config: ConfigValues
     outcome: Outcome
     time_us: float | None = None
     spread_us: float | None = None

@@ -11,8 +11,10 @@ from tilebook.service.books.book_store import BookFile, BookStore
 from tilebook.service.schemas import Error, Imported, Publication, PublishedBook, PublishedBooks
 from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
+from tilebook.tuner.books.bookfile import FORMAT_HEADER
 
 Etags = Annotated[str, Header(alias="If-None-Match")]
+Format = Annotated[int, Header(alias=FORMAT_HEADER, ge=1, description="The highest format that the caller reads.")]
 
 _BOOK_CONTENT = {"application/json": {"schema": {"type": "object", "description": "A book file"}}}
 _BOOK: dict[int | str, dict[str, Any]] = {
@@ -29,12 +31,13 @@ def book_routes(book_store: BookStore) -> APIRouter:
         gpu: Annotated[str, Query(max_length=limits.MAX_TEXT, description="Defaults to the service's.")] = "",
         revisions: Annotated[str, Query(description="Those of the caller's kernels, with commas between them.")] = "",
         etags: Etags = "",
+        highest_format: Format = 1,
     ) -> Response:
-        """Every current result of one GPU type. It is served from memory."""
+        """Every current result of one GPU type that the caller can read. It is served from memory."""
         wanted = frozenset(revisions.split(",")) - {""}
         if len(wanted) > limits.MAX_REVISIONS:
             raise InputError("revisions", f"must be at most {limits.MAX_REVISIONS}, not {len(wanted):,}")
-        return _served(book_store.live(gpu, wanted), etags)
+        return _served(book_store.live(gpu, wanted, highest_format), etags)
 
     @router.post(
         "/v1/book",
@@ -73,7 +76,7 @@ def book_routes(book_store: BookStore) -> APIRouter:
 
 
 def _served(file: BookFile, etags: str) -> Response:
-    headers = {"ETag": f'"{file.id}"', "Cache-Control": "no-cache"}
+    headers = {"ETag": f'"{file.id}"', "Cache-Control": "no-cache", "Vary": FORMAT_HEADER}
     # A proxy that compresses the reply weakens its tag.
     if {headers["ETag"], "*"} & {etag.strip().removeprefix("W/") for etag in etags.split(",")}:
         return Response(status_code=304, headers=headers)

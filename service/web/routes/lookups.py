@@ -4,39 +4,44 @@ import asyncio
 import functools
 import time
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from tilebook.kernels.errors import InputError
-from tilebook.service.schemas import Answer, Answers, Batch, Query
+from tilebook.service.schemas import Answer, Answers, Batch, Error, Query, choices_of
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
 from tilebook.tuner.books import resolve
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import problem_maker
 from tilebook.tuner.books.shipped import before_shipped
+from tilebook.tuner.ops import OPS
 
 # A long batch lets other requests in after this many queries.
 _QUERIES_PER_TURN = 1000
-_ALL_BUT_SIZES = attrgetter("groups", "op", "dtype", "gpu", "num_sms", "space", "timing")
+_NO_RESULT: dict[int | str, dict[str, Any]] = {
+    404: {"model": Error, "description": "The service lacks both the op's code and a result for this key"}
+}
 _EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
 
 
 def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics) -> APIRouter:
-    router = APIRouter(tags=["lookups"])
+    router = APIRouter(tags=["lookups"], responses=_NO_RESULT)
     books = before_shipped(book)
 
     def answer_some(queries: list[Query], first_index: int) -> list[dict[str, Any]]:
         recalled, unknown, maker_of = [], [], functools.cache(problem_maker)
         for index, query in enumerate(queries, first_index):
             try:
-                problem = maker_of(*_ALL_BUT_SIZES(query))(query.m, query.n, query.k)
+                try:
+                    problem = maker_of(*choices_of(query))(query.m, query.n, query.k)
+                except InputError:
+                    problem = query.problem(books)  # only the books may know its op
                 recalled.append(found := resolve.recall(problem, books, query.revision, query.policy))
             except InputError as error:
-                raise InputError(f"queries[{index}].{error.field}", error.reason) from error
+                raise type(error)(f"queries[{index}].{error.field}", error.reason) from error
             if found is None:
                 unknown.append((problem, query.revision))
         predicted = iter(resolve.predict_all(unknown))
@@ -53,7 +58,7 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics
         """The best known config for one problem. `m`, `n` and `k` alone are a whole query."""
         began = time.perf_counter()
         query = Query.parse(read_parameters(request), from_text=True)
-        found = resolve.resolve(query.problem(), books, query.revision, query.policy)
+        found = resolve.resolve(query.problem(books), books, query.revision, query.policy)
         if _missed(query, found):
             note_misses(found.problem)
         response = _json(found.to_json())
@@ -76,7 +81,7 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics
 
 
 def _missed(query: Query, found: resolve.Answer) -> bool:
-    return found.source != "measured" and query.policy == "best"
+    return found.source != "measured" and query.policy == "best" and found.problem.op in OPS
 
 
 def _json(content: dict[str, Any]) -> Response:

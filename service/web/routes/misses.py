@@ -9,10 +9,10 @@ from tilebook.service.books.misses import Misses
 from tilebook.service.schemas import MissReceipt, MissReport, RecordedMisses
 from tilebook.service.web.routes.parameters import Limit, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
-from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.problem import FIELDS, Problem
 
 # A client of another release may know values of these that the service does not. Its other misses still count.
-_OPEN_ENDED = ("op", "dtype", "gpu", "space", "timing")
+_OPEN_ENDED = [name for name, field in FIELDS.items() if field.type is str]
 
 
 def miss_routes(misses: Misses) -> APIRouter:

@@ -38,7 +38,7 @@ def result_routes(engine: sa.Engine, book: Book) -> APIRouter:
     @router.get("/v1/curve", openapi_extra=_taking(CurveQuery, n=2112, k=7168))
     def shape_curve(request: Request) -> Curve:
         """One weight shape's times against m: tuned, untuned, and the least that the hardware allows."""
-        return curves.curve(book, CurveQuery.parse(read_parameters(request), from_text=True).family())
+        return curves.curve(book, CurveQuery.parse(read_parameters(request), from_text=True).family(book))
 
     @router.get(
         "/v1/candidates",
@@ -48,7 +48,7 @@ def result_routes(engine: sa.Engine, book: Book) -> APIRouter:
     def result_candidates(request: Request) -> Candidates:
         """What became of every config that was tried for a problem."""
         query = CandidatesQuery.parse(read_parameters(request), from_text=True)
-        problem = query.problem()
+        problem = query.problem([book])
         with engine.connect() as connection:
             if found := candidates_of(connection, problem, query.revision):
                 return found

@@ -87,7 +87,7 @@ def test_an_import_is_all_or_nothing(site, server):
     good = result_for(gemm(16, 280))
     illegal = result_for(gemm(16, 288), config=dict(good.config, stages=99))
     foreign = json.loads(file_of(good, result_for(gemm(16, 288), revision="newer")))
-    foreign["shapes"][1]["op"] = "gemm_fp4"
+    foreign["shapes"][1]["space"] = "wide"
     rows = site.count(tables.results), site.count(tables.books)
     for data, words in ((file_of(good, illegal), "illegal config"), (json.dumps(foreign).encode(), "release lacks")):
         with pytest.raises(InputError, match=words):

@@ -158,3 +158,11 @@ def test_the_form_takes_any_token_that_the_service_does(stranger):
     field = stranger.get_by_label("Access token")
     field.fill("two words")
     assert field.evaluate("field => field.checkValidity()")
+
+
+def test_it_shows_a_variant_of_an_op_whose_code_the_service_lacks(shared_site, page):
+    result = contested(1)
+    shared_site.add(replace(result, problem=result.problem._replace(op="their.kernel", variant="H=<b>32</b>")))
+    page.locator("#shape-list button", has_text="their.kernel").click()
+    expect(page.locator("#shape-target")).to_contain_text("H=<b>32</b>")
+    expect(page.locator("#candidates tbody tr")).to_have_count(3)

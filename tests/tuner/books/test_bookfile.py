@@ -98,7 +98,7 @@ def test_an_empty_book_teaches_its_gpu_and_overrules_no_known_one():
         (b"\xff\xfe\xfd", "not JSON"),
         (b"[" * 100_000, "not JSON"),
         (b"[]", "not a Tilebook book"),
-        (edited(lambda d: d.update(tilebook_book=2, more=1)), "has format 2"),
+        (edited(lambda d: d.update(tilebook_book=3, more=1)), "has format 3"),
         (edited(lambda d: d["gpu"].update(num_sms=0)), "gpu must have"),
         (edited(lambda d: d["gpu"].update(name="h100")), "must be spelt"),
         (edited(lambda d: d["shapes"].append(shape(d))), "repeats an earlier shape"),
@@ -133,14 +133,50 @@ def test_another_revisions_config_is_kept_for_it_and_never_used_here():
     assert resolve(gemm(16), [book]).source == "predicted"
 
 
-def test_another_releases_op_is_left_out_and_still_counts_for_the_id():
+def test_another_releases_space_is_left_out_and_still_counts_for_the_id():
     def edit(document):
         row(document)[1] = "newer"
-        shape(document).update(op="gemm_fp4")
+        shape(document).update(space="wide")
 
     frozen = parse_book(edited(edit))
     assert (list(frozen.book), frozen.left_out) == ([], 1)
     assert frozen.id != id_of(dump_book(Book(), H100))
+
+
+def foreign(config, op="their_kernel"):
+    book = Book()
+    book.add(gemm(16)._replace(op=op), Entry("theirs", config, 10.0, None))
+    return book
+
+
+@pytest.mark.parametrize(
+    ("book", "version"),
+    [
+        (foreign({"a": 1, "b": True, "c": "word"}), 1),
+        (foreign({}, op="x" * 256), 2),
+        *((foreign({"a": value}), 2) for value in (-1, 2**31, 1.0, None, "", "two words")),
+    ],
+)
+def test_an_op_without_code_is_kept_in_the_lowest_format_that_can_express_it(book, version):
+    frozen = parse_book(data := dump_book(book, H100))
+    assert (json.loads(data)["tilebook_book"], frozen.id, repr(list(frozen.book))) == (
+        version,
+        id_of(data),
+        repr(list(book)),
+    )
+
+
+@pytest.mark.parametrize("value", [[1], {}, float("inf"), 2**63, "x" * 201, "a\nb"])
+def test_a_config_holds_only_short_scalars(value):
+    with pytest.raises(InputError, match="which is not a finite number"):
+        parse_book(dump_book(foreign({"a": None}), H100).replace(b": null", f": {json.dumps(value)}".encode()))
+
+
+def test_configs_are_shared_only_if_their_types_match():
+    book, good = Book(), entry_for(gemm(16))
+    book.add(gemm(16), good._replace(revision="old", config=good.config | {"swap": int(good.config["swap"])}))
+    book.add(gemm(16), good)
+    assert resolve(gemm(16), [parse_book(dump_book(book, H100)).book]).source == "measured"
 
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)

@@ -15,25 +15,16 @@ from tilebook.tuner.books.resolve import Policy, resolve
 from tilebook.tuner.books.shipped import shipped_books
 
 
+@options.key_flags()
 def query(
-    m: Annotated[int, typer.Option(help="Rows.")],
-    n: Annotated[int, typer.Option(help="Columns.")],
-    k: Annotated[int | None, typer.Option(help="The inner size of a GEMM.")] = None,
-    groups: options.Groups = None,
-    op: Annotated[str | None, typer.Option(help="Default: the dense GEMM, or the masked one with --groups.")] = None,
-    dtype: options.Dtype = None,
-    gpu: options.GpuName = None,
-    num_sms: options.NumSms = None,
-    space: options.Space = None,
-    timing: options.Timing = None,
+    *,
+    key: dict[str, Any],
     revision: Annotated[str | None, typer.Option(help="The revision of the kernel that will run the config.")] = None,
     policy: Annotated[Policy, typer.Option(help="best, or waves for the wave rule's choice.")] = "best",
     as_json: options.Json = False,
 ) -> None:
     """Show the best known config for one problem."""
-    shape = {"m": m, "n": n, "k": k, "groups": groups, "op": op}
-    target = {"dtype": dtype, "gpu": gpu, "num_sms": num_sms, "space": space, "timing": timing}
-    answer = _look_up(shape | target, revision, policy)
+    answer = _look_up(key, revision, policy)
     if as_json:
         output.print_json(asdict(answer))
     else:

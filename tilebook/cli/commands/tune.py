@@ -12,13 +12,16 @@ from tilebook.cli.tuning.report import Report, print_report
 from tilebook.cli.tuning.runs import run_locally, run_on_service, submit_only
 from tilebook.cli.tuning.shapes_file import read_shapes
 from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.books.problem import SIZES
 from tilebook.tuner.plans import load_config
 
 _CANCELLED_STATUS = 130  # as a shell reports Ctrl-C
 
 
+@options.key_flags(*SIZES, "op", "gpu")
 def tune(
     model: options.OptionalModel = None,
+    *,
     shapes: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV with the columns m, n, k and any other key fields.")
     ] = None,
@@ -31,15 +34,11 @@ def tune(
         typer.Option(metavar="1,16,...", help="A model's token counts. Default: those that vLLM and SGLang capture."),
     ] = None,
     op: Annotated[list[str] | None, typer.Option(help="Tune only these ops of a model; the op of shapes.")] = None,
-    groups: options.Groups = None,
-    dtype: options.Dtype = None,
     gpu: Annotated[
         list[str] | None,
         typer.Option(help="The GPU types to tune on. Default: TILEBOOK_GPU, else the service's or this machine's."),
     ] = None,
-    num_sms: options.NumSms = None,
-    space: options.Space = None,
-    timing: options.Timing = None,
+    key: dict[str, Any],
     force: Annotated[bool, typer.Option("--force", help="Time even what is tuned already.")] = False,
     priority: Annotated[str, typer.Option(help="Its place in the service's queue: high, normal or low.")] = "normal",
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Queue the job on the service and print its id.")] = False,
@@ -62,12 +61,8 @@ def tune(
         "skip_misaligned": skip_misaligned,
         "m": _token_counts(m) if m else None,
         "op": ",".join(op) if op else None,
-        "groups": groups,
-        "dtype": dtype,
         "gpu": ",".join(gpu) if gpu else None,
-        "num_sms": num_sms,
-        "space": space,
-        "timing": timing,
+        **key,
         "force": force,
         "priority": priority,
     }

@@ -61,7 +61,7 @@ def _table(solved: Sequence[JobResult], varying: list[str], *, thinned: bool) ->
         results.sort(key=lambda result: result.m)
         shown = _spread_out(results) if thinned else results
         # The op and the sizes take a line each where there are two, which keeps the table narrow.
-        labels = [family.op, _sizes_text(family), *filter(None, [_target_text(family, varying)])]
+        labels = [family.op, _sizes_text(family), *filter(None, [family.variant, _target_text(family, varying)])]
         if len(shown) < len(labels):
             labels = [" ".join(labels)]
         for index, result in enumerate(shown):

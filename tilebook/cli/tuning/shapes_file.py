@@ -5,13 +5,13 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.problem import FIELDS
 
 _DELIMITERS = ",;\t"
-_COLUMN_TYPES: dict[str, type] = Problem.__annotations__
 # A spreadsheet may add decimal zeros. Three of them could also be thousands, as in 4.000, so those are refused.
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?")
 
@@ -64,27 +64,36 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 def _check_header(path: Path, line: int, names: list[str]) -> None:
     for name in filter(None, names):
         # Ignoring a misspelt column would tune other keys than the user meant.
-        if name not in _COLUMN_TYPES:
-            raise _fault(path, line, f"the column {name[:80]!r} is not one of {', '.join(_COLUMN_TYPES)}")
+        if name not in FIELDS:
+            raise _fault(path, line, f"the column {name[:80]!r} is not one of {', '.join(FIELDS)}")
         if names.count(name) > 1:
             raise _fault(path, line, f"the column {name} appears twice")
 
 
 def _shape(path: Path, line: int, names: list[str], cells: list[str]) -> dict[str, int | str]:
     shape: dict[str, int | str] = {}
-    for index, cell in enumerate(cells):
+    for index, cell in enumerate(_with_whole_variant(names, cells)):
         if not cell:
             continue
         name = names[index] if index < len(names) else ""
         if not name:
             raise _fault(path, line, f"{cell[:80]!r} is in column {index + 1}, which has no header")
-        if _COLUMN_TYPES[name] is str:
+        if FIELDS[name].type is str:
             shape[name] = cell.lower()
         elif number := _WHOLE_NUMBER.fullmatch(cell):
             shape[name] = int(number[1])
         else:
             raise _fault(path, line, f"{name}: must be a whole number in plain digits, not {cell[:80]!r}")
     return shape
+
+
+def _with_whole_variant(names: list[str], cells: list[str]) -> list[str]:
+    """A variant that was typed without quotes is split at its commas. No other field has an equals sign."""
+    if "variant" not in names:
+        return cells
+    at = names.index("variant")
+    pairs = list(takewhile(lambda cell: "=" in cell, cells[at:]))
+    return [*cells[:at], ",".join(pairs), *cells[at + len(pairs) :]] if pairs else cells
 
 
 def _fault(path: Path, line: int, reason: str) -> InputError:

@@ -114,7 +114,7 @@ class FullSpace(_HopperSpace):
         return [chosen[at] for at in range(len(problems))]
 
     def _shortlist(self, problem: Problem) -> cost.Table:
-        _, m, n, _, groups, _, _, num_sms, _, _ = problem
+        m, n, groups, num_sms = problem.m, problem.n, problem.groups, problem.num_sms
         if groups == 1 and num_sms > 1 and m >= 512 and n >= 512 and m * n >= _AMPLE_ELEMENTS * num_sms:
             return _large_tiles(self.kind)
         return _full_table(self.kind, self._row_class(problem), short=True)

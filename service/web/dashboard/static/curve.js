@@ -4,16 +4,16 @@ import { latestOnly } from "./api.js";
 import { showCandidates } from "./candidates.js";
 import { byId, html, show } from "./dom.js";
 import { count, sizes, target } from "./format.js";
+import { KEY } from "./key.js";
 import { drawPlot } from "./plot.js";
 
-const KEY = ["op", "n", "k", "groups", "dtype", "gpu", "num_sms", "space", "timing"];
 const fetchCurve = latestOnly();
 let curve = null;
 let chosen = null;
 
 /** The fields that name a weight shape, as query parameters. */
 export const shapeOf = (fields) =>
-  Object.fromEntries(KEY.filter((name) => fields[name]).map((name) => [name, String(fields[name])]));
+  Object.fromEntries(KEY.filter((name) => name !== "m" && fields[name]).map((name) => [name, String(fields[name])]));
 
 export const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
@@ -27,7 +27,7 @@ function notes() {
   return [
     peaks
       ? `The floor is the bytes at ${peaks.tb_per_s.toFixed(1)} TB/s${rate}.`
-      : "This GPU has no measured peaks, so there is no floor.",
+      : "This GPU has no measured peaks, or the service lacks this op's code, so there is no floor.",
     curve.includes_quantizer && "Both timed lines include the quantiser in front of the GEMM. The floor does not.",
     points.some((point) => point.stale) && "Hollow points were timed with another revision of the kernel.",
   ]

@@ -1,5 +1,7 @@
 // Numbers and keys as people read them.
 
+import { KEY } from "./key.js";
+
 export const count = (value) => value.toLocaleString("en-US");
 
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -24,4 +26,10 @@ export function sizes({ m, n, k, groups }) {
   return [m, n, k].filter(Boolean).join(" × ") + (groups > 1 ? `, ${groups} groups` : "");
 }
 
-export const target = (key) => [gpuName(key.gpu), `${key.num_sms} SMs`, key.dtype, key.space, key.timing].join(" · ");
+/** All of a key but its op and sizes. */
+export function target(key, withGpu = true) {
+  const shown = { ...key, gpu: withGpu && gpuName(key.gpu), num_sms: `${key.num_sms} SMs` };
+  return KEY.filter((name) => !["op", "m", "n", "k", "groups"].includes(name) && shown[name])
+    .map((name) => shown[name])
+    .join(" · ");
+}

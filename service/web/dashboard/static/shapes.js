@@ -3,7 +3,7 @@
 import { latestOnly } from "./api.js";
 import { address, goTo, shapeOf, showCurve, showNoCurve } from "./curve.js";
 import { byId, html, show } from "./dom.js";
-import { count, gpuName, plural, ratio, sizes } from "./format.js";
+import { count, plural, ratio, sizes, target } from "./format.js";
 
 const TYPING_MS = 150;
 const fetchShapes = latestOnly();
@@ -12,13 +12,12 @@ let shapes = [];
 const identity = (fields) => JSON.stringify(shapeOf(fields));
 
 function row(shape, severalGpus) {
-  const details = [severalGpus && gpuName(shape.gpu), `${shape.num_sms} SMs`, shape.space, shape.timing];
   return html(
     "button",
     { type: "button", "data-shape": identity(shape) },
     html("span", {}, html("b", {}, sizes(shape)), ` ${shape.op}`),
     html("span", { class: "gain", title: "The mean gain over the untuned choice" }, shape.gain && ratio(shape.gain)),
-    html("span", { class: "note wide" }, [shape.dtype, ...details].filter(Boolean).join(" · ")),
+    html("span", { class: "note wide" }, target(shape, severalGpus)),
   );
 }
 
