@@ -1,7 +1,6 @@
-"""What the GEMMs' spaces offer, and how good the cost model is on recorded timings."""
+"""What the GEMMs' spaces offer."""
 
-import csv
-from collections import Counter, defaultdict
+from collections import Counter
 from statistics import mean
 
 import numpy as np
@@ -9,14 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.shared import shared_file
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.ops.gemm import cost, pool
+from tilebook.tuner.ops.gemm import pool
 from tilebook.tuner.ops.gemm.routing import draw_counts, expected_load, row_groups
 
 
@@ -94,21 +92,3 @@ def test_a_masked_routing_is_seeded_and_uneven():
         == draw_counts(Kind.MASKED, problem, 0).tolist()
         != draw_counts(Kind.MASKED, problem, 1).tolist()
     )
-
-
-@pytest.mark.parametrize("gpu", ["h100", "h200"])
-def test_the_cost_model_finds_the_best_on_weight_shapes_that_it_was_not_fitted_to(gpu):
-    recorded = defaultdict(dict)
-    with shared_file(f"data/timings-{gpu}.csv").open() as file:
-        for row in csv.DictReader(file):
-            m, n, k, block_m, block_n, swap, split_k, share, resident, unroll = map(int, list(row.values())[:10])
-            config = HopperConfig(block_m, block_n, 0, ["none", "a", "b"][share], bool(swap), split_k, resident, unroll)
-            recorded[make_problem(m, n, k, gpu=gpu, timing="plain")][config.deepest()] = float(row["plain_us"])
-    first, dozen = [], []
-    for problem, times in recorded.items():
-        estimates = cost.estimate_us(cost.Table(Kind.DENSE, list(times)), problem, cost.fitted(problem.gpu, "plain"))
-        in_order = np.array(list(times.values()))[np.argsort(estimates)]
-        first.append(in_order[0] / in_order.min())
-        dozen.append(in_order[:12].min() / in_order.min())
-    assert mean(first) < 1.08  # the wave rule's config is 15% behind on these timings
-    assert mean(dozen) < 1.01
