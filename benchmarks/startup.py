@@ -37,7 +37,7 @@ def main() -> None:
     for name in "TILEBOOK_URL", "TILEBOOK_BOOK":
         os.environ.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(TILEBOOK_CACHE=folder, TRITON_CACHE_DIR=f"{folder}/triton")
+        os.environ["TILEBOOK_CACHE"] = folder
         for label in "cold", "warm":
             process = multiprocessing.get_context("spawn").Process(target=time_use, args=(label, book))
             process.start()

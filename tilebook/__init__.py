@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         rms_norm_quantize,
         silu_mul_quantize,
     )
-    from tilebook.client.remote.http import Client
+    from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
 
@@ -29,6 +29,7 @@ __all__ = [
     "CausalAttention",
     "Client",
     "InputError",
+    "ServiceError",
     "TilebookError",
     "accelerate",
     "add_layer_norm",
@@ -60,7 +61,7 @@ _MODULES = {
     "tilebook.client.engines.transformers": ("accelerate",),
     "tilebook.client.ops.experts": ("fp8_experts",),
     "tilebook.client.ops.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
-    "tilebook.client.remote.http": ("Client",),
+    "tilebook.client.remote.http": ("Client", "ServiceError"),
     "tilebook.client.ops.norms": (
         "add_layer_norm",
         "add_layer_norm_quantize",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tilebook.kernels.errors import CompileError
 from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.runtime.cubins import Cubin
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.child import Child, Crashed
 from tilebook.tuner.measure.compiler import Compiler
@@ -37,7 +38,7 @@ class Sweeper:
         self.waited_seconds = 0.0
         """For the compiler."""
 
-    def compile(self, problem: Problem, configs: Iterable[HopperConfig]) -> list[Future[str]]:
+    def compile(self, problem: Problem, configs: Iterable[HopperConfig]) -> list[Future[Cubin]]:
         return [self._compiler.submit(space_of(problem).build(config, problem)) for config in configs]
 
     def sweep(self, problem: Problem, configs: Sequence[HopperConfig], judged: Collection[HopperConfig]) -> Swept:

@@ -11,12 +11,9 @@ from tilebook.kernels.errors import CompileError
 from tilebook.kernels.runtime import cubins
 from tilebook.kernels.runtime.cubins import Build, Cubin
 from tilebook.kernels.runtime.triton_build import TritonBuild
-from tilebook.tuner.measure.pool import ChildPool
+from tilebook.tuner.measure.compiler import Compiler
 
 log = logging.getLogger("tilebook")
-
-_SECONDS = 300.0
-_MAX_PROCESSES = 16  # every rank on a machine starts this many
 
 
 class Compiled(NamedTuple):
@@ -47,21 +44,15 @@ def precompile(kernel_set: KernelSet) -> Compiled:
 
 
 def _compile_all(builds: list[Build]) -> dict[Build, Cubin | CompileError]:
-    pool = ChildPool("tilebook.client.runtime.compiler:Compiler", _MAX_PROCESSES)
-
-    def compile_one(build: Build) -> Cubin | CompileError:
-        if cubin := cubins.cached(build):
-            return cubin
-        try:
-            fresh: Cubin = pool.call("compile", build, seconds=_SECONDS)
-        except CompileError as error:
-            return error
-        cubins.keep(build, fresh)
-        return fresh
-
     # Ranks that start together share the work through the cache, if each goes through it in an order of its own.
     builds = random.Random().sample(builds, len(builds))
     # A CUDA build takes several times as long as a Triton one, and at the end would leave the other cores idle.
     builds.sort(key=lambda build: isinstance(build, TritonBuild))
-    with closing(pool):
-        return dict(zip(builds, pool.threads.map(compile_one, builds), strict=True))
+    outcomes: dict[Build, Cubin | CompileError] = {}
+    with closing(Compiler(niceness=0)) as compiler:
+        for build, future in [(build, compiler.submit(build)) for build in builds]:
+            try:
+                outcomes[build] = future.result()
+            except CompileError as error:
+                outcomes[build] = error
+    return outcomes

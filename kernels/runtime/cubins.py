@@ -42,7 +42,9 @@ class Build(Protocol):
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("TILEBOOK_CACHE") or platformdirs.user_cache_dir("tilebook"))
+    """A container's settings pass through no shell, so a `~` arrives as it was written."""
+    folder = os.environ.get("TILEBOOK_CACHE", "").strip() or platformdirs.user_cache_dir("tilebook")
+    return Path(os.path.expanduser(folder))  # noqa: PTH111  # Path's own raises for a user who has no home
 
 
 def fetch(build: Build) -> Cubin:
@@ -55,8 +57,9 @@ def fetch(build: Build) -> Cubin:
 
 
 def cached(build: Build) -> Cubin | None:
+    path = _path(build)
     try:
-        checksum, _, body = _path(build).read_bytes().partition(b"\n")
+        checksum, _, body = path.read_bytes().partition(b"\n")
     except OSError:
         return None
     if checksum != _checksum(body):

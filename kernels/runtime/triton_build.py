@@ -55,11 +55,14 @@ class TritonBuild:
 
     def identity(self) -> str:
         """The compiler's part is what Triton's own cache goes by: ptxas's version, all options, and its settings."""
-        from triton._C.libtriton import get_cache_invalidating_env_vars
+        try:
+            from triton._C.libtriton import get_cache_invalidating_env_vars
 
-        backend, settings = _backend(self.arch), sorted(get_cache_invalidating_env_vars().items())
-        options = backend.parse_options(self._options()).hash()
-        return f"{_version()} {backend.hash()} {options} {settings} {self.source()}"
+            backend, settings = _backend(self.arch), sorted(get_cache_invalidating_env_vars().items())
+            compiler = f"{_version()} {backend.hash()} {backend.parse_options(self._options()).hash()} {settings}"
+        except (ImportError, OSError, RuntimeError) as error:
+            raise CompileError(f"Triton or its ptxas cannot be run: {error}") from error
+        return f"{compiler} {self.source()}"
 
     def compile(self) -> Cubin:
         import triton

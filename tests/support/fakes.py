@@ -5,6 +5,7 @@ import zlib
 from concurrent.futures import Future
 
 from tilebook.kernels.gpus import H100
+from tilebook.kernels.runtime.cubins import Cubin
 from tilebook.kernels.runtime.devices import Device
 from tilebook.tuner.measure.child import Child
 from tilebook.tuner.search.tuner import Tuner
@@ -40,7 +41,7 @@ class FakeTimer:
 class NoCompiler:
     def submit(self, build):
         future = Future()
-        future.set_result("fake compiler")
+        future.set_result(Cubin("fake", 32, 0, "fake compiler", b""))
         return future
 
     def compile_ahead(self, build):

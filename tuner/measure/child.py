@@ -56,7 +56,8 @@ class Child:
                 start_new_session=True,  # Ctrl-C is for the parent, which then decides
             )
         self._connection, self._ready = Connection(ours.detach()), False
-        self._connection.send(self._recipe)
+        with suppress(OSError):  # if it is dead already, its first reply says so
+            self._connection.send(self._recipe)
 
     def call(self, method: str, *arguments: object, seconds: float) -> Any:
         self.send(method, [arguments])

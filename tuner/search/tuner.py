@@ -4,7 +4,6 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from statistics import median
 from typing import Any, Self
 
 from tilebook.kernels.config import Config
@@ -13,30 +12,24 @@ from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.runtime.devices import Device
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.results import Failure, Outcome, Result, Trial
-from tilebook.tuner.measure.child import CannotStart, Child, Crashed, Hung
+from tilebook.tuner.books.results import Failure, Result
+from tilebook.tuner.measure.child import CannotStart, Child, Crashed
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.search.candidates import candidates, incumbent
+from tilebook.tuner.search.contest import MIN_ROUNDS, Contest
 
 # All candidates run one round. Each heat then times those within a ratio of the leader for some more rounds.
 # Calls of `_STEADY_US` or more make long bursts, whose rounds cost most and differ by 0.3%. Short ones differ by 1%.
 _STEADY_US = 12
 _STEADY_HEATS = ((1.06, 1), (1.02, 1), (1.01, 2))
 _NOISY_HEATS = ((1.15, 1), (1.05, 2), (1.02, 3))
-_MIN_ROUNDS = 3  # for the winner, so that its median outvotes one disturbed round
-_NOISE = 0.005  # two timings of one config differ by about this share, however steady each looks
 _DEADLINE_SECONDS = 30.0
 _BYTES_PER_SECOND, _FLOPS_PER_SECOND = 1e9, 1e12  # the deadline grows with the problem, at rates that any GPU beats
 
 
 class Interrupted(TilebookError):
     """`Tuner.interrupt` was called."""
-
-
-def untuned(problems: Sequence[Problem], book: Book) -> list[Problem]:
-    """The problems that have no result at the current revision."""
-    return [problem for problem in problems if not book.measured(problem, space_of(problem).revision)]
 
 
 class Tuner:
@@ -98,7 +91,7 @@ class Tuner:
     def _tune_one(self, problem: Problem, book: Book) -> Result | Failure:
         if problem.gpu != self.device.gpu.name:
             return Failure(problem, f"it is for {problem.gpu}, and this GPU is {self.device.gpu.name}")
-        space, contest = space_of(problem), _Contest(problem)
+        space, contest = space_of(problem), Contest(problem)
         try:
             self._check(contest, self._compiled(contest, candidates(problem, book)))
         except InputError as error:
@@ -118,11 +111,11 @@ class Tuner:
             spread_us=contest.spread_us(winner),
             baseline_us=contest.time_us(baseline) if baseline in contest.samples else None,
             trials=trials,
-            compiler=self._compiler.submit(space.build(winner, problem)).result(),
+            compiler=self._compiler.submit(space.build(winner, problem)).result().compiler,
             driver=self._driver,
         )
 
-    def _compiled(self, contest: "_Contest", configs: list[Config]) -> list[Config]:
+    def _compiled(self, contest: Contest, configs: list[Config]) -> list[Config]:
         problem, compiled = contest.problem, []
         for config in configs:
             try:
@@ -132,7 +125,7 @@ class Tuner:
                 contest.drop(config, "compile_failed", str(error))
         return compiled
 
-    def _check(self, contest: "_Contest", configs: list[Config]) -> None:
+    def _check(self, contest: Contest, configs: list[Config]) -> None:
         """The timer is sent all at once, but answers for each in turn, so its silence names the one to blame."""
         problem, unchecked, seconds = contest.problem, deque(configs), self._deadline(contest.problem)
         while unchecked:
@@ -147,7 +140,7 @@ class Tuner:
             except Crashed as error:
                 contest.drop_crashed(unchecked.popleft(), error)
 
-    def _run_heats(self, contest: "_Contest", baseline: Config, holder: Config | None) -> None:
+    def _run_heats(self, contest: Contest, baseline: Config, holder: Config | None) -> None:
         self._race(contest, list(contest.samples), 1)
         for ratio, rounds in _STEADY_HEATS if contest.best_us() >= _STEADY_US else _NOISY_HEATS:
             rivals = contest.within(ratio)
@@ -157,10 +150,10 @@ class Tuner:
                 break
             self._race(contest, rivals, rounds)
         # If the GPU has slowed since, one that left early may now have the lowest median.
-        while contest.samples and len(contest.samples[winner := contest.winner(holder)]) < _MIN_ROUNDS:
-            self._race(contest, [winner], _MIN_ROUNDS - 1)
+        while contest.samples and len(contest.samples[winner := contest.winner(holder)]) < MIN_ROUNDS:
+            self._race(contest, [winner], MIN_ROUNDS - 1)
 
-    def _race(self, contest: "_Contest", rivals: list[Config], rounds: int) -> None:
+    def _race(self, contest: Contest, rivals: list[Config], rounds: int) -> None:
         if not rivals:
             return
         try:
@@ -198,67 +191,3 @@ class Tuner:
 
 def _builds(problems: Iterable[Problem], book: Book) -> Iterator[Build]:
     return (space_of(problem).build(config, problem) for problem in problems for config in candidates(problem, book))
-
-
-class _Contest:
-    """The candidates of one problem: the timings of those that are still in, and why the others are out."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.samples: dict[Config, list[float]] = {}
-        self._dropped: dict[Config, tuple[Outcome, str]] = {}
-
-    def admit(self, config: Config, fault: str | None) -> None:
-        if fault:
-            self.drop(config, "wrong", fault)
-        else:
-            self.samples[config] = []
-
-    def drop(self, config: Config, outcome: Outcome, reason: str) -> None:
-        self.samples.pop(config, None)
-        self._dropped[config] = outcome, reason
-
-    def drop_crashed(self, config: Config, error: TilebookError) -> None:
-        self.drop(config, "hung" if isinstance(error, Hung) else "crashed", str(error))
-
-    def best_us(self) -> float:
-        return min(map(min, self.samples.values()), default=0.0)
-
-    def within(self, ratio: float) -> list[Config]:
-        """Judged by their best rounds, since a disturbance only ever adds time."""
-        limit_us = ratio * self.best_us()
-        return [config for config, samples in self.samples.items() if min(samples) <= limit_us]
-
-    def is_settled(self, rivals: list[Config]) -> bool:
-        """Whether more rounds could only choose among equals."""
-        times = [self.time_us(config) for config in rivals]
-        return all(
-            len(self.samples[config]) >= _MIN_ROUNDS and time_us <= (1 + _NOISE) * min(times)
-            for config, time_us in zip(rivals, times, strict=True)
-        )
-
-    def time_us(self, config: Config) -> float:
-        return round(median(self.samples[config]), 3)
-
-    def spread_us(self, config: Config) -> float:
-        middle = median(self.samples[config])
-        return round(median(abs(sample - middle) for sample in self.samples[config]), 3)
-
-    def winner(self, holder: Config | None) -> Config:
-        """The fastest, unless the config that is in use is as fast as far as the timings can tell."""
-        fastest = min(self.samples, key=self.time_us)
-        if holder is None or holder not in self.samples:
-            return fastest
-        noise_us = max(self.spread_us(holder) + self.spread_us(fastest), _NOISE * self.time_us(fastest))
-        return holder if self.time_us(holder) - self.time_us(fastest) <= noise_us else fastest
-
-    def trials(self) -> tuple[Trial, ...]:
-        """Fastest first. One that ran a single round has no spread."""
-        problem, describe = self.problem, space_of(self.problem).describe
-        spreads = {config: self.spread_us(config) for config, samples in self.samples.items() if len(samples) > 1}
-        timed = (
-            Trial(describe(config, problem), "timed", self.time_us(config), spreads.get(config))
-            for config in sorted(self.samples, key=self.time_us)
-        )
-        dropped = (Trial(describe(config, problem), why, reason=text) for config, (why, text) in self._dropped.items())
-        return (*timed, *dropped)

@@ -5,7 +5,7 @@ import struct
 
 from torch import Tensor
 
-from tilebook.kernels.errors import InputError
+from tilebook.kernels.errors import CudaError, InputError
 from tilebook.kernels.gemm.hopper.build import HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.hopper.tensor_maps import UNUSED, Element, layout_of, tensor_map
@@ -47,6 +47,11 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
     clusters = min(planes * count_m * count_n, ctas // config.cluster)
     if config.cluster > 1:
         clusters = min(clusters, kernel.max_clusters(config.cluster, config.smem_bytes))
+        if clusters == 0:
+            raise CudaError(
+                f"{config} needs clusters of {config.cluster} CTAs, and the driver has room for none."
+                " The process may have too small a share of the GPU, as under MPS"
+            )
     band = max(_BAND_ROWS, _BAND_BYTES // k) // span_m
     if kind is Kind.CONTIGUOUS:
         # Groups share no weights, so a band gains nothing by being taller than both a group and a wave.

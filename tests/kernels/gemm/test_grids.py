@@ -6,6 +6,7 @@ import pytest
 
 from support.fakes import FAKE_H100
 from support.gemms import TRITON_CONFIGS, case_id, deepest, hopper_cases, make_operands
+from tilebook.kernels.errors import CudaError
 from tilebook.kernels.gemm.hopper import launch as hopper
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch
@@ -47,6 +48,13 @@ def test_under_a_cap_hopper_takes_as_many_whole_clusters_as_fit(kind, config, op
 
 def test_the_devices_full_count_is_no_cap(operands, hopper_ctas):
     assert hopper_ctas(deepest(8, 64, swap=True, resident=3), operands[Kind.DENSE], 132) == 3 * 132
+
+
+@pytest.mark.parametrize("choice", [{"multicast_operand": "a"}, {"split_k": 2}])
+def test_a_device_without_room_for_a_cluster_is_named_as_the_cause(choice, operands, hopper_ctas):
+    hopper.load().max_clusters = lambda *_: 0
+    with pytest.raises(CudaError, match="needs clusters of 2 CTAs, and the driver has room for none"):
+        hopper_ctas(deepest(64, 64, **choice), operands[Kind.DENSE], 132)
 
 
 @pytest.mark.parametrize("kind", Kind, ids=case_id)

@@ -4,7 +4,9 @@ import pickle
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +20,7 @@ from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime import cubins, nvrtc
 from tilebook.kernels.runtime.cuda_build import CudaBuild
+from tilebook.kernels.runtime.triton_build import _empty_triton_cache
 from tilebook.tuner.measure.compiler import Compiler
 
 SMALL = HopperBuild(Kind.DENSE, HopperConfig(64, 16, 2))
@@ -59,12 +62,11 @@ def test_a_compile_error_carries_the_compilers_words():
         nvrtc.compile_cubin("bad.cu", {"bad.cu": "__global__ void f() { nonsense; }"}, "sm_90a")
 
 
-def test_the_triton_gemm_compiles_for_other_gpus_within_the_shared_memory_that_it_claims(cache, monkeypatch):
-    monkeypatch.delenv("TRITON_INTERPRET", raising=False)  # for the compiler's processes
+def test_the_triton_gemm_compiles_for_other_gpus_within_the_shared_memory_that_it_claims(cache):
     config, compiler = TritonConfig(64, 128, 3, 4), Compiler()
     gpus = [gpu_named(name) for name in ("l40s", "b200", "rtx 5090")]
     builds = [triton_build(kind, config, gpu) for kind, gpu in zip(Kind, gpus, strict=True)]
-    names = [future.result() for future in list(map(compiler.submit, builds))]
+    names = [future.result().compiler for future in list(map(compiler.submit, builds))]
     compiler.close()
     assert all(name.startswith("Triton ") for name in names)
     assert all(0 < cubins.fetch(build).smem_bytes <= config.smem_bytes for build in builds)
@@ -130,3 +132,16 @@ def test_a_cuda_kernel_may_include_another_kernels_files(tmp_path):
 
     assert Lanes(1).compile().image != Lanes(2).compile().image
     assert revision_of([Lanes(1)]) != revision_of([Lanes(2)])
+
+
+def test_only_the_compiling_thread_leaves_tritons_own_cache(tmp_path, monkeypatch):
+    from triton.runtime.cache import get_cache_manager
+
+    def folder():
+        return Path(get_cache_manager("00").cache_dir)
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    with _empty_triton_cache(), ThreadPoolExecutor() as engine:
+        own, other = folder(), engine.submit(folder).result()
+    assert other == folder() != own
+    assert (other.parent, own.exists()) == (tmp_path, False)

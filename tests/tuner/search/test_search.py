@@ -7,17 +7,14 @@ from contextlib import closing
 import pytest
 
 from support.fakes import FAKE_H100, NoCompiler
-from support.servers import wait_for
 from tilebook.kernels.errors import CompileError
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.results import Failure, Trial
 from tilebook.tuner.measure.child import CannotStart, Child
-from tilebook.tuner.measure.compiler import Compiler
-from tilebook.tuner.measure.pool import ChildPool
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.search.candidates import MAX_CANDIDATES, candidates
-from tilebook.tuner.search.tuner import Interrupted, Tuner, untuned
+from tilebook.tuner.search.tuner import Interrupted, Tuner
 
 PROBLEM = make_problem(16, 2112, 7168, gpu="h100")
 SPACE = space_of(PROBLEM)
@@ -85,36 +82,6 @@ def test_replies_that_nobody_waited_for_are_not_taken_for_later_ones():
         assert child.call("find", "c", seconds=60) == 2
 
 
-def test_the_compiler_works_ahead_but_serves_submitted_builds_first(monkeypatch):
-    compiled, begun, gate = [], threading.Event(), threading.Event()
-
-    def compile_(_pool, _method, build, seconds):
-        begun.set()
-        gate.wait()
-        compiled.append(build)
-        if compiled == ["fails once"]:
-            raise CompileError("the disk is full")
-        return "fake compiler"
-
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
-    monkeypatch.setattr(ChildPool, "call", compile_)
-    with closing(Compiler()) as compiler:
-        failing = compiler.submit("fails once")
-        begun.wait()
-        for build in "later", "promoted":
-            compiler.compile_ahead(build)
-        compiler.submit("dropped")
-        compiler.forget()
-        compiler.submit("urgent")
-        compiler.submit("promoted")
-        gate.set()
-        wait_for(lambda: "later" in compiled)
-        assert isinstance(failing.exception(), CompileError)
-        compiler.forget()
-        assert {compiler.submit(build).result() for build in ("urgent", "fails once")} == {"fake compiler"}
-    assert compiled == ["fails once", "urgent", "promoted", "later", "fails once"]
-
-
 def test_a_wrong_candidate_never_wins():
     [result] = tune({RANKED[0]: 9, RANKED[1]: "wrong"})
     assert result.config == RANKED[0].described()
@@ -145,7 +112,7 @@ def test_a_problem_that_cannot_be_tuned_fails_alone_and_stores_nothing():
         "no candidate worked; the first: half of the elements differ",
         "it is for NVIDIA H200, and this GPU is NVIDIA H100 80GB HBM3",
     ]
-    assert untuned(problems, book) == problems[:3]
+    assert [problem for problem, _ in book] == problems[3:]
 
 
 @pytest.mark.parametrize(("incumbent_us", "stays"), [(10.03, True), (10.3, False)])
