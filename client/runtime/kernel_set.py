@@ -13,7 +13,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.builds import all_builds as expert_builds
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.runtime import nvrtc
+from tilebook.kernels.runtime import cuda_build
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import FrozenBook
@@ -34,7 +34,7 @@ class KernelSet:
 
     def __init__(self, gpu: Gpu, books: Sequence[Book], ops: Collection[str], *, interpreted: bool = False) -> None:
         self.gpu, self._books, self._ops = gpu, books, frozenset(ops)
-        self.space = "triton" if interpreted or not nvrtc.available() else None
+        self.space = "triton" if interpreted or not cuda_build.has_nvrtc() else None
         """None stands for each op's default."""
         self._builds: dict[Build, None] = {}
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)

@@ -1,12 +1,15 @@
-"""A fake GPU on which chosen configs misbehave."""
+"""A fake GPU on which chosen configs misbehave, and builds that do."""
 
 import os
 import signal
 import time
 from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
 
 from support.fakes import FakeTimer
 from tilebook.kernels.errors import CompileError, CudaError, InputError
+from tilebook.kernels.runtime.cubins import Cubin
 
 
 class FaultyTimer(FakeTimer):
@@ -49,3 +52,34 @@ class FaultyTimer(FakeTimer):
                 return times[: self.rounds[config]][-1]
             case time_us:
                 return time_us
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """A build that compiles nothing. Each try adds its name to `folder/log`, and waits until `folder/gate` exists."""
+
+    folder: Path
+    name: str
+    kills: int = 0
+    """How many tries end in SIGKILL."""
+    errors: int = 0
+
+    def identity(self):
+        return str(self)
+
+    def compile(self):
+        with (self.folder / "log").open("a") as log:
+            print(self.name, file=log)
+        while not (self.folder / "gate").exists():
+            time.sleep(0.01)
+        attempt = tried(self.folder).count(self.name)
+        if attempt <= self.kills:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if attempt <= self.errors:
+            raise CompileError("the disk is full")
+        return Cubin(self.name, 32, 0, "scripted", b"")
+
+
+def tried(folder):
+    log = folder / "log"
+    return log.read_text().split() if log.exists() else []

@@ -9,7 +9,7 @@ from tilebook import deep_gemm
 from tilebook.client.runtime import prepare, session
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.kernels.runtime import nvrtc
+from tilebook.kernels.runtime import cuda_build
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem
@@ -88,7 +88,7 @@ def test_a_call_allocates_nothing_but_its_output_even_for_row_major_scales(kind)
 
 @pytest.mark.gpu
 def test_without_nvrtc_calls_run_on_triton(monkeypatch, launches):
-    monkeypatch.setattr(nvrtc, "available", lambda: False)
+    monkeypatch.setattr(cuda_build, "has_nvrtc", lambda: False)
     session.hold()
     call(operands_of(Kind.DENSE, "cuda"))
     assert isinstance(launches[0][0], TritonConfig)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.builds import Scripted
+from support.faulty import Scripted
 from support.servers import Site
 from tilebook.client.remote.book_source import Source
 from tilebook.client.runtime.kernel_set import KernelSet

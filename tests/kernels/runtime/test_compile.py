@@ -18,7 +18,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig, triton_build
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.revisions.naming import revision_of
-from tilebook.kernels.runtime import cubins, nvrtc
+from tilebook.kernels.runtime import cubins, cuda_build
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.kernels.runtime.triton_build import _empty_triton_cache
 from tilebook.tuner.measure.compiler import Compiler
@@ -59,7 +59,7 @@ def test_an_illegal_config_never_reaches_the_compiler():
 
 def test_a_compile_error_carries_the_compilers_words():
     with pytest.raises(CompileError, match='identifier "nonsense" is undefined'):
-        nvrtc.compile_cubin("bad.cu", {"bad.cu": "__global__ void f() { nonsense; }"}, "sm_90a")
+        cuda_build._compile("bad.cu", {"bad.cu": "__global__ void f() { nonsense; }"}, "sm_90a")
 
 
 def test_the_triton_gemm_compiles_for_other_gpus_within_the_shared_memory_that_it_claims(cache):
@@ -111,8 +111,8 @@ def test_processes_fill_one_cache_at_once(cache, monkeypatch):
 
 
 def test_nvrtcs_options_are_in_a_cubins_key(monkeypatch):
-    before, options = SMALL.identity(), nvrtc.options
-    monkeypatch.setattr(nvrtc, "options", lambda architecture: [*options(architecture), "--use_fast_math"])
+    before, options = SMALL.identity(), cuda_build._options
+    monkeypatch.setattr(cuda_build, "_options", lambda architecture: [*options(architecture), "--use_fast_math"])
     assert SMALL.identity() != before
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from support.builds import Scripted, tried
+from support.faulty import Scripted, tried
 from support.servers import wait_for
 from tilebook.kernels.errors import CompileError, InputError
 from tilebook.tuner.measure import compiler as compiler_module

@@ -1,7 +1,7 @@
 """How good the Hopper GEMM's cost model is, on real timings of weight shapes that it was not fitted to.
 
-`timings-*.csv` hold times of this project's first sketch of the kernel, in plain mode, on an H100 and on an H200.
-They are every seventh of the 80 problems in `../shared/data`, with all their configs. `multicast` is 1 for A and 2 for B.
+`timings-*.csv` hold times of this project's first sketch of the kernel, in plain mode, on an H100 and on an H200: every
+seventh of the 80 problems in `../shared/data`, with all their configs. `multicast` is 1 for A and 2 for B.
 The shipped books have times of today's kernel, but only for each problem's winner.
 """
 
