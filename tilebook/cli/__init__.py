@@ -1,4 +1,8 @@
-"""The `tilebook` command. Each command imports the service only if it needs it."""
+"""The `tilebook` command. Each command imports the service only if it needs it.
+
+This folder has what the commands share: options, output, and the choice between a service and the local database.
+It may use every other part of Tilebook, and none imports it.
+"""
 
 import sys
 from typing import NoReturn

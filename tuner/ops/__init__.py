@@ -1,4 +1,8 @@
-"""The ops that can be tuned, by name."""
+"""The ops that can be tuned, by name.
+
+Each has a record, with its spaces of configs and its workload, and a folder. They use `kernels`, and know neither the
+search nor plans. A record loads no torch, so it only names its workload.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""The plug-in for SGLang: its dense block-fp8 linear and its three DeepGEMM wrappers."""
+"""The plug-in for SGLang: its dense block-fp8 linear and its three DeepGEMM wrappers.
+
+It only adapts: the work is done by `client.ops`. SGLang is imported only once the plug-in is switched on.
+"""
 
 import logging
 import pkgutil

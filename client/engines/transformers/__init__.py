@@ -1,4 +1,7 @@
-"""Puts a transformers model on our kernels. Layers are known by their attributes, so nothing of it is imported."""
+"""Puts a transformers model on our kernels. Layers are known by their attributes, so nothing of it is imported.
+
+It only adapts: the work is done by `client.ops`, and it knows no other engine.
+"""
 
 from collections.abc import Collection
 from fnmatch import fnmatchcase

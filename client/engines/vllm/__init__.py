@@ -1,4 +1,7 @@
-"""The plug-in for vLLM: its dense block-fp8 linears and its RMSNorm."""
+"""The plug-in for vLLM: its dense block-fp8 linears and its RMSNorm.
+
+It only adapts: the work is done by `client.ops`. vLLM is imported only once the plug-in is switched on.
+"""
 
 import logging
 

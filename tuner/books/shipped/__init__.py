@@ -1,4 +1,7 @@
-"""The books that come with the package, one for each GPU type. `scripts/ship_books.py` makes them."""
+"""The books that come with the package, one for each GPU type. `scripts/ship_books.py` makes them.
+
+They are read through the book file's own reader, when first needed.
+"""
 
 import functools
 import gzip

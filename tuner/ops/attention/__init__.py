@@ -1,4 +1,7 @@
-"""The records of the three ops of an attention layer."""
+"""The records of the three ops of an attention layer.
+
+Each has a module for its space. Only the workloads and the comparison of whole layers load torch.
+"""
 
 from tilebook.kernels.rows.config import check_width
 from tilebook.kernels.vectors import ITEM_BYTES

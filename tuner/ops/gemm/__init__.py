@@ -1,4 +1,7 @@
-"""The records of the three fp8 GEMMs."""
+"""The records of the three fp8 GEMMs.
+
+Here are the spaces of both back ends, the cost model, the wave rule and the routings. Only the workload loads torch.
+"""
 
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
 from tilebook.tuner.books import grids

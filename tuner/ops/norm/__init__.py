@@ -1,4 +1,7 @@
-"""The records of LayerNorm, RMSNorm and their fused forms."""
+"""The records of LayerNorm, RMSNorm and their fused forms.
+
+The space ranks the configs of `kernels.norm`. Only the workload loads torch.
+"""
 
 from tilebook.kernels.norm.forms import FORMS, Form
 from tilebook.kernels.rows.config import check_width

@@ -1,4 +1,7 @@
-"""The records of the quantiser and of its form with an MLP's gate, whose n is the output's width."""
+"""The records of the quantiser and of its form with an MLP's gate, whose n is the output's width.
+
+The space ranks the configs of `kernels.quantize`. Only the workload loads torch.
+"""
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import SCALE_BLOCK

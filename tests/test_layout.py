@@ -1,0 +1,53 @@
+"""The shape of the source tree, and that the contracts which hold its imports can fail."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = "client", "kernels", "service", "tilebook", "tuner"
+MAX_LOOSE_MODULES = 8
+
+# For each contract: a module, and an import that it must not have.
+BREACHES = {
+    "Imports point one way": ("kernels/vectors.py", "tilebook.tuner.books.grids"),
+    "Kernels build on simpler kernels": ("kernels/quantize/launch.py", "tilebook.kernels.norm.forms"),
+    "The kernels' runtime knows no kernel": ("kernels/runtime/pending.py", "tilebook.kernels.new.config"),
+    "The search and plans stand on the rest of the tuner": ("tuner/measure/timer.py", "tilebook.tuner.search.batches"),
+    "Reading a model knows no plan, book or GPU": ("tuner/plans/reading/mlp.py", "tilebook.tuner.plans.plan"),
+    "The client's rooms point one way": ("client/runtime/cap.py", "tilebook.client.ops.gemm"),
+    "No engine knows another": ("client/engines/vllm/hooks.py", "tilebook.client.engines.sglang.hooks"),
+    "Lookups, plans and the search load no torch": ("client/remote/misses.py", "tilebook.kernels.tensors"),
+}
+
+
+def modules(*folders):
+    return [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+
+
+def test_no_folder_keeps_more_than_eight_loose_modules():
+    loose = [path for path in modules(*PACKAGES, "tests") if path.stem not in ("__init__", "conftest")]
+    counts = Counter(str(path.parent.relative_to(ROOT)) for path in loose)
+    assert {folder: count for folder, count in counts.items() if count > MAX_LOOSE_MODULES} == {}
+
+
+def test_every_package_says_what_lives_there():
+    files = {path.with_name("__init__.py") for path in modules(*PACKAGES)}
+    assert [file for file in files if not ast.get_docstring(ast.parse(file.read_bytes()))] == []
+
+
+def test_each_contract_catches_its_breach(tmp_path):
+    package = shutil.copytree(ROOT / "tilebook", tmp_path / "tilebook", ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "kernels/new").mkdir()  # a kernel that no contract names
+    (package / "kernels/new/__init__.py").touch()
+    (package / "kernels/new/config.py").touch()
+    for file, module in BREACHES.values():
+        with (package / file).open("a") as source:
+            print(f"import {module}", file=source)
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", ROOT / "pyproject.toml"]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"COLUMNS": "200"}, capture_output=True, text=True)
+    assert [name for name in BREACHES if f"{name} BROKEN" not in done.stdout] == [], done.stdout + done.stderr
