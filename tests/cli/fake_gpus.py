@@ -29,7 +29,7 @@ DEVICES = tuple(devices.Device(index, f"GPU-fake-{index}", GPU) for index in ran
 
 
 def make_tuner(device, real=tuner_module.Tuner):
-    timer = Child("support.gates:GatedTimer", float(os.environ["FAKE_SECONDS"]), Path(os.environ["FAKE_LOG"]))
+    timer = Child("support.fakes:GatedTimer", float(os.environ["FAKE_SECONDS"]), Path(os.environ["FAKE_LOG"]))
     tuner = real(device, timer, NoCompiler())
     tune = tuner.tune
 

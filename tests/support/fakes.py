@@ -1,5 +1,6 @@
 """The real search over a fake GPU. Its times are made up, which is why it lives here and nowhere else."""
 
+import os
 import time
 import zlib
 from concurrent.futures import Future
@@ -36,6 +37,18 @@ class FakeTimer:
     def time(self, problem, configs, rounds):
         self.problem = None  # its checks are over
         return [[fake_time_us(problem, config)] * rounds for config in configs]
+
+
+class GatedTimer(FakeTimer):
+    """Stays busy with one m for as long as `Site.hold` keeps its gate file, so that no test depends on speed."""
+
+    def check(self, problem, config):
+        gate = self.log.parent / f"gate-{problem.m}"
+        if gate.exists():
+            gate.with_name(f"held-{problem.m}-{os.getpid()}").touch()
+        while gate.exists():
+            time.sleep(0.02)
+        return super().check(problem, config)
 
 
 class NoCompiler:
