@@ -19,10 +19,9 @@ from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.runtime.devices import visible_devices
-from tilebook.service.db import store
+from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import open_database
 from tilebook.service.settings import Settings
-from tilebook.service.worker import fleet
 from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books import shipped
@@ -98,7 +97,7 @@ def cubins_by_op(book: Book) -> dict[str, int]:
 
 def ship(engine: sa.Engine, *, partial: bool) -> None:
     with engine.connect() as connection:
-        fleet.register_gpus(connection)
+        gpu_types.register_gpus(connection)
         gpu = default_gpu()
         problems = planned(gpu)
         measured = store.current_ids(connection, problems)

@@ -9,13 +9,12 @@ import sqlalchemy as sa
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
-from tilebook.service.db import store
+from tilebook.service.books.schemas import Imported, PublishedBook
+from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import books
 from tilebook.service.errors import NotFoundError
-from tilebook.service.schemas import Imported, PublishedBook
-from tilebook.service.worker import fleet
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import FORMAT, dump_book, format_1_test, id_of, parse_book
 from tilebook.tuner.books.keys import default_gpu
@@ -85,7 +84,7 @@ class BookStore:
         file = BookFile(frozen.id, dump_book(frozen.book, frozen.gpu), len(entries))
         with self._engine.begin() as connection:
             lock_writes(connection)
-            fleet.record_gpu(connection, gpu_named(frozen.gpu.name))
+            gpu_types.record_gpu(connection, gpu_named(frozen.gpu.name))
             store.add_imported(connection, new, frozen.id)
             _keep(connection, file, frozen.gpu, None)
         self._mirror.refresh()

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from tilebook.service import limits
+from tilebook.service.books.schemas import RecordedMiss
 from tilebook.service.db.database import insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import jobs, key_of, misses, results, tasks
+from tilebook.service.jobs import fleet
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.jobs.revision import kernels_revision
 from tilebook.service.jobs.specs import JobSpec
-from tilebook.service.schemas import RecordedMiss
-from tilebook.service.worker import fleet
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.shipped import before_shipped
 from tilebook.tuner.ops import OPS, bucket_of, space_of

@@ -6,9 +6,8 @@ from contextlib import AbstractContextManager
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
-from tilebook.service.db import store
+from tilebook.service.db import gpu_types, store
 from tilebook.service.periodic import repeating
-from tilebook.service.worker import fleet
 from tilebook.tuner.books.book import Book
 
 _POLL_SECONDS = 0.2
@@ -27,7 +26,7 @@ class Mirror:
     def refresh(self) -> None:
         """Takes in the results and GPU types that any process has stored since the last call."""
         with self._one_writer, self._engine.connect() as connection:
-            fleet.register_gpus(connection)
+            gpu_types.register_gpus(connection)
             for result_id, problem, entry in store.entries_after(connection, self._last_id):
                 self.book.add(problem, entry)
                 self._last_id = result_id

@@ -13,13 +13,12 @@ from tilebook.service.db import store
 from tilebook.service.db.database import lock_writes
 from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
 from tilebook.service.errors import NotFoundError, QueueFullError
-from tilebook.service.jobs import dispatch
+from tilebook.service.jobs import dispatch, fleet
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.jobs.schemas import Job, JobResult
 from tilebook.service.jobs.specs import JobSpec
 from tilebook.service.jobs.tasks import end_job
-from tilebook.service.schemas import Job, JobResult
-from tilebook.service.worker import fleet
 from tilebook.tuner.books.problem import Problem
 
 logger = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from tilebook.service.db.database import chunks
 from tilebook.service.db.tables import job_problems, key_of, tasks
 from tilebook.service.jobs.queues import RANKS, Queues
 from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.jobs.schemas import JobPriority
 from tilebook.service.jobs.tasks import IS_PENDING, update_pending
-from tilebook.service.schemas import JobPriority
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.search.batches import batches
 

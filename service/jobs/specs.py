@@ -5,7 +5,8 @@ from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
-from tilebook.service.schemas import JobPriority, JobRequest, Shape, SkippedLayer
+from tilebook.service.jobs.schemas import JobPriority, JobRequest, SkippedLayer
+from tilebook.service.schemas import Shape
 from tilebook.tuner.books.keys import CHOICES, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import op_named

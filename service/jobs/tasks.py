@@ -14,7 +14,7 @@ from tilebook.service.db import store
 from tilebook.service.db.tables import job_problems, jobs, key_of, tasks
 from tilebook.service.jobs.queues import RANKS, Queues
 from tilebook.service.jobs.revision import kernels_revision
-from tilebook.service.schemas import Ending, JobPriority
+from tilebook.service.jobs.schemas import Ending, JobPriority
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure
 

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import FastAPI
@@ -15,12 +16,12 @@ from tilebook.service.books.misses import Misses
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.periodic import repeating
-from tilebook.service.schemas import Error, Health
+from tilebook.service.schemas import Output
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access
 from tilebook.service.web.dashboard.page import page_routes
 from tilebook.service.web.metrics import Metrics
-from tilebook.service.web.refusals import handle_errors
+from tilebook.service.web.refusals import Error, handle_errors
 from tilebook.service.web.routes.books import book_routes
 from tilebook.service.web.routes.jobs import job_routes
 from tilebook.service.web.routes.lookups import lookup_routes
@@ -32,6 +33,13 @@ from tilebook.service.worker.supervisor import Command, supervising
 _SWEEP_SECONDS = 1.0
 # A batch holds thousands of objects and no cycles. At Python's default of 700 they would be walked again and again.
 _OBJECTS_PER_COLLECTION = 30_000
+
+
+class Health(Output):
+    status: Literal["ok", "degraded"]
+    """`degraded` while the database cannot be read. Lookups are still answered."""
+    results: int
+    """How many stored results have been loaded."""
 
 
 def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command] = ()) -> FastAPI:

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import gpus, job_problems, jobs, key_of
-from tilebook.service.schemas import Ending
+from tilebook.service.jobs.schemas import Ending
 from tilebook.service.web.dashboard.workers import worker_views
 from tilebook.tuner.books.resolve import Source
 

@@ -12,10 +12,18 @@ from starlette.exceptions import HTTPException
 from tilebook.kernels.errors import InputError
 from tilebook.service.db.database import cause_of
 from tilebook.service.errors import NotFoundError, QueueFullError
-from tilebook.service.schemas import input_error
+from tilebook.service.schemas import Output, examples, input_error
 from tilebook.tuner.books.resolve import NoResultError
 
 logger = logging.getLogger(__name__)
+
+
+class Error(Output):
+    model_config = examples({"field": "k", "detail": "must be a multiple of 128, not 100"})
+
+    field: str | None
+    """The part of the request that is at fault."""
+    detail: str
 
 
 def refusal(status: int, field: str | None, detail: str, headers: Mapping[str, str] | None = None) -> Response:

@@ -6,8 +6,9 @@ ids that are not ours, so our own measuring child could not be told from a stran
 
 import functools
 import logging
-import subprocess
 import time
+
+import pynvml
 
 from tilebook.kernels.runtime.devices import Device
 
@@ -15,7 +16,6 @@ _IDLE_PERCENT = 2  # what a desktop on the same GPU takes
 # The driver averages over up to a second, so the caller's own last kernels show for that long.
 _SETTLE_SECONDS = 3.0
 _POLL_SECONDS = 0.1
-_QUERY_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -33,14 +33,19 @@ def is_in_use(device: Device) -> bool:
 
 
 def _load_percent(device: Device) -> int:
-    command = ["nvidia-smi", f"--id={device.uuid}", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits"]
     try:
-        return int(subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=_QUERY_SECONDS))
-    except (OSError, subprocess.SubprocessError, ValueError):
+        return int(pynvml.nvmlDeviceGetUtilizationRates(_handle_of(device)).gpu)
+    except pynvml.NVMLError:
         _warn_once(device)  # a MIG slice has no such figure, and must still be tunable
         return 0
 
 
 @functools.cache
+def _handle_of(device: Device) -> object:
+    pynvml.nvmlInit()
+    return pynvml.nvmlDeviceGetHandleByUUID(device.uuid)
+
+
+@functools.cache
 def _warn_once(device: Device) -> None:
-    logger.warning("nvidia-smi does not report the load of GPU %d, so other work on it goes unnoticed", device.index)
+    logger.warning("NVML does not report the load of GPU %d, so other work on it goes unnoticed", device.index)

@@ -8,10 +8,11 @@ from filelock import Timeout
 
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.runtime.devices import Device, visible_devices
-from tilebook.service.db import store
+from tilebook.service.db import gpu_types, store
+from tilebook.service.jobs.schemas import JobRequest, JobResult, ProblemStatus
 from tilebook.service.jobs.specs import make_spec
-from tilebook.service.schemas import JobRequest, JobResult, ProblemStatus, Query
-from tilebook.service.worker import fleet, gpu_load
+from tilebook.service.schemas import Query
+from tilebook.service.worker import gpu_load
 from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.book import Book
@@ -25,7 +26,7 @@ from tilebook.tuner.search.tuner import Tuner
 
 def look_up(engine: sa.Engine, query: Query) -> Answer:
     with engine.connect() as connection:
-        fleet.register_gpus(connection)
+        gpu_types.register_gpus(connection)
         if query.op and query.op not in OPS:
             books: tuple[Book, ...] = (store.book_of_op(connection, query.op),)
             problem = query.problem(books)
@@ -41,7 +42,7 @@ class LocalJob:
     def __init__(self, engine: sa.Engine, request: JobRequest) -> None:
         self._engine = engine
         with engine.connect() as connection:
-            fleet.register_gpus(connection)
+            gpu_types.register_gpus(connection)
             self.spec = make_spec(request)
             reused = {} if request.force else store.current_ids(connection, self.spec.problems)
         self.to_time = [problem for problem in self.spec.problems if problem not in reused]

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.kernels.errors import TilebookError
-from tilebook.service.db import store
+from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import cause_of, lock_writes
 from tilebook.service.jobs import tasks
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.tasks import Task
-from tilebook.service.worker import fleet, gpu_load
+from tilebook.service.worker import gpu_load
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
@@ -191,7 +191,7 @@ class Runner:
 
     def _end_complete_jobs(self, task: Task) -> None:
         with self._engine.connect() as connection:
-            fleet.register_gpus(connection)
+            gpu_types.register_gpus(connection)
             complete = tasks.complete_jobs(connection)
         for job_id, for_model in complete.items():
             with self._engine.connect() as connection:

@@ -5,9 +5,8 @@ from itertools import chain
 
 import sqlalchemy as sa
 
-from tilebook.service.db import store
+from tilebook.service.db import gpu_types, store
 from tilebook.service.db.mirror import Mirror
-from tilebook.service.worker import fleet
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.search.batches import batches
@@ -26,7 +25,7 @@ class Bench:
         self._engine = engine
         self._mirror = Mirror(engine)
         with engine.begin() as connection:
-            fleet.record_gpu(connection, tuner.device.gpu)
+            gpu_types.record_gpu(connection, tuner.device.gpu)
 
     def compile_ahead(self, problems: Iterable[Problem]) -> None:
         """Compiles ahead for problems that are yet to be tuned."""

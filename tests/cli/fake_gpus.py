@@ -10,6 +10,9 @@ import socket
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+
+import pynvml
 
 from support.fakes import FAKE_H100, NoCompiler
 from support.routed import ROUTED
@@ -46,6 +49,15 @@ def make_tuner(device, real=tuner_module.Tuner):
     return tuner
 
 
+def utilization(uuid):
+    """The load of a fake GPU is the number in a file, if there is one."""
+    file = Path(os.environ["FAKE_LOG"]).with_name(f"load-{uuid}")
+    text = file.read_text() if file.exists() else "0"
+    if not text.isdigit():
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+    return SimpleNamespace(gpu=int(text))
+
+
 def worker_command(device, real=supervisor.worker_command):
     _python, _flag, _module, *arguments = real(device)
     return [sys.executable, __file__, *arguments]
@@ -55,6 +67,8 @@ if __name__ == "__main__":
     gpus.register(GPU)
     devices.visible_devices = keys.visible_devices = lambda: DEVICES
     tuner_module.Tuner = make_tuner
+    pynvml.nvmlInit, pynvml.nvmlDeviceGetHandleByUUID = lambda: None, lambda uuid: uuid
+    pynvml.nvmlDeviceGetUtilizationRates = utilization
     supervisor.worker_command = worker_command
     if "FAKE_ROUTED" in os.environ:
         OPS[ROUTED.name] = ROUTED
@@ -63,7 +77,7 @@ if __name__ == "__main__":
     if "FAKE_HOST" in os.environ:
         socket.gethostname = lambda: os.environ["FAKE_HOST"]
     if "FAKE_DEAD_SECONDS" in os.environ:
-        from tilebook.service.worker import fleet
+        from tilebook.service.jobs import fleet
 
         fleet.DEAD_SECONDS = float(os.environ["FAKE_DEAD_SECONDS"])
 

@@ -121,10 +121,6 @@ class Site:
         self.database_url = database_url or f"sqlite:///{folder / 'tilebook.db'}"
         self._log = folder / "timed.log"
         self._processes = []
-        # The load of a fake GPU is the number in a file, if there is one.
-        (folder / "bin").mkdir(exist_ok=True)
-        (folder / "bin" / "nvidia-smi").write_text(f'#!/bin/sh\ncat "{folder}/load-${{1#--id=}}" || echo 0\n')
-        (folder / "bin" / "nvidia-smi").chmod(0o755)
 
     def __enter__(self):
         return self
@@ -147,7 +143,6 @@ class Site:
             "TILEBOOK_CACHE": str(self.folder / "cache"),
             "TMPDIR": str(self.folder),  # where the GPU locks are
             "CUDA_VISIBLE_DEVICES": "",
-            "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "HF_HUB_OFFLINE": "1",
             "FAKE_GPUS": str(gpus),
             "FAKE_SECONDS": str(seconds),

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from tilebook.client.remote.replies import FetchedBook, Imported, Job, PublishedBook
 from tilebook.service.books.book_store import BookStore
+from tilebook.service.books.schemas import Publication
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.schemas import Publication
 
 _FOLLOW_SECONDS = 0.25
 

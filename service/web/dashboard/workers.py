@@ -5,9 +5,9 @@ import math
 import sqlalchemy as sa
 
 from tilebook.service.db.tables import jobs, tasks
+from tilebook.service.jobs import fleet
 from tilebook.service.jobs.revision import kernels_revision
 from tilebook.service.web.dashboard.schemas import WorkerState, WorkerView
-from tilebook.service.worker import fleet
 
 
 def worker_views(connection: sa.Connection) -> list[WorkerView]:

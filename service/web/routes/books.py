@@ -8,7 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.book_store import BookFile, BookStore
-from tilebook.service.schemas import Error, Imported, Publication, PublishedBook, PublishedBooks
+from tilebook.service.books.schemas import Imported, Publication, PublishedBook
+from tilebook.service.schemas import Output
+from tilebook.service.web.refusals import Error
 from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
 from tilebook.tuner.books.bookfile import FORMAT_HEADER
@@ -21,6 +23,11 @@ _BOOK: dict[int | str, dict[str, Any]] = {
     200: {"content": _BOOK_CONTENT},
     304: {"description": "The book is still the one in `If-None-Match`"},
 }
+
+
+class PublishedBooks(Output):
+    books: list[PublishedBook]
+    """Newest first."""
 
 
 def book_routes(book_store: BookStore) -> APIRouter:

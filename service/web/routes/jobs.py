@@ -6,13 +6,24 @@ from fastapi import APIRouter, Response
 
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
+from tilebook.service.jobs.schemas import Job, JobRequest, JobResult
 from tilebook.service.jobs.specs import make_spec
-from tilebook.service.schemas import Error, Job, JobRequest, JobResults, Jobs
+from tilebook.service.schemas import Output
+from tilebook.service.web.refusals import Error
 from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
 
 _NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"model": Error, "description": "There is no such job"}}
 _FULL: dict[int | str, dict[str, Any]] = {429: {"model": Error, "description": "Too much work is queued"}}
+
+
+class Jobs(Output):
+    jobs: list[Job]
+    """Newest first."""
+
+
+class JobResults(Output):
+    results: list[JobResult]
 
 
 def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:

@@ -7,15 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from pydantic import Field
 from pydantic_core import to_json
 
 from tilebook.kernels.errors import InputError
-from tilebook.service.schemas import Answer, Answers, Batch, Error, Query, choices_of
+from tilebook.service import limits
+from tilebook.service.schemas import EXAMPLE_SHAPE, ConfigValues, Input, Key, Output, Query, choices_of, examples
 from tilebook.service.web.metrics import Metrics
+from tilebook.service.web.refusals import Error
 from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
 from tilebook.tuner.books import resolve
 from tilebook.tuner.books.book import Book
-from tilebook.tuner.books.keys import problem_maker
+from tilebook.tuner.books.keys import make_problem, problem_maker
+from tilebook.tuner.books.resolve import Source
 from tilebook.tuner.books.shipped import before_shipped
 from tilebook.tuner.ops import OPS
 
@@ -24,7 +28,38 @@ _QUERIES_PER_TURN = 1000
 _NO_RESULT: dict[int | str, dict[str, Any]] = {
     404: {"model": Error, "description": "The service lacks both the op's code and a result for this key"}
 }
-_EXAMPLE = {"m": 16, "n": 2112, "k": 7168}
+
+
+class Batch(Input):
+    model_config = examples({"queries": [EXAMPLE_SHAPE, {"m": 32, "n": 4096, "k": 7168, "groups": 8, "num_sms": 112}]})
+
+    queries: list[Query] = Field(max_length=limits.MAX_BATCH_QUERIES)
+
+
+class Answer(Key):
+    model_config = examples(
+        make_problem(**EXAMPLE_SHAPE, gpu="h100")._asdict()
+        | {
+            "config": {"block_m": 64, "block_n": 16, "stages": 8, "multicast": 1, "smem_bytes": 86368},
+            "source": "predicted",
+            "revision": "5f1c0e6b2a9d",
+            "time_us": None,
+            "baseline_us": None,
+        }
+    )
+
+    config: ConfigValues
+    source: Source
+    revision: str
+    time_us: float | None
+    """Null unless the source is `measured`."""
+    baseline_us: float | None
+    """The time of the wave rule's config, or of the op's untuned one."""
+
+
+class Answers(Output):
+    results: list[Answer]
+    """In the order of the queries."""
 
 
 def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics) -> APIRouter:
@@ -52,7 +87,7 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics
     # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
     # So these routes parse and serialise in one call each, and name their models for the docs.
     @router.get(
-        "/v1/config", response_model=Answer, openapi_extra={"parameters": documented_parameters(Query, _EXAMPLE)}
+        "/v1/config", response_model=Answer, openapi_extra={"parameters": documented_parameters(Query, EXAMPLE_SHAPE)}
     )
     async def best_config(request: Request) -> Response:
         """The best known config for one problem. `m`, `n` and `k` alone are a whole query."""

@@ -3,16 +3,43 @@
 from collections import Counter
 
 from fastapi import APIRouter
+from pydantic import Field
 
 from tilebook.kernels.errors import InputError
+from tilebook.service import limits
 from tilebook.service.books.misses import Misses
-from tilebook.service.schemas import MissReceipt, MissReport, RecordedMisses
+from tilebook.service.books.schemas import RecordedMiss
+from tilebook.service.schemas import EXAMPLE_SHAPE, Input, Output, Shape, examples
 from tilebook.service.web.routes.parameters import Limit, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
 from tilebook.tuner.books.problem import FIELDS, Problem
 
 # A client of another release may know values of these that the service does not. Its other misses still count.
 _OPEN_ENDED = [name for name, field in FIELDS.items() if field.type is str]
+
+
+class Miss(Shape):
+    count: int = Field(1, ge=1)
+
+
+class MissReport(Input):
+    model_config = examples({"misses": [EXAMPLE_SHAPE | {"count": 12}]})
+
+    misses: list[Miss] = Field(max_length=limits.MAX_MISSES)
+
+
+class MissReceipt(Output):
+    recorded: int
+    """The problems whose m bucket is not measured."""
+    unknown: int
+    """Those for an op, dtype, GPU, space or timing that the service does not know."""
+    message: str | None
+    """What is unknown about the first of those."""
+
+
+class RecordedMisses(Output):
+    misses: list[RecordedMiss]
+    """The most used first. Each m is that of a bucket."""
 
 
 def miss_routes(misses: Misses) -> APIRouter:

@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel
 
-from tilebook.service.schemas import Error
 from tilebook.service.web.dashboard import curves
 from tilebook.service.web.dashboard.candidates import candidates_of
 from tilebook.service.web.dashboard.schemas import (
@@ -17,6 +16,7 @@ from tilebook.service.web.dashboard.schemas import (
     ShapesQuery,
     TunedShapes,
 )
+from tilebook.service.web.refusals import Error
 from tilebook.service.web.routes.parameters import documented_parameters, read_parameters
 from tilebook.service.web.routes.routers import guarded_router
 from tilebook.tuner.books.book import Book

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Security
 from fastapi.security import HTTPBearer
 
-from tilebook.service.schemas import Error
+from tilebook.service.web.refusals import Error
 
 # This only gives the docs their Authorize button. `tilebook.service.web.access` does the checking.
 _BEARER = Security(HTTPBearer(auto_error=False, description="The service's token, if it has one"))

@@ -12,8 +12,8 @@ from tilebook.kernels.gpus import H100
 from tilebook.service.db import store, tables
 from tilebook.service.db.database import open_database
 from tilebook.service.jobs import tasks
+from tilebook.service.jobs.schemas import JobRequest
 from tilebook.service.jobs.specs import make_spec
-from tilebook.service.schemas import JobRequest
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.results import Trial
 from tilebook.tuner.ops import space_of

@@ -5,8 +5,8 @@ import pytest
 from support.servers import SMALL_MODEL
 from tilebook import InputError
 from tilebook.service import limits
+from tilebook.service.jobs.schemas import JobRequest
 from tilebook.service.jobs.specs import make_spec
-from tilebook.service.schemas import JobRequest
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.plans import plan_model
 

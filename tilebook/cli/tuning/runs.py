@@ -40,7 +40,7 @@ def run_on_service(request: dict[str, Any]) -> Report:
 def run_locally(request: dict[str, Any]) -> Report:
     url = database_url("tune without TILEBOOK_URL")
     from tilebook.service.db.database import open_database
-    from tilebook.service.schemas import JobRequest
+    from tilebook.service.jobs.schemas import JobRequest
     from tilebook.service.worker.local import LocalJob
 
     with open_database(url) as engine:

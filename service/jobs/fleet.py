@@ -1,16 +1,15 @@
-"""Which GPU types and workers exist. Heartbeats go by the database's clock, as the hosts' clocks may differ."""
+"""Which workers exist. Heartbeats go by the database's clock, as the hosts' clocks may differ."""
 
 import math
 import socket
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from tilebook.kernels.gpus import Gpu, register
 from tilebook.kernels.runtime.devices import Device
 from tilebook.service.db.database import lock_writes, upsert
-from tilebook.service.db.tables import gpus, workers
+from tilebook.service.db.tables import workers
 from tilebook.service.jobs.revision import kernels_revision
 
 HEARTBEAT_SECONDS = 1.0
@@ -35,16 +34,6 @@ class Worker:
     @property
     def is_present(self) -> bool:
         return self.silent_seconds < ABSENT_SECONDS
-
-
-def record_gpu(connection: sa.Connection, gpu: Gpu) -> None:
-    upsert(connection, gpus, asdict(gpu))
-
-
-def register_gpus(connection: sa.Connection) -> None:
-    """Makes the GPU types that workers and imported books have described known to this process."""
-    for row in connection.execute(gpus.select()).mappings():
-        register(Gpu(**row))
 
 
 def join(connection: sa.Connection, device: Device) -> bool:

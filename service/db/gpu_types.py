@@ -1,0 +1,19 @@
+"""The GPU types that workers and imported books have described."""
+
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from tilebook.kernels.gpus import Gpu, register
+from tilebook.service.db.database import upsert
+from tilebook.service.db.tables import gpus
+
+
+def record_gpu(connection: sa.Connection, gpu: Gpu) -> None:
+    upsert(connection, gpus, asdict(gpu))
+
+
+def register_gpus(connection: sa.Connection) -> None:
+    """Makes them known to this process."""
+    for row in connection.execute(gpus.select()).mappings():
+        register(Gpu(**row))
