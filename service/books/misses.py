@@ -4,9 +4,11 @@ import threading
 from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from itertools import islice
 
 import sqlalchemy as sa
 
+from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.schemas import RecordedMiss
 from tilebook.service.db.database import insert_into, lock_writes
@@ -14,11 +16,13 @@ from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import jobs, key_of, misses, results, tasks
 from tilebook.service.jobs import fleet
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.jobs.kernels import Kernels, lacking, own_kernels
 from tilebook.service.jobs.specs import JobSpec
+from tilebook.service.jobs.tasks import open_tasks
+from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.shipped import before_shipped
-from tilebook.tuner.ops import OPS, bucket_of, space_of
+from tilebook.tuner.ops import bucket_of, space_of
 
 # Storing them takes the interpreter from lookups, so a flood of new shapes is stored a part at a time.
 _STORED_PER_SWEEP = 500
@@ -84,7 +88,7 @@ class Misses:
 
     def _prune(self) -> None:
         """The database does the matching, since going through every miss here would hold up lookups."""
-        revisions = {space.revision for op in OPS.values() for space in op.spaces.values()}
+        revisions = set(own_kernels().values())
         same_key = (stored == missed for stored, missed in zip(key_of(results), key_of(misses), strict=True))
         query = sa.select(*key_of(misses)).where(sa.exists().where(*same_key, results.c.revision.in_(revisions)))
         with self._engine.connect() as connection:
@@ -96,27 +100,24 @@ class Misses:
 
     def _queue_most_used(self) -> None:
         with self._engine.connect() as connection:
-            present = (worker for worker in fleet.list_workers(connection) if worker.is_present)
-            workers = Counter(worker.gpu for worker in present if worker.revision == kernels_revision())
-            due = [gpu for gpu, count in workers.items() if _next_job(connection, gpu, count)]
+            workers: dict[str, list[Kernels]] = {}
+            for worker in fleet.list_workers(connection):
+                if worker.is_present:
+                    workers.setdefault(worker.gpu, []).append(worker.kernels)
+            due = [gpu for gpu in workers if _next_job(connection, gpu, workers[gpu])]
         for gpu in due:
             with self._engine.begin() as connection:
                 lock_writes(connection)
                 # Another web process may have queued them meanwhile.
                 if problems := _next_job(connection, gpu, workers[gpu]):
                     spec = JobSpec(problems, force=False, for_model=False, name=f"misses on {gpu}", priority="idle")
-                    tried = {"job_id": self._board.add(connection, spec, {}), "tried_revision": kernels_revision()}
-                    connection.execute(misses.update().where(_IS_KEY), [_key_values(p) | tried for p in problems])
+                    job_id = self._board.add(connection, spec, {})
+                    tried = [_key_values(each) | {"tried_revision": space_of(each).revision} for each in problems]
+                    connection.execute(misses.update().where(_IS_KEY).values(job_id=job_id), tried)
 
 
 def _key_values(problem: Problem) -> dict[str, object]:
     return {f"key_{name}": value for name, value in problem._asdict().items()}
-
-
-def _is_known() -> sa.ColumnElement[bool]:
-    """A web process of another release may have recorded kernels that this one lacks."""
-    kernels = [(op.name, space, dtype) for op in OPS.values() for space in op.spaces for dtype in op.dtypes]
-    return sa.tuple_(misses.c.op, misses.c.space, misses.c.dtype).in_(kernels)
 
 
 def _add(connection: sa.Connection, counts: Mapping[Problem, int]) -> None:
@@ -132,13 +133,26 @@ def _add(connection: sa.Connection, counts: Mapping[Problem, int]) -> None:
         connection.execute(misses.delete().where(sa.tuple_(*key_of(misses)).in_(least_used)))
 
 
-def _next_job(connection: sa.Connection, gpu: str, worker_count: int) -> list[Problem]:
-    """The most used misses that have not been tried, unless each worker has a job of them already."""
-    revision = kernels_revision()
-    open_jobs = sa.select(jobs.c.id).where(jobs.c.ending.is_(None), jobs.c.priority == "idle")
-    for_gpu = sa.exists().where(tasks.c.job_id == jobs.c.id, tasks.c.gpu == gpu)
-    if len(connection.execute(open_jobs.where(jobs.c.revision == revision, for_gpu)).all()) >= worker_count:
+def _next_job(connection: sa.Connection, gpu: str, workers: list[Kernels]) -> list[Problem]:
+    """The most used misses that these workers could try, unless each worker has a job of them already."""
+    queued = open_tasks(connection, tasks.c.gpu == gpu, jobs.c.ending.is_(None), jobs.c.priority == "idle")
+    in_reach = {task.job_id for task in queued if not all(lacking(task.kernels, has) for has in workers)}
+    own = own_kernels()
+    able = [has for has in workers if own.items() & has.items()]
+    if len(in_reach) >= len(able):
         return []
-    untried = sa.select(*key_of(misses)).where(misses.c.tried_revision.is_distinct_from(revision), _is_known())
-    query = untried.where(misses.c.gpu == gpu).order_by(*_MOST_USED_FIRST).limit(_PROBLEMS_PER_JOB)
-    return [Problem(*key) for key in connection.execute(query)]
+    shared = {kernel: revision for has in able for kernel, revision in own.items() & has.items()}
+    # The kernel's name, as `kernel_of` spells it.
+    revision = sa.case(shared, value=misses.c.op + " " + misses.c.space)
+    untried = sa.select(*key_of(misses)).where(revision != sa.func.coalesce(misses.c.tried_revision, ""))
+    query = untried.where(misses.c.gpu == gpu).order_by(*_MOST_USED_FIRST)
+    with connection.execute(query) as rows:
+        return list(islice(filter(_is_known, map(Problem._make, rows)), _PROBLEMS_PER_JOB))
+
+
+def _is_known(problem: Problem) -> bool:
+    """A web process of another release may have recorded a dtype or variant that this one lacks."""
+    try:
+        return make_problem(**problem._asdict()) == problem
+    except InputError:
+        return False

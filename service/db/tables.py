@@ -85,7 +85,7 @@ workers = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("gpu", sa.Text, nullable=False),
     sa.Column("host", sa.Text, nullable=False),
-    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("kernels", sa.JSON, nullable=False, server_default="{}"),  # those that it has
     sa.Column("gpu_in_use", sa.Boolean, nullable=False),
     sa.Column("seen_at", sa.DateTime(timezone=True)),  # null once the worker has left
 )
@@ -96,7 +96,6 @@ jobs = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("name", sa.Text),
     sa.Column("priority", sa.Text, nullable=False),
-    sa.Column("revision", sa.Text, nullable=False),
     sa.Column("force", sa.Boolean, nullable=False),
     sa.Column("for_model", sa.Boolean, nullable=False),
     sa.Column("skipped", sa.JSON, nullable=False),
@@ -109,19 +108,19 @@ jobs = sa.Table(
 )
 
 # The problems that one worker takes at once. Later jobs that want some of them share the task.
+# A row lasts until its task is done. Whether it waits, and where, is for DBOS to say, and its priority is its job's.
 tasks = sa.Table(
     "tasks",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("job_id", sa.ForeignKey(jobs.c.id), nullable=False, index=True),  # the job that queued it
     sa.Column("gpu", sa.Text, nullable=False),
-    sa.Column("revision", sa.Text, nullable=False),
-    sa.Column("priority", sa.Text, nullable=False),
+    sa.Column("kernels", sa.JSON, nullable=False, server_default="{}"),  # those that it needs
     sa.Column("workflow_id", sa.Text, nullable=False),  # DBOS's
-    sa.Column("holder", sa.Text),  # the id of the worker that has it, a space, and a word for that worker's process
-    sa.Column("deaths", sa.Integer, nullable=False, default=0),
-    sa.Column("started", sa.Boolean, nullable=False, default=False),
-    sa.Column("finished", sa.Boolean, nullable=False, default=False, index=True),
+    # Who may store its results, which has to be checked in their transaction: a worker's id, a space, and a word for
+    # that worker's process.
+    sa.Column("holder", sa.Text),
+    sa.Column("deaths", sa.Integer, nullable=False, default=0),  # DBOS would count orderly stops too
 )
 
 job_problems = sa.Table(
@@ -129,7 +128,7 @@ job_problems = sa.Table(
     metadata,
     sa.Column("job_id", sa.ForeignKey(jobs.c.id), primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("task_id", sa.ForeignKey(tasks.c.id), index=True),  # null if no task is to time it
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), index=True),  # null unless an open task has it
     *_key_columns(),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("result_id", sa.ForeignKey(results.c.id)),
@@ -156,7 +155,7 @@ misses = sa.Table(
     *_key_columns(),
     sa.Column("count", sa.BigInteger, nullable=False, index=True),
     sa.Column("seen_at", _Moment, nullable=False),
-    # A miss is queued once for each revision, so that one that fails does not come back for ever.
+    # A miss is queued once for each revision of its kernel, so that one that fails does not come back for ever.
     sa.Column("tried_revision", sa.Text),
     sa.Column("job_id", sa.ForeignKey(jobs.c.id)),
     sa.PrimaryKeyConstraint(*Problem._fields),

@@ -14,11 +14,11 @@ from tilebook.service.db.database import lock_writes
 from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs import dispatch, fleet
+from tilebook.service.jobs.kernels import Kernels, lacking, op_of
 from tilebook.service.jobs.queues import Queues
-from tilebook.service.jobs.revision import kernels_revision
 from tilebook.service.jobs.schemas import Job, JobResult
 from tilebook.service.jobs.specs import JobSpec
-from tilebook.service.jobs.tasks import end_job
+from tilebook.service.jobs.tasks import IS_PENDING, end_job, open_tasks
 from tilebook.tuner.books.problem import Problem
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class JobBoard:
         """Queues a job inside the caller's transaction. `reused` holds the ids of the results that it need not time."""
         lock_writes(connection)
         wanted = [problem for problem in spec.problems if problem not in reused]
-        queued = sum(dispatch.queue_depths(connection, kernels_revision()).values())
+        queued = dispatch.queued_problems(connection)
         if wanted and queued + len(wanted) > limits.MAX_QUEUED_PROBLEMS:
             raise QueueFullError(
                 f"{queued:,} problems are queued, and {len(wanted):,} more would pass the limit of "
@@ -67,7 +67,7 @@ class JobBoard:
             start = jobs.update().where(jobs.c.id == job_id, in_hand.where(tasks.c.holder.is_not(None)))
             connection.execute(start.values(started_at=datetime.now(UTC)))
         elif spec.for_model:  # a worker still has to choose the model's set of configs
-            dispatch.add_task(connection, self._queues, job_id, 0, spec.problems[0].gpu, spec.priority)
+            dispatch.add_task(connection, self._queues, job_id, 0, spec.problems, spec.priority)
         else:
             end_job(connection, job_id, "done")
         return job_id
@@ -110,7 +110,6 @@ def _job_row(job_id: str, spec: JobSpec) -> dict[str, Any]:
         "id": job_id,
         "name": spec.name,
         "priority": spec.priority,
-        "revision": kernels_revision(),
         "force": spec.force,
         "for_model": spec.for_model,
         "skipped": [layer.model_dump() for layer in spec.skipped],
@@ -142,23 +141,25 @@ def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
 
 
 def _open_status(connection: sa.Connection, row: sa.RowMapping) -> tuple[Any, str | None]:
-    gpus = sa.select(job_problems.c.gpu).where(job_problems.c.job_id == row["id"]).distinct()
+    pending = sa.select(job_problems.c.task_id).where(job_problems.c.job_id == row["id"], IS_PENDING)
     # With nothing pending, a worker has yet to choose the model's configs and end the job.
-    needed = set(connection.scalars(gpus.where(job_problems.c.status == "pending"))) or set(
-        connection.scalars(gpus.where(job_problems.c.position == 0))
-    )
+    ahead = open_tasks(connection, tasks.c.id.in_(pending)) or open_tasks(connection, dispatch.serving(row["id"]))
     present = [worker for worker in fleet.list_workers(connection) if worker.is_present]
-    waits = [wait for gpu in sorted(needed) if (wait := _wait_for(gpu, row["revision"], present))]
-    return "running" if row["started_at"] and len(waits) < len(needed) else "queued", "; ".join(waits) or None
+    waits = {_wait_for(task.gpu, task.kernels, present) for task in ahead}
+    return "running" if row["started_at"] and None in waits else "queued", "; ".join(
+        sorted(filter(None, waits))
+    ) or None
 
 
-def _wait_for(gpu: str, revision: str, present: list[fleet.Worker]) -> str | None:
-    """Why no worker can take the tasks for a GPU type."""
+def _wait_for(gpu: str, needs: Kernels, present: list[fleet.Worker]) -> str | None:
+    """Why no worker can take a task."""
     of_type = [worker for worker in present if worker.gpu == gpu]
-    fitting = [worker for worker in of_type if worker.revision == revision]
+    fitting = [worker for worker in of_type if not lacking(needs, worker.kernels)]
     if not of_type:
         return f"no worker fits this job: it waits for one with {gpu}"
     if not fitting:
-        theirs = " and ".join(sorted({worker.revision for worker in of_type}))
-        return f"no worker fits this job: it is for kernel revision {revision}, and those with {gpu} have {theirs}"
+        kernel = lacking(needs, of_type[0].kernels)[0]
+        theirs = " and ".join(sorted({worker.kernels.get(kernel, "none") for worker in of_type}))
+        wanted = f"{op_of(kernel)} at revision {needs[kernel]}"
+        return f"no worker fits this job: it needs {wanted}, and those with {gpu} have {theirs}"
     return f"something else is using every {gpu}" if all(worker.gpu_in_use for worker in fitting) else None

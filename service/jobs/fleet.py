@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from tilebook.kernels.runtime.devices import Device
 from tilebook.service.db.database import lock_writes, upsert
 from tilebook.service.db.tables import workers
-from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.jobs.kernels import Kernels, own_kernels
 
 HEARTBEAT_SECONDS = 1.0
 ABSENT_SECONDS = 5.0
@@ -25,7 +25,7 @@ class Worker:
     """The UUID of its GPU."""
     gpu: str
     host: str
-    revision: str
+    kernels: Kernels
     gpu_in_use: bool
     """Whether it is waiting for something else to get off its GPU."""
     silent_seconds: float
@@ -47,7 +47,7 @@ def join(connection: sa.Connection, device: Device) -> bool:
 
 
 def beat(connection: sa.Connection, device: Device, *, gpu_in_use: bool = False) -> None:
-    identity = {"id": device.uuid, "gpu": device.gpu.name, "host": socket.gethostname(), "revision": kernels_revision()}
+    identity = {"id": device.uuid, "gpu": device.gpu.name, "host": socket.gethostname(), "kernels": own_kernels()}
     upsert(connection, workers, identity | {"gpu_in_use": gpu_in_use, "seen_at": sa.func.now()})
 
 
@@ -63,7 +63,7 @@ def forget(connection: sa.Connection, worker_ids: list[str]) -> None:
 def list_workers(connection: sa.Connection) -> list[Worker]:
     query = sa.select(workers, sa.func.now().label("now")).order_by(workers.c.host, workers.c.id)
     return [
-        Worker(row.id, row.gpu, row.host, row.revision, row.gpu_in_use, _seconds_between(row.seen_at, row.now))
+        Worker(row.id, row.gpu, row.host, row.kernels, row.gpu_in_use, _seconds_between(row.seen_at, row.now))
         for row in connection.execute(query)
     ]
 

@@ -1,12 +1,15 @@
-"""What the web process and the workers must agree on to share DBOS's queues: one for each GPU type and revision."""
+"""How the web process and the workers share DBOS's queues: one for each GPU type and set of kernels."""
 
+import hashlib
+import json
 import logging
 import secrets
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
 
-from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.db.database import chunks
+from tilebook.service.jobs.kernels import Kernels, own_kernels
 
 WORKFLOW = "run_task"
 RANKS = {"high": 10, "normal": 100, "low": 1000, "idle": 10_000}
@@ -19,8 +22,8 @@ _VERSION = "1"
 _POLL_SECONDS = 0.1
 
 
-def _queue_name(gpu: str) -> str:
-    return f"gpu:{gpu}:{kernels_revision()}"
+def queue_name(gpu: str, kernels: Kernels) -> str:
+    return f"gpu:{gpu}:{hashlib.sha256(json.dumps(kernels, sort_keys=True).encode()).hexdigest()[:12]}"
 
 
 def _url(engine: sa.Engine) -> str:
@@ -33,6 +36,7 @@ class Queues:
     def __init__(self, engine: sa.Engine) -> None:
         logging.getLogger("dbos").setLevel(logging.WARNING)
         DBOS.migrate(_url(engine))
+        self._kernels = own_kernels()
         self._client = DBOSClient(
             system_database_engine=engine,
             application_name=_APPLICATION,
@@ -44,10 +48,23 @@ class Queues:
         """Returns the workflow's id. It takes effect when the caller commits, so a job never lacks its tasks."""
         workflow_id = f"{task_id}-{secrets.token_hex(4)}"
         options = EnqueueOptions(
-            workflow_name=WORKFLOW, queue_name=_queue_name(gpu), workflow_id=workflow_id, priority=RANKS[priority]
+            workflow_name=WORKFLOW,
+            queue_name=queue_name(gpu, self._kernels),
+            workflow_id=workflow_id,
+            priority=RANKS[priority],
         )
         self._client.enqueue_in_transaction(connection, options, task_id, workflow_id)
         return workflow_id
+
+    def waiting(self, workflow_ids: list[str]) -> dict[str, str | None]:
+        """The queue of each of these workflows that no worker has begun."""
+        return {
+            workflow.workflow_id: workflow.queue_name
+            for some in chunks(workflow_ids)
+            for workflow in self._client.list_workflows(
+                workflow_ids=list(some), status="ENQUEUED", load_input=False, load_output=False
+            )
+        }
 
     def withdraw(self, workflow_ids: list[str]) -> None:
         if workflow_ids:
@@ -66,9 +83,10 @@ def listen(engine: sa.Engine, worker_id: str, gpu: str) -> None:
             log_level="WARNING",
         )
     )
-    DBOS.listen_queues([_queue_name(gpu)])
+    queue = queue_name(gpu, own_kernels())
+    DBOS.listen_queues([queue])
     DBOS.launch()
-    DBOS.register_queue(_queue_name(gpu), worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
+    DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
 
 
 def recover(worker_ids: list[str]) -> bool:

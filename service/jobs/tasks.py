@@ -4,16 +4,16 @@ Whatever changes something here needs the caller to hold `lock_writes`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from tilebook.service.db import store
-from tilebook.service.db.tables import job_problems, jobs, key_of, tasks
+from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
+from tilebook.service.jobs.kernels import Kernels, lacking, own_kernels
 from tilebook.service.jobs.queues import RANKS, Queues
-from tilebook.service.jobs.revision import kernels_revision
 from tilebook.service.jobs.schemas import Ending, JobPriority
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure
@@ -24,27 +24,43 @@ IS_PENDING = job_problems.c.status == "pending"
 @dataclass(frozen=True)
 class Task:
     id: str
+    job_id: str
     gpu: str
+    kernels: Kernels
     priority: JobPriority
-    holder: str
+    workflow_id: str
+    holder: str | None
     """The worker process that has taken it."""
     deaths: int
     """How many workers took this task and neither finished it nor gave it back."""
 
 
+def open_tasks(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Task]:
+    """In the order of a queue. The conditions may be about a task, or about the job that queued it."""
+    query = sa.select(tasks, jobs.c.priority).join_from(tasks, jobs).where(*conditions)
+    order = sa.case(RANKS, value=jobs.c.priority), jobs.c.created_at, tasks.c.id
+    return [Task(**row) for row in connection.execute(query.order_by(*order)).mappings()]
+
+
+def doable(connection: sa.Connection, gpu: str) -> list[Task]:
+    """The open tasks for a GPU type that this installation has the kernels for."""
+    own = own_kernels()
+    return [task for task in open_tasks(connection, tasks.c.gpu == gpu) if not lacking(task.kernels, own)]
+
+
 def take(connection: sa.Connection, task_id: str, workflow_id: str, holder: str) -> Task | None:
     """None if the task has been withdrawn, or has moved to another workflow. Taking it twice changes nothing."""
     this_task = tasks.c.id == task_id
-    row = connection.execute(tasks.select().where(this_task, tasks.c.workflow_id == workflow_id)).first()
-    if row is None or row.finished:
+    if not (found := open_tasks(connection, this_task, tasks.c.workflow_id == workflow_id)):
         return None
-    deaths = row.deaths + (row.holder not in (None, holder))
-    connection.execute(tasks.update().where(this_task).values(started=True, holder=holder, deaths=deaths))
+    [task] = found
+    deaths = task.deaths + (task.holder not in (None, holder))
+    connection.execute(tasks.update().where(this_task).values(holder=holder, deaths=deaths))
     served = sa.select(job_problems.c.job_id).where(job_problems.c.task_id == task_id, IS_PENDING)
     start = jobs.update().where(jobs.c.ending.is_(None), jobs.c.started_at.is_(None))
-    start = start.where(jobs.c.id.in_(served) | (jobs.c.id == row.job_id))
+    start = start.where(jobs.c.id.in_(served) | (jobs.c.id == task.job_id))
     connection.execute(start.values(started_at=datetime.now(UTC)))
-    return Task(task_id, row.gpu, row.priority, holder, deaths)
+    return replace(task, holder=holder, deaths=deaths)
 
 
 def holds(connection: sa.Connection, task: Task) -> bool:
@@ -58,13 +74,28 @@ def give_back(connection: sa.Connection, task: Task) -> None:
 
 def hand_on(connection: sa.Connection, queues: Queues, task: Task) -> None:
     """Queues the task again, for any worker, while this one's workflow still runs."""
-    if holds(connection, task):
-        workflow_id = queues.enqueue(connection, task.id, task.gpu, task.priority)
-        connection.execute(tasks.update().where(_is_held(task)).values(holder=None, workflow_id=workflow_id))
+    requeue(connection, queues, task)
+    give_back(connection, task)
+
+
+def requeue(connection: sa.Connection, queues: Queues, task: Task) -> bool:
+    """Gives the task a new workflow in this installation's queue, unless it has moved on since it was read."""
+    unchanged = _is_held(task) & (tasks.c.workflow_id == task.workflow_id)
+    if not connection.scalar(sa.select(sa.exists().where(unchanged))):
+        return False
+    workflow_id = queues.enqueue(connection, task.id, task.gpu, task.priority)
+    connection.execute(tasks.update().where(unchanged).values(workflow_id=workflow_id))
+    return True
 
 
 def finish(connection: sa.Connection, task: Task) -> None:
-    connection.execute(tasks.update().where(_is_held(task)).values(holder=None, finished=True))
+    if holds(connection, task):
+        remove(connection, [task.id])
+
+
+def remove(connection: sa.Connection, task_ids: Sequence[str]) -> None:
+    connection.execute(job_problems.update().where(job_problems.c.task_id.in_(task_ids)).values(task_id=None))
+    connection.execute(tasks.delete().where(tasks.c.id.in_(task_ids)))
 
 
 def _is_held(task: Task) -> sa.ColumnElement[bool]:
@@ -79,10 +110,7 @@ def pending_problems(connection: sa.Connection, task: Task) -> list[Problem]:
 
 def next_in_line(connection: sa.Connection, gpu: str, count: int) -> list[str]:
     """The ids of the tasks that the workers of a GPU type will take next, as far as can be told now."""
-    query = sa.select(tasks.c.id).join_from(tasks, jobs).where(~tasks.c.finished, tasks.c.holder.is_(None))
-    query = query.where(tasks.c.gpu == gpu, tasks.c.revision == kernels_revision())
-    order = sa.case(RANKS, value=tasks.c.priority), jobs.c.created_at, tasks.c.id
-    return list(connection.scalars(query.order_by(*order).limit(count)))
+    return [task.id for task in doable(connection, gpu) if task.holder is None][:count]
 
 
 def waiting_problems(connection: sa.Connection, task_id: str) -> list[Problem]:
@@ -135,18 +163,21 @@ def _storable(reason: str) -> str:
     return reason.replace("\0", "")
 
 
-def complete_jobs(connection: sa.Connection) -> dict[str, bool]:
-    """The open jobs that have nothing pending, and whether each is for a model."""
+def complete_jobs(connection: sa.Connection, task: Task) -> dict[str, bool]:
+    """The open jobs of a task that have nothing pending, and whether each is for a model."""
     pending = sa.exists().where(job_problems.c.job_id == jobs.c.id, IS_PENDING)
+    served = sa.select(job_problems.c.job_id).where(job_problems.c.task_id == task.id).correlate(None)
     query = sa.select(jobs.c.id, jobs.c.for_model).where(jobs.c.ending.is_(None), ~pending)
-    return dict(connection.execute(query.where(jobs.c.revision == kernels_revision())).all())
+    return dict(connection.execute(query.where(jobs.c.id.in_(served) | (jobs.c.id == task.job_id))).all())
 
 
-def solved_problems(connection: sa.Connection, job_id: str) -> dict[Problem, int]:
-    """The job's problems that have a result, with their positions."""
-    query = sa.select(job_problems.c.position, *key_of(job_problems)).order_by(job_problems.c.position)
-    rows = connection.execute(query.where(job_problems.c.job_id == job_id, job_problems.c.result_id.is_not(None)))
-    return {Problem(*key): position for position, *key in rows}
+def solved_problems(connection: sa.Connection, job_id: str) -> dict[Problem, tuple[int, str]]:
+    """The job's problems that have a result, each with its position and that result's revision."""
+    query = sa.select(job_problems.c.position, results.c.revision, *key_of(job_problems)).join_from(
+        job_problems, results
+    )
+    rows = connection.execute(query.where(job_problems.c.job_id == job_id).order_by(job_problems.c.position))
+    return {Problem(*key): (position, revision) for position, revision, *key in rows}
 
 
 def relink_results(connection: sa.Connection, job_id: str, result_ids: Mapping[int, int]) -> None:

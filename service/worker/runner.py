@@ -15,9 +15,11 @@ from tilebook.kernels.errors import TilebookError
 from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import cause_of, lock_writes
 from tilebook.service.jobs import tasks
+from tilebook.service.jobs.kernels import kernel_of, own_kernels
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.tasks import Task
 from tilebook.service.worker import gpu_load
+from tilebook.service.worker.adoption import Adopter
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
@@ -52,6 +54,7 @@ class Runner:
         self._stop = stop
         self._bench = Bench(tuner, engine)
         self._queues = Queues(engine)
+        self._adopter = Adopter(engine, self._queues, tuner.device.gpu.name)
         self._holder = f"{tuner.device.uuid} {secrets.token_hex(4)}"
         self._busy = threading.Lock()
         self._in_hand: tuple[Task, deque[Problem]] | None = None
@@ -86,6 +89,10 @@ class Runner:
             with suppress(IndexError):
                 if remaining[0] not in wanted:
                     self._tuner.interrupt()
+
+    def adopt_tasks(self) -> None:
+        if not self.gpu_in_use:
+            self._adopter.adopt(idle=not self._busy.locked())
 
     def wind_down(self) -> None:
         """Returns once no task is running. `stop` must be set."""
@@ -192,12 +199,14 @@ class Runner:
     def _end_complete_jobs(self, task: Task) -> None:
         with self._engine.connect() as connection:
             gpu_types.register_gpus(connection)
-            complete = tasks.complete_jobs(connection)
+            complete = tasks.complete_jobs(connection, task)
         for job_id, for_model in complete.items():
             with self._engine.connect() as connection:
-                positions = tasks.solved_problems(connection, job_id)
+                solved, own = tasks.solved_problems(connection, job_id), own_kernels()
+            # Other workers may have timed some with kernels that this one lacks. Those keep their fastest configs.
+            positions = {each: at for each, (at, revision) in solved.items() if own.get(kernel_of(each)) == revision}
             changed: list[Result] = []
-            failure = None if positions else "every problem failed"
+            failure = None if solved else "every problem failed"
             try:
                 if for_model and positions:
                     changed = self._consolidated(task, list(positions))

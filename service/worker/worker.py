@@ -16,7 +16,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from tilebook.kernels.runtime.devices import Device
 from tilebook.service.db.database import cause_of, open_database
 from tilebook.service.jobs import fleet, queues
-from tilebook.service.jobs.revision import kernels_revision
 from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.service.worker.runner import Runner
 from tilebook.tuner.search.tuner import Tuner
@@ -106,7 +105,7 @@ class _Worker:
 
         try:
             queues.listen(self._engine, device.uuid, device.gpu.name)
-            logger.info("Worker ready on GPU %d, %s, revision %s", device.index, device.gpu.name, kernels_revision())
+            logger.info("Worker ready on GPU %d, %s", device.index, device.gpu.name)
             self._watch()
         finally:
             self._stop.set()
@@ -124,6 +123,7 @@ class _Worker:
                 if time.monotonic() - self._beat_at >= fleet.HEARTBEAT_SECONDS:
                     self._beat()
                     self._recover_from_the_dead()
+                    self._runner.adopt_tasks()
                 self._runner.interrupt_if_unwanted()
             except SQLAlchemyError as error:
                 if not failing:

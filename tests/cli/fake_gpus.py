@@ -2,7 +2,7 @@
 
 FAKE_GPU names their type. Tuning ends the process at FAKE_FATAL_M, raises at FAKE_BROKEN_M and fails at FAKE_FAILING_M.
 FAKE_REVISION, FAKE_HOST and FAKE_DEAD_SECONDS replace the kernels' revision, the host's name and a worker's time-out.
-FAKE_ROUTED adds the op of `support.routed`.
+FAKE_REVISED names the only ops that get that revision. FAKE_ROUTED adds the op of `support.routed`.
 """
 
 import os
@@ -19,7 +19,6 @@ from support.routed import ROUTED
 from tilebook.kernels import gpus
 from tilebook.kernels.errors import CudaError
 from tilebook.kernels.runtime import devices
-from tilebook.service.jobs import revision
 from tilebook.service.worker import supervisor
 from tilebook.tuner.books import keys
 from tilebook.tuner.books.results import Failure
@@ -73,7 +72,9 @@ if __name__ == "__main__":
     if "FAKE_ROUTED" in os.environ:
         OPS[ROUTED.name] = ROUTED
     if "FAKE_REVISION" in os.environ:
-        revision.kernels_revision = lambda: os.environ["FAKE_REVISION"]
+        for op in os.environ.get("FAKE_REVISED", ",".join(OPS)).split(","):
+            for space in OPS[op].spaces.values():
+                type(space).revision = os.environ["FAKE_REVISION"]
     if "FAKE_HOST" in os.environ:
         socket.gethostname = lambda: os.environ["FAKE_HOST"]
     if "FAKE_DEAD_SECONDS" in os.environ:

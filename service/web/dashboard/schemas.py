@@ -104,7 +104,9 @@ class WorkerView(Output):
     job: str | None
     """The name, or else the id, of the job that queued its task."""
     same_revision: bool
-    """Whether it has this web process's kernels. If not, it takes none of its jobs."""
+    """Whether it has all of this web process's kernels."""
+    other_ops: list[str]
+    """The ops that it lacks, or has at another revision. It takes this web process's tasks for all the rest."""
     silent_seconds: float | None
     """Since its last heartbeat. Null once it has stopped."""
 

@@ -6,14 +6,15 @@ import sqlalchemy as sa
 
 from tilebook.service.db.tables import jobs, tasks
 from tilebook.service.jobs import fleet
-from tilebook.service.jobs.revision import kernels_revision
+from tilebook.service.jobs.kernels import lacking, op_of, own_kernels
 from tilebook.service.web.dashboard.schemas import WorkerState, WorkerView
 
 
 def worker_views(connection: sa.Connection) -> list[WorkerView]:
     held = sa.select(tasks.c.holder, sa.func.coalesce(jobs.c.name, jobs.c.id)).join_from(tasks, jobs)
-    rows = connection.execute(held.where(~tasks.c.finished, tasks.c.holder.is_not(None)))
+    rows = connection.execute(held.where(tasks.c.holder.is_not(None)))
     job_of = {holder.partition(" ")[0]: job for holder, job in rows}
+    own = own_kernels()
     return [
         WorkerView(
             id=worker.id,
@@ -21,7 +22,8 @@ def worker_views(connection: sa.Connection) -> list[WorkerView]:
             host=worker.host,
             state=_state(worker, worker.id in job_of),
             job=job_of.get(worker.id) if worker.is_present else None,
-            same_revision=worker.revision == kernels_revision(),
+            same_revision=not lacking(own, worker.kernels),
+            other_ops=sorted(set(map(op_of, lacking(own, worker.kernels)))),
             silent_seconds=worker.silent_seconds if math.isfinite(worker.silent_seconds) else None,
         )
         for worker in fleet.list_workers(connection)

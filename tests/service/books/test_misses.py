@@ -79,11 +79,11 @@ def test_a_miss_that_fails_is_not_tried_again(site, server):
     assert site.timed.count(f"gemm {FAILING_M}x312x512") == 1
 
 
-def test_eight_ranks_make_one_task_and_agree_on_their_book_through_a_retune(site, server):
+def test_eight_ranks_make_one_job_and_agree_on_their_book_through_a_retune(site, server):
     site.add(result_for(gemm(1, 320)))
     book_id = server.client.publish().id
     other = site.serve()
-    tasks = site.count(tables.tasks)
+    jobs = site.count(tables.jobs)
 
     def rank(number):
         client = (server, other)[number % 2].client
@@ -94,7 +94,7 @@ def test_eight_ranks_make_one_task_and_agree_on_their_book_through_a_retune(site
     with ThreadPoolExecutor(8) as pool:
         before = set(pool.map(rank, range(8)))
         wait_until_measured(server, gemm(48, 320))
-        assert (site.count(tables.tasks) - tasks, site.timed.count("gemm 48x320x512")) == (1, 1)
+        assert (site.count(tables.jobs) - jobs, site.timed.count("gemm 48x320x512")) == (1, 1)
         assert server.tune({"m": 1, "n": 320, "k": 512}, force=True).timed == 1
         assert len(before | set(pool.map(rank, range(8)))) == 1
 

@@ -9,7 +9,7 @@ function row(worker) {
     worker.job && `Tuning ${worker.job}`,
     worker.state === "waiting" && "Something else is using its GPU",
     worker.state === "absent" && `Silent for ${duration(worker.silent_seconds)}`,
-    !worker.same_revision && "It has other kernels, so it takes no jobs from here",
+    !worker.same_revision && `It has other kernels for ${worker.other_ops.join(", ")}, so it tunes none of those`,
     worker.id,
   ];
   return html(
