@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -74,12 +75,13 @@ class Book:
     def parsed(self, entry: Entry, config_type: type[Config]) -> Config | None:
         """The config of one of this book's entries, or None if the kernel has no such fields. Each is parsed once."""
         key = id(entry.config), config_type  # the book keeps its configs alive, so their ids are not reused
-        if key not in self._parsed:
-            try:
-                self._parsed[key] = config_type.from_fields(entry.config)
-            except InputError:
-                self._parsed[key] = None
-        return self._parsed[key]
+        try:
+            return self._parsed[key]
+        except KeyError:
+            config = None
+        with suppress(InputError):
+            config = config_type.from_fields(entry.config)
+        return self._parsed.setdefault(key, config)
 
     def has_kin(self, problem: Problem) -> bool:
         """Whether any entry could answer the problem."""

@@ -65,7 +65,7 @@ def problem_maker(
     variant: str | None,
 ) -> Callable[[int, int, int | None], Problem]:
     """`make_problem` in two steps, for the many problems of a batch that differ only in m, n and k."""
-    groups = _within("groups", 1 if groups is None else groups, MAX_GROUPS)
+    groups = 1 if groups is None else _within("groups", groups, MAX_GROUPS)
     record = op_named(op or ("gemm_masked" if groups > 1 else "gemm"))
     name, uses_k, check = record.name, record.uses_k, record.check
     if groups > 1 and not record.grouped:
@@ -77,11 +77,11 @@ def problem_maker(
     cap = target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms)
     rest = (
         groups,
-        _one_of("dtype", dtype, record.dtypes, name),
+        _one_of("dtype", dtype, record.dtypes, name) if dtype else record.dtypes[0],
         target.name,
         cap if record.obeys_cap else target.num_sms,  # an op that ignores the cap has one result for all caps
-        _one_of("space", space, spaces, f"{name} on {target.name}"),
-        _one_of("timing", timing, TIMINGS, name),
+        _one_of("space", space, spaces, f"{name} on {target.name}") if space else spaces[0],
+        _one_of("timing", timing, TIMINGS, name) if timing else TIMINGS[0],
         checked_variant(variant or "", record.variant, name) if variant or record.variant else "",
     )
 
@@ -120,7 +120,7 @@ def foreign_problem(fields: Mapping[str, Any]) -> Problem:
         gpu=target.name,
         num_sms=_within("num_sms", given.get("num_sms", target.num_sms), target.num_sms),
         space=given["space"],
-        timing=_one_of("timing", given.get("timing"), TIMINGS, op),
+        timing=_one_of("timing", given.get("timing", TIMINGS[0]), TIMINGS, op),
         variant=variant_of(**pairs_of(given.get("variant", ""))),
     )
 
@@ -144,9 +144,7 @@ def _within(field: str, value: int, limit: int) -> int:
     return value
 
 
-def _one_of(field: str, value: str | None, choices: tuple[str, ...], subject: str) -> str:
-    if not value:
-        return choices[0]
+def _one_of(field: str, value: str, choices: tuple[str, ...], subject: str) -> str:
     if value not in choices:
         raise InputError(field, f"{subject} takes {' or '.join(choices)}, not {value[:80]!r}")
     return value

@@ -82,7 +82,8 @@ def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy
             if fields is None and revision != space.revision:
                 fields = dict(entry.config)  # it ran on the caller's kernel, whose rules are not this one's
             if fields is not None:
-                return Answer._make((problem, fields, "measured", revision, entry.time_us, entry.baseline_us))
+                found = problem, fields, "measured", revision, entry.time_us, entry.baseline_us
+                return tuple.__new__(Answer, found)  # half the time of `_make`
     if related := [book for book in books if book.has_kin(problem)]:
         for source, book, entry in _borrowed(problem, related, revision):
             if (fields := _if_legal(space, book, entry, problem)) is not None:
