@@ -48,7 +48,7 @@ def test_a_wheel_holds_all_that_the_client_needs(tmp_path, write_book, shipped_f
     for file in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(TESTS.parent / file, source)
     book = write_book(make_problem(128, 512, 256, gpu="h100"), ship=True)
-    shutil.copytree(shipped_folder, source / "tuner" / "shipped", dirs_exist_ok=True)
+    shutil.copytree(shipped_folder, source / "tuner" / "books" / "shipped", dirs_exist_ok=True)
     build("sdist", source)
     shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path)
     build("wheel", *tmp_path.glob("tilebook-*/"))
