@@ -74,9 +74,7 @@ def _run_anew(
         return call.outputs
     # Past the sizes that a key can hold, the best config has long settled.
     sizes = min(call.m, MAX_M), min(call.n, MAX_N), min(call.k, MAX_K), call.groups
-    choice = picker.pick(
-        call.op, *sizes, dtype=call.dtype, device=call.device, chained=call.chained, variant=call.variant
-    )
+    choice = picker.pick(call.op, *sizes, call.variant, dtype=call.dtype, device=call.device, chained=call.chained)
     problem = choice.problem
     pending = hold_back(call.launch, choice.config, problem.num_sms)
     if not choice.kernel_set.holds(call.op, pending.build):  # as for rows that are not aligned

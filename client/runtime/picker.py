@@ -44,14 +44,16 @@ def pick(
     n: int,
     k: int = 0,
     groups: int = 1,
+    variant: str = "",
+    /,
     *,
     dtype: str,
     device: torch.device,
     chained: bool,
-    variant: str = "",
 ) -> Choice:
     """Counts the call if it is a miss."""
-    key = op, m, n, k, groups, dtype, device, chained, variant, cap.override
+    # Most ops have no variant, and so do not pay for hashing one.
+    key = (op, variant) if variant else op, m, n, k, groups, dtype, device, chained, cap.override
     try:
         choice: Choice = session.active.choices[key]
     except KeyError:
@@ -60,8 +62,9 @@ def pick(
     return choice
 
 
-def _choose(key: tuple[str, int, int, int, int, str, torch.device, bool, str, int | None]) -> Choice:
-    op, m, n, k, groups, dtype, device, chained, variant, override = key
+def _choose(key: tuple[str | tuple[str, str], int, int, int, int, str, torch.device, bool, int | None]) -> Choice:
+    name, m, n, k, groups, dtype, device, chained, override = key
+    op, variant = (name, "") if isinstance(name, str) else name
     current = session.current()
     kernel_set = current.kernel_set(device)
     gpu, space, timing = kernel_set.gpu, kernel_set.space, "chained" if chained else "plain"
