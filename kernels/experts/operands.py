@@ -1,27 +1,69 @@
-"""Checks the tensors of an expert layer, under the names that its caller knows them by."""
+"""The tensors of one call of an expert layer, checked under the names that its caller knows them by."""
+
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.sizes import MAX_BLOCKS, MAX_EXPERTS, MAX_SIDE, Sizes
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import check_device, check_tensor, check_vector_rows, gpu_of
 
-_FP8, _FP32 = (torch.float8_e4m3fn,), (torch.float32,)
+_FP8, _FP32, _BF16 = (torch.float8_e4m3fn,), (torch.float32,), (torch.bfloat16,)
+
+
+class Operands(NamedTuple):
+    x: Tensor
+    expert_ids: Tensor
+    expert_weights: Tensor
+    gate_up: Tensor
+    gate_up_scales: Tensor
+    down: Tensor
+    down_scales: Tensor
+    out: Tensor
+    expert_map: Tensor | None = None
+    """int32: this GPU's number for each of the router's ids, or -1."""
+
+    @property
+    def sizes(self) -> Sizes:
+        (tokens, top_k), (experts, hidden, width) = self.expert_ids.shape, self.down.shape
+        return Sizes(tokens, top_k, experts, hidden, width)
+
+
+class Router(NamedTuple):
+    """With one of these, a layer writes its `expert_ids` (int32) and `expert_weights` (fp32) itself."""
+
+    rule: Rule
+    logits: Tensor
+    """[tokens, total] in bf16 or fp32, or with `is_gate` the bf16 weights [total, hidden] that give them."""
+    bias: Tensor | None = None
+    is_gate: bool = False
+    narrow: bool = True
+    """Whether a gate's logits are rounded to bf16."""
+
+    @property
+    def total(self) -> int:
+        return self.logits.shape[not self.is_gate]
 
 
 def check_operands(
-    x: torch.Tensor,
-    expert_ids: torch.Tensor,
-    expert_weights: torch.Tensor,
-    gate_up: torch.Tensor,
-    gate_up_scales: torch.Tensor,
-    down: torch.Tensor,
-    down_scales: torch.Tensor,
-) -> None:
+    x: Tensor,
+    expert_ids: Tensor,
+    expert_weights: Tensor,
+    gate_up: Tensor,
+    gate_up_scales: Tensor,
+    down: Tensor,
+    down_scales: Tensor,
+    out: Tensor | None = None,
+    expert_map: Tensor | None = None,
+) -> Operands:
+    """Allocates the output if there is none, and copies a routing that is not dense. Scales may have any strides."""
     device = check_device("x", x)
     if not (gpu := gpu_of(device)).has_fp8:
         raise InputError("x", f"is on {gpu.name}, which has no fp8 tensor cores")
-    check_tensor("x", x, device, (torch.bfloat16,))
+    check_tensor("x", x, device, _BF16)
     if x.dim() != 2 or not _whole_blocks(x.shape[1]):
         raise InputError("x", f"must be [tokens, hidden], hidden a multiple of {SCALE_BLOCK}, not {list(x.shape)}")
     tokens, hidden = x.shape
@@ -30,18 +72,31 @@ def check_operands(
     if expert_ids.dim() != 2 or expert_ids.shape[0] != tokens or expert_ids.shape[1] == 0:
         raise InputError("expert_ids", f"must be [{tokens}, top_k], top_k at least 1, not {list(expert_ids.shape)}")
     check_tensor("expert_weights", expert_weights, device, (torch.bfloat16, torch.float32), expert_ids.shape)
+    if expert_map is not None:
+        check_tensor("expert_map", expert_map, device, (torch.int32,))
+        if expert_map.dim() != 1 or not expert_map.is_contiguous():
+            raise InputError("expert_map", f"must be a dense vector, not {list(expert_map.shape)}")
 
     check_tensor("down", down, device, _FP8)
     if down.dim() != 3 or down.shape[0] == 0 or down.shape[1] != hidden or not _whole_blocks(down.shape[2]):
         expected = f"[experts, {hidden}, width], width a multiple of {SCALE_BLOCK}"
         raise InputError("down", f"must be {expected}, not {list(down.shape)}")
     groups, _, width = down.shape
+    if groups > MAX_EXPERTS or max(hidden, width) > MAX_SIDE:
+        raise InputError("down", f"may have {MAX_EXPERTS:,} experts, and sides of {MAX_SIDE:,}, at most")
     hidden_blocks, width_blocks = hidden // SCALE_BLOCK, width // SCALE_BLOCK
+    if (slots := expert_ids.numel()) > (most := MAX_BLOCKS // max(hidden_blocks, width_blocks)):
+        raise InputError("expert_ids", f"may hold {most:,} choices for a layer of this size, not {slots:,}")
     check_tensor("down_scales", down_scales, device, _FP32, (groups, hidden_blocks, width_blocks))
     check_tensor("gate_up", gate_up, device, _FP8, (groups, 2 * width, hidden))
     check_tensor("gate_up_scales", gate_up_scales, device, _FP32, (groups, 2 * width_blocks, hidden_blocks))
-    for name, tensor in ("x", x), ("gate_up", gate_up), ("down", down):
+    if out is None:
+        out = x.new_empty(x.shape)
+    check_tensor("out", out, device, _BF16, x.shape)
+    for name, tensor in ("x", x), ("gate_up", gate_up), ("down", down), ("out", out):
         check_vector_rows(name, tensor)
+    routing = expert_ids.contiguous(), expert_weights.contiguous()
+    return Operands(x, *routing, gate_up, gate_up_scales, down, down_scales, out, expert_map)
 
 
 def _whole_blocks(size: int) -> bool:

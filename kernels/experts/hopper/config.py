@@ -1,0 +1,70 @@
+"""The Hopper expert layer's config, what follows from it, and which configs are legal."""
+
+from dataclasses import dataclass
+
+from tilebook.kernels.config import Config
+from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES
+from tilebook.kernels.sizes import SCALE_BLOCK
+
+MAX_SPLIT_K = 16
+
+# By block_m: the registers of a thread at the launch, and of math and loading threads after trading them. Small tiles
+# trade none, and leave room on the SM for the kernels in front and behind.
+_REGISTERS = {16: (96, 0, 0), 32: (112, 0, 0), 64: (168, 208, 88), 128: (168, 224, 56)}
+BLOCK_MS = tuple(_REGISTERS)
+_JOB_BYTES = 4 * 64
+
+
+@dataclass(frozen=True)
+class HopperExpertsConfig(Config):
+    block_m: int
+    """The most rows of a tile, in both GEMMs. A tile with fewer costs less."""
+    split_k: int = 1
+    """The jobs that share the k range of a tile of the first GEMM."""
+    span: int = 1
+    """The weight rows in a job of the second GEMM, in units of 256."""
+    ahead_kb: int = 0
+    """How much of each of the first eight experts' weights sets out for L2 while the slots are placed."""
+    depth: int = 6
+    """The most stages whose weights a CTA has on their way at one time."""
+
+    def __str__(self) -> str:
+        options = ("k", self.split_k, 1), ("x", self.span, 1), ("ahead", self.ahead_kb, 0)
+        return " ".join([f"{self.block_m} rows d{self.depth}", *(f"{tag}{value}" for tag, value, plain in options if value > plain)])
+
+    @property
+    def registers(self) -> tuple[int, int, int]:
+        return _REGISTERS[self.block_m]
+
+    @property
+    def may_split(self) -> bool:
+        """Beside larger tiles, the warp that adds the parts up would have too few registers."""
+        return self.block_m <= 64
+
+    # cuda/layout.cuh lays these bytes out.
+
+    @property
+    def stages(self) -> int:
+        return (MAX_SMEM_BYTES - self._fixed_bytes) // self._stage_bytes
+
+    @property
+    def smem_bytes(self) -> int:
+        return self._fixed_bytes + self.stages * self._stage_bytes
+
+    @property
+    def _fixed_bytes(self) -> int:
+        return self.block_m * 2 * SCALE_BLOCK + _JOB_BYTES
+
+    @property
+    def _stage_bytes(self) -> int:
+        return (2 * SCALE_BLOCK + self.block_m) * SCALE_BLOCK + 4 * self.block_m + 16 + 24
+
+    def fault(self) -> str | None:
+        """Why the kernel cannot run this config, or None. No config is illegal for a shape or a cap."""
+        if self.block_m not in _REGISTERS:
+            return f"block_m must be one of {', '.join(map(str, _REGISTERS))}"
+        if not 1 <= self.split_k <= (MAX_SPLIT_K if self.may_split else 1):
+            return f"split_k must be from 1 to {MAX_SPLIT_K}, and 1 with a block_m above 64"
+        if not (1 <= self.span <= 64 and 0 <= self.ahead_kb <= 4096 and 1 <= self.depth <= 6):
+            return "span must be from 1 to 64, ahead_kb from 0 to 4096, and depth from 1 to 6"
+        return None

@@ -1,0 +1,84 @@
+// An expert layer's last kernel. It sums each token's weighted rows in fp32, in the order of its slots.
+#include "layer.cuh"
+
+// launch.py packs this struct.
+struct Arguments {
+  char* scratch;
+  const void* weights;
+  uint4* out;
+  i64 out_row_vectors;
+  int narrow_weights, unused;
+  Layer layer;
+};
+
+constexpr int AT_ONCE = 8;  // the top-k of most models
+
+// Four neighbouring lanes each hold one pair of columns of four vectors, and each ends with one whole vector.
+DEVICE uint4 trade_pairs(u32 (&pairs)[4]) {
+#pragma unroll
+  for (int distance = 1; distance <= 2; distance *= 2) {
+    const bool upper = ptx::lane() & distance;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (i & distance) continue;
+      const u32 theirs = __shfl_xor_sync(ptx::ALL_LANES, upper ? pairs[i] : pairs[i + distance], distance);
+      if (upper) pairs[i] = theirs;
+      else pairs[i + distance] = theirs;
+    }
+  }
+  return {pairs[0], pairs[1], pairs[2], pairs[3]};
+}
+
+// A warp takes one pair of blocks of one token. Without the bound, ptxas would save registers by loading rows in turn.
+extern "C" __global__ void __launch_bounds__(THREADS, 8)
+tilebook_combine_experts(const __grid_constant__ Arguments args) {
+  const Layer& layer = args.layer;
+  const Scratch scratch{args.scratch, layer};
+  ptx::let_next_kernel_start();
+  const u32 piece = blockIdx.x * (THREADS / 32) + ptx::warp(), token = piece / layer.pairs();
+  const u32 pair = piece - token * layer.pairs();
+  if (token >= layer.tokens) return;
+
+  const u32 stride = 32 * layer.pairs();
+  const uint4* column = scratch.rows(0) + 32 * pair + ptx::lane();
+  float sums[8] = {};
+  for (int first = 0; first < layer.top_k; first += AT_ONCE) {
+    // The kernel in front lets this one start only once all before it have ended, so the routing needs no wait.
+    int own_row = -1;
+    float own_weight = 0;
+    if (const int choice = first + ptx::lane() % AT_ONCE; choice < layer.top_k) {
+      const int slot = token * layer.top_k + choice;
+      own_row = __ldcg(scratch.slot_rows() + slot);
+      own_weight = args.narrow_weights ? ptx::low_bf16(__ldcg(static_cast<const u16*>(args.weights) + slot))
+                                       : __ldcg(static_cast<const float*>(args.weights) + slot);
+    }
+    own_weight = own_row < 0 ? 0 : own_weight;
+    int rows[AT_ONCE];
+#pragma unroll
+    for (int i = 0; i < AT_ONCE; ++i) rows[i] = __shfl_sync(ptx::ALL_LANES, own_row, i);
+    ptx::wait_for_earlier_kernels();
+    uint4 loaded[AT_ONCE];
+#pragma unroll
+    for (int i = 0; i < AT_ONCE; ++i) loaded[i] = rows[i] < 0 ? uint4{} : __ldcs(column + u64(u32(rows[i])) * stride);
+#pragma unroll
+    for (int i = 0; i < AT_ONCE; ++i) {
+      const float weight = __shfl_sync(ptx::ALL_LANES, own_weight, i);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        sums[2 * j] += weight * ptx::low_bf16((&loaded[i].x)[j]);
+        sums[2 * j + 1] += weight * ptx::high_bf16((&loaded[i].x)[j]);
+      }
+    }
+    // Nothing reads these rows again, so what L2 still holds of them need never reach DRAM.
+    ptx::pin(sums);
+    __syncwarp();
+    if (own_row >= 0) ptx::discard_line(scratch.rows(own_row) + 32 * pair + ptx::lane() / AT_ONCE * 8);
+  }
+
+  u32 pairs[4];
+#pragma unroll
+  for (int j = 0; j < 4; ++j) pairs[j] = ptx::pack_bf16(sums[2 * j], sums[2 * j + 1]);
+  const uint4 vector = trade_pairs(pairs);
+  const int block = 2 * pair + ptx::lane() / 2 % 2, in_block = ptx::lane() / 4 * 2 + ptx::lane() % 2;
+  if (block < layer.hidden_blocks) args.out[token * args.out_row_vectors + block * (BLOCK / 8) + in_block] = vector;
+}

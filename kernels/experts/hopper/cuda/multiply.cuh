@@ -1,0 +1,46 @@
+// The math warps' loop over jobs. There is a copy of it for each size of tile, and a job takes the smallest that fits.
+#pragma once
+
+#include "products.cuh"
+
+template <class Product>
+DEVICE void do_job(const Arguments& args, SharedMemory smem, int warp, u32 number, const Job& job, Ring& ring) {
+  const Scratch scratch{args.scratch, args.layer};
+#pragma unroll 1
+  for (int n = job.n_begin; n < job.n_end; ++n) {
+    Product product(smem, warp);
+#pragma unroll 1
+    for (int k = job.k_begin; k < job.k_end; ++k, ring.advance()) {
+      ptx::wait(smem.weights_landed(ring.stage), ring.phase);
+      ptx::wait(smem.rows_landed(ring.stage), ring.phase);
+      product.step(ring.stage);
+    }
+    // The job is read anew, so that the loop over k holds none of it in registers.
+    if (job.phase == DOWN) {
+      product.store_rows(scratch, read_job(smem, number), n);
+    } else if (Product::SPLITS && args.layer.split_k > 1) {
+      if constexpr (Product::SPLITS) product.store_part(scratch, read_job(smem, number));
+    } else {
+      if (number > 0) ptx::wait(smem.finished(number - 1), smem.phase_of(number - 1));
+      product.stage_activated();
+    }
+    __syncwarp();
+  }
+}
+
+template <int ROWS = 8, class... Rest> DEVICE void dispatch(int rows, Rest&... rest) {
+  if constexpr (ROWS > 64) do_job<TallProduct>(rest...);
+  else if (ROWS == BLOCK_M || rows <= ROWS) do_job<ShortProduct<ROWS>>(rest...);
+  else if constexpr (ROWS < BLOCK_M) dispatch<ROWS / 16 * 16 + 16>(rows, rest...);
+}
+
+DEVICE void multiply_jobs(const Arguments& args, SharedMemory smem, int warp) {
+  Ring ring;
+  for (u32 number = 0;; ++number) {
+    const Job job = receive(smem, number);
+    if (job.phase == END) return;
+    dispatch(job.rows, args, smem, warp, number, job, ring);
+    if (ptx::lane() == 0) ptx::arrive(smem.multiplied(number));
+    __syncwarp();
+  }
+}

@@ -1,0 +1,136 @@
+// An expert layer's first kernel. Its first CTAs place the slots, and the others quantise each token once.
+//
+// With PER_LANE above 0 it is built to begin at a router's logits, or at the router's weights.
+#include "fp8.cuh"
+#include "place.cuh"
+#if ROUTES
+#include "gate.cuh"
+#include "route.cuh"
+#endif
+
+// launch.py packs this struct.
+struct Arguments {
+  char* scratch;
+  const uint4* x;
+  const char* gate_up;
+  const int* expert_map;
+  void* ids;
+  float* weights;
+  const void* logits;  // or the router's weights
+  const float* bias;
+  i64 x_row_vectors, expert_bytes, logits_stride;
+  int wide_ids, total;
+  int placers;         // 0 if this launch only routes
+  int first_quantizer;
+  int ahead_bytes;     // of each of the first slots' weights
+  int narrow_logits, has_gate, unused;
+  Layer layer;
+#if ROUTES
+  Rule rule;
+#endif
+};
+
+DEVICE void quantize(const Arguments& args, Scratch scratch, u32 cta) {
+  constexpr int LANES = BLOCK / 8;
+  const u32 k_blocks = args.layer.hidden_blocks, blocks = args.layer.tokens * k_blocks;
+  const u32 first = cta * QUANTIZED_BLOCKS + threadIdx.x / LANES, lane = threadIdx.x % LANES;
+  if (cta * QUANTIZED_BLOCKS >= blocks) return;
+  uint4 loaded[QUANTIZED_BLOCKS * LANES / THREADS];
+#pragma unroll
+  for (u32 block = first; uint4& vector : loaded) {
+    const u32 inside = min(block, blocks - 1), token = inside / k_blocks;
+    vector = args.x[token * args.x_row_vectors + (inside - token * k_blocks) * LANES + lane];
+    block += THREADS / LANES;
+  }
+#pragma unroll
+  for (u32 block = first; const uint4& vector : loaded) {
+    float values[8];
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      values[2 * i] = ptx::low_bf16((&vector.x)[i]), values[2 * i + 1] = ptx::high_bf16((&vector.x)[i]);
+    const float scale = scale_block(values);
+    if (block < blocks) {
+      reinterpret_cast<uint2*>(scratch.x())[i64(block) * LANES + lane] = {four_fp8(values), four_fp8(values + 4)};
+      if (lane == 0) scratch.x_scales()[scale_index(block / k_blocks, block % k_blocks, k_blocks)] = scale;
+    }
+    block += THREADS / LANES;
+  }
+}
+
+// DRAM would stand idle until the next kernel has its tiles, so a warp of each CTA sends weights on their way to L2.
+// They are those of the lowest experts that the first slots name, whose jobs come first.
+DEVICE void fetch_ahead(const Arguments& args, const Ids& ids, int slots, u32 cta) {
+  constexpr int EXPERTS = 8, SHARES = FETCHING_CTAS / EXPERTS, PIECE = 4096;
+  int found[8];
+  ids.read<32>(found, ptx::lane(), slots, args.layer.experts);
+  int expert = -1;
+  for (int rank = 0; rank <= cta % EXPERTS; ++rank) {
+    int next = args.layer.experts;
+#pragma unroll
+    for (int id : found) next = id > expert ? min(next, id) : next;
+    expert = __reduce_min_sync(ptx::ALL_LANES, next);
+  }
+  if (expert == args.layer.experts || !ptx::elect_one()) return;
+  for (int at = cta / EXPERTS * PIECE; at < args.ahead_bytes; at += SHARES * PIECE)
+    ptx::prefetch_to_l2(args.gate_up + expert * args.expert_bytes + at, PIECE);
+}
+
+#if ROUTES
+DEVICE void route_token(const Arguments& args, const float* own_logits, i64 token, int* ids, float* weights) {
+  const Router router(args.rule);
+  const float* wide = (args.has_gate ? own_logits : static_cast<const float*>(args.logits)) + token * args.logits_stride;
+  const u16* narrow = static_cast<const u16*>(args.logits) + token * args.logits_stride;
+  float logits[PER_LANE];
+  if (args.narrow_logits && !args.has_gate) router.read(logits, [&](int at) { return ptx::low_bf16(narrow[at]); });
+  else router.read(logits, [&](int at) { return wide[at]; });
+  router.route(logits, args.bias, args.layer.top_k, ids, weights);
+}
+
+DEVICE void route(const Arguments& args, const float* own_logits, int first_token, int step) {
+  const int top_k = args.layer.top_k;
+  for (i64 token = first_token + threadIdx.x / 32; token < args.layer.tokens; token += step)
+    route_token(args, own_logits, token, static_cast<int*>(args.ids) + token * top_k, args.weights + token * top_k);
+}
+#endif
+
+extern "C" __global__ void __launch_bounds__(THREADS, ROUTES ? 1 : 2)
+tilebook_prepare_experts(const __grid_constant__ Arguments args) {
+  extern __shared__ __align__(16) char shared[];
+  const Scratch scratch{args.scratch, args.layer};
+  const Placer placer(scratch, shared);
+  const Ids ids{args.ids, args.expert_map, args.total, args.wide_ids};
+  const bool places = blockIdx.x < args.placers;
+  ptx::let_next_kernel_start();
+  if (places) placer.clear();
+#if ROUTES
+  const Gate gate(args.logits, args.total, args.layer, placer.end());
+  const bool multiplies = args.has_gate && blockIdx.x < GATE_CTAS;
+  if (multiplies) gate.prefetch(), ptx::sync_cluster();  // the first CTA must run before others write to it
+  ptx::wait_for_earlier_kernels();
+  if (multiplies) gate.compute(args.x, args.x_row_vectors, args.layer.tokens, args.narrow_logits);
+  if (!args.placers) return route(args, nullptr, blockIdx.x * (THREADS / 32), gridDim.x * (THREADS / 32));
+  if (places) route(args, gate.logits(), 0, THREADS / 32);
+  __syncthreads();
+#else
+  __syncthreads();
+  ptx::wait_for_earlier_kernels();
+#endif
+  if (places) return placer.place(ids, blockIdx.x, args.placers);
+  if (blockIdx.x < args.first_quantizer) return;
+
+  const u32 cta = blockIdx.x - args.first_quantizer, ctas = gridDim.x - args.first_quantizer;
+  for (int at = cta * THREADS + threadIdx.x; at < args.layer.counters; at += ctas * THREADS)
+    scratch.next_ticket()[at] = 0;
+  if (!args.ahead_bytes) return quantize(args, scratch, cta);
+  if (cta >= FETCHING_CTAS) return quantize(args, scratch, cta - FETCHING_CTAS);
+  if (threadIdx.x >= 32) return;
+#if ROUTES
+  // The placing CTA has yet to write the ids, so this warp routes the first token for itself.
+  int* own_ids = reinterpret_cast<int*>(shared);
+  route_token(args, nullptr, 0, own_ids, reinterpret_cast<float*>(own_ids + 32));
+  __syncwarp();
+  fetch_ahead(args, {own_ids, args.expert_map, args.total, false}, args.layer.top_k, cta);
+#else
+  fetch_ahead(args, ids, args.layer.slots(), cta);
+#endif
+}
