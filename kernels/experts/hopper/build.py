@@ -19,8 +19,8 @@ QUANTIZED_BLOCKS = 128
 """The blocks of 128 values in a quantising CTA: four loads for each thread."""
 FETCHING_CTAS = 64
 """Those that send weights ahead to L2. One SM asks for far less than DRAM can give."""
-GATE_CTAS, GATE_TOKENS = 8, 8
-"""The cluster that multiplies by a router's weights, and the most tokens that it takes."""
+GATE_TOKENS = 32
+"""The most tokens for which the layer multiplies by a router's weights itself."""
 PER_LANE = (4, 8, 16, 32)
 """The counts of experts that a routing lane can be built to hold."""
 
@@ -38,6 +38,28 @@ class _Build(CudaBuild):
 
 
 @dataclass(frozen=True)
+class GateBuild(_Build):
+    MAIN = _FOLDER / "gate.cu"
+    FUNCTION = "tilebook_gate_experts"
+    EXPERTS = 4  # in a CTA: one SM reads only so fast
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ("3Q q 4i",)
+
+    @property
+    def threads(self) -> int:
+        return 256
+
+    @property
+    def smem_bytes(self) -> int:
+        return 0
+
+    def _header(self) -> str:
+        return "\n".join(self._lines({"THREADS": self.threads, "EXPERTS": self.EXPERTS}))
+
+
+@dataclass(frozen=True)
 class PrepareBuild(_Build):
     MAIN = _FOLDER / "prepare.cu"
     FUNCTION = "tilebook_prepare_experts"
@@ -47,7 +69,7 @@ class PrepareBuild(_Build):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return (f"8Q 3q 8i {_LAYER}" + " 7i f" * (self.per_lane > 0),)
+        return (f"8Q 3q 6i {_LAYER}" + " 7i f" * (self.per_lane > 0),)
 
     @property
     def threads(self) -> int:
@@ -59,7 +81,7 @@ class PrepareBuild(_Build):
 
     def _header(self) -> str:
         constants = {"THREADS": self.threads, "QUANTIZED_BLOCKS": QUANTIZED_BLOCKS, "PER_LANE": self.per_lane}
-        constants |= {"FETCHING_CTAS": FETCHING_CTAS, "GATE_CTAS": GATE_CTAS, "GATE_TOKENS": GATE_TOKENS}
+        constants |= {"FETCHING_CTAS": FETCHING_CTAS}
         return "\n".join([*self._lines(constants), f"#define ROUTES {int(self.per_lane > 0)}"])
 
 

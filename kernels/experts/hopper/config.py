@@ -10,7 +10,7 @@ MAX_SPLIT_K = 16
 
 # By block_m: the registers of a thread at the launch, and of math and loading threads after trading them. Small tiles
 # trade none, and leave room on the SM for the kernels in front and behind.
-_REGISTERS = {16: (96, 0, 0), 32: (112, 0, 0), 64: (168, 208, 88), 128: (168, 224, 56)}
+_REGISTERS = {16: (96, 0, 0), 32: (112, 0, 0), 64: (168, 208, 88), 128: (168, 216, 72)}
 BLOCK_MS = tuple(_REGISTERS)
 _JOB_BYTES = 4 * 64
 

@@ -38,6 +38,8 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
     sizes, device, out = operands.sizes, operands.x.device, operands.out
     scratch = lay_out(config, sizes)
     preparations = prepare.bind(config, operands, scratch, router)
+    gate = prepare.bind_gate(operands.x, router) if router and router.is_gate else None
+    logits_bytes = 4 * sizes.tokens * router.total if router and gate else 0
     multiply = load(MainBuild(config.block_m), device.index).bind(
         (min(num_sms, scratch.most_jobs), 1, 1),
         True,
@@ -62,8 +64,11 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
         addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
         x, ids, weights, gate_up, gate_up_scales, down, down_scales, out, expert_map, logits, bias = addresses
         # torch hands this memory on only to later work of the same stream.
-        memory = torch.empty(scratch.bytes, dtype=torch.uint8, device=device)
+        memory = torch.empty(scratch.bytes + logits_bytes, dtype=torch.uint8, device=device)
         stream, base = current_stream(), memory.data_ptr()
+        if gate:
+            gate(stream, base + scratch.bytes, x, logits)
+            logits = base + scratch.bytes
         for send in preparations:
             send(stream, base, x, gate_up, expert_map, ids, weights, logits, bias)
         maps = tensor_map(gate_up_layout, gate_up), tensor_map(down_layout, down)

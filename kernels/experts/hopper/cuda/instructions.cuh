@@ -48,9 +48,11 @@ DEVICE int4 load_shared_words(u32 address) {
   return v;
 }
 
-// `arrive_when_words_land` covers these too.
-DEVICE void copy_16_bytes(u32 to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+// From the given block of 128 bytes on. `arrive_when_words_land` covers these too. The compiler would spend three
+// instructions on the address.
+DEVICE void copy_16_bytes(u32 to, const char* from, u32 block) {
+  asm volatile("{ .reg .u64 at; mad.wide.u32 at, %2, 128, %1; cp.async.cg.shared.global [%0], [at], 16; }"
+               ::"r"(to), "l"(from), "r"(block) : "memory");
 }
 
 DEVICE void wait_for_own_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
@@ -78,12 +80,6 @@ DEVICE int load_and_acquire(const int* counter) {
   int value;
   asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
   return value;
-}
-
-DEVICE void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
-
-DEVICE void store_in_cluster(u32 address, float value) {
-  asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(address), "f"(value) : "memory");
 }
 
 // Lets L2 drop a line of 128 bytes without writing it back.

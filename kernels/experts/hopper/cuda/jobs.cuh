@@ -1,5 +1,6 @@
 // Hands out the work. Jobs are numbered, all of the first GEMM's before the second's, and a CTA draws the next number
-// from a counter when it is about to run out. So uneven experts even out, and there is no wave whose end to wait for.
+// from a counter once it has asked for the last weights of its job. So uneven experts even out, and there is no wave
+// whose end to wait for.
 //
 // A job waits only for jobs with lower numbers, which CTAs that already run have drawn. So the kernel cannot lock up,
 // however few of its CTAs the GPU has room for.
@@ -7,45 +8,33 @@
 
 #include "layout.cuh"
 
-class Dispatcher {
-  const Arguments& args;
-  const Scratch scratch;
-  u32 ticket, tiles;
+DEVICE Job draw_job(const Arguments& args, bool& alone) {
+  const Layer& layer = args.layer;
+  const Scratch scratch{args.scratch, layer};
+  const u32 ticket = ptx::count_up_in_first_lane(scratch.next_ticket());
+  // The other lanes bring the first tiles into L1 meanwhile.
+  const u32 tiles = ptx::uniform(ptx::load_in_order(scratch.tile_count() + 4 * min(ptx::lane(), layer.max_tiles)));
+  const u32 up_jobs = layer.width_blocks * layer.split_k, down_jobs = ceil_div(layer.pairs(), args.span);
+  u32 number = ptx::uniform(ticket);
+  const bool up = number < tiles * up_jobs;
+  if (!up) number -= tiles * up_jobs;
+  const u32 in_tile = up ? up_jobs : down_jobs, index = number / in_tile, piece = number - index * in_tile;
+  if (index >= tiles) return {.phase = END};
 
- public:
-  DEVICE explicit Dispatcher(const Arguments& args) : args(args), scratch{args.scratch, args.layer} {
-    draw();
-    // The other lanes bring the first tiles into L1 meanwhile.
-    tiles = ptx::uniform(ptx::load_in_order(scratch.tile_count() + 4 * min(ptx::lane(), args.layer.max_tiles)));
+  const Tile tile = scratch.tiles()[index];
+  Job job{ptx::uniform(tile.expert), ptx::uniform(tile.first_row), ptx::uniform(tile.rows), int(index)};
+  alone = ptx::uniform(tile.alone);
+  if (up) {
+    job.phase = UP, job.n_begin = piece / layer.split_k, job.n_end = job.n_begin + 1;
+    job.part = piece - job.n_begin * layer.split_k;
+    job.k_begin = u32(job.part * layer.hidden_blocks) / layer.split_k;
+    job.k_end = u32((job.part + 1) * layer.hidden_blocks) / layer.split_k;
+  } else {
+    job.phase = DOWN, job.n_begin = piece * args.span, job.n_end = min(job.n_begin + args.span, layer.pairs());
+    job.k_end = layer.width_blocks;
   }
-
-  // Nothing waits for the number until `next`.
-  DEVICE void draw() { ticket = ptx::count_up_in_first_lane(scratch.next_ticket()); }
-
-  DEVICE Job next(bool& alone) const {
-    const Layer& layer = args.layer;
-    const u32 up_jobs = layer.width_blocks * layer.split_k, down_jobs = ceil_div(layer.pairs(), args.span);
-    u32 number = ptx::uniform(ticket);
-    const bool up = number < tiles * up_jobs;
-    if (!up) number -= tiles * up_jobs;
-    const u32 in_tile = up ? up_jobs : down_jobs, index = number / in_tile, piece = number - index * in_tile;
-    if (index >= tiles) return {.phase = END};
-
-    const Tile tile = scratch.tiles()[index];
-    Job job{ptx::uniform(tile.expert), ptx::uniform(tile.first_row), ptx::uniform(tile.rows), int(index)};
-    alone = ptx::uniform(tile.alone);
-    if (up) {
-      job.phase = UP, job.n_begin = piece / layer.split_k, job.n_end = job.n_begin + 1;
-      job.part = piece - job.n_begin * layer.split_k;
-      job.k_begin = u32(job.part * layer.hidden_blocks) / layer.split_k;
-      job.k_end = u32((job.part + 1) * layer.hidden_blocks) / layer.split_k;
-    } else {
-      job.phase = DOWN, job.n_begin = piece * args.span, job.n_end = min(job.n_begin + args.span, layer.pairs());
-      job.k_end = layer.width_blocks;
-    }
-    return job;
-  }
-};
+  return job;
+}
 
 // The warp that draws jobs passes them to the others through shared memory. `number` counts this CTA's.
 DEVICE void post(SharedMemory smem, u32 number, const Job& job) {

@@ -6,14 +6,12 @@
 #include "jobs.cuh"
 
 DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
-  constexpr int LEAD = 2;  // the stages that are still to be filled when the next job is drawn
-  Dispatcher dispatcher(args);
   // Loads beyond what DRAM can serve only queue up, and every small read of a job's end waits behind them. So a stage
   // is loaded only once an earlier one has landed. At first that is one of the round before, which passes at once.
   Ring ring, earlier{u32(STAGES - args.depth), 1};
   for (u32 number = 0;; ++number) {
     bool alone;
-    const Job job = dispatcher.next(alone);
+    const Job job = draw_job(args, alone);
     post(smem, number, job);
     if (job.phase == END) return ptx::wait_for_own_copies();
 
@@ -23,10 +21,10 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
     const float* scales = (up ? args.gate_up_scales : args.down_scales) + job.expert * strides.expert_stride;
     const int last_block = (up ? 2 * args.layer.width_blocks : args.layer.hidden_blocks) - 1;
     const u64 policy = alone ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
-    int n = job.n_begin, k = job.k_begin;
-    auto fill = [&](int count) {
 #pragma unroll 1
-      for (; count > 0; --count, ring.advance(), earlier.advance()) {
+    for (int n = job.n_begin; n < job.n_end; ++n) {
+#pragma unroll 1
+      for (int k = job.k_begin; k < job.k_end; ++k, ring.advance(), earlier.advance()) {
         const int first = up ? n : 2 * n, second = first + (up ? args.layer.width_blocks : 1);
         const u32 landed = smem.weights_landed(ring.stage);
         ptx::wait(smem.weights_landed(earlier.stage), earlier.phase);
@@ -42,100 +40,96 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
           ptx::tma_load(map, {k * BLOCK, first * BLOCK, job.expert}, smem.weights(ring.stage, 0), landed, policy);
           ptx::tma_load(map, {k * BLOCK, second * BLOCK, job.expert}, smem.weights(ring.stage, 1), landed, policy);
         }
-        if (++k == job.k_end) k = job.k_begin, ++n;
       }
-    };
-    const int stages = (job.n_end - job.n_begin) * (job.k_end - job.k_begin);
-    fill(stages - LEAD);
-    dispatcher.draw();
-    fill(min(stages, LEAD));
-  }
-}
-
-// One lane's row, and its scales. Those are read four at a time, since rows lie far apart, and each that a load touches
-// takes a turn from the tensor cores at shared memory.
-class Source {
-  const float4* scales;
-  float4 held, coming;
-
- public:
-  u32 first_block;
-
-  DEVICE void open(u32 row, u32 k_blocks, const float* all_scales) {
-    first_block = row * k_blocks;
-    scales = reinterpret_cast<const float4*>(all_scales) + row * ceil_div(k_blocks, 4);
-  }
-
-  DEVICE void begin_at(int k) { coming = __ldcg(scales + k / 4); }
-
-  // The blocks are taken in turn, from the one that `begin_at` was given. `next` is the k that comes after these four.
-  DEVICE float scale(int k, bool first, int next) {
-    if (first || k % 4 == 0) held = coming, begin_at(next);
-    return k % 4 < 2 ? (k % 2 ? held.y : held.x) : (k % 2 ? held.w : held.z);
-  }
-};
-
-// Eight lanes copy a row, swizzled as TMA would have.
-DEVICE void copy_rows(u32 to, const char* values, u32 own_block, int count) {
-  const int lane = ptx::lane();
-  to += lane / 8 * BLOCK + (lane % 8 ^ lane / 8) * 16;
-#pragma unroll 1
-  for (int first = 0; first < count; first += 16, to += 16 * BLOCK) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const int row = first + 4 * i + lane / 8;
-      const u32 block = __shfl_sync(ptx::ALL_LANES, own_block, row);
-      if (row < count) ptx::copy_16_bytes((to ^ i % 2 * 64) + 4 * i * BLOCK, values + u64(block) * BLOCK + lane % 8 * 16);
     }
   }
 }
 
-// The first GEMM reads tokens through the routing, and the second reads its tile's own inner rows. The warps take turns
-// of 32 rows. Rows past the tile's end keep whatever the stage held, and their sums are never written.
+// The first GEMM reads tokens through the routing, and the second reads its tile's own inner rows. Rows past the tile's
+// end keep whatever the stage held, and their sums are never written.
+//
+// A stage must be filled in the time that it takes to multiply, so all addresses are worked out once for a job.
+class Gather {
+  static constexpr int THREADS = 32 * GATHER_WARPS, AT_ONCE = THREADS / 8;  // eight lanes copy a row
+  static constexpr int COPIES = BLOCK_M / AT_ONCE, SCALES = ceil_div(BLOCK_M, THREADS);
+
+  const SharedMemory smem;
+  const int thread, rows;
+  const char* values;
+  const float4* scales;
+  u32 first_blocks[COPIES], first_scales[SCALES];
+
+ public:
+  // Those of four k blocks. Rows lie far apart, so a load of their scales takes as long for four as for one.
+  struct Scales {
+    float4 of_row[SCALES];
+  };
+
+  DEVICE Gather(Scratch scratch, SharedMemory smem, const Job& job, int thread)
+      : smem(smem), thread(thread), rows(job.rows) {
+    const bool up = job.phase == UP;
+    const u32 k_blocks = up ? scratch.layer.hidden_blocks : scratch.layer.width_blocks;
+    values = (up ? scratch.x() : scratch.inner()) + thread % 8 * 16;
+    scales = reinterpret_cast<const float4*>(up ? scratch.x_scales() : scratch.inner_scales());
+    auto source = [&](int row) {
+      row = job.first_row + min(row, rows - 1);
+      return up ? scratch.row_tokens()[row] : row;
+    };
+#pragma unroll
+    for (int i = 0; i < SCALES; ++i) first_scales[i] = source(thread + i * THREADS) * ceil_div(k_blocks, 4);
+#pragma unroll
+    for (int i = 0; i < COPIES; ++i) first_blocks[i] = source(thread / 8 + i * AT_ONCE) * k_blocks;
+  }
+
+  DEVICE Scales read_scales(u32 k) const {
+    Scales four;
+#pragma unroll
+    for (int i = 0; i < SCALES; ++i) four.of_row[i] = __ldcg(scales + first_scales[i] + k / 4);
+    return four;
+  }
+
+  // Rows are swizzled as TMA would have them.
+  DEVICE void fill(u32 stage, u32 k, const Scales& four, int in_four) const {
+    const u32 to = smem.rows(stage) + thread / 8 * BLOCK + (thread % 8 ^ thread / 8) * 16;
+    const char* from = values + k * BLOCK;
+#pragma unroll
+    for (int i = 0; i < COPIES; ++i)
+      if (thread / 8 < rows - i * AT_ONCE) ptx::copy_16_bytes(to + i * AT_ONCE * BLOCK, from, first_blocks[i]);
+    ptx::arrive_when_words_land(smem.rows_landed(stage));
+#pragma unroll
+    for (int i = 0; i < SCALES; ++i)
+      if (const int row = thread + i * THREADS; row < rows)
+        ptx::store_shared(smem.row_scale(stage, row), __float_as_uint((&four.of_row[i].x)[in_four]));
+    __syncwarp();
+    if (ptx::lane() == 0) ptx::arrive(smem.rows_landed(stage));
+  }
+};
+
 DEVICE void gather_rows(const Arguments& args, SharedMemory smem, int warp) {
-  constexpr int TURNS = ceil_div(BLOCK_M, 32 * GATHER_WARPS);
-  const Layer& layer = args.layer;
-  const Scratch scratch{args.scratch, layer};
-  auto first_row = [&](int turn) { return 32 * (turn * GATHER_WARPS + warp); };
+  const Scratch scratch{args.scratch, args.layer};
   Ring ring;
   for (u32 number = 0;; ++number) {
     const Job job = receive(smem, number);
     if (job.phase == END) return ptx::wait_for_own_copies();
-    const bool up = job.phase == UP;
-    if (!up)
-      while (ptx::load_and_acquire(scratch.blocks_ready(job.tile)) < layer.width_blocks) {}
+    const Gather gather(scratch, smem, job, 32 * warp + ptx::lane());
+    if (job.phase == DOWN)
+      while (ptx::load_and_acquire(scratch.blocks_ready(job.tile)) < args.layer.width_blocks) {}
     __syncwarp();
 
-    Source sources[TURNS];
-#pragma unroll
-    for (int turn = 0; turn < TURNS; ++turn) {
-      const int row = job.first_row + min(first_row(turn) + ptx::lane(), job.rows - 1);
-      if (up) sources[turn].open(scratch.row_tokens()[row], layer.hidden_blocks, scratch.x_scales());
-      else sources[turn].open(row, layer.width_blocks, scratch.inner_scales());
-    }
-#pragma unroll
-    for (Source& source : sources) source.begin_at(job.k_begin);
-
-    const char* values = up ? scratch.x() : scratch.inner();
+    Gather::Scales coming = gather.read_scales(job.k_begin);
 #pragma unroll 1
     for (int n = job.n_begin; n < job.n_end; ++n) {
 #pragma unroll 1
-      for (int k = job.k_begin; k < job.k_end; ++k, ring.advance()) {
-        ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
+      for (int first = job.k_begin & ~3; first < job.k_end; first += 4) {
+        const Gather::Scales held = coming;
+        coming = gather.read_scales(first + 4 < job.k_end ? first + 4 : job.k_begin);
 #pragma unroll
-        for (int turn = 0; turn < TURNS; ++turn)
-          copy_rows(smem.rows(ring.stage) + first_row(turn) * BLOCK, values, sources[turn].first_block + k,
-                    min(job.rows - first_row(turn), 32));
-        ptx::arrive_when_words_land(smem.rows_landed(ring.stage));
-        const int next = (k | 3) + 1 < job.k_end ? (k | 3) + 1 : job.k_begin;
-#pragma unroll
-        for (int turn = 0; turn < TURNS; ++turn) {
-          const float scale = sources[turn].scale(k, k == job.k_begin, next);
-          const int row = first_row(turn) + ptx::lane();
-          if (row < job.rows) ptx::store_shared(smem.row_scale(ring.stage, row), __float_as_uint(scale));
+        for (int i = 0; i < 4; ++i) {
+          if (first + i < job.k_begin || first + i >= job.k_end) continue;
+          ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
+          gather.fill(ring.stage, first + i, held, i);
+          ring.advance();
         }
-        __syncwarp();
-        if (ptx::lane() == 0) ptx::arrive(smem.rows_landed(ring.stage));
       }
     }
   }

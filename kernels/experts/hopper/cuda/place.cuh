@@ -95,8 +95,6 @@ class Placer {
       : scratch(scratch), layer(scratch.layer), warp_sums(reinterpret_cast<u64*>(shared)),
         earlier(reinterpret_cast<int*>(warp_sums + WARPS)), others(earlier + layer.experts) {}
 
-  DEVICE char* end() const { return reinterpret_cast<char*>(others + layer.experts); }
-
   // A barrier must come between this and `place`.
   DEVICE void clear() const {
     for (int at = threadIdx.x; at < 2 * layer.experts; at += THREADS) earlier[at] = 0;

@@ -1,14 +1,13 @@
 // An expert layer's first kernel. Its first CTAs place the slots, and the others quantise each token once.
 //
-// With PER_LANE above 0 it is built to begin at a router's logits, or at the router's weights.
+// With ROUTES it begins at a router's logits.
 #include "fp8.cuh"
 #include "place.cuh"
 #if ROUTES
-#include "gate.cuh"
 #include "route.cuh"
 #endif
 
-// launch.py packs this struct.
+// prepare.py packs this struct.
 struct Arguments {
   char* scratch;
   const uint4* x;
@@ -16,14 +15,13 @@ struct Arguments {
   const int* expert_map;
   void* ids;
   float* weights;
-  const void* logits;  // or the router's weights
+  const void* logits;
   const float* bias;
   i64 x_row_vectors, expert_bytes, logits_stride;
   int wide_ids, total;
-  int placers;         // 0 if this launch only routes
-  int first_quantizer;
-  int ahead_bytes;     // of each of the first slots' weights
-  int narrow_logits, has_gate, unused;
+  int placers;      // 0 if this launch only routes
+  int ahead_bytes;  // of each of the first experts' weights
+  int narrow_logits, unused;
   Layer layer;
 #if ROUTES
   Rule rule;
@@ -76,24 +74,26 @@ DEVICE void fetch_ahead(const Arguments& args, const Ids& ids, int slots, u32 ct
 }
 
 #if ROUTES
-DEVICE void route_token(const Arguments& args, const float* own_logits, i64 token, int* ids, float* weights) {
+DEVICE void route_token(const Arguments& args, i64 token, int* ids, float* weights) {
   const Router router(args.rule);
-  const float* wide = (args.has_gate ? own_logits : static_cast<const float*>(args.logits)) + token * args.logits_stride;
+  const float* wide = static_cast<const float*>(args.logits) + token * args.logits_stride;
   const u16* narrow = static_cast<const u16*>(args.logits) + token * args.logits_stride;
   float logits[PER_LANE];
-  if (args.narrow_logits && !args.has_gate) router.read(logits, [&](int at) { return ptx::low_bf16(narrow[at]); });
+  if (args.narrow_logits) router.read(logits, [&](int at) { return ptx::low_bf16(narrow[at]); });
   else router.read(logits, [&](int at) { return wide[at]; });
   router.route(logits, args.bias, args.layer.top_k, ids, weights);
 }
 
-DEVICE void route(const Arguments& args, const float* own_logits, int first_token, int step) {
+DEVICE void route(const Arguments& args, int first_token, int step) {
   const int top_k = args.layer.top_k;
-  for (i64 token = first_token + threadIdx.x / 32; token < args.layer.tokens; token += step)
-    route_token(args, own_logits, token, static_cast<int*>(args.ids) + token * top_k, args.weights + token * top_k);
+#pragma unroll 1
+  for (i64 token = first_token; token < args.layer.tokens; token += step)
+    route_token(args, token, static_cast<int*>(args.ids) + token * top_k, args.weights + token * top_k);
 }
 #endif
 
-extern "C" __global__ void __launch_bounds__(THREADS, ROUTES ? 1 : 2)
+// Two CTAs' worth of registers leave room for the main kernel to start beside one.
+extern "C" __global__ void __launch_bounds__(THREADS, PER_LANE > 8 ? 1 : 2)
 tilebook_prepare_experts(const __grid_constant__ Arguments args) {
   extern __shared__ __align__(16) char shared[];
   const Scratch scratch{args.scratch, args.layer};
@@ -102,23 +102,17 @@ tilebook_prepare_experts(const __grid_constant__ Arguments args) {
   const bool places = blockIdx.x < args.placers;
   ptx::let_next_kernel_start();
   if (places) placer.clear();
+  ptx::wait_for_earlier_kernels();
 #if ROUTES
-  const Gate gate(args.logits, args.total, args.layer, placer.end());
-  const bool multiplies = args.has_gate && blockIdx.x < GATE_CTAS;
-  if (multiplies) gate.prefetch(), ptx::sync_cluster();  // the first CTA must run before others write to it
-  ptx::wait_for_earlier_kernels();
-  if (multiplies) gate.compute(args.x, args.x_row_vectors, args.layer.tokens, args.narrow_logits);
-  if (!args.placers) return route(args, nullptr, blockIdx.x * (THREADS / 32), gridDim.x * (THREADS / 32));
-  if (places) route(args, gate.logits(), 0, THREADS / 32);
-  __syncthreads();
-#else
-  __syncthreads();
-  ptx::wait_for_earlier_kernels();
+  // A launch that only routes spreads the tokens over its CTAs, where fewer warps compete.
+  const int warp = threadIdx.x / 32, spread = places ? 1 : gridDim.x;
+  if (places || !args.placers) route(args, blockIdx.x + spread * warp, spread * (THREADS / 32));
+  if (!args.placers) return;
 #endif
+  __syncthreads();
   if (places) return placer.place(ids, blockIdx.x, args.placers);
-  if (blockIdx.x < args.first_quantizer) return;
 
-  const u32 cta = blockIdx.x - args.first_quantizer, ctas = gridDim.x - args.first_quantizer;
+  const u32 cta = blockIdx.x - args.placers, ctas = gridDim.x - args.placers;
   for (int at = cta * THREADS + threadIdx.x; at < args.layer.counters; at += ctas * THREADS)
     scratch.next_ticket()[at] = 0;
   if (!args.ahead_bytes) return quantize(args, scratch, cta);
@@ -127,7 +121,7 @@ tilebook_prepare_experts(const __grid_constant__ Arguments args) {
 #if ROUTES
   // The placing CTA has yet to write the ids, so this warp routes the first token for itself.
   int* own_ids = reinterpret_cast<int*>(shared);
-  route_token(args, nullptr, 0, own_ids, reinterpret_cast<float*>(own_ids + 32));
+  route_token(args, 0, own_ids, reinterpret_cast<float*>(own_ids + 32));
   __syncwarp();
   fetch_ahead(args, {own_ids, args.expert_map, args.total, false}, args.layer.top_k, cta);
 #else

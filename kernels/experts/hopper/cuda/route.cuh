@@ -6,7 +6,7 @@
 
 #include "layer.cuh"
 
-// launch.py packs this struct.
+// prepare.py packs this struct.
 struct Rule {
   int total, groups, top_groups;
   int group_lanes, per_lane;
@@ -98,6 +98,7 @@ class Router {
 
     int id = 0;
     float weight = 0;
+#pragma unroll 4
     for (int choice = 0; choice < top_k; ++choice) {
       u32 best = ranks[0];
       int at = 0;
