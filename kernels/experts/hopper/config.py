@@ -30,7 +30,9 @@ class HopperExpertsConfig(Config):
 
     def __str__(self) -> str:
         options = ("k", self.split_k, 1), ("x", self.span, 1), ("ahead", self.ahead_kb, 0)
-        return " ".join([f"{self.block_m} rows d{self.depth}", *(f"{tag}{value}" for tag, value, plain in options if value > plain)])
+        return " ".join(
+            [f"{self.block_m} rows d{self.depth}", *(f"{tag}{value}" for tag, value, plain in options if value > plain)]
+        )
 
     @property
     def registers(self) -> tuple[int, int, int]:
