@@ -82,13 +82,16 @@ class KernelSet:
         return [each for each in self._configs[problem.op, problem.dtype] if self._can_run(space, each, problem)]
 
     def _can_run(self, space: Space[Any], config: Config, problem: Problem) -> bool:
-        return not space.fault(config, problem) and space.build(config, problem) in self._builds
+        if space.fault(config, problem):
+            return False
+        builds = space.build(config, problem), *space.companions(config, problem)
+        return all(build in self._builds for build in builds)
 
     def _add_fallbacks(self, op: Op) -> str:
         """Returns the space that the op runs in."""
-        k = _ANY_SIZE * op.uses_k
+        k, gpu, variant = _ANY_SIZE * op.uses_k, self.gpu.name, op.any_variant
         for dtype in op.dtypes:
-            problem = make_problem(1, _ANY_SIZE, k, op=op.name, dtype=dtype, gpu=self.gpu.name, space=self.space)
+            problem = make_problem(1, _ANY_SIZE, k, op=op.name, dtype=dtype, gpu=gpu, space=self.space, variant=variant)
             space = space_of(problem)
             last_resort, *others = space.fallbacks(problem)
             self._add(problem, last_resort, space.every_build(last_resort, problem))
@@ -115,7 +118,7 @@ class KernelSet:
 
     def _add(self, problem: Problem, config: Config, builds: Sequence[Build]) -> None:
         self._configs[problem.op, problem.dtype][config] = None
-        self._builds.update(dict.fromkeys(builds))
+        self._builds.update(dict.fromkeys([*builds, *space_of(problem).companions(config, problem)]))
 
 
 def books_for(own: FrozenBook | None, gpu: Gpu) -> list[Book]:

@@ -22,14 +22,14 @@ def run(build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, *argume
         return
     count = sum(name[0] == "*" for name in build.types)
     tensors = [value if isinstance(value, torch.Tensor) else None for value in arguments[:count]]
-    bind = _bind_interpreter if device.type == "cpu" else _bind
-    submit(Pending(build, tensors, lambda: bind(build, grid, device, pdl, count, arguments[count:])))
+    submit(Pending(build, tensors, lambda: bind(build, grid, device, pdl, arguments[count:])))
 
 
-def _bind(
-    build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, count: int, numbers: tuple[Any, ...]
-) -> Launcher:
-    pdl = pdl and gpu_of(device).has_pdl
+def bind(build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, numbers: tuple[Any, ...]) -> Launcher:
+    """Loads the build. The launcher takes a tensor or None for each of its pointers."""
+    if device.type == "cpu":
+        return _bind_interpreter(build, grid, numbers)
+    pdl, count = pdl and gpu_of(device).has_pdl, len(build.types) - len(numbers)
     send = load(build, device.index).bind(grid, pdl, struct.Struct(f"={count}Q"), *numbers, *_NO_SCRATCH)
     stream = stream_getter(device)
 
@@ -39,9 +39,7 @@ def _bind(
     return launcher
 
 
-def _bind_interpreter(
-    build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, count: int, numbers: tuple[Any, ...]
-) -> Launcher:
+def _bind_interpreter(build: TritonBuild, grid: Grid, numbers: tuple[Any, ...]) -> Launcher:
     def launcher(*tensors: torch.Tensor | None) -> None:
         pointers = (0 if tensor is None else tensor for tensor in tensors)
         build.function()[grid](*pointers, *numbers, **dict(build.constants) | {"PDL": False})

@@ -32,6 +32,8 @@ TOKENS: Grid = tuple(sorted({*DECODE_TOKENS, *_SGLANG_PREFILL}))
 # Routing blurs where an expert's rows end, so finer steps than these would time the same thing twice.
 ROWS_PER_EXPERT: Grid = _half_octaves(4096)
 EXPERT_ROWS: Grid = tuple(GROUP_ALIGNMENT * blocks for blocks in _half_octaves(2048))
+# Those of a whole expert layer. Under expert parallelism, it takes the batches of several GPUs at once.
+EXPERT_TOKENS: Grid = tuple(m for m in _half_octaves(32_768) if m >= 8 or m in DECODE_TOKENS)
 
 
 def bucket(grid: Grid, m: int) -> int:

@@ -47,6 +47,10 @@ class Space(ABC, Generic[C]):
     def build(self, config: C, problem: Problem) -> Build:
         """The recipe for the cubin that runs the config."""
 
+    def companions(self, config: C, problem: Problem) -> Sequence[Build]:
+        """The other cubins that a call may launch with `build`'s, for an op of several kernels."""
+        return ()
+
     def predict(self, problem: Problem) -> C:
         return self.ranked(problem, 1)[0]
 

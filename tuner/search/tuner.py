@@ -119,7 +119,8 @@ class Tuner:
         problem, compiled = contest.problem, []
         for config in configs:
             try:
-                self._compiler.submit(space_of(problem).build(config, problem)).result()
+                for build in _builds_of(config, problem):
+                    self._compiler.submit(build).result()
                 compiled.append(config)
             except CompileError as error:
                 contest.drop(config, "compile_failed", str(error))
@@ -190,4 +191,11 @@ class Tuner:
 
 
 def _builds(problems: Iterable[Problem], book: Book) -> Iterator[Build]:
-    return (space_of(problem).build(config, problem) for problem in problems for config in candidates(problem, book))
+    for problem in problems:
+        for config in candidates(problem, book):
+            yield from _builds_of(config, problem)
+
+
+def _builds_of(config: Config, problem: Problem) -> list[Build]:
+    space = space_of(problem)
+    return [space.build(config, problem), *space.companions(config, problem)]

@@ -14,7 +14,7 @@ from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 
-NAMES = [name for name in OPS if not name.startswith("gemm")]
+NAMES = [name for name in OPS if not name.startswith(("gemm", "experts"))]
 
 
 def problem_of(op, m, n, gpu="h100", **fields):
@@ -88,7 +88,7 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.books.resolve import resolve
 for op in {NAMES}:
-    resolve(make_problem(8, 256, 256 * OPS[op].uses_k, op=op, gpu="h100"), [])
+    resolve(make_problem(8, 256, 256 * OPS[op].uses_k, op=op, gpu="h100", variant=OPS[op].any_variant), [])
 print(sorted({{"torch", "triton"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
