@@ -14,7 +14,7 @@ from tilebook.kernels.gemm.operands import Launch, Operands
 from tilebook.kernels.runtime.devices import device_at, dram_bytes_per_cycle
 from tilebook.kernels.runtime.loaded import load
 from tilebook.kernels.runtime.pending import Launcher, Pending, submit
-from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES, plane_strides, stream_getter
 
 # With bands this tall, the tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
@@ -64,6 +64,8 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
 
     # Whether no later wave comes back to a weight. A group's rows are unknown here, but a short tile means few.
     read_once = (count_m == 1 or count_m * count_n == clusters) if kind is Kind.DENSE else config.block_m <= 64
+    if kind is Kind.CONTIGUOUS and ceil_div(m, GROUP_ALIGNMENT) <= groups:  # so does a block or less for each group
+        read_once = True
 
     # Of a shared operand, each CTA of the pair fetches half.
     shares_a, shares_b = config.multicast_operand == "a", config.multicast_operand == "b"

@@ -51,6 +51,15 @@ def test_a_bound_gemm_runs_each_call_on_its_own_tensors(op, groups):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(("op", "m"), [("gemm_masked", 96), ("gemm_contiguous", 4096)])
+def test_even_the_longest_grouped_gemm_is_timed_under_several_routings(op, m):
+    problem = make_problem(m, 256, 512, 6, op=op)
+    inputs = workload.for_tuning(problem, 2)
+    assert len({tuple(each.routing.tolist()) for each in inputs.operands}) == inputs.calls == 4
+    assert inputs.fault(space_of(problem).predict(problem)) is None
+
+
+@pytest.mark.gpu
 def test_a_candidate_that_writes_half_of_the_output_is_rejected_after_a_correct_one(monkeypatch):
     problem = make_problem(128, 256, 512)
     config, inputs, launch = space_of(problem).predict(problem), workload.GemmWorkload(problem, 2), workload.launch

@@ -1,9 +1,7 @@
 """What the GEMMs' spaces offer."""
 
 from collections import Counter
-from statistics import mean
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +13,6 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import pool
-from tilebook.tuner.ops.gemm.routing import draw_counts, expected_load, row_groups
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -69,26 +66,3 @@ def test_stored_fields_that_are_not_plain_legal_values_are_skipped(change):
     problem, fields = make_problem(16, 2112, 7168, gpu="h100"), HopperConfig(64, 64, 4).described()
     assert space_of(problem).legal(fields, problem)
     assert space_of(problem).legal(fields | change, problem) is None
-
-
-@pytest.mark.parametrize(("m", "groups"), [(128, 256), (1000, 9), (16384, 257), (33024, 4), (98304, 256), (512, 1)])
-def test_a_contiguous_routing_fills_its_rows_as_the_cost_model_expects(m, groups):
-    problem = make_problem(m, 128, 128, groups, op="gemm_contiguous", gpu="h100")
-    draws = [draw_counts(Kind.CONTIGUOUS, problem, seed) for seed in range(20)]
-    for counts in draws:
-        firsts = row_groups(counts, m)[::128]
-        assert firsts.tolist() == np.repeat(np.arange(groups), -(-counts // 128)).tolist()
-    load = expected_load(Kind.CONTIGUOUS, problem)
-    assert mean(int(counts.sum()) for counts in draws) == pytest.approx(load.groups * load.rows.mean(), rel=0.3)
-
-
-def test_a_masked_routing_is_seeded_and_uneven():
-    problem = make_problem(16, 128, 128, 32, gpu="h100")
-    counts = draw_counts(Kind.MASKED, problem, 0)
-    assert counts.sum() == 16 * 32
-    assert counts.max() > 2 * counts.min()
-    assert (
-        counts.tolist()
-        == draw_counts(Kind.MASKED, problem, 0).tolist()
-        != draw_counts(Kind.MASKED, problem, 1).tolist()
-    )

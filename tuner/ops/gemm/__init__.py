@@ -26,7 +26,7 @@ def _record(kind: Kind, grid: grids.Grid) -> Op:
         spaces={"full": FullSpace(kind), "classic": ClassicSpace(kind), "triton": TritonSpace(kind)},
         check=lambda problem: check_weight_sizes(problem.n, problem.k),
         work=work,
-        workload="tilebook.tuner.ops.gemm.workload:GemmWorkload",
+        workload="tilebook.tuner.ops.gemm.workload:for_tuning",
         uses_k=True,
         grouped=kind is not Kind.DENSE,
         obeys_cap=True,

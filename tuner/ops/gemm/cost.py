@@ -14,7 +14,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.gemm.routing import expected_load
+from tilebook.tuner.ops.gemm.routing import expected_load, mixed_counts
 
 Array = NDArray[np.float64]
 
@@ -22,7 +22,9 @@ FITTED = Path(__file__).with_name("constants.json")
 
 # Twenty times the error that `_rough_power` can leave in an estimate.
 _ROUGH_ERROR = 1e-4
-_HARMONICS = np.pi, 2 * np.pi, 3 * np.pi
+# A CTA with no tile left asks DRAM for nothing. In a masked GEMM, this share of the CTAs' idle time is lost to DRAM.
+# The rate of DRAM is fitted on dense GEMMs, whose CTAs are busy for most of their waves but not all.
+_IDLE_DRAM, _USUALLY_BUSY = 0.5, 0.9
 
 
 class Constants(NamedTuple):
@@ -86,6 +88,7 @@ class Table:
         self.share_a = np.array([1.0 + (config.multicast_operand == "a") for config in configs])
         self.share_b = np.array([1.0 + (config.multicast_operand == "b") for config in configs])
         self.overlaps = column("overlaps")
+        self.spans_m, self.span_at = np.unique(self.block_m * self.share_b, return_inverse=True)
         self.store_boxes = (1 - self.swap) * self.block_m / 16 * self.block_n / column("store_columns")
         self.columns = self.block_n * self.share_a
         self.area = self.block_m * self.block_n
@@ -106,7 +109,7 @@ class _Sizes(NamedTuple):
     """How many have rows."""
     mean_rows: float | Array
     rows: Array
-    """Equally likely row counts of a group, along the first axis."""
+    """Equally likely row counts of a group, along the first axis. If masked, of whole routings, along the first two."""
 
 
 class _Steady(NamedTuple):
@@ -142,7 +145,8 @@ class _Waves(NamedTuple):
 def estimate_us(table: Table, problem: Problem, constants: Constants) -> Array:
     """The time of each config of the table."""
     load = expected_load(table.kind, problem)
-    sizes = _Sizes(problem.m, problem.n, problem.k, load.groups, load.mean_rows, load.rows[:, None])
+    rows = mixed_counts(problem) if table.kind is Kind.MASKED else load.rows
+    sizes = _Sizes(problem.m, problem.n, problem.k, load.groups, load.mean_rows, rows[..., None])
     return _estimate_us(table, problem, sizes, constants, np.power)
 
 
@@ -159,17 +163,18 @@ def fastest(table: Table, problems: Sequence[Problem], constants: Constants) -> 
 
 def _columns(kind: Kind, problems: Sequence[Problem]) -> _Sizes:
     m, n, k = np.array([problem[1:4] for problem in problems], float).T[..., None]
-    if problems[0].groups == 1:
+    if problems[0].groups == 1 and kind is not Kind.MASKED:
         return _Sizes(m, n, k, 1, m, m[None])
     loads = [expected_load(kind, problem) for problem in problems]
     groups, mean_rows = np.array([(load.groups, load.mean_rows) for load in loads]).T[..., None]
-    return _Sizes(m, n, k, groups, mean_rows, np.array([load.rows for load in loads]).T[..., None])
+    rows = [*map(mixed_counts, problems)] if kind is Kind.MASKED else [load.rows for load in loads]
+    return _Sizes(m, n, k, groups, mean_rows, np.stack(rows, -1)[..., None])
 
 
 def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: Callable[..., Array]) -> Array:
     """Limits are joined by a p-norm."""
     steady = _steady(t, c, gpu_named(target.gpu).num_sms, target.num_sms)
-    waves = _waves(t, steady, sizes, routed=target.groups > 1)
+    waves = _waves(t, steady, sizes, target.groups)
     steps = np.ceil(sizes.k // SCALE_BLOCK / t.split_k)
 
     # One k block: what the CTAs on an SM must share, and the latencies that each meets alone.
@@ -194,6 +199,8 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     if target.chained:
         running = np.minimum(waves.ctas, steady.slots)
         dram = dram - np.minimum(np.minimum(running * (c.dram_mb / 1024 * t.stages * steady.b_kb), c.early), dram / 2)
+    if t.kind is Kind.MASKED:
+        dram = dram * (1 + _IDLE_DRAM * (_USUALLY_BUSY - waves.ctas / (waves.per_cta * steady.slots)))
     l2 = c.l2_mb / 1024 * waves.ctas * steps * (c.coalesced * a_kb + steady.b_kb)
     busy = power(power(on_sm, c.total_norm) + power(dram, c.total_norm) + power(l2, c.total_norm), 1 / c.total_norm)
 
@@ -229,29 +236,26 @@ def _steady(t: Table, c: Constants, device_sms: int, num_sms: int) -> _Steady:
     )
 
 
-def _waves(t: Table, steady: _Steady, sizes: _Sizes, routed: bool) -> _Waves:
-    span_m = t.block_m * t.share_b
-    if t.kind is Kind.CONTIGUOUS:  # pairs form across groups
-        span_m = np.minimum(span_m, GROUP_ALIGNMENT)
-    spans_m = np.ceil(sizes.rows / span_m)
-    tiles_m = (sizes.groups * spans_m.mean(0) if routed else spans_m[0]) * span_m / t.block_m
+def _waves(t: Table, steady: _Steady, sizes: _Sizes, groups: int) -> _Waves:
     spans_n = np.ceil(sizes.n / t.columns)
-    ctas = tiles_m * spans_n * t.share_a * t.split_k
-
-    def rounds(places: Array) -> Array:
-        exact: Array = ctas / places
-        if not routed:
-            return np.ceil(exact)
-        # Routing varies, and blurs the ceiling's steps: its mean is a sawtooth's series, damped by the spread of the
-        # tile count. That is about half of what independent groups would give, since their rows have a fixed sum.
-        spread = exact / 2 * np.maximum(spans_m.std(0) / spans_m.mean(0), 0.01) / np.sqrt(sizes.groups)
-        teeth = sum(np.sin(2 * turn * exact) / turn * np.exp(-2 * (turn * spread) ** 2) for turn in _HARMONICS)
-        return np.asarray(np.maximum(exact + 0.5 + teeth, 1))
-
+    across = spans_n * t.cluster
     outside_rows = np.minimum(spans_n * t.columns - sizes.n, t.block_n) / t.share_b
-    if t.kind is Kind.DENSE:
-        outside_rows += (t.share_a - 1) * np.minimum(np.maximum(t.block_m - sizes.m, 0), t.block_m / 2)
-    return _Waves(ctas, rounds(steady.slots), rounds(steady.sms), outside_rows)
+    if t.kind is Kind.MASKED:
+        # Each routing has whole waves of its own, so a config that only just fills its last pays for those that spill.
+        sampled = np.ceil(sizes.rows / t.spans_m).sum(1)
+        each = np.maximum(np.rint(sampled * (groups / sizes.rows.shape[1])), 1)[..., t.span_at] * across
+        return _Waves(
+            each.mean(0), np.ceil(each / steady.slots).mean(0), np.ceil(each / steady.sms).mean(0), outside_rows
+        )
+    if t.kind is Kind.CONTIGUOUS:
+        # Work is dealt out by the block, whatever the routing. That only decides how far a short tile moves down each.
+        pieces = np.ceil(sizes.m / (GROUP_ALIGNMENT * t.share_b)) * across
+        down = np.ceil(sizes.rows / t.block_m).sum(0) / np.ceil(sizes.rows / GROUP_ALIGNMENT).sum(0)
+        per_cta, per_sm = np.ceil(pieces / steady.slots), np.ceil(pieces / steady.sms)
+        return _Waves(pieces * down, per_cta * down, per_sm * down, outside_rows)
+    ctas = np.ceil(sizes.m / (t.block_m * t.share_b)) * across
+    outside_rows += (t.share_a - 1) * np.minimum(np.maximum(t.block_m - sizes.m, 0), t.block_m / 2)
+    return _Waves(ctas, np.ceil(ctas / steady.slots), np.ceil(ctas / steady.sms), outside_rows)
 
 
 def _rough_power(base: Array, exponent: float) -> Array:

@@ -14,7 +14,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm import cost, pool, waves
-from tilebook.tuner.ops.gemm.routing import expected_load
+from tilebook.tuner.ops.gemm.routing import SPREAD, expected_load
 from tilebook.tuner.ops.record import Space
 
 # The model errs alike on configs that share a cubin, so all but two of each count as this much slower.
@@ -115,7 +115,8 @@ class FullSpace(_HopperSpace):
 
     def _shortlist(self, problem: Problem) -> cost.Table:
         m, n, groups, num_sms = problem.m, problem.n, problem.groups, problem.num_sms
-        if groups == 1 and num_sms > 1 and m >= 512 and n >= 512 and m * n >= _AMPLE_ELEMENTS * num_sms:
+        fixed_rows = groups == 1 and self.kind is not Kind.MASKED
+        if fixed_rows and num_sms > 1 and m >= 512 and n >= 512 and m * n >= _AMPLE_ELEMENTS * num_sms:
             return _large_tiles(self.kind)
         return _full_table(self.kind, self._row_class(problem), short=True)
 
@@ -127,6 +128,8 @@ class FullSpace(_HopperSpace):
     def _row_class(self, problem: Problem) -> int:
         """The power of two, from 8 to 512, that a matrix's rows round up to."""
         most_rows = problem.m if problem.groups == 1 else int(expected_load(self.kind, problem).rows[-1])
+        if self.kind is Kind.MASKED:
+            most_rows = max(most_rows, int((1 + SPREAD) * problem.m))
         return min(1 << max(most_rows - 1, 7).bit_length(), 512)
 
 

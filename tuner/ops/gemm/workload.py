@@ -1,7 +1,7 @@
 """The GEMMs as a server runs them: weights cold, experts unevenly loaded, the quantiser in front when chained."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -16,10 +16,11 @@ from tilebook.kernels.runtime.pending import Launcher, hold_back
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload, mismatch
-from tilebook.tuner.ops.gemm.routing import draw_counts, row_groups
+from tilebook.tuner.ops.gemm.routing import MIX_SIZE, draw_counts, mix, row_groups
 
 _KINDS = {kind.op: kind for kind in Kind}
 _QUANTIZER = QuantizeConfig()
+_FEWEST_ROUTINGS = 4  # the fourth of the mix has a hot expert
 
 
 def random_activations(*shape: int, device: str = "cuda") -> torch.Tensor:
@@ -44,7 +45,8 @@ def _weights(groups: int, n: int, k: int) -> tuple[list[torch.Tensor], torch.Ten
 
 
 class GemmWorkload(Workload):
-    def __init__(self, problem: Problem, calls: int, first_seed: int = 0) -> None:
+    def __init__(self, problem: Problem, calls: int, draws: Sequence[tuple[str, int]] = ()) -> None:
+        """`draws` has a grouped GEMM's routing and seed for each call. By default they are the tuner's mix."""
         super().__init__(problem, calls)
         kind, m, n, k = _KINDS[problem.op], problem.m, problem.n, problem.k
         weights, b_scales = _weights(problem.groups, n, k)
@@ -54,7 +56,8 @@ class GemmWorkload(Workload):
         routings: list[torch.Tensor | None] = [None] * calls
         rows: tuple[int, ...] = (m,)
         if kind is not Kind.DENSE:
-            counts = [draw_counts(kind, problem, first_seed + call) for call in range(calls)]
+            draws = draws or mix(problem.groups, calls)
+            counts = [draw_counts(kind, problem, seed, routing) for routing, seed in draws]
             if kind is Kind.MASKED:
                 rows = problem.groups, round_up(max(int(each.max()) for each in counts), GROUP_ALIGNMENT)
             else:
@@ -65,7 +68,8 @@ class GemmWorkload(Workload):
         a, a_scales = quantizer.empty_quantized(x)
         quantizer.launch(_QUANTIZER, x, a, a_scales, pdl=False)
         first = check_operands(kind, a, a_scales, b, b_scales, None, routings[0])
-        copies = self.copies(a.nbytes + b.nbytes + first.out.nbytes)
+        used_rows = m * problem.groups if kind is Kind.MASKED else m  # a masked buffer's others never reach L2
+        copies = self.copies(b.nbytes + used_rows * (k + 2 * n))
         weights.extend(weights[0].clone() for _ in range(len(weights), copies))
         others = (first._replace(a=a.clone(), b=w[planes], out=torch.empty_like(first.out)) for w in weights[1:copies])
         sets = [first, *others]
@@ -124,6 +128,14 @@ class GemmWorkload(Workload):
     def _expected(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         rows, values = gemm_reference(self.operands[0])
         return rows, values, gemm_tolerance(values)
+
+
+def for_tuning(problem: Problem, calls: int) -> GemmWorkload:
+    """`calls` would do for one routing. A grouped GEMM gets more, and its time is the mean over their routings."""
+    kind = _KINDS[problem.op]
+    if kind is Kind.MASKED:  # the shorter a call is, the fewer waves it has, and the more one wave too many costs
+        calls = min(calls**2, MIX_SIZE)
+    return GemmWorkload(problem, calls if kind is Kind.DENSE else max(calls, _FEWEST_ROUTINGS))
 
 
 def _first_rows(tensor: torch.Tensor) -> torch.Tensor:
