@@ -4,9 +4,12 @@ python benchmarks/gemm.py SUITE [--mode MODE] [--num-sms N] --shapes > shapes.cs
 tilebook tune --shapes shapes.csv
 python benchmarks/gemm.py SUITE [--mode MODE] [--num-sms N] [--sustained] --csv results.csv
 
-The configs come from the database in TILEBOOK_DB, and must be measured ones. The peer of `dense` and `grouped` is
-DeepGEMM (sgl-deep-gemm 0.1.4 with apache-tvm-ffi 0.1.11); that of `triton` is the same kernel, untuned. cuBLAS joins
-the rested race of `dense` when there is no cap. `--sustained` reads the clock and the power with nvidia-ml-py.
+The configs must be measured ones. They come from the database in TILEBOOK_DB, from `--book`, or with `--tune` from a
+tuning just before the race; the last two need none of the server's libraries. `routings` races grouped GEMMs under each
+kind of routing apart.
+
+The peer is DeepGEMM (sgl-deep-gemm 0.1.4 with apache-tvm-ffi 0.1.11), or for `triton` the same kernel, untuned. cuBLAS
+joins the rested race of `dense` when there is no cap. `--sustained` reads the clock and the power with nvidia-ml-py.
 """
 
 import argparse
@@ -14,20 +17,19 @@ import csv
 import multiprocessing
 import os
 import sys
+from itertools import product
 from pathlib import Path
 
 import torch
 
 sys.path.insert(0, str(Path(__file__).parent))  # Python leaves it out under PYTHONSAFEPATH
 
-from racing import peers, rested, sustained
+from racing import books, peers, rested, sustained
 from racing.sides import MODES, tuned_config
-from racing.suites import SUITE_MODES, problems_of
+from racing.suites import SUITE_MODES, problems_of, routings_of
 
+from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import gpu_named
-from tilebook.service.db.database import open_database
-from tilebook.service.db.mirror import Mirror
-from tilebook.service.settings import Settings
 from tilebook.tuner.books.problem import Problem
 
 MAX_WARMING_PROCESSES = 16  # each holds a CUDA context and one problem's tensors
@@ -40,6 +42,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--num-sms", type=int, metavar="N", help="cap both sides at this many SMs")
     parser.add_argument("--sustained", action="store_true", help="race chains of all the dense weights without rests")
     parser.add_argument("--shapes", action="store_true", help="print the shapes for `tilebook tune`")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--book", type=Path, metavar="FILE", help="take the configs from this book file")
+    source.add_argument("--tune", action="store_true", help="tune the shapes first, and store nothing")
     parser.add_argument("--csv", type=Path, help="write a row for each mode and shape, or each mode and chain")
     parser.add_argument("--no-warm", action="store_true", help="DeepGEMM's cache already has these shapes at this cap")
     arguments = parser.parse_args()
@@ -54,18 +59,22 @@ def main() -> None:
     arguments = parse_arguments()
     suite, problems = arguments.suite, problems_of(arguments.suite, arguments.num_sms)
     modes = [mode for mode in SUITE_MODES[suite] if not arguments.mode or mode in arguments.mode]
+    timings = sorted({MODES[mode].timing for mode in modes})
+    keys = [problem._replace(timing=timing) for timing in timings for problem in problems]
     if arguments.shapes:
-        timings = sorted({MODES[mode].timing for mode in modes})
-        keys = [problem._replace(timing=timing) for timing in timings for problem in problems]
         csv.writer(sys.stdout).writerows([Problem._fields, *keys])
         return
 
-    with open_database(Settings().db) as engine:
-        mirror = Mirror(engine)
-        mirror.refresh()
+    try:
+        if arguments.tune:
+            book = books.tuned_now(keys)
+        else:
+            book = books.from_file(arguments.book) if arguments.book else books.from_database()
+    except (OSError, TilebookError) as error:
+        sys.exit(str(error))
     for mode in modes:
         for problem in problems:
-            tuned_config(problem, MODES[mode], mirror.book)  # a missing one ends the run before it has cost anything
+            tuned_config(problem, MODES[mode], book)  # a missing one ends the run before it has cost anything
     if suite != "triton" and not arguments.no_warm:
         processes = min(len(os.sched_getaffinity(0)), MAX_WARMING_PROCESSES)
         with multiprocessing.get_context("spawn").Pool(processes) as pool:
@@ -73,10 +82,13 @@ def main() -> None:
 
     gpu, num_sms = gpu_named(problems[0].gpu), problems[0].num_sms
     if arguments.sustained:
-        rows = [row for mode in modes for row in sustained.race_chains(problems, mode, mirror.book)]
+        rows = [row for mode in modes for row in sustained.race_chains(problems, mode, book)]
     else:
         with_cublas = suite == "dense" and num_sms == gpu.num_sms
-        rows = [row for problem in problems for row in rested.race_one(problem, modes, mirror.book, with_cublas)]
+        races = product(problems, routings_of(suite))
+        rows = [
+            row for problem, routing in races for row in rested.race_one(problem, modes, book, with_cublas, routing)
+        ]
     if arguments.csv:
         with arguments.csv.open("w", newline="") as file:
             writer = csv.DictWriter(file, rows[0])

@@ -20,6 +20,7 @@ Row = dict[str, Any]
 ROUNDS = 5
 CUBLAS_ROUNDS = 3  # it joins only the first, since rests are most of a run's time
 FIRST_SEED = 1000  # routings that the tuner has not seen
+SPREAD_CALLS = 24  # its draws differ most, since even their sums do
 
 
 def floor_us(problem: Problem) -> float:
@@ -33,11 +34,14 @@ def rest_us(burst_floor_us: float) -> float:
     return 3000 + 10 * burst_floor_us
 
 
-def race_one(problem: Problem, modes: Sequence[str], book: Book, with_cublas: bool) -> list[Row]:
-    """A row for each mode."""
+def race_one(problem: Problem, modes: Sequence[str], book: Book, with_cublas: bool, routing: str) -> list[Row]:
+    """A row for each mode. Each call of a grouped GEMM has its own draw of the routing."""
     work, floor = OPS[problem.op].work(problem), floor_us(problem)
     calls = min(max(ceil_div(COLD_BYTES, work.bytes), 8 if floor < 500 else 4), 256)
-    workload, rest = GemmWorkload(problem, calls, FIRST_SEED), rest_us(floor * calls)
+    if routing == "spread" and floor < 500:
+        calls = max(calls, SPREAD_CALLS)
+    draws = [(routing, FIRST_SEED + call) for call in range(calls)]
+    workload, rest = GemmWorkload(problem, calls, draws), rest_us(floor * calls)
 
     configs = {mode: tuned_config(problem, MODES[mode], book) for mode in modes}
     graphs = {}
@@ -56,7 +60,7 @@ def race_one(problem: Problem, modes: Sequence[str], book: Book, with_cublas: bo
     def row(mode: str) -> Row:
         ours, peer, cublas = times[mode, "ours"], times[mode, "peer"], times.get((mode, "cublas"))
         return (
-            {"mode": mode}
+            {"mode": mode, "routing": routing if problem.op != "gemm" else ""}
             | {name: getattr(problem, name) for name in ("op", "m", "n", "k", "groups", "num_sms")}
             | {"config": configs[mode], "us": round(ours, 2)}
             | {"peer_us": round(peer, 2), "speedup": round(peer / ours, 3)}
@@ -85,8 +89,13 @@ def _cublas_sides(workload: GemmWorkload, modes: Sequence[str]) -> tuple[dict[st
 
 
 def print_summary(rows: Sequence[Row]) -> None:
-    """Of one mode: the peers' times over ours, as geometric means."""
-    mode = rows[0]["mode"]
+    """Of one mode: the peers' times over ours, as geometric means, for each routing apart."""
+    for routing in dict.fromkeys(row["routing"] for row in rows):
+        _print_routing([row for row in rows if row["routing"] == routing])
+
+
+def _print_routing(rows: Sequence[Row]) -> None:
+    mode = "{mode} {routing}".format(**rows[0]).strip()
     for row in rows:
         if row["op"] != "gemm":
             print("{op} {groups}x {m}x{n}x{k}: {config}, {us} us, {tflops} TFLOP/s, {speedup}x".format(**row))

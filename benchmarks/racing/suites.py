@@ -2,8 +2,14 @@
 
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.gemm.routing import ROUTINGS
 
-SUITE_MODES = {"dense": ["layer", "ordinary", "plain"], "grouped": ["layer"], "triton": ["plain"]}
+SUITE_MODES = {
+    "dense": ["layer", "ordinary", "plain"],
+    "grouped": ["layer"],
+    "routings": ["layer"],
+    "triton": ["plain"],
+}
 
 # Layers of DeepSeek-V3 and Qwen3.
 DENSE_WEIGHTS = [(2112, 7168), (24576, 1536), (32768, 512), (7168, 16384), (4096, 7168), (7168, 2048)]
@@ -14,8 +20,24 @@ CONTIGUOUS = [(4, 8192), (8, 4096), (32, 256)]  # groups, and the mean of their 
 MASKED = [(1, 1024), (2, 512), (4, 256), (8, 64), (32, 16)]
 MEAN_PADDING = 64  # rows that a contiguous group takes beyond its own
 
+# Groups, rows, n and k that `grouped` does not have. In the first two, even counts only just fill a wave.
+OTHER_MASKED = [(6, 96, 4096, 6144), (3, 384, 4096, 6144), (1, 384, 3072, 4096), (2, 768, 6144, 2048)]
+OTHER_MASKED += [(3, 160, 5120, 1536), (4, 96, 3072, 4096), (4, 384, 4096, 1536), (5, 256, 3072, 5120)]
+OTHER_MASKED += [(7, 128, 2816, 2048), (8, 192, 4096, 4096), (10, 48, 5120, 1536), (12, 96, 6144, 2560)]
+OTHER_MASKED += [(16, 24, 1536, 2048), (16, 256, 2048, 768), (24, 64, 3072, 3072), (48, 4, 4096, 1536)]
+OTHER_CONTIGUOUS = [(3, 448, 4096, 6144), (6, 192, 6144, 2048), (10, 1216, 3072, 5120), (20, 64, 5120, 1536)]
+OTHER_CONTIGUOUS += [(24, 320, 2048, 768), (64, 64, 1536, 2048)]
+
+
+def routings_of(suite: str) -> tuple[str, ...]:
+    return ROUTINGS if suite == "routings" else ("uneven",)
+
 
 def problems_of(suite: str, num_sms: int | None) -> list[Problem]:
+    if suite == "routings":
+        sizes = [("gemm_contiguous", g, g * (rows + MEAN_PADDING), n, k) for g, rows, n, k in OTHER_CONTIGUOUS]
+        sizes += [("gemm_masked", *each) for each in OTHER_MASKED]
+        return [make_problem(m, n, k, groups, op=op, num_sms=num_sms) for op, groups, m, n, k in sizes]
     if suite != "grouped":
         space = "triton" if suite == "triton" else "full"
         return [make_problem(m, n, k, space=space, num_sms=num_sms) for n, k in DENSE_WEIGHTS for m in DENSE_ROWS]
