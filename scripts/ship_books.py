@@ -30,6 +30,7 @@ from tilebook.tuner.books.keys import TIMINGS, default_gpu, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.plans import load_config, plan_model
 from tilebook.tuner.search.tuner import Tuner
 
@@ -46,12 +47,14 @@ DEPLOYMENTS = (
 
 
 def planned(gpu: Gpu) -> list[Problem]:
+    """With the grouped GEMMs too, which SGLang and callers of DeepGEMM's names run."""
     plans = [plan_model(load_config(str(EXAMPLES / model)), tp, ep) for model, tp, ep in DEPLOYMENTS]
-    shapes = dict.fromkeys(shape for plan in plans for shape in plan.shapes())
+    shapes = dict.fromkeys(shape for plan in plans for shape in plan.shapes(ops=plan.ops))
     return [
-        make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, gpu=gpu.name, timing=timing)
+        make_problem(**vars(shape), gpu=gpu.name, timing=timing)
         for timing in TIMINGS
         for shape in shapes
+        if timing == "chained" or shape.op != EXPERTS  # both timings run the same there
     ]
 
 

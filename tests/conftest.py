@@ -34,3 +34,21 @@ def shipped_folder(tmp_path, monkeypatch):
     shipped.shipped_books.cache_clear()
     yield shipped.FOLDER
     shipped.shipped_books.cache_clear()
+
+
+@pytest.fixture
+def exact_rounding(monkeypatch):
+    """The interpreter's conversions to bf16 and fp8 do not round to nearest as a GPU's do, so torch's stand in."""
+    import torch
+    from triton.runtime import interpreter
+
+    convert = interpreter._convert_float
+    types = {"bf16": (torch.bfloat16, torch.int16), "fp8e4nv": (torch.float8_e4m3fn, torch.uint8)}
+
+    def rounded(values, source, target, mode):
+        if source.name != "fp32" or target.name not in types:
+            return convert(values, source, target, mode)
+        narrow, bits = types[target.name]
+        return torch.from_numpy(values.copy()).to(narrow).view(bits).numpy()
+
+    monkeypatch.setattr(interpreter, "_convert_float", rounded)

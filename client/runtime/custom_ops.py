@@ -17,7 +17,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 _library = torch.library.Library("tilebook", "DEF")
 
 
-def _define(schema: str, real: Callable[..., object], fake: Callable[..., object]) -> Any:
+def define(schema: str, real: Callable[..., object], fake: Callable[..., object]) -> Any:
     """`torch.library.custom_op` would add its own layers of Python to every call of a compiled graph."""
     name = _library.define(schema, tags=[torch.Tag.needs_exact_strides])
     _library.impl(name, real, "CompositeExplicitAutograd")
@@ -81,29 +81,29 @@ def _fake_scales(x: Tensor, planes: Sequence[int], rows: Sequence[int], n: int) 
 _OPERANDS = "Tensor a, Tensor a_scales, Tensor b, Tensor b_scales"
 _OPTIONS = "Tensor? routing, int kind, SymInt expected_m, bool pdl, bool constant_weights, str? timing"
 
-gemm = _define(f"gemm({_OPERANDS}, {_OPTIONS}) -> Tensor", _gemm, _fake_gemm)
-gemm_out = _define(f"gemm_out({_OPERANDS}, Tensor(a!) out, {_OPTIONS}) -> ()", _gemm_out, lambda *_: None)
-quantize = _define(
+gemm = define(f"gemm({_OPERANDS}, {_OPTIONS}) -> Tensor", _gemm, _fake_gemm)
+gemm_out = define(f"gemm_out({_OPERANDS}, Tensor(a!) out, {_OPTIONS}) -> ()", _gemm_out, lambda *_: None)
+quantize = define(
     "quantize(Tensor x, bool gated) -> Tensor[]",
     lambda x, gated: eager.run(prepare.quantize, (x,), gated),
     _fake_quantize,
 )
-norm = _define(
+norm = define(
     "norm(Tensor x, Tensor? residual, Tensor? weight, Tensor? bias, str op, float eps, int statistics) -> Tensor[]",
     _norm,
     _fake_norm,
 )
-matmul_fp16 = _define(
+matmul_fp16 = define(
     "matmul_fp16(Tensor a, Tensor b) -> Tensor",
     lambda a, b: eager.run(prepare.matmul_fp16, (a, b))[0],
     lambda a, b: a.new_empty(a.shape[0], b.shape[1]),
 )
-transpose = _define(
+transpose = define(
     "transpose(Tensor x) -> Tensor",
     lambda x: eager.run(prepare.transpose, (x,))[0],
     lambda x: x.new_empty(x.shape[1], x.shape[0]),
 )
-softmax = _define(
+softmax = define(
     "softmax(Tensor x, float scale, bool causal) -> Tensor",
     lambda x, scale, causal: eager.run(prepare.softmax, (x,), scale, causal)[0],
     lambda x, scale, causal: x.new_empty(x.shape),

@@ -10,7 +10,6 @@ from typing import Any
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.experts.builds import all_builds as expert_builds
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime import cuda_build
@@ -40,8 +39,6 @@ class KernelSet:
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)
         self._held = functools.lru_cache(_MAX_WEIGHT_SHAPES)(self._find_held)
         spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in self._ops and OPS[op].spaces_on(gpu)}
-        if any(OPS[op].grouped for op in spaces):  # an expert layer has small kernels around its GEMMs
-            self._builds.update(dict.fromkeys(expert_builds(gpu)))
         self.fallbacks = frozenset(self._builds)
         for at, book in enumerate(books):
             self._add_book(book, books[:at], spaces)

@@ -1,5 +1,9 @@
 """Checks the arguments of each kind of call, allocates its outputs, and says how a config is launched on them."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
 from torch import Tensor
 
 from tilebook.client.runtime.eager import Call
@@ -7,6 +11,9 @@ from tilebook.kernels.attention.matmul import launch as matmul_kernel
 from tilebook.kernels.attention.softmax import launch as softmax_kernel
 from tilebook.kernels.attention.transpose import launch as transpose_kernel
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts import launch as experts_kernel
+from tilebook.kernels.experts import operands as experts_operands
+from tilebook.kernels.experts.hopper import launch as hopper_experts
 from tilebook.kernels.gemm import launch as gemm_kernel
 from tilebook.kernels.gemm import operands as gemm_operands
 from tilebook.kernels.gemm.kinds import Kind
@@ -17,6 +24,7 @@ from tilebook.kernels.norm.forms import FORMS
 from tilebook.kernels.quantize import launch as quantize_kernel
 from tilebook.kernels.tensors import DTYPE_NAMES
 from tilebook.tuner.books.keys import TIMINGS
+from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 from tilebook.tuner.ops.quantize import GATED
 
 
@@ -48,6 +56,42 @@ def gemm(
         *(a.device, kind.op, "fp8", m, operands.n, operands.k, operands.groups),
         chained=timing == "chained" if timing else pdl and early,
     )
+
+
+def experts(*arguments: Any) -> Call:
+    """Takes the tensors of `check_operands`, the count of experts on all GPUs or None, and whether to overwrite x."""
+    *tensors, out, expert_map, total, in_place = arguments
+    operands = experts_operands.check_operands(*[*tensors, tensors[0] if in_place else out, expert_map])
+    groups = len(operands.down)
+    if total is None:
+        total = groups if expert_map is None else max(len(expert_map), groups)
+    if type(total) is not int or total < groups:
+        raise InputError("total_experts", f"must be an int of at least this GPU's {groups}, not {total!r}")
+    outputs = [operands.out] if out is None and not in_place else []
+    return _experts_call(outputs, lambda config, sms: experts_kernel.launch(config, operands, sms), operands, total)
+
+
+def routed_experts(x: Tensor, logits: Tensor, bias: Tensor | None, expert_map: Tensor | None, *rest: Any) -> Call:
+    """For the Hopper layer alone, and a router that has passed `check_router`."""
+    gate_up, gate_up_scales, down, down_scales, rule, is_gate, narrow = rest
+    router = experts_operands.Router(rule, logits, bias, is_gate, narrow)
+    ids, weights = (x.new_empty(len(x), rule.top_k, dtype=dtype) for dtype in (torch.int32, torch.float32))
+    layer = gate_up, gate_up_scales, down, down_scales
+    operands = experts_operands.check_operands(x, ids, weights, *layer, None, expert_map)
+    return _experts_call(
+        [operands.out, ids, weights],
+        lambda config, num_sms: hopper_experts.launch(config, operands, num_sms, router),
+        operands,
+        max(router.total, len(down)),
+    )
+
+
+def _experts_call(
+    outputs: Sequence[Tensor], launch: Callable[[Any, int], None], operands: experts_operands.Operands, total: int
+) -> Call:
+    tokens, top_k, groups, hidden, width = operands.sizes
+    variant = experts_variant(top_k, total)
+    return Call(outputs, launch, operands.x.device, EXPERTS, "fp8", tokens, width, hidden, groups, variant=variant)
 
 
 def quantize(x: Tensor, gated: bool) -> Call:

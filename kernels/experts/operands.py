@@ -1,5 +1,6 @@
 """The tensors of one call of an expert layer, checked under the names that its caller knows them by."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,9 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import check_device, check_tensor, check_vector_rows, gpu_of
 
 _FP8, _FP32, _BF16 = (torch.float8_e4m3fn,), (torch.float32,), (torch.bfloat16,)
+
+Weights = tuple[Tensor, Tensor, Tensor, Tensor]
+"""`gate_up`, its scales, `down` and its scales."""
 
 
 class Operands(NamedTuple):
@@ -60,12 +64,7 @@ def check_operands(
     expert_map: Tensor | None = None,
 ) -> Operands:
     """Allocates the output if there is none, and copies a routing that is not dense. Scales may have any strides."""
-    device = check_device("x", x)
-    if not (gpu := gpu_of(device)).has_fp8:
-        raise InputError("x", f"is on {gpu.name}, which has no fp8 tensor cores")
-    check_tensor("x", x, device, _BF16)
-    if x.dim() != 2 or not _whole_blocks(x.shape[1]):
-        raise InputError("x", f"must be [tokens, hidden], hidden a multiple of {SCALE_BLOCK}, not {list(x.shape)}")
+    device = _check_tokens(x)
     tokens, hidden = x.shape
 
     check_tensor("expert_ids", expert_ids, device, (torch.int32, torch.int64))
@@ -74,8 +73,8 @@ def check_operands(
     check_tensor("expert_weights", expert_weights, device, (torch.bfloat16, torch.float32), expert_ids.shape)
     if expert_map is not None:
         check_tensor("expert_map", expert_map, device, (torch.int32,))
-        if expert_map.dim() != 1 or not expert_map.is_contiguous():
-            raise InputError("expert_map", f"must be a dense vector, not {list(expert_map.shape)}")
+        if expert_map.dim() != 1 or len(expert_map) == 0 or not expert_map.is_contiguous():
+            raise InputError("expert_map", f"must be a dense vector that is not empty, not {list(expert_map.shape)}")
 
     check_tensor("down", down, device, _FP8)
     if down.dim() != 3 or down.shape[0] == 0 or down.shape[1] != hidden or not _whole_blocks(down.shape[2]):
@@ -97,6 +96,51 @@ def check_operands(
         check_vector_rows(name, tensor)
     routing = expert_ids.contiguous(), expert_weights.contiguous()
     return Operands(x, *routing, gate_up, gate_up_scales, down, down_scales, out, expert_map)
+
+
+def check_router(x: Tensor, router: Router, expert_map: Tensor | None) -> int:
+    """Returns the count of experts that it chooses among."""
+    device, logits = _check_tokens(x), router.logits
+    check_tensor("logits", logits, device, _BF16 if router.is_gate else _BF16 + _FP32)
+    if logits.dim() != 2 or logits.shape[router.is_gate] != x.shape[router.is_gate]:
+        expected = f"a router's weights, [total, {x.shape[1]}]" if router.is_gate else f"[{len(x)}, total]"
+        raise InputError("logits", f"must be {expected}, not {list(logits.shape)}")
+    check_rule(router.rule, total := router.total)
+    if router.is_gate:
+        check_vector_rows("logits", logits)
+    if logits.numel() and not (logits if router.is_gate else logits[0]).is_contiguous():
+        raise InputError("logits", f"must be dense, but its strides are {list(logits.stride())}")
+    for name, vector, dtype in ("bias", router.bias, torch.float32), ("expert_map", expert_map, torch.int32):
+        if vector is not None:
+            check_tensor(name, vector, device, (dtype,), (total,))
+            if not vector.is_contiguous():
+                raise InputError(name, f"must be dense, but its stride is {vector.stride(0)}")
+    return total
+
+
+def check_rule(rule: Rule, total: int) -> None:
+    """Whether it can choose among that many experts at all. `Rule.fault` has the limits of the kernel that routes."""
+    top_k, _, groups, top_groups, _, scale = rule
+    if not all(type(count) is int and count > 0 for count in (top_k, groups, top_groups)):
+        raise InputError("rule", f"top_k, groups and top_groups must be ints of 1 or more, unlike in {rule}")
+    if total % groups or top_groups > groups:
+        raise InputError("rule", f"cannot choose {top_groups} of {groups} equal groups of {total} experts")
+    if top_groups < groups and total < 2 * groups:
+        raise InputError("rule", f"a group must have two experts or more, but {total} make {groups} groups")
+    if top_k > (running := total // groups * top_groups):
+        raise InputError("rule", f"top_k is {top_k}, but only {running} experts are in the running")
+    if not isinstance(scale, int | float) or not math.isfinite(scale):
+        raise InputError("rule", f"scale must be a finite number, not {scale!r}")
+
+
+def _check_tokens(x: Tensor) -> torch.device:
+    device = check_device("x", x)
+    if not (gpu := gpu_of(device)).has_fp8:
+        raise InputError("x", f"is on {gpu.name}, which has no fp8 tensor cores")
+    check_tensor("x", x, device, _BF16)
+    if x.dim() != 2 or not _whole_blocks(x.shape[1]):
+        raise InputError("x", f"must be [tokens, hidden], hidden a multiple of {SCALE_BLOCK}, not {list(x.shape)}")
+    return device
 
 
 def _whole_blocks(size: int) -> bool:

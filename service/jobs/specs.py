@@ -10,7 +10,7 @@ from tilebook.service.schemas import Shape
 from tilebook.tuner.books.keys import CHOICES, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import op_named
-from tilebook.tuner.plans import plan_model
+from tilebook.tuner.plans import Plan, plan_model
 
 _MODEL_ONLY = ("tp", "ep", "extra_experts", "skip_misaligned", "m")
 
@@ -65,11 +65,10 @@ def _model_spec(request: JobRequest, model: dict[str, Any]) -> JobSpec:
     plan = plan_model(
         model, request.tp, request.ep, extra_experts=request.extra_experts, skip_misaligned=request.skip_misaligned
     )
-    shapes = plan.shapes(request.m)
-    wanted = _wanted_ops(request, list(dict.fromkeys(shape.op for shape in shapes)))
+    wanted = _wanted_ops(request, plan)
+    shapes = plan.shapes(request.m, wanted)
     choices = _choices(request, wanted)
     target = request.model_dump(include={"num_sms", "timing"})
-    shapes = [shape for shape in shapes if shape.op in choices]
     gpus = _gpus(request)
     _check_size("m", len(shapes) * len(gpus))
     problems = [make_problem(**vars(shape), gpu=gpu, **target, **choices[shape.op]) for gpu in gpus for shape in shapes]
@@ -99,8 +98,9 @@ def _check_size(field_at_fault: str, count: int) -> None:
         )
 
 
-def _wanted_ops(request: JobRequest, planned: list[str]) -> list[str]:
-    wanted = list(dict.fromkeys(name.strip() for name in request.op.split(","))) if request.op else planned
+def _wanted_ops(request: JobRequest, plan: Plan) -> list[str]:
+    names = request.op.split(",") if request.op else [layer.op for layer in plan.layers]
+    wanted, planned = list(dict.fromkeys(name.strip() for name in names)), plan.ops
     for name in wanted:
         if name not in planned:
             raise InputError("op", f"this model's plan has no {name!r}, only {', '.join(planned)}")

@@ -12,6 +12,7 @@ class Layer:
     n: int
     k: int = 0
     groups: int = 1
+    variant: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,4 @@ class Shape:
     n: int
     k: int
     groups: int
+    variant: str = ""

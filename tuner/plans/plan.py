@@ -1,10 +1,11 @@
 """Puts a model's layers together into one GPU's plan."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
+from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.plans.advice import misaligned
 from tilebook.tuner.plans.layers import Layer, Shape, Skipped
 from tilebook.tuner.plans.norms import rows_per_token, rowwise_layers
@@ -19,22 +20,34 @@ class Plan:
 
     layers: tuple[Layer, ...]
     skipped: tuple[Skipped, ...]
+    on_request: tuple[Layer, ...]
+    """The grouped GEMMs that an `experts` layer stands in place of, for callers that run them one by one."""
     _routing: Routing | None = field(repr=False)
     _heads: Mapping[str, int] = field(repr=False, hash=False)
 
-    def shapes(self, tokens: Sequence[int] | None = None) -> list[Shape]:
+    @property
+    def ops(self) -> list[str]:
+        """All that `shapes` can be asked for."""
+        return list(dict.fromkeys(layer.op for layer in (*self.layers, *self.on_request)))
+
+    def shapes(self, tokens: Sequence[int] | None = None, ops: Collection[str] | None = None) -> list[Shape]:
         """The problems to tune for batches of `tokens` tokens, by default the sizes that the engines capture.
 
         Each comes once. Those of one weight shape are together, by rising m, so a tuner can reuse its inputs.
+        `ops` defaults to those of `layers`.
         """
         if tokens is not None:
             _check_tokens(tokens)
-        rows: dict[tuple[str, int, int, int], set[int]] = {}
-        for layer in self.layers:
-            rows.setdefault((layer.op, layer.n, layer.k, layer.groups), set()).update(self._rows(layer, tokens))
-        return [Shape(op, m, n, k, groups) for (op, n, k, groups), ms in rows.items() for m in sorted(ms)]
+        layers = self.layers if ops is None else [each for each in (*self.layers, *self.on_request) if each.op in ops]
+        rows: dict[Shape, set[int]] = {}
+        for layer in layers:
+            family = Shape(layer.op, 0, layer.n, layer.k, layer.groups, layer.variant)
+            rows.setdefault(family, set()).update(self._rows(layer, tokens))
+        return [replace(family, m=m) for family, ms in rows.items() for m in sorted(ms)]
 
     def _rows(self, layer: Layer, tokens: Sequence[int] | None) -> set[int]:
+        if self._routing and layer.op == "experts":
+            return self._routing.layer_rows(tokens)
         if self._routing and layer.op == "gemm_masked":
             return self._routing.masked_rows(tokens)
         if self._routing and layer.op == "gemm_contiguous":
@@ -58,8 +71,20 @@ def plan_model(
     if skipped and not skip_misaligned:
         raise misaligned(model, tp, ep, skipped)
     gemms = [shard for shard in shards if isinstance(shard, Layer)]
-    rowwise = rowwise_layers(model, tp, {gemm.name: gemm for gemm in gemms if gemm.op == "gemm"})
-    return Plan((*gemms, *rowwise), skipped, routing, rows_per_token(model, tp))
+    dense = {gemm.name: gemm for gemm in gemms if gemm.op == "gemm"}
+    grouped = tuple(gemm for gemm in gemms if gemm.op != "gemm")
+    whole = _expert_layer(model, grouped, ep)
+    layers = *dense.values(), *([whole] if whole else grouped), *rowwise_layers(model, tp, dense)
+    return Plan(layers, skipped, grouped if whole else (), routing, rows_per_token(model, tp))
+
+
+def _expert_layer(model: Model, grouped: Sequence[Layer], ep: int) -> Layer | None:
+    """None if the op cannot run these experts: they have another activation, or one of their weights is skipped."""
+    if not (model.experts and model.experts.each.activation.silu_mul and len({each.name for each in grouped}) == 2):
+        return None
+    down = grouped[-1]
+    variant = variant_of(top_k=model.experts.top_k, total=down.groups * ep)
+    return Layer("experts", "experts", down.k, down.n, down.groups, variant)
 
 
 def _routing(model: Model, tp: int, ep: int, extra_experts: int) -> Routing | None:

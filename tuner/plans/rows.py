@@ -24,6 +24,11 @@ class Routing:
     tp: int
     ep: int
 
+    def layer_rows(self, tokens: Sequence[int] | None) -> set[int]:
+        """The tokens that a whole expert layer takes."""
+        sizes = {grids.bucket(grids.EXPERT_TOKENS, count * self._batches) for count in token_rows(tokens)}
+        return sizes if tokens else {m for m in grids.EXPERT_TOKENS if m <= max(sizes)}
+
     def masked_rows(self, tokens: Sequence[int] | None) -> set[int]:
         """Expected rows per expert. Servers use the masked layout only to decode."""
         return {
@@ -41,10 +46,13 @@ class Routing:
         smallest = min(sizes) if self.ep == 1 else GROUP_ALIGNMENT
         return {rows for rows in grids.EXPERT_ROWS if smallest <= rows <= max(sizes)}
 
+    @property
+    def _batches(self) -> int:
+        """Past tp, further GPUs serve batches of their own, and all those batches meet at the experts."""
+        return max(1, self.ep // self.tp)
+
     def _routed(self, tokens: int) -> int:
-        # Past tp, further GPUs serve batches of their own, and all those batches meet at the experts.
-        batches = max(1, self.ep // self.tp)
-        return ceil_div(tokens * batches * self.top_k, self.ep)
+        return ceil_div(tokens * self._batches * self.top_k, self.ep)
 
     def _buffer(self, tokens: int) -> int:
         """What a caller without a host sync allocates: room for the most padding after each expert that gets a row."""

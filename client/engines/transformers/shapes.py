@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tilebook.client.engines.report import Report
-from tilebook.client.ops.experts import grouped_key
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books import grids
+from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 
 _ANY_BATCH = range(1, grids.TOKENS[-1] + 1)  # not only the grid: a norm over heads has a multiple of these rows
 
@@ -20,6 +20,7 @@ class _Shape(NamedTuple):
     n: int
     k: int
     groups: int
+    variant: str
     m: int
 
 
@@ -31,8 +32,8 @@ class LinearDemand:
 
     def shapes(self, tokens: int) -> Iterator[_Shape]:
         m = grids.bucket(grids.TOKENS, tokens)
-        yield _Shape("quantize", self.dtype, self.k, 0, 1, m)
-        yield _Shape("gemm", "fp8", self.n, self.k, 1, m)
+        yield _Shape("quantize", self.dtype, self.k, 0, 1, "", m)
+        yield _Shape("gemm", "fp8", self.n, self.k, 1, "", m)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class NormDemand:
     rows_per_token: int
 
     def shapes(self, tokens: int) -> Iterator[_Shape]:
-        yield _Shape(self.op, self.dtype, self.n, 0, 1, grids.bucket(grids.TOKENS, tokens * self.rows_per_token))
+        yield _Shape(self.op, self.dtype, self.n, 0, 1, "", grids.bucket(grids.TOKENS, tokens * self.rows_per_token))
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class ExpertsDemand:
     def shapes(self, tokens: int) -> Iterator[_Shape]:
         if self.top_k is None:
             raise InputError("model", "its config does not say how many experts a token takes: set num_experts_per_tok")
-        kind, m = grouped_key(tokens, self.top_k, self.groups, self.groups)
-        yield _Shape(kind.op, "fp8", 2 * self.width, self.hidden, self.groups, m)
-        yield _Shape(kind.op, "fp8", self.hidden, self.width, self.groups, m)
+        variant, m = experts_variant(self.top_k, self.groups), grids.bucket(grids.EXPERT_TOKENS, tokens)
+        yield _Shape(EXPERTS, "fp8", self.width, self.hidden, self.groups, variant, m)
 
 
 @dataclass(frozen=True)
@@ -70,4 +70,4 @@ class ModelReport(Report):
         if not tokens or any(type(count) is not int or count < 1 for count in tokens):
             raise InputError("tokens", f"must be one or more whole numbers of at least 1, not {tokens!r}")
         shapes = {shape for demand in self.demands for count in tokens for shape in demand.shapes(count)}
-        return [shape._asdict() for shape in sorted(shapes)]
+        return [{name: value for name, value in shape._asdict().items() if value != ""} for shape in sorted(shapes)]

@@ -7,9 +7,10 @@ import tilebook
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.runtime import session
 from tilebook.kernels.tensors import gpu_of
+from tilebook.tuner.books import grids
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops import bucket_of, space_of
 from tilebook.tuner.plans import plan_model
 
 HIDDEN, HEADS, HEAD, EXPERTS, TOP_K, WIDTH = 128, 4, 128, 4, 2, 256
@@ -33,7 +34,7 @@ def pretune(shapes, device):
     book = Book()
     for shape in shapes:
         target = {"gpu": gpu_of(device).name, "space": "triton" if device.type == "cpu" else None}
-        problem = make_problem(shape.m, shape.n, shape.k, shape.groups, op=shape.op, **target)
+        problem = make_problem(**vars(shape), **target)
         space = space_of(problem)
         book.add(problem, Entry(space.revision, space.baseline(problem).fields(), 1.0, None))
     session.hold(book)
@@ -69,13 +70,11 @@ def test_a_pretuned_rank_misses_nothing(device, ep):
     run_rank(x, ep)
     assert session.misses() == {}
     run_experts(torch.cat([x] * 4), ep)
-    assert {problem.op for problem in session.misses()} == {"gemm_masked"}, "a size that was not tuned must show"
+    assert {problem.op for problem in session.misses()} == {"experts"}, "a size that was not tuned must show"
 
 
-@pytest.mark.parametrize("ep", [1, TP])
-def test_a_pretuned_prefill_misses_nothing(device, ep):
-    x = torch.randn(257, HIDDEN, device=device).bfloat16()  # the fewest tokens that take the contiguous layout
-    pretune(plan_model(CONFIG, TP, ep).shapes([len(x)]), x.device)
-    run_experts(x, ep)
-    assert session.misses() == {}
-    assert {choice.problem.op for choice in session.active.choices.values()} == {"gemm_contiguous"}
+@pytest.mark.parametrize(("tp", "ep"), [(1, 1), (2, 1), (2, 2), (1, 4)])
+def test_every_batch_size_rounds_to_a_key_of_the_default_plan(tp, ep):
+    planned = [make_problem(**vars(shape), gpu="h100") for shape in plan_model(CONFIG, tp, ep).shapes(ops=["experts"])]
+    batches = range(1, grids.TOKENS[-1] * max(1, ep // tp) + 1)
+    assert {bucket_of(planned[0]._replace(m=tokens)) for tokens in batches} == set(planned)

@@ -10,7 +10,6 @@ import tilebook
 from support.gemms import assert_right, make_operands
 from tilebook.client.runtime import eager, picker, session
 from tilebook.client.runtime.kernel_set import KernelSet
-from tilebook.kernels.experts.builds import all_builds as expert_builds
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.runtime import cubins, loaded
@@ -74,9 +73,13 @@ def test_the_fallbacks_cover_any_shape_under_any_cap(op, gpu):
         assert not space.fault(space.fallbacks(problem)[0], problem), problem
 
 
-def test_an_expert_layers_small_kernels_come_with_the_grouped_gemms():
-    gpu = gpu_named("h100")
-    assert set(expert_builds(gpu)) <= set(KernelSet(gpu, [], ["gemm_masked"]).builds)
+def test_a_config_is_loaded_with_its_companions_and_not_chosen_without_them(write_book):
+    problem = make_problem(4096, 128, 256, 8, op="experts", gpu="l4", variant="top_k=2,total=8")
+    book, space = write_book(problem), space_of(problem)
+    kernel_set, (tuned,) = KernelSet(gpu_named("l4"), [book.book], ["experts"]), book.configs
+    assert kernel_set.choose(problem) == tuned
+    kernel_set.drop(set(space.companions(tuned, problem)) - kernel_set.fallbacks)
+    assert kernel_set.choose(problem) in space.fallbacks(problem)
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp32"])

@@ -39,7 +39,12 @@ def test_a_job_is_tuned_on_each_of_its_gpu_types():
     assert two == [*one, *(problem._replace(gpu="NVIDIA H200") for problem in one)]
 
 
-def test_op_filters_a_plan():
+def test_a_models_experts_are_tuned_as_one_op():
+    grouped = [problem for problem in spec(model=MOE_MODEL, m=[16]).problems if problem.groups > 1]
+    assert [(problem.op, problem.m, problem.variant) for problem in grouped] == [("experts", 16, "top_k=2,total=8")]
+
+
+def test_op_filters_a_plan_and_may_ask_for_its_grouped_gemms():
     made = spec(model=MOE_MODEL, m=[16], op="gemm_masked, gemm")
     assert {problem.op for problem in made.problems} == {"gemm", "gemm_masked"}
 

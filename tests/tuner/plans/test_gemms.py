@@ -1,6 +1,6 @@
 """The GEMMs of each kind of architecture. Expected sizes are worked out from the weights' definitions."""
 
-from dataclasses import asdict
+from dataclasses import astuple
 
 import pytest
 
@@ -9,7 +9,8 @@ from tuner.plans import model_configs as models
 
 
 def gemms(config, *args, **options):
-    layers = plan_model(config, *args, **options).layers
+    plan = plan_model(config, *args, **options)
+    layers = *plan.layers, *plan.on_request
     dense = {layer.name: (layer.n, layer.k) for layer in layers if layer.op == "gemm"}
     return dense | {layer.name: (layer.n, layer.k, layer.groups) for layer in layers if layer.op == "gemm_masked"}
 
@@ -194,9 +195,21 @@ def test_extra_experts_add_to_each_gpu(tp, ep, groups):
     assert gemms(models.DEEPSEEK_V3, tp, ep, extra_experts=1)["experts.w2"][2] == groups
 
 
-def test_each_expert_weight_is_listed_under_both_grouped_ops():
-    layers = plan_model(models.MIXTRAL).layers
-    assert [asdict(layer) for layer in layers if layer.name == "experts.w2"] == [
-        {"name": "experts.w2", "op": "gemm_contiguous", "n": 4096, "k": 14336, "groups": 8},
-        {"name": "experts.w2", "op": "gemm_masked", "n": 4096, "k": 14336, "groups": 8},
+@pytest.mark.parametrize(
+    ("tp", "ep", "extra", "width", "groups", "total"),
+    [(8, 1, 0, 256, 256, 256), (8, 8, 0, 2048, 32, 256), (1, 32, 1, 2048, 9, 288)],
+)
+def test_routed_experts_are_one_layer(tp, ep, extra, width, groups, total):
+    layers = plan_model(models.DEEPSEEK_V3, tp, ep, extra_experts=extra).layers
+    assert [astuple(layer) for layer in layers if layer.name.startswith("experts")] == [
+        ("experts", "experts", width, 7168, groups, f"top_k=8,total={total}")
+    ]
+
+
+@pytest.mark.parametrize("change", [{"hidden_act": "geglu"}, {"swiglu_limit": 7.0}])
+def test_experts_with_another_activation_keep_both_grouped_gemms(change):
+    plan = plan_model(models.MIXTRAL | change)
+    assert "experts" not in plan.ops
+    assert [astuple(layer) for layer in plan.layers if layer.name == "experts.w2"] == [
+        ("experts.w2", op, 4096, 14336, 8, "") for op in ("gemm_contiguous", "gemm_masked")
     ]

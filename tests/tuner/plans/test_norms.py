@@ -7,7 +7,7 @@ from tuner.plans import model_configs as models
 def widths(config, *args, **options):
     by_op = {}
     for layer in plan_model(config, *args, **options).layers:
-        if not layer.op.startswith("gemm"):
+        if not layer.op.startswith(("gemm", "experts")):
             assert (layer.k, layer.groups) == (0, 1)
             by_op.setdefault(layer.op, set()).add(layer.n)
     return by_op

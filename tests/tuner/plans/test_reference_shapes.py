@@ -32,7 +32,8 @@ def test_the_gemms_are_exactly_the_listed_ones(model, tp, ep):
         for row in ROWS[model, tp, ep]
         for op in (("gemm_contiguous", "gemm_masked") if row["layer"].startswith("experts.") else ("gemm",))
     ]
-    layers = plan_model(config_of(model), tp, ep).layers
+    plan = plan_model(config_of(model), tp, ep)
+    layers = [layer for layer in (*plan.layers, *plan.on_request) if layer.op != "experts"]
     assert [(layer.name, layer.op, layer.n, layer.k, layer.groups) for layer in layers if layer.k] == expected
 
 

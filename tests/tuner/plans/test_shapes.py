@@ -11,7 +11,7 @@ from tuner.plans import model_configs as models
 
 
 def rows(plan, op, n, tokens=None):
-    return [shape.m for shape in plan.shapes(tokens) if (shape.op, shape.n) == (op, n)]
+    return [shape.m for shape in plan.shapes(tokens, [op]) if shape.n == n]
 
 
 def test_dense_ops_use_the_token_counts_as_they_are():
@@ -50,6 +50,11 @@ def test_experts_get_their_own_m(tp, ep, tokens, masked, contiguous):
     plan = plan_model(models.DEEPSEEK_V3, tp, ep)
     assert rows(plan, "gemm_masked", 7168, [tokens]) == [masked]
     assert rows(plan, "gemm_contiguous", 7168, [tokens]) == [contiguous]
+
+
+def test_an_expert_layer_takes_the_batches_of_all_that_share_it():
+    assert rows(plan_model(models.DEEPSEEK_V3, 8, 8), "experts", 2048, [1, 3, 160]) == [1, 4, 192]
+    assert rows(plan_model(models.DEEPSEEK_V3, 8, 32), "experts", 2048, [1, 160]) == [4, 768]
 
 
 def test_masked_defaults_stop_at_the_largest_decode_batch():

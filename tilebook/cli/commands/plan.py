@@ -14,14 +14,14 @@ def plan(
     skip_misaligned: options.SkipMisaligned = False,
     as_json: options.Json = False,
 ) -> None:
-    """List the GEMMs and norms that one GPU runs for a model."""
+    """List the GEMMs, experts and norms that one GPU runs for a model."""
     planned = plan_model(load_config(model), tp, ep, extra_experts=extra_experts, skip_misaligned=skip_misaligned)
     if as_json:
         output.print_json([asdict(layer) for layer in planned.layers])
     else:
-        table = output.table("layer", "op", "n", "k", "groups", numeric=("n", "k", "groups"))
+        table = output.table("layer", "op", "n", "k", "groups", "variant", numeric=("n", "k", "groups"))
         for layer in planned.layers:
-            table.add_row(layer.name, layer.op, str(layer.n), str(layer.k or ""), str(layer.groups))
+            table.add_row(layer.name, layer.op, str(layer.n), str(layer.k or ""), str(layer.groups), layer.variant)
         output.console().print(table)
     for skipped in planned.skipped:
         output.tell(f"Skipped {skipped.name}: {skipped.reason}")

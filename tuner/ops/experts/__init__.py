@@ -14,7 +14,7 @@ from tilebook.tuner.ops.experts.portable import TritonSpace
 from tilebook.tuner.ops.record import Op, Work
 
 EXPERTS = "experts"
-_MAX_TOP_K, _MAX_TOTAL = 1024, 1 << 16
+_MAX_TOP_K, _MAX_TOTAL = 4096, 1 << 16
 
 
 def experts_variant(top_k: int, total: int) -> str:

@@ -5,8 +5,8 @@ import functools
 import torch
 from torch import Tensor
 
-from tilebook.kernels.experts.dispatch import ExpertsConfig, launch
-from tilebook.kernels.experts.operands import check_operands
+from tilebook.kernels.experts.launch import ExpertsConfig, launch
+from tilebook.kernels.experts.operands import Weights, check_operands
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.quantize.config import FP8_MAX
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
@@ -18,15 +18,12 @@ from tilebook.tuner.ops.expected import poison
 from tilebook.tuner.ops.experts.routings import ROUTINGS, draw_routing
 from tilebook.tuner.ops.gemm.workload import random_activations
 
-Weights = tuple[Tensor, Tensor, Tensor, Tensor]
-"""`gate_up`, its scales, `down` and its scales."""
-
 _DEVIATION = FP8_MAX / 4  # of a block of normal weights once it is quantised
 _AMPLE_BYTES = 10 * COLD_BYTES  # among so many weights, a call seldom picks an expert that is still in L2
 _SAMPLED_TOKENS = 8  # the reference takes about a millisecond for each expert that they name
-# Of the norm of 128 outputs. A large inner value that rounds to the neighbouring fp8 number moves them all by up to
-# 0.04, and a wrong scale or row moves them by 0.1 or more.
-_TOLERANCE = 0.07
+# Of the norm of 128 outputs. Inner values that round to the neighbouring fp8 number move them by 0.015 on average,
+# and by 0.07 at worst. A wrong scale moves most by 0.3, and a wrong row by more.
+_TOLERANCE = 0.1
 
 
 def random_layer(experts: int, hidden: int, width: int, device: str = "cuda") -> Weights:
