@@ -11,7 +11,7 @@ for name in [name for name in os.environ if name.startswith(("TILEBOOK_", "DEEP_
 
 import torch  # noqa: E402
 
-from tilebook.client import session  # noqa: E402
+from tilebook.client.runtime import session  # noqa: E402
 from tilebook.kernels.gpus import H100  # noqa: E402
 from tilebook.kernels.quantize.reference import dequantize_activations, dequantize_weights  # noqa: E402
 from tilebook.tuner.books.book import Book  # noqa: E402

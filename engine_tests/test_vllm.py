@@ -4,42 +4,29 @@ import json
 
 import pytest
 import torch
-import vllm.platforms
-from vllm.platforms.interface import DeviceCapability, Platform, PlatformEnum
+from vllm_platform import H100OnCpu
 
+# isort: split
+from vllm import envs
+from vllm.config import CompilationConfig, DeviceConfig, ModelConfig, VllmConfig, set_current_vllm_config
+from vllm.config.logging import LoggingConfig
+from vllm.distributed import init_distributed_environment, initialize_model_parallel
+from vllm.logger import configure_logging
+from vllm.model_executor.kernels import linear as kernels
+from vllm.model_executor.layers.layernorm import RMSNorm
+from vllm.model_executor.layers.linear import QKVParallelLinear, ReplicatedLinear, RowParallelLinear
+from vllm.model_executor.layers.quantization.fp8 import Fp8Config
+from vllm.model_executor.layers.quantization.input_quant_fp8 import QuantFP8
+from vllm.model_executor.layers.quantization.utils.quant_utils import GroupShape
+from vllm.model_executor.model_loader.utils import process_weights_after_loading
+from vllm.platforms.interface import DeviceCapability, PlatformEnum
+from vllm.plugins import load_general_plugins
+from vllm.utils.torch_utils import set_default_torch_dtype
+from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
-class H100OnCpu(Platform):
-    _enum = PlatformEnum.UNSPECIFIED  # while vLLM is imported, so that it loads no CUDA library
-    device_name = device_type = "cpu"
-    dispatch_key = "CPU"
-    capability = DeviceCapability(9, 0)
-
-    @classmethod
-    def get_device_capability(cls, device_id=0):
-        return cls.capability
-
-
-vllm.platforms.current_platform = H100OnCpu()
-
-from vllm import envs  # noqa: E402
-from vllm.config import CompilationConfig, DeviceConfig, ModelConfig, VllmConfig, set_current_vllm_config  # noqa: E402
-from vllm.config.logging import LoggingConfig  # noqa: E402
-from vllm.distributed import init_distributed_environment, initialize_model_parallel  # noqa: E402
-from vllm.logger import configure_logging  # noqa: E402
-from vllm.model_executor.kernels import linear as kernels  # noqa: E402
-from vllm.model_executor.layers.layernorm import RMSNorm  # noqa: E402
-from vllm.model_executor.layers.linear import QKVParallelLinear, ReplicatedLinear, RowParallelLinear  # noqa: E402
-from vllm.model_executor.layers.quantization.fp8 import Fp8Config  # noqa: E402
-from vllm.model_executor.layers.quantization.input_quant_fp8 import QuantFP8  # noqa: E402
-from vllm.model_executor.layers.quantization.utils.quant_utils import GroupShape  # noqa: E402
-from vllm.model_executor.model_loader.utils import process_weights_after_loading  # noqa: E402
-from vllm.plugins import load_general_plugins  # noqa: E402
-from vllm.utils.torch_utils import set_default_torch_dtype  # noqa: E402
-from vllm.v1.worker.ubatch_utils import SMControlContextManager  # noqa: E402
-
-from tilebook import InputError  # noqa: E402
-from tilebook.client import picker  # noqa: E402
-from tilebook.tuner.ops.gemm.workload import random_weights  # noqa: E402
+from tilebook import InputError
+from tilebook.client.runtime import picker
+from tilebook.tuner.ops.gemm.workload import random_weights
 
 configure_logging(LoggingConfig())  # as each worker does
 

@@ -29,5 +29,5 @@ for engine in "${engines[@]}"; do
     "$venv/bin/uv" pip install -q --python "$venv/bin/python" --overrides "$venv/overrides.txt" \
         "$engine==${versions[$engine]}" "pytest<9" pytest-forked pytest-timeout --editable "$root"
     # A plug-in changes its process for good, so each test gets a fork of its own.
-    "$venv/bin/pytest" --forked "$root/engine_tests/test_$engine.py" "$@"
+    "$venv/bin/pytest" --forked "$root/engine_tests/test_$engine"*.py "$@"
 done

@@ -9,10 +9,17 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 
 
 def fp8_linear(
-    x: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor, bias: torch.Tensor | None = None
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    scales: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    quantized: tuple[torch.Tensor, torch.Tensor] | None = None,
 ) -> torch.Tensor:
-    """`x @ weight.T + bias` in x's type. Our quantiser runs in front, so the GEMM fetches its weights meanwhile."""
-    values, value_scales = quantize(x.reshape(-1, x.shape[-1]).contiguous())
+    """`x @ weight.T + bias` in x's type. Our quantiser runs in front, so the GEMM fetches its weights meanwhile.
+
+    `quantized` is what that would give, if the kernel that made x has written it too.
+    """
+    values, value_scales = quantized or quantize(x.reshape(-1, x.shape[-1]).contiguous())
     out = fp8_gemm(values, value_scales, weight, scales, constant_weights=True).to(x.dtype)
     if bias is not None:
         out += bias

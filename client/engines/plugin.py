@@ -11,6 +11,11 @@ def wanted() -> bool:
     return bool(os.environ.get("TILEBOOK_URL") or os.environ.get("TILEBOOK_BOOK"))
 
 
+def skipped() -> frozenset[str]:
+    """The parts that `TILEBOOK_SKIP` switches off."""
+    return frozenset(os.environ.get("TILEBOOK_SKIP", "").lower().replace(",", " ").split())
+
+
 def step_aside(log: logging.Logger, reason: str) -> None:
     log.warning("Tilebook steps aside, and the engine runs its own kernels: %s", reason)
 

@@ -38,7 +38,7 @@ def _gemm_out(*arguments: Any) -> None:
     eager.run(prepare.gemm, arguments[:6], *arguments[6:])
 
 
-def _fake_quantize(x: Tensor, gated: bool) -> list[Tensor]:
+def fake_quantize(x: Tensor, gated: bool) -> list[Tensor]:
     *planes, m, n = x.shape
     n //= 1 + gated
     values = x.new_empty((*planes, m, n), dtype=torch.float8_e4m3fn)
@@ -86,7 +86,7 @@ gemm_out = define(f"gemm_out({_OPERANDS}, Tensor(a!) out, {_OPTIONS}) -> ()", _g
 quantize = define(
     "quantize(Tensor x, bool gated) -> Tensor[]",
     lambda x, gated: eager.run(prepare.quantize, (x,), gated),
-    _fake_quantize,
+    fake_quantize,
 )
 norm = define(
     "norm(Tensor x, Tensor? residual, Tensor? weight, Tensor? bias, str op, float eps, int statistics) -> Tensor[]",

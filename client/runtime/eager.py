@@ -8,10 +8,13 @@ import torch
 
 from tilebook.client.remote.misses import Tally
 from tilebook.client.runtime import cap, picker, session
-from tilebook.kernels.runtime.pending import Launcher, hold_back
+from tilebook.kernels.runtime.pending import Launcher, Pending, hold_back
 from tilebook.kernels.tensors import VECTOR_BYTES
 from tilebook.tuner.books.keys import MAX_K, MAX_M, MAX_N
 from tilebook.tuner.ops import space_of
+
+UNTUNED = ""
+"""The op of a call whose kernel has no config."""
 
 _MAX_SHORTCUTS = 1 << 14
 
@@ -72,13 +75,7 @@ def _run_anew(
 ) -> Sequence[torch.Tensor]:
     if call.m == 0:
         return call.outputs
-    # Past the sizes that a key can hold, the best config has long settled.
-    sizes = min(call.m, MAX_M), min(call.n, MAX_N), min(call.k, MAX_K), call.groups
-    choice = picker.pick(call.op, *sizes, call.variant, dtype=call.dtype, device=call.device, chained=call.chained)
-    problem = choice.problem
-    pending = hold_back(call.launch, choice.config, problem.num_sms)
-    if not choice.kernel_set.holds(call.op, pending.build):  # as for rows that are not aligned
-        pending = hold_back(call.launch, space_of(problem).fallbacks(problem)[0], problem.num_sms)
+    pending, override, tally = _choose(call)
     launcher = pending.bind()
     launcher(*pending.tensors)
 
@@ -90,5 +87,19 @@ def _run_anew(
             shortcuts.clear()
         forms = [(each.shape, each.stride(), each.dtype, each.device) for each in call.outputs]
         arrange = itemgetter(*(known.index(id(tensor)) for tensor in pending.tensors))
-        shortcuts[choice.cap, *key[1:]] = _Shortcut(forms, arrange, launcher, choice.tally)
+        shortcuts[override, *key[1:]] = _Shortcut(forms, arrange, launcher, tally)
     return call.outputs
+
+
+def _choose(call: Call) -> tuple[Pending, int | None, Tally]:
+    """The launch, the `cap.override` that it was chosen under, and what counts its calls."""
+    if call.op == UNTUNED:
+        return hold_back(call.launch, None, 0), cap.override, Tally()
+    # Past the sizes that a key can hold, the best config has long settled.
+    sizes = min(call.m, MAX_M), min(call.n, MAX_N), min(call.k, MAX_K), call.groups
+    choice = picker.pick(call.op, *sizes, call.variant, dtype=call.dtype, device=call.device, chained=call.chained)
+    problem = choice.problem
+    pending = hold_back(call.launch, choice.config, problem.num_sms)
+    if not choice.kernel_set.holds(call.op, pending.build):  # as for rows that are not aligned
+        pending = hold_back(call.launch, space_of(problem).fallbacks(problem)[0], problem.num_sms)
+    return pending, choice.cap, choice.tally

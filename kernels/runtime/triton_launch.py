@@ -13,10 +13,12 @@ from tilebook.kernels.tensors import gpu_of, stream_getter
 _NO_SCRATCH = (0,) * SCRATCH_POINTERS
 
 
-def run(build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, *arguments: torch.Tensor | float) -> None:
+def run(
+    build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, *arguments: torch.Tensor | float | None
+) -> None:
     """Every kernel has a constant `PDL`, true on GPUs that have it, under which it waits for the kernel before it.
 
-    Its pointers come before its numbers, and 0 stands for one that it does not use.
+    Its pointers come before its numbers, and 0 or None stands for one that it does not use.
     """
     if 0 in grid:
         return

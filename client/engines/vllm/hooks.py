@@ -17,6 +17,7 @@ from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm import fusion
 from tilebook.client.engines.vllm.layers import TilebookFp8BlockKernel, TilebookRMSNorm, linear_fault, norm_fault
 
 
@@ -34,6 +35,7 @@ def install(log: logging.Logger) -> None:
         TilebookRMSNorm.name = RMSNorm.name  # registering renames it, but `custom_ops` must still switch it
     # These variables are in the key of vLLM's compile cache, where graphs with and without our ops must not mix.
     envs.environment_variables["VLLM_TILEBOOK"] = lambda: True
+    fusion.install(log)
     _start_after_loading(log)
     _follow_cap()
 
@@ -56,7 +58,9 @@ def _start_after_loading(log: logging.Logger) -> None:
     @functools.wraps(finalize)
     def finalize_and_start(model: torch.nn.Module, *arguments: Any, **options: Any) -> Any:
         result = finalize(model, *arguments, **options)
+        linears = [each for each in model.modules() if isinstance(each, LinearBase) and not linear_fault(each)]
         rank.start(log, _survey(model))
+        fusion.attach(log, model, linears)
         return result
 
     loading.finalize_model_weights = finalize_and_start

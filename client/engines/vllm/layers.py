@@ -10,6 +10,7 @@ from vllm.model_executor.utils import replace_parameter
 from vllm.platforms import current_platform
 
 from tilebook.client.engines.linear import block_fault, fp8_linear, size_fault
+from tilebook.client.engines.vllm.fusion import handover
 from tilebook.client.ops.gemm import fp8_gemm
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
@@ -45,7 +46,7 @@ class TilebookFp8BlockKernel(Fp8BlockScaledMMLinearKernel):
         self, layer: torch.nn.Module, x: torch.Tensor, bias: torch.Tensor | None = None, **kwargs: object
     ) -> torch.Tensor:
         params = self._get_layer_params(layer)
-        return fp8_linear(x, params.weight, params.block_scale, bias).to(self.config.out_dtype)
+        return fp8_linear(x, params.weight, params.block_scale, bias, handover.take(x)).to(self.config.out_dtype)
 
     def apply_block_scaled_mm(
         self, A: torch.Tensor, B: torch.Tensor, As: torch.Tensor, Bs: torch.Tensor

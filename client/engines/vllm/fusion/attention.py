@@ -1,0 +1,96 @@
+"""The op that stands in a graph for the heads' norms, their rotation and vLLM's cache write.
+
+Like the write that it replaces, it finds its layer's cache when it runs, and fills tensors that it is given, so it can
+run between two captured pieces of a graph.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from vllm.model_executor.layers.attention.attention import get_attention_context, unified_kv_cache_update
+from vllm.utils.torch_utils import LayerNameType, _resolve_layer_name, direct_register_custom_op
+
+from tilebook.client.ops import fused
+from tilebook.kernels.rotation.launch import Operands, cache_fault
+from tilebook.kernels.tensors import DTYPES
+
+# These keep [pages, heads, page size, key beside value], and divide by a scale to get fp8.
+_BACK_ENDS = frozenset(
+    f"vllm.v1.attention.backends.{name}.do_kv_cache_update"
+    for name in ("flash_attn.FlashAttentionImpl", "flashinfer.FlashInferImpl", "triton_attn.TritonAttentionImpl")
+)
+_CACHE_DTYPES = {"auto": "bf16", "bfloat16": "bf16", "fp8": "fp8", "fp8_e4m3": "fp8"}
+
+
+def cache_write_fault(layer: Any) -> str | None:
+    """Why our kernel cannot write this attention layer's cache, or None."""
+    write = getattr(layer.impl, "do_kv_cache_update", None)
+    if f"{getattr(write, '__module__', '')}.{getattr(write, '__qualname__', '')}" not in _BACK_ENDS:
+        return f"{type(layer.impl).__name__} writes its own cache"
+    if layer.attn_type != "decoder" or layer.head_size_v != layer.head_size:
+        return "vLLM writes the cache, since it is not a decoder's or its keys and values differ in size"
+    if layer.kv_cache_dtype not in _CACHE_DTYPES:
+        return f"vLLM writes a cache of {layer.kv_cache_dtype}"
+    if _CACHE_DTYPES[layer.kv_cache_dtype] == "fp8" and layer._k_scale.numel() * layer._v_scale.numel() != 1:
+        return "vLLM writes a cache that has a scale for each head"
+    return None
+
+
+def cache_dtype_of(layer: Any) -> str:
+    """What the layer's build of the rotation is for."""
+    return "bf16" if cache_write_fault(layer) else _CACHE_DTYPES[layer.kv_cache_dtype]
+
+
+def _view_of(layer: Any, cache: Tensor) -> tuple[str, Tensor | None]:
+    """The cache's dtype, and the cache as our kernel takes it if it does. vLLM keeps fp8 as bytes."""
+    dtype = cache_dtype_of(layer)
+    if cache_write_fault(layer) or cache_fault(cache, layer.num_kv_heads, layer.head_size):
+        return dtype, None
+    if dtype == "fp8" and cache.dtype == torch.uint8:
+        cache = cache.view(DTYPES[dtype])
+    return dtype, cache if cache.dtype == DTYPES[dtype] else None
+
+
+def _rotate_and_cache(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    q_weight: Tensor | None,
+    k_weight: Tensor | None,
+    positions: Tensor,
+    table: Tensor,
+    q_out: Tensor,
+    k_out: Tensor,
+    q_scale: Tensor | None,
+    eps: float,
+    offset: float,
+    neox: bool,
+    layer_name: LayerNameType,
+) -> Tensor:
+    """Returns an empty tensor, which attention takes in order to stay behind the write."""
+    _, layer, theirs, slots = get_attention_context(_resolve_layer_name(layer_name))
+    dtype, cache = _view_of(layer, theirs)
+    if len(positions) != len(q):
+        positions = positions[: len(q)]
+    operands = Operands(q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale)
+    if cache is None or slots is None or slots.dtype != torch.int64:
+        fused.rotate(operands, eps, offset, neox, dtype)
+        written: Tensor = unified_kv_cache_update(k_out, v, layer_name)
+        return written
+    operands = operands._replace(v=v, cache=cache, slots=slots, k_scale=layer._k_scale, v_scale=layer._v_scale)
+    fused.rotate(operands, eps, offset, neox, dtype)
+    return k.new_empty(0)
+
+
+_library = torch.library.Library("tilebook", "FRAGMENT")
+direct_register_custom_op(
+    "rotate_and_cache",
+    _rotate_and_cache,
+    mutates_args=["q_out", "k_out"],
+    fake_impl=lambda q, *_: q.new_empty(0),
+    target_lib=_library,
+    dispatch_key="CompositeExplicitAutograd",
+    tags=(torch.Tag.needs_exact_strides,),
+)
+rotate_and_cache = torch.ops.tilebook.rotate_and_cache.default

@@ -1,0 +1,151 @@
+"""Wraps the norms and gates that run outside torch.compile: whole models, and shared experts inside vLLM's MoE op.
+
+A wrapper calls the layer's own code while it is traced, and on any input that our kernels do not take.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm.fusion import survey
+from tilebook.client.engines.vllm.fusion.handover import Offers
+from tilebook.client.engines.vllm.fusion.layouts import fits_rows
+from tilebook.client.ops import fused
+from tilebook.client.ops.norms import add_rms_norm, rms_norm
+from tilebook.kernels.fused.reference import norm_reference
+from tilebook.kernels.sizes import SCALE_BLOCK
+
+_TOLERANCE = 0.01  # of a row's length: twice what three roundings to bf16 can cost
+
+
+class _Wrapper:
+    def __init__(self, theirs: Callable[..., Any]) -> None:
+        self.theirs, self.offers = theirs, Offers()
+
+
+class _Norm(_Wrapper):
+    def __init__(self, theirs: Callable[..., Any], layer: Any, offset: float) -> None:
+        super().__init__(theirs)
+        self.layer, self.offset = layer, offset
+
+    def __call__(self, x: Tensor, residual: Tensor | None = None) -> Any:
+        weight, eps = self.layer.weight, self.layer.variance_epsilon  # a reload may replace the weight
+        if is_compiling() or not (fits_rows(x, residual) and weight.device == x.device):
+            return self.theirs(x, residual)
+        if self.offers.wanted(x):
+            outputs = self.offers.make(fused.norm, x, residual, weight, eps, self.offset, True, True)
+        elif self.offset:
+            outputs = list(fused.norm(x, residual, weight, eps, self.offset, True, False))
+        else:
+            return rms_norm(x, weight, eps) if residual is None else add_rms_norm(x, residual, weight, eps)
+        return outputs[0] if residual is None else tuple(outputs)
+
+
+class _Activation(_Wrapper):
+    def __init__(self, theirs: Callable[..., Any], activation: str) -> None:
+        super().__init__(theirs)
+        self.activation = activation
+
+    def __call__(self, x: Tensor) -> Any:
+        if is_compiling() or not (self.offers.wanted(x) and fits_rows(x) and x.shape[1] % (2 * SCALE_BLOCK) == 0):
+            return self.theirs(x)
+        gate, up = x.chunk(2, 1)
+        return self.offers.make(fused.gate, up, gate, None, self.activation, 0.0, True)[0]
+
+
+class _SigmoidGate(_Wrapper):
+    def __call__(self, x: Tensor, gate: Tensor, scale: Tensor | None = None) -> Any:
+        if is_compiling() or not (scale is None and self.offers.wanted(x) and fits_rows(x, gate)):
+            return self.theirs(x, gate, scale)
+        return self.offers.make(fused.gate, x, gate, None, "sigmoid", 0.0, True)[0]
+
+
+class _GatedNorm(_Wrapper):
+    """Of a linear-attention layer, which calls it with these keywords and passes its result on to a linear."""
+
+    _KEYWORDS = frozenset("x z weight out out_proj eps num_v_heads head_v_dim norm_before_gate activation".split())  # noqa: SIM905
+
+    def __call__(self, *arguments: Any, **given: Any) -> Any:
+        if is_compiling() or arguments or given.keys() != self._KEYWORDS:
+            return self.theirs(*arguments, **given)
+        x, z, weight, activation = given["x"], given["z"], given["weight"], survey.GATES.get(given["activation"])
+        known = activation and given["norm_before_gate"] and (weight.shape, weight.dtype) == ((SCALE_BLOCK,), x.dtype)
+        if not (known and self.offers.wanted(x) and fits_rows(x, z)):
+            return self.theirs(**given)
+        return self.offers.make(fused.gate, x, z, weight, activation, given["eps"], True)[0]
+
+
+def wrap(model: torch.nn.Module, compiled: bool) -> Report:
+    """A compiled model's norms are in its graph, so only its activations are wrapped."""
+    report = Report()
+    for name, layer in model.named_modules():
+        slot = (
+            "_forward_method" if hasattr(layer, "forward_native") and hasattr(layer, "_forward_method") else "forward"
+        )
+        theirs = getattr(layer, slot)
+        if isinstance(theirs, _Wrapper):
+            continue
+        if activation := survey.activation_of(layer):
+            setattr(layer, slot, _Activation(theirs, activation))
+            if not compiled:
+                report.add(name, "activation", None)
+        elif compiled:
+            continue
+        elif survey.norm_width(layer):
+            offset = _offset_of(layer)
+            if offset is not None:
+                setattr(layer, slot, _Norm(theirs, layer, offset))
+            report.add(name, "norm", f"{type(layer).__name__} is another kind of norm" if offset is None else None)
+        elif gated_norm := getattr(layer, survey.GATED_NORM, None):
+            if not isinstance(gated_norm, _Wrapper):
+                setattr(layer, survey.GATED_NORM, _GatedNorm(gated_norm))
+                report.add(name, "gated norm", None)
+        elif survey.has_sigmoid_gate(layer):
+            _wrap_sigmoid_gate(name, layer, report)
+    return report
+
+
+def _wrap_sigmoid_gate(name: str, layer: torch.nn.Module, report: Report) -> None:
+    """It is a function, which the module that defines the layer's `forward` has imported."""
+    names = vars(sys.modules[type(layer).forward.__module__])
+    theirs = names[survey.SIGMOID_GATE]
+    if list(inspect.signature(theirs).parameters) != ["x", "gate", "scale"]:
+        report.add(name, "attention gate", f"{survey.SIGMOID_GATE} takes other parameters now")
+        return
+    if not isinstance(theirs, _Wrapper):
+        names[survey.SIGMOID_GATE] = _SigmoidGate(theirs)
+    report.add(name, "attention gate", None)
+
+
+@torch.inference_mode()
+def _offset_of(layer: Any) -> float | None:
+    """Models bring norms of their own, so each is tried: is it RMSNorm times its weight, or times 1 + its weight?"""
+    weight, eps = layer.weight, layer.variance_epsilon
+    if list(inspect.signature(getattr(layer, "forward_native", layer.forward)).parameters) != ["x", "residual"]:
+        return None
+    # Rows that are off centre and louder at one end tell other statistics apart, and the faint one shows eps.
+    noise = torch.randn(2, 2, len(weight), generator=torch.Generator().manual_seed(0), device="cpu").float()
+    rows = (noise + 1) * torch.linspace(0.2, 2, len(weight), device="cpu")
+    x, residual = (rows * torch.tensor([[1], [eps**0.5]], device="cpu")).to(weight.device, weight.dtype)
+    try:
+        alone, (added, summed) = layer(x.clone()), layer(x.clone(), residual.clone())
+    except Exception:  # it is anyone's code, and may need more than a loaded model has yet
+        return None
+    for offset in 0.0, 1.0:
+        expected = (norm_reference(rows, weight, eps, offset) for rows in (x, x + residual))
+        if all(map(_agrees, (summed, alone, added), (x + residual, *expected))):
+            return offset
+    return None
+
+
+def _agrees(found: object, expected: Tensor) -> bool:
+    if not isinstance(found, Tensor) or (found.dtype, found.shape) != (torch.bfloat16, expected.shape):
+        return False
+    length = expected.float().norm(dim=1)  # with weights of zero, nothing is learnt
+    return bool(((found.float() - expected).norm(dim=1) < _TOLERANCE * length).all())

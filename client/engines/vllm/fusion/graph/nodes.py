@@ -1,0 +1,178 @@
+"""Reads and edits Dynamo's graph, whose nodes are the model's own calls: methods, operators and ops, some in place."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._guards import detect_fake_mode
+from torch._ops import OpOverload, OpOverloadPacket
+from torch.fx import Node
+
+GEMM, QUANTIZE = "tilebook::gemm", "tilebook::quantize"
+
+_RESHAPES = frozenset({"view", "reshape", "flatten", "unflatten", "contiguous", "to"})
+_LOOK_UPS = frozenset({"size", "getitem", "aten::sym_size"})
+_IN_PLACE = frozenset({"setitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "iand", "ior"})
+
+
+class Unfit(Exception):
+    """Says why a place in the graph stays on vLLM's kernels."""
+
+
+def name(node: object) -> str:
+    """`namespace::op` for an op. A function, a method and an operator of one name all get that name."""
+    if not isinstance(node, Node) or node.op not in ("call_function", "call_method"):
+        return ""
+    target = node.target.overloadpacket if isinstance(node.target, OpOverload) else node.target
+    if isinstance(target, OpOverloadPacket):
+        return str(target._qualified_op_name)
+    return target if isinstance(target, str) else getattr(target, "__name__", "")
+
+
+def value(node: Node) -> Any:
+    """A fake of what the node gives."""
+    return node.meta.get("example_value")
+
+
+def operands(node: object, *names: str) -> tuple[Any, ...]:
+    """The node's positional arguments if it is a call of one of these. Otherwise none."""
+    return node.args if isinstance(node, Node) and name(node) in names else ()
+
+
+def bound(node: Node) -> dict[str, Any]:
+    """An op's arguments by the names in its schema."""
+    parameters = _schemas(node)[0].arguments
+    given = {each.name: argument for each, argument in zip(parameters, node.args, strict=False)}
+    return {each.name: each.default_value for each in parameters} | given | dict(node.kwargs)
+
+
+def is_reshape(node: Node) -> bool:
+    """Whether it gives the elements of its first argument in their order."""
+    if name(node) not in _RESHAPES or not isinstance(node.args[0], Node):
+        return False
+    before, after = value(node.args[0]), value(node)
+    return before is not None and after is not None and (before.dtype, before.device) == (after.dtype, after.device)
+
+
+def source(node: Any) -> Any:
+    """What the node is a reshape of."""
+    while isinstance(node, Node) and is_reshape(node):
+        node = node.args[0]
+    return node
+
+
+def readers(node: Node) -> Iterator[Node]:
+    """Those that use the node, or a reshape of it, for more than a reshape."""
+    for user in node.users:
+        yield from readers(user) if is_reshape(user) and user.args[0] is node else [user]
+
+
+def item(node: Node, index: int) -> Node | None:
+    """One output of a node that has several. None if nothing uses it."""
+    found = [user for user in node.users if operands(user, "getitem")[1:] == (index,)]
+    if len(found) > 1 or any(name(user) != "getitem" for user in node.users):
+        raise Unfit(f"the outputs of {name(node)} are used as a whole")
+    return found[0] if found else None
+
+
+def widened(node: Any) -> Any:
+    """What the node is an fp32 copy of, or else the node."""
+    is_copy = name(node) in ("float", "to") and value(node).dtype == torch.float32
+    return node.args[0] if is_copy else node
+
+
+def is_input(node: object) -> bool:
+    """Whether it is given to the graph, as weights are. No kernel of the graph has then just written it."""
+    node = source(node)
+    if name(node) in ("_get_data_attr", "detach"):
+        node = source(operands(node, name(node))[0])
+    return isinstance(node, Node) and node.op == "placeholder" and not any(map(_writes, node.users))
+
+
+def check_quiet(first: Iterable[Node], last: Node, own: Iterable[Node] = ()) -> None:
+    """Fusing moves reads across the nodes between the earliest of `first` and `last`, so none of those may write."""
+    ahead, ignored, node = set(first) - {last}, set(own), last
+    while ahead:
+        node = node.prev
+        if node.op == "root":
+            raise Unfit("its parts come in another order")
+        ahead.discard(node)
+        if node not in ignored and _writes(node):
+            raise Unfit(f"{name(node)} writes in place between its parts")
+
+
+def add(before: Node, target: Callable[..., Any] | str, *arguments: Any, **options: Any) -> Node:
+    """Inserts a call of a function or a method, with the fake result that vLLM needs to cut the graph."""
+    fakes, fake_options = fx.node.map_arg((arguments, options), value)
+    mode = detect_fake_mode(fakes)
+    assert mode is not None
+    with mode, torch.no_grad():
+        if isinstance(target, str):
+            result = getattr(fakes[0], target)(*fakes[1:], **fake_options)
+        else:
+            result = target(*fakes, **fake_options)
+    with before.graph.inserting_before(before):
+        kind = "call_method" if isinstance(target, str) else "call_function"
+        node = before.graph.create_node(kind, target, arguments, options)
+    node.meta["example_value"] = result
+    return node
+
+
+def add_outputs(before: Node, op: Callable[..., Any], *arguments: Any) -> list[Node]:
+    call = add(before, op, *arguments)
+    return [add(before, operator.getitem, call, index) for index in range(len(value(call)))]
+
+
+def as_rows(before: Node, node: Node, n: int) -> Node:
+    fake = value(node)
+    return node if fake.dim() == 2 and fake.shape[1] == n else add(before, "reshape", node, -1, n)
+
+
+def replace_outputs(old: Node, new: Sequence[Node]) -> None:
+    """Of a node that has several, which then goes."""
+    items = [item(old, index) for index in range(len(new))]
+    for each, replacement in zip(items, new, strict=True):
+        if each is not None:
+            each.replace_all_uses_with(replacement)
+            each.graph.erase_node(each)
+    erase(old)
+
+
+def erase(node: Node) -> None:
+    """Takes out a node that nothing uses any more, and whatever only it used."""
+    inputs = node.all_input_nodes
+    node.graph.erase_node(node)
+    for each in inputs:
+        if name(each) and not each.users and not each._erased and not _writes(each):
+            erase(each)
+
+
+def tidy(graph: fx.Graph) -> None:
+    """Takes sizes from the graph's own inputs, and drops unused outputs. Neither then counts as a use of a tensor."""
+    symbols = {str(value(node)): node for node in graph.find_nodes(op="placeholder") if _is_size(value(node))}
+    for node in list(graph.nodes):
+        if name(node) in _LOOK_UPS and _is_size(value(node)) and (symbol := symbols.get(str(value(node)))):
+            node.replace_all_uses_with(symbol)
+    for node in reversed(list(graph.nodes)):
+        if not node.users and (name(node) in _LOOK_UPS or is_reshape(node)):
+            graph.erase_node(node)
+
+
+def _is_size(fake: object) -> bool:
+    return isinstance(fake, torch.SymInt)
+
+
+def _schemas(node: Node) -> list[Any]:
+    if isinstance(node.target, OpOverloadPacket):
+        return [getattr(node.target, overload)._schema for overload in node.target.overloads()]
+    return [node.target._schema] if isinstance(node.target, OpOverload) else []
+
+
+def _writes(node: Node) -> bool:
+    called = name(node)
+    if called.startswith("vllm_ir::"):  # vLLM makes these functional before it compiles them
+        return False
+    in_place = called in _IN_PLACE or called.endswith(("_", "_mutation")) or node.kwargs.get("inplace")
+    return bool(in_place or "out" in node.kwargs or any(schema.is_mutable for schema in _schemas(node)))

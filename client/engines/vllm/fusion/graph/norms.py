@@ -1,0 +1,109 @@
+"""Makes one kernel of an RMSNorm, the add in front of it, and the quantiser behind it."""
+
+from typing import NamedTuple
+
+import torch
+from torch.fx import Node
+
+from tilebook.client.engines.vllm.fusion.graph import nodes
+from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
+from tilebook.client.engines.vllm.fusion.layouts import fits_rows
+from tilebook.client.ops import fused
+from tilebook.client.runtime import custom_ops
+from tilebook.kernels.fused.builds import MAX_WIDTH
+from tilebook.kernels.norm.forms import Form
+
+_OURS = "tilebook::norm"  # which the plug-in's RMSNorm gives while `rms_norm` is among vLLM's custom ops
+_PLAIN = "vllm_ir::rms_norm"
+OPS = frozenset({_PLAIN, "vllm_ir::fused_add_rms_norm", _OURS})
+
+
+class Norm(NamedTuple):
+    x: Node
+    residual: Node | None
+    weight: Node
+    offset: float
+    """Is added to the weight."""
+    eps: float
+
+
+def read(node: Node) -> Norm:
+    given = nodes.bound(node)
+    if name(node) == _OURS:
+        if given["op"] not in ("rmsnorm", "add_rmsnorm") or given["statistics"]:
+            raise Unfit("a norm is on Tilebook's kernel already")
+        residual, eps = given["residual"], given["eps"]
+    elif given["variance_size"] is not None:
+        raise Unfit("a norm's variance is over a part of its rows")
+    else:
+        residual, eps = given.get("x_residual"), given["epsilon"]
+    weight, offset = given["weight"], 0.0
+    match operands(weight, "add"):
+        case (Node() as wide, float(number) | int(number)) if value(wide).dtype == torch.float32 and not weight.kwargs:
+            weight, offset = nodes.widened(wide), float(number)
+    if not (nodes.is_input(weight) and value(weight).dtype == torch.bfloat16 and value(weight).is_contiguous()):
+        raise Unfit("a norm's weight is not a bf16 parameter")
+    if value(weight).shape != value(given["x"]).shape[-1:] or not isinstance(eps, float):
+        raise Unfit("a norm's weight is not one row, or its epsilon is not a constant")
+    return Norm(given["x"], residual, weight, offset, eps)
+
+
+def giver(node: Node) -> Node | None:
+    """The norm whose result this is."""
+    if name(node) == _PLAIN:
+        return node
+    whole, index = operands(node, "getitem") or (None, None)
+    return whole if name(whole) in OPS - {_PLAIN} and index == 0 else None
+
+
+def fuse(node: Node) -> str | None:
+    """Takes a norm that feeds our GEMM or follows it. Any other is no concern of ours."""
+    out, summed = (node, None) if name(node) == _PLAIN else (nodes.item(node, 0), nodes.item(node, 1))
+    if out is None:
+        return None
+    x, n = nodes.bound(node)["x"], value(out).shape[-1]
+    readers = list(nodes.readers(out))
+    quantizers = [each for each in readers if _quantizes(each, n)]
+    if _is_reduced(node):
+        raise Unfit("a norm follows an all-reduce, with which vLLM fuses it")
+    if not quantizers and not (value(x).dim() == 2 and _follows_gemm(x)):
+        return None
+    norm = read(node)
+    for quantizer in quantizers:
+        nodes.check_quiet([node], quantizer)
+    rows = nodes.as_rows(node, x, n)
+    residual = None if norm.residual is None else nodes.as_rows(node, norm.residual, n)
+    if n > MAX_WIDTH or not fits_rows(value(rows), None if residual is None else value(residual)):
+        raise Unfit(f"a norm's rows are not aligned bf16 in whole blocks, up to {MAX_WIDTH:,} wide")
+
+    wide, quantize = len(readers) > len(quantizers), bool(quantizers)
+    if norm.offset or (wide and quantize):
+        arguments = rows, residual, norm.weight, norm.eps, norm.offset, wide, quantize
+        outputs = nodes.add_outputs(node, fused.norm_op, *arguments)
+    else:
+        op = Form(False, residual is not None, quantize).op
+        outputs = nodes.add_outputs(node, custom_ops.norm, rows, residual, norm.weight, None, op, norm.eps, 0)
+    for old, new in (out if wide else None, outputs[0]), (summed, outputs[-1]):
+        if old is not None:
+            old.replace_all_uses_with(new if rows is x else nodes.add(node, "view_as", new, x))
+    for quantizer in quantizers:
+        nodes.replace_outputs(quantizer, outputs[wide : wide + 2])
+    for old in summed, out, node:
+        if old is not None and not old._erased and not old.users:
+            nodes.erase(old)
+    return f"{'add + ' * (residual is not None)}norm{' + quantise' * quantize}"
+
+
+def _quantizes(node: Node, n: int) -> bool:
+    x, gated = operands(node, nodes.QUANTIZE) or (None, True)
+    return not gated and value(x).dim() == 2 and value(x).shape[1] == n
+
+
+def _is_reduced(node: Node) -> bool:
+    return any(name(source(each)) == "vllm::all_reduce" for each in node.all_input_nodes)
+
+
+def _follows_gemm(x: Node) -> bool:
+    while name(x := source(x)) in ("getitem", "split", "chunk"):
+        x = operands(x, name(x))[0]
+    return name(x) == nodes.GEMM

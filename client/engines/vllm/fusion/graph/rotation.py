@@ -1,0 +1,96 @@
+"""Makes one kernel of the query's and key's norms, their rotation, the query's quantiser and the cache write."""
+
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from tilebook.client.engines.vllm.fusion.attention import rotate_and_cache
+from tilebook.client.engines.vllm.fusion.graph import nodes, norms
+from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
+from tilebook.client.engines.vllm.fusion.layouts import is_aligned
+from tilebook.kernels.quantize.config import FP8_MAX
+from tilebook.kernels.rotation.builds import Form
+from tilebook.kernels.tensors import DTYPE_NAMES
+
+CACHE_WRITE, OURS = "vllm::unified_kv_cache_update", "tilebook::rotate_and_cache"
+
+_ATTENTION, _ROTATION = "vllm::unified_attention_with_output", "vllm_ir::rotary_embedding"
+
+
+def fuse(write: Node) -> str:
+    written = nodes.bound(write)
+    attention = next(iter(write.users), None)
+    rotation, index = operands(source(written["key"]), "getitem") or (None, None)
+    if attention is None or name(attention) != _ATTENTION or name(rotation) != _ROTATION or index != 1:
+        raise Unfit("an attention layer's keys do not come straight from vLLM's plain rotation")
+    query, key, v = nodes.bound(attention)["query"], written["key"], written["value"]
+    turned_query, q_scale, own = _before_quantizer(query)
+    if operands(turned_query, "getitem") != (rotation, 0):
+        raise Unfit("a query changes between its rotation and attention")
+    if {*nodes.readers(turned_query), *nodes.readers(source(key))} - {write, attention, *own}:
+        raise Unfit("rotated queries or keys have other users")
+
+    given = nodes.bound(rotation)
+    positions, table, head = given["positions"], given["cos_sin_cache"], given["head_size"]
+    if not all(nodes.is_input(each) and value(each).is_contiguous() for each in (positions, table)):
+        raise Unfit("a rotation's positions or angles are computed in the graph")
+    if (value(positions).dim(), value(positions).dtype) != (1, torch.int64) or value(key).shape[-1] != head:
+        raise Unfit("a rotation's positions are not one int64 for each token, or its heads are not attention's")
+    if fault := Form(head, value(table).shape[1], given["is_neox"], DTYPE_NAMES[value(table).dtype]).fault():
+        raise Unfit(fault)
+
+    inputs, first, eps, offset = [given["query"], given["key"]], [rotation], 0.0, 0.0
+    weights: list[Node | None] = [None, None]
+    found = dict(filter(None, (_norm_of(each, rotation, head) for each in inputs)))
+    if len(found) == 2 and len(settings := {(norm.eps, norm.offset) for norm in found.values()}) == 1:
+        inputs, weights = [norm.x for norm in found.values()], [norm.weight for norm in found.values()]
+        first, (eps, offset) = list(found), settings.pop()
+    nodes.check_quiet(first, write)
+
+    q, k = (
+        nodes.add(write, "reshape", x, -1, *value(like).shape[1:]) for x, like in zip(inputs, (query, key), strict=True)
+    )
+    if not all(is_aligned(value(each)) for each in (q, k, v)):
+        raise Unfit("queries, keys or values are not aligned bf16")
+    dense = torch.contiguous_format
+    q_out = nodes.add(write, torch.empty_like, q, dtype=value(query).dtype, memory_format=dense)
+    k_out = nodes.add(write, torch.empty_like, k, memory_format=dense)
+    tensors = q, k, v, *weights, positions, table, q_out, k_out, q_scale
+    ours = nodes.add(write, rotate_and_cache, *tensors, eps, offset, given["is_neox"], written["layer_name"])
+
+    for old, new in (query, q_out), (key, k_out), (write, ours):
+        attention.replace_input_with(old, new)
+    nodes.erase(write)
+    nodes.erase(query)
+    return f"{'head norms + ' * (weights[0] is not None)}rotation + cache write"
+
+
+def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
+    """For an fp8 cache vLLM may quantise the query. Gives what it was before, the scale, and the nodes that read it."""
+    made = source(query)
+    if value(query).dtype != torch.float8_e4m3fn:
+        return made, None, []
+    clamped = (operands(made, "to") or (None,))[0]
+    product, *limits = operands(clamped, "clamp") or (None,)
+    wide, inverse = operands(product, "mul") or (None, None)
+    (scale,) = operands(inverse, "reciprocal") or (None,)
+    scale = source(scale)
+    if limits != [-FP8_MAX, FP8_MAX] or not nodes.is_input(scale) or value(scale).numel() != 1:
+        raise Unfit("a query is quantised by a kernel of vLLM's, or with a scale for each head")
+    if value(scale).dtype != torch.float32 or list(nodes.readers(wide)) != [product]:
+        raise Unfit("a query's quantiser is of another form")
+    return source(nodes.widened(wide)), scale, [wide]
+
+
+def _norm_of(x: Node, rotation: Node, head: int) -> tuple[Node, norms.Norm] | None:
+    """The norm over each head that x comes from, if the rotation can take it along."""
+    result = source(x)
+    node = norms.giver(result)
+    if node is None or value(result).shape[-1] != head or list(nodes.readers(result)) != [rotation]:
+        return None
+    try:
+        norm = norms.read(node)
+    except Unfit:
+        return None
+    return (node, norm) if norm.residual is None else None

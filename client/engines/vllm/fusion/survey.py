@@ -1,0 +1,99 @@
+"""Recognises the layers that can be fused, and lists the kernels that they can ask for."""
+
+import sys
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import torch
+from torch.nn import Module
+from vllm.config import CompilationMode, get_current_vllm_config_or_none
+from vllm.model_executor.layers.activation import GeluAndMul, SiluAndMul
+from vllm.model_executor.layers.attention.attention import Attention
+from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNormGated
+from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
+
+from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, cache_write_fault
+from tilebook.kernels.fused.builds import MAX_WIDTH, gate_build, norm_build
+from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.norm.forms import Form
+from tilebook.kernels.rotation import builds as rotation
+from tilebook.kernels.runtime.cubins import Build
+from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.tuner.ops.quantize import GATED
+
+GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
+"""Our names for the activations of vLLM's gated norms."""
+GATED_NORM = "_fused_gdn_gated_rms_norm"
+"""The attribute in which a linear-attention layer keeps its gated norm, when it is not compiled."""
+SIGMOID_GATE = "fused_sigmoid_gate_mul"
+
+
+def is_compiled() -> bool:
+    config = get_current_vllm_config_or_none()
+    return config is not None and config.compilation_config.mode == CompilationMode.VLLM_COMPILE
+
+
+def activation_of(layer: Any) -> str | None:
+    """A subclass may compute anything, so it has none."""
+    if type(layer) is GeluAndMul:
+        return "gelu_tanh" if layer.approximate == "tanh" else "gelu"
+    return "silu" if type(layer) is SiluAndMul else None
+
+
+def norm_width(layer: Module) -> int:
+    """Of a layer that looks like an RMSNorm which our kernels can take. For any other, 0."""
+    weight = getattr(layer, "weight", None)
+    if not (isinstance(weight, torch.nn.Parameter) and isinstance(getattr(layer, "variance_epsilon", None), float)):
+        return 0
+    fits = weight.dim() == 1 and weight.dtype == torch.bfloat16 and weight.is_contiguous()
+    return len(weight) if fits and len(weight) % SCALE_BLOCK == 0 and len(weight) <= MAX_WIDTH else 0
+
+
+def has_sigmoid_gate(layer: Module) -> bool:
+    """Whether it is an attention layer whose code can call vLLM's kernel for a gate on the output."""
+    code = sys.modules.get(type(layer).forward.__module__)
+    return hasattr(code, SIGMOID_GATE) and any(isinstance(child, Attention) for child in layer.children())
+
+
+def keys(model: Module, linears: Collection[Any]) -> Iterator[tuple[str, int, str]]:
+    widths = {linear: linear.weight.shape[1] for linear in linears}
+    for layer in model.modules():
+        if (n := norm_width(layer)) and not isinstance(layer, GemmaRMSNorm):
+            for quantize in {False, n in widths.values() and is_compiled()}:
+                yield from ((Form(False, add, quantize).op, n, "bf16") for add in (False, True))
+        if is_compiled() and "silu" in map(activation_of, layer.children()):
+            yield from ((GATED, widths[child], "bf16") for child in layer.children() if child in widths)
+
+
+def builds(model: Module, gpu: Gpu) -> Iterator[Build]:
+    """None depends on the batch. So one that this misses is compiled in vLLM's first run, still before it serves."""
+    for layer in model.modules():
+        if n := norm_width(layer):
+            yield norm_build(n, gpu)
+        elif activation := activation_of(layer):
+            yield gate_build(activation, False, gpu)
+        elif isinstance(layer, RMSNormGated) and layer.activation in GATES:
+            yield gate_build(GATES[layer.activation], True, gpu)
+        elif has_sigmoid_gate(layer):
+            yield gate_build("sigmoid", False, gpu)
+    for _, rotary, attention in _rotated(model):
+        query = "bf16" if attention.query_quant is None else "fp8"
+        sizes = rotary.head_size, rotary.rotary_dim, bool(rotary.is_neox_style)
+        form = rotation.Form(*sizes, query=query, cache=cache_dtype_of(attention))
+        if not form.fault():
+            yield rotation.rotation_build(form, gpu)
+
+
+def caches_left(model: Module) -> dict[str, str]:
+    """Why a layer's cache is written by vLLM even where the rotation is ours."""
+    return {name: fault for name, _, attention in _rotated(model) if (fault := cache_write_fault(attention))}
+
+
+def _rotated(model: Module) -> Iterator[tuple[str, Any, Any]]:
+    """The attention layers that have a rotation beside them, with that. Only a graph lets us fuse the two."""
+    for name, layer in model.named_modules() if is_compiled() else ():
+        rotary, attention = (
+            [c for c in layer.children() if isinstance(c, kind)] for kind in (RotaryEmbedding, Attention)
+        )
+        if rotary and attention:
+            yield name, rotary[0], attention[0]
