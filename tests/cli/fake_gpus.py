@@ -1,6 +1,7 @@
 """The `tilebook` command on a machine with fake GPUs. `support.servers.Site` starts it.
 
-FAKE_GPU names their type. Tuning ends the process at FAKE_FATAL_M, raises at FAKE_BROKEN_M and fails at FAKE_FAILING_M.
+FAKE_GPU and FAKE_ARCH give their type.
+Tuning ends the process at FAKE_FATAL_M, raises at FAKE_BROKEN_M and fails at FAKE_FAILING_M.
 FAKE_REVISION, FAKE_HOST and FAKE_DEAD_SECONDS replace the kernels' revision, the host's name and a worker's time-out.
 FAKE_REVISED names the only ops that get that revision. FAKE_ROUTED adds the op of `support.routed`.
 """
@@ -26,7 +27,7 @@ from tilebook.tuner.measure.child import Child
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.search import tuner as tuner_module
 
-GPU = replace(FAKE_H100.gpu, name=os.environ.get("FAKE_GPU", FAKE_H100.gpu.name))
+GPU = replace(FAKE_H100.gpu, name=os.environ.get("FAKE_GPU", FAKE_H100.gpu.name), arch=int(os.getenv("FAKE_ARCH", 90)))
 DEVICES = tuple(devices.Device(index, f"GPU-fake-{index}", GPU) for index in range(int(os.environ["FAKE_GPUS"])))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.problem import FIELDS
 
 _MODEL_HELP = "A config.json, a folder that holds one, or a Hugging Face id."
@@ -25,6 +26,13 @@ Timing = Annotated[str | None, typer.Option(help=FIELDS["timing"].about.help)]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Limit = Annotated[int, typer.Option(min=1, max=200, help="How many to list.")]
+
+
+def sizes(field: str, text: str, limit: int) -> list[int]:
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() and len(part) < 10 and 1 <= int(part) <= limit for part in parts):
+        raise InputError(field, f"must be numbers from 1 to {limit:,} with commas between them, not {text[:80]!r}")
+    return list(dict.fromkeys(map(int, parts)))
 
 
 def key_flags(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from tilebook.cli import options, output
+from tilebook.cli.live.command import vllm
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books.book import Book
@@ -17,7 +18,8 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure
 from tilebook.tuner.search.tuner import Tuner
 
-bench = typer.Typer(help="Time tuned kernels beside their peers on this machine's GPU.", rich_markup_mode=None)
+bench = typer.Typer(help="Time Tilebook beside its peers on this machine's GPU.", rich_markup_mode=None)
+bench.command()(vllm)
 
 _MAX_SEQ, _MAX_DIM = 32_768, 16_384  # beyond these, the scores of all variants outgrow a GPU
 
@@ -30,7 +32,7 @@ def attention(
     timing: options.Timing = None,
 ) -> None:
     """Tune a single-head causal attention layer, and time its stages against a baseline and eager PyTorch."""
-    sizes = list(product(_sizes("seq", seq, _MAX_SEQ), _sizes("dim", dim, _MAX_DIM)))
+    sizes = list(product(options.sizes("seq", seq, _MAX_SEQ), options.sizes("dim", dim, _MAX_DIM)))
     if csv_file and (csv_file.is_dir() or not csv_file.parent.is_dir()):
         raise InputError("csv", f"{csv_file} is not a file in a folder that exists")
     rows = _measure(sizes, timing)
@@ -44,13 +46,6 @@ def attention(
             writer = csv.DictWriter(file, headers)
             writer.writeheader()
             writer.writerows(rows)
-
-
-def _sizes(field: str, text: str, limit: int) -> list[int]:
-    parts = [part.strip() for part in text.split(",")]
-    if not all(part.isdecimal() and len(part) < 10 and 1 <= int(part) <= limit for part in parts):
-        raise InputError(field, f"must be numbers from 1 to {limit:,} with commas between them, not {text[:80]!r}")
-    return list(dict.fromkeys(map(int, parts)))
 
 
 def _layer_problems(seq: int, dim: int, gpu: str, timing: str | None) -> list[Problem]:

@@ -1,0 +1,41 @@
+"""A real vLLM with the plug-in gives what one without it gives. Each test starts three engines, which takes minutes."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.live_models import MODELS
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(importlib.util.find_spec("vllm") is None, reason="needs vLLM"),
+    pytest.mark.timeout(900),
+]
+
+# The yardstick leaves the experts and attention on the same kernels, so it has fewer sources of rounding than we have.
+# Leaving out the routed experts of these models moves the log-probabilities by 0.04 or more.
+SLACK = 2
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_log_probabilities_are_as_close_to_stock_as_vllms_own_modes_are(kind, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(MODELS[kind]))
+    # One batch on each side of the sizes at which both engines change kernels.
+    flags = ["--batch=1,8,64", "--rounds=1", "--steps=8", "--yardstick", "--json", f"--logs={tmp_path}"]
+    if kind == "hybrid":  # FlashInfer's needs a compiler that not every installation has
+        flags.append("--engine=gdn_prefill_backend=triton")
+    command = [sys.executable, "-P", "-m", "tilebook", "bench", "vllm", tmp_path, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    ours, own, said = report["agreement"], report["yardstick"], " ".join(report["plugin"])
+    print(kind, ours, own, said, *report["warnings"], sep="\n")
+
+    taken = said.partition("taken:")[2].partition("left:")[0]
+    assert "linear" in taken
+    assert kind == "dense" or "experts" in taken
+    assert ours["mean_difference"] <= SLACK * own["mean_difference"]
+    assert ours["same_token"] >= own["same_token"] - 0.1

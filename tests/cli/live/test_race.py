@@ -1,0 +1,186 @@
+"""`tilebook bench vllm` as a command, with real child processes around the fake engine in `fake/`."""
+
+import fcntl
+import importlib.util
+import itertools
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.servers import SMALL_MODEL, is_running, wait_for
+from tilebook.kernels.gpus import H100, gpu_named
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.bookfile import dump_book
+
+FAKE = Path(__file__).with_name("fake")
+
+
+class Bench:
+    def __init__(self, site):
+        self.site, self.model = site, site.folder / "small.json"
+        self.model.write_text(json.dumps(SMALL_MODEL | {"vocab_size": 4096}))
+
+    def start(self, *arguments, gpus=1, variables=None, **script):
+        script = json.dumps({"folder": str(self.site.folder), **script})
+        arguments = "bench", "vllm", self.model, "--batch=1,8", *arguments
+        return self.site.start(*arguments, gpus=gpus, path=[FAKE], FAKE_VLLM=script, **variables or {})
+
+    def run(self, *arguments, **script):
+        process = self.start(*arguments, **script)
+        process.wait(120)
+        return process
+
+    def report(self, *arguments, **script):
+        done = self.run("--json", *arguments, **script)
+        assert done.returncode == 0, done.err
+        return json.loads(done.out)
+
+    def journal(self, having):
+        file = self.site.folder / "journal"
+        lines = map(json.loads, file.read_text().split("\n")[:-1] if file.exists() else [])
+        return [line for line in lines if having in line]
+
+    def starts(self):
+        return {line["side"]: line for line in self.journal("pids")}
+
+    def assert_all_ended(self):
+        pids = [pid for line in self.journal("pids") for pid in line["pids"]]
+        assert pids
+        wait_for(lambda: not any(map(is_running, pids)), 10)
+
+
+@pytest.fixture
+def bench(site):
+    return Bench(site)
+
+
+def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
+    extras = "--engine", 'compilation_config={"mode": 0}', "--engine", "moe-backend=triton", "--set", "rope_theta=5"
+    report = bench.report("--profile", "--yardstick", "--tp=2", "--layers=1", *extras, step_us={"tilebook": 799})
+    one, eight = report["decode"]
+    assert (one["stock"]["us"], one["tilebook"]["us"], one["ratio"]) == pytest.approx((1001, 800, 1001 / 800))
+    assert eight["tilebook"]["tokens_per_s"] == pytest.approx(8 / 807e-6)
+    assert report["prefill"]["wall"]["stock"]["rounds"] == pytest.approx([40.96] * 3)
+    assert report["prefill"]["gpu"]["stock"]["ms"] == pytest.approx(0.4)  # not the 0.5 of the kernels' sum
+    assert report["agreement"] == pytest.approx(
+        {"steps": 72, "same_token": 1, "mean_difference": 0.02, "max_difference": 0.02}
+    )
+    assert report["yardstick"]["mean_difference"] == pytest.approx(0.03)
+    assert report["profile"]["stock"]["batch 8"] == [
+        {"kernel": "gemm", "calls": 1, "us": pytest.approx(300)},
+        {"kernel": "norm", "calls": 1, "us": pytest.approx(200)},
+    ]
+    assert report["plugin"] == ["Tilebook: book none (shipped); layers taken: 8"]
+    assert (report["side_by_side"], report["warnings"], report["layers"]) == (True, [], 1)
+
+    long_runs = [line["side"] for line in bench.journal("run") if line["run"] == [1, 128, 80]]
+    assert long_runs == ["stock", "tilebook", "tilebook", "stock", "stock", "tilebook"]
+    stock, ours = bench.starts()["stock"], bench.starts()["tilebook"]
+    assert (stock["arguments"], stock["config"]) == (ours["arguments"], ours["config"])
+    assert stock["weights"] == ours["weights"] == ["dummy", "seeded"]
+    assert stock["arguments"]["compilation_config"] == {"cudagraph_capture_sizes": [1, 8], "mode": 0}
+    assert stock["arguments"]["moe_backend"] == "triton"
+    assert (stock["config"]["num_attention_heads"], stock["config"]["rope_theta"]) == (4, 5)
+    bench.assert_all_ended()
+    assert not list(bench.site.folder.glob("tilebook-bench-*"))
+
+
+def test_a_loss_is_called_one_and_stock_never_sees_the_users_book(bench):
+    book = bench.site.folder / "book.json"
+    book.write_bytes(dump_book(Book(), H100))
+    done = bench.run("--profile", step_us={"tilebook": 1250}, variables={"TILEBOOK_BOOK": "book.json"})
+    assert done.returncode == 0, done.err
+    rows = [" ".join(line.split()) for line in done.out.splitlines()]
+    assert "step, batch 1 1,001 us 1,251 us 999 799 0.80x slower" in rows
+    assert "prefill, 4 x 1024 41.0 ms 41.0 ms 100,000 100,000 1.00x even" in rows
+    assert "300.0 1 gemm" in rows
+    assert "the same token in 100.0% of 72 steps; top log-probabilities differ by 0.0200" in done.out
+    assert {side: line.get("TILEBOOK_BOOK") for side, line in bench.starts().items()} == {
+        "stock": None,
+        "tilebook": str(book),
+    }
+
+
+def test_engines_that_do_not_fit_together_run_one_after_the_other(bench):
+    report = bench.report(room=1)
+    assert (report["side_by_side"], report["decode"][0]["ratio"]) == (False, pytest.approx(1))
+    timed = [line["side"] for line in bench.journal("run") if line["run"] == [1, 128, 80]]
+    assert [side for side, _ in itertools.groupby(timed)] == ["stock", "tilebook"]
+    bench.assert_all_ended()
+
+
+def test_what_spoils_a_figure_is_said_and_the_rest_is_kept(bench):
+    done = bench.run(
+        "--json", "--yardstick", cache=4, no_profiler=True, fault={"tilebook": "silent", "yardstick": "die"}
+    )
+    report = json.loads(done.out)
+    assert (report["prefill"]["gpu"]["ratio"], report["yardstick"]) == (None, None)
+    assert report["decode"][0]["ratio"] == pytest.approx(1)
+    for words in "no yardstick", "CUPTI is not allowed", "plug-in logged nothing", "batch 8 are not those of one step":
+        assert words in " ".join(report["warnings"])
+        assert words in done.err
+    assert "batch 1 " not in done.err
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ({"fault": {"tilebook": "raise", "stock": "hang"}}, "tilebook engine failed: ValueError: no kernel for this"),
+        ({"fault": {"tilebook": "hang", "stock": "die"}}, "stock engine failed: its process was ended by SIGSEGV"),
+        ({"room": 0}, "stock engine failed: RuntimeError: CUDA out of memory"),
+    ],
+)
+def test_a_failed_engine_ends_the_race_at_once_and_leaves_its_log(bench, script, cause):
+    done = bench.run(**script)
+    assert (done.returncode, done.out) == (1, "")
+    last = done.err.splitlines()[-1]
+    assert last.startswith(f"tilebook: the {cause}")
+    assert Path(last.rpartition("(see ")[2].rstrip(")")).exists()
+    bench.assert_all_ended()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_engine_and_no_compiler_outlives_the_command(bench, number):
+    process = bench.start(fault={"stock": "hang"})
+    wait_for(lambda: len(bench.starts()) == 2)
+    assert process.stop(number) in (130, -signal.SIGKILL)
+    assert "Traceback" not in process.err
+    bench.assert_all_ended()
+
+
+def test_no_time_is_taken_while_another_race_starts_its_engines(bench):
+    with (bench.site.folder / "tilebook-GPU-fake-0.race").open("w") as other:
+        fcntl.flock(other, fcntl.LOCK_SH)
+        process = bench.start()
+        process.wait_to_say("Waiting for another race")
+        assert len(bench.starts()) == 2
+        assert "Round" not in process.err
+    assert process.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (["--batch=0"], {}, "batch: must be numbers from 1"),
+        (["--prefill=1024"], {}, "prefill: must be prompts and their tokens"),
+        (["--engine=enforce_eager=False"], {}, "engine: the value of enforce_eager is not valid JSON"),
+        (["--engine=tensor_parallel_size=2"], {}, "engine: tensor_parallel_size cannot change"),
+        (["--book=small.json"], {}, "book: is not a Tilebook book"),
+        (["--book=l40s.json"], {}, "is for NVIDIA L40S"),
+        ([], {"gpus": 0}, "this machine has no NVIDIA GPU"),
+        ([], {"variables": {"FAKE_GPU": "NVIDIA L40S", "FAKE_ARCH": "89"}}, "the plug-in needs a Hopper GPU"),
+    ],
+)
+def test_what_can_be_known_is_refused_before_an_engine_starts(bench, arguments, options, message):
+    (bench.site.folder / "l40s.json").write_bytes(dump_book(Book(), gpu_named("l40s")))
+    done = bench.run(*arguments, **options)
+    assert (done.returncode, done.err.count("\n"), bench.starts()) == (1, 1, {})
+    assert message in done.err
+
+
+@pytest.mark.skipif(importlib.util.find_spec("vllm") is not None, reason="vLLM is installed")
+def test_without_vllm_it_says_so(bench):
+    done = bench.site.run("bench", "vllm", bench.model, gpus=1)
+    assert (done.returncode, done.err.partition(";")[0]) == (1, "tilebook: vLLM is not installed beside Tilebook")

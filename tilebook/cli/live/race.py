@@ -1,0 +1,170 @@
+"""Starts the engines, together if they fit, and gives them turns on the GPU."""
+
+import fcntl
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tilebook.cli import output
+from tilebook.cli.live import model
+from tilebook.cli.live.side import DoesNotFit, EngineError, Side
+from tilebook.cli.live.workload import Workload
+from tilebook.kernels.runtime.devices import Device
+
+STOCK, TILEBOOK, YARDSTICK = "stock", "tilebook", "yardstick"
+
+# The engine must be in the child itself, where its loader is replaced and its kernels are profiled.
+_FORCED = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_NO_USAGE_STATS": "1", "HF_HUB_OFFLINE": "1"}
+# The first two spare the compiling of kernels that no run here uses.
+_DEFAULTS = {"VLLM_DEEP_GEMM_WARMUP": "skip", "VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_HOST_IP": "127.0.0.1"}
+_SWITCHES = ("TILEBOOK_URL", "TILEBOOK_BOOK")
+# Eager alone would give the same bits for a model that vLLM runs without torch.compile.
+_OTHER_GEMMS = {"VLLM_USE_DEEP_GEMM": "0", "VLLM_BLOCKSCALE_FP8_GEMM_FLASHINFER": "0"}
+_PLUGIN_LINE = re.compile(r"(?<=\] )Tilebook\b.*")
+
+
+@dataclass
+class Measured:
+    """What one engine gave. Times have an entry for each round."""
+
+    about: dict[str, Any] = field(default_factory=dict)
+    step_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
+    steps_taken: dict[int, int] = field(default_factory=dict)
+    prefill_ms: list[float] = field(default_factory=list)
+    prefill_gpu_ms: list[float] = field(default_factory=list)
+    logprobs: list[list[dict[int, float]]] = field(default_factory=list)
+    profile: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)
+    said: list[str] = field(default_factory=list)
+    """The plug-in's lines in its log."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    sides: dict[str, Measured]
+    side_by_side: bool
+    troubles: list[str]
+
+
+@dataclass(frozen=True)
+class Race:
+    device: Device
+    config: model.Config
+    beside_config: Sequence[Path]
+    """Files that belong in the model's folder too."""
+    workload: Workload
+    arguments: dict[str, Any]
+    switch: Mapping[str, str]
+    """The variables that turn the plug-in on."""
+    folder: Path
+    logs: Path
+
+    def run(self, *, together: bool, yardstick: bool) -> Outcome:
+        names = [STOCK, TILEBOOK, *[YARDSTICK] * yardstick]
+        troubles: list[str] = []
+        if together:
+            try:
+                return Outcome(self._heat(names, troubles), True, troubles)
+            except DoesNotFit:
+                output.tell("The engines do not fit on the GPU together, so they run one after the other")
+                troubles.clear()
+        sides = {name: measured for each in names for name, measured in self._heat([each], troubles).items()}
+        return Outcome(sides, False, troubles)
+
+    def _heat(self, names: list[str], troubles: list[str]) -> dict[str, Measured]:
+        with ExitStack() as stack:
+            with turn(self.device, alone=False):
+                output.tell(f"Starting {', '.join(names)}. This takes minutes, and the logs are in {self.logs}")
+                started = [stack.enter_context(closing(self._start(name))) for name in names]
+                sides = _ready(started, troubles)
+                results = {side.name: Measured(side.call("about")) for side in sides}
+            timed = [(side, results[side.name]) for side in sides if side.name != YARDSTICK]
+            with turn(self.device, alone=True):
+                for number in range(1, self.workload.rounds + 1):
+                    for side, measured in timed:
+                        self._time(side, measured, number)
+                    timed.reverse()  # so that neither always meets a GPU that the other has warmed
+                for side in sides:
+                    results[side.name].logprobs = side.call("logprobs")
+                # Last, because a profiler slows every later launch of its process.
+                for side, measured in timed:
+                    self._profile(side, measured, troubles)
+            for side in sides:
+                results[side.name].said = _said(side)
+            return results
+
+    def _start(self, name: str) -> Side:
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        (folder / "config.json").write_text(json.dumps(self.config))
+        for file in self.beside_config:
+            shutil.copy(file, folder)
+        environment = _DEFAULTS | {key: value for key, value in os.environ.items() if key not in _SWITCHES} | _FORCED
+        arguments = self.arguments
+        if name == TILEBOOK:
+            environment |= self.switch
+        elif name == YARDSTICK:
+            environment, arguments = environment | _OTHER_GEMMS, arguments | {"enforce_eager": True}
+        log = self.logs / f"{name}.log"
+        return Side(name, environment, log, str(folder), arguments, self.config, self.workload)
+
+    def _time(self, side: Side, measured: Measured, number: int) -> None:
+        for batch in self.workload.batches:
+            step_us, measured.steps_taken[batch] = side.call("decode", batch)
+            measured.step_us[batch].append(step_us)
+        measured.prefill_ms.append(side.call("prefill_ms"))
+        steps = ", ".join(f"{times[-1]:.0f}" for times in measured.step_us.values())
+        output.tell(f"Round {number}, {side.name}: {steps} us a step; prefill {measured.prefill_ms[-1]:.1f} ms")
+
+    def _profile(self, side: Side, measured: Measured, troubles: list[str]) -> None:
+        """Many hosts forbid profiling, which must not cost the times that were taken."""
+        try:
+            measured.prefill_gpu_ms = [side.call("prefill_gpu_ms") for _ in range(self.workload.rounds)]
+            if self.workload.profile:
+                measured.profile = side.call("profile")
+        except EngineError as error:
+            troubles.append(f"Profiling stopped, because {error}")
+
+
+def _ready(sides: list[Side], troubles: list[str]) -> list[Side]:
+    """Waits for all at once, so that one's failure does not wait for another's start."""
+    waiting, ready = list(sides), list(sides)
+    while waiting:
+        for side in [side for side in waiting if side.has_news()]:
+            waiting.remove(side)
+            try:
+                side.receive()
+            except EngineError as error:
+                if side.name != YARDSTICK or (isinstance(error, DoesNotFit) and len(sides) > 1):
+                    raise
+                troubles.append(f"There is no yardstick, because {error}")
+                ready.remove(side)
+                side.close()
+            else:
+                output.tell("\n".join([f"{side.name} has started", *_said(side)]))
+    return ready
+
+
+def _said(side: Side) -> list[str]:
+    return list(dict.fromkeys(_PLUGIN_LINE.findall(side.log.read_text(errors="replace"))))
+
+
+@contextmanager
+def turn(device: Device, *, alone: bool) -> Iterator[None]:
+    """Races that share a GPU may start their engines at the same time, but one that takes times has it to itself."""
+    path, mode = Path(tempfile.gettempdir()) / f"tilebook-{device.uuid}.race", fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+    if not path.exists():
+        path.touch()
+    with path.open() as file:
+        try:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            output.tell("Waiting for another race on this GPU")
+            fcntl.flock(file, mode)
+        yield
