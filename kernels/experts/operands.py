@@ -46,6 +46,8 @@ class Router(NamedTuple):
     is_gate: bool = False
     narrow: bool = True
     """Whether a gate's logits are rounded to bf16."""
+    padding: Tensor | None = None
+    """bool [tokens]: those that only fill a batch up. Their ids are -1, so they cost no weights."""
 
     @property
     def total(self) -> int:

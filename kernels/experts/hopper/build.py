@@ -69,7 +69,7 @@ class PrepareBuild(_Build):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return (f"8Q 3q 6i {_LAYER}" + " 7i f" * (self.per_lane > 0),)
+        return (f"9Q 3q 6i {_LAYER}" + " 7i f" * (self.per_lane > 0),)
 
     @property
     def threads(self) -> int:
@@ -134,4 +134,4 @@ class CombineBuild(_Build):
 
 @functools.cache
 def revision() -> str:
-    return revision_of([PrepareBuild(), *map(MainBuild, BLOCK_MS), CombineBuild()])
+    return revision_of([GateBuild(), *map(PrepareBuild, (0, *PER_LANE)), *map(MainBuild, BLOCK_MS), CombineBuild()])

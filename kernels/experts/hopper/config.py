@@ -25,14 +25,13 @@ class HopperExpertsConfig(Config):
     """The weight rows in a job of the second GEMM, in units of 256."""
     ahead_kb: int = 0
     """How much of each of the first eight experts' weights sets out for L2 while the slots are placed."""
-    depth: int = 6
+    depth: int = 2
     """The most stages whose weights a CTA has on their way at one time."""
 
     def __str__(self) -> str:
         options = ("k", self.split_k, 1), ("x", self.span, 1), ("ahead", self.ahead_kb, 0)
-        return " ".join(
-            [f"{self.block_m} rows d{self.depth}", *(f"{tag}{value}" for tag, value, plain in options if value > plain)]
-        )
+        named = (f"{tag}{value}" for tag, value, plain in options if value > plain)
+        return " ".join([f"{self.block_m} rows d{self.depth}", *named])
 
     @property
     def registers(self) -> tuple[int, int, int]:

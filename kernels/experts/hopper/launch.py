@@ -30,7 +30,7 @@ def launch(config: HopperExpertsConfig, operands: Operands, num_sms: int, router
     if fault := config.fault():
         raise InputError("config", f"{config}: {fault}")
     if len(x):
-        tensors = *operands, *((router.logits, router.bias) if router else (None, None))
+        tensors = *operands, *((router.logits, router.bias, router.padding) if router else (None,) * 3)
         submit(Pending(MainBuild(config.block_m), tensors, lambda: _bind(config, operands, num_sms, router)))
 
 
@@ -62,7 +62,7 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
 
     def launcher(*tensors: Any) -> None:
         addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
-        x, ids, weights, gate_up, gate_up_scales, down, down_scales, out, expert_map, logits, bias = addresses
+        x, ids, weights, gate_up, gate_up_scales, down, down_scales, out, expert_map, logits, *rest = addresses
         # torch hands this memory on only to later work of the same stream.
         memory = torch.empty(scratch.bytes + logits_bytes, dtype=torch.uint8, device=device)
         stream, base = current_stream(), memory.data_ptr()
@@ -70,7 +70,7 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
             gate(stream, base + scratch.bytes, x, logits)
             logits = base + scratch.bytes
         for send in preparations:
-            send(stream, base, x, gate_up, expert_map, ids, weights, logits, bias)
+            send(stream, base, x, gate_up, expert_map, ids, weights, logits, *rest)
         maps = tensor_map(gate_up_layout, gate_up), tensor_map(down_layout, down)
         multiply(stream, *maps, base, gate_up_scales, down_scales)
         combine(stream, base, weights, out)

@@ -35,7 +35,7 @@ def bind_gate(x: torch.Tensor, router: Router) -> Send:
 
 
 def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, router: Router | None) -> list[Send]:
-    """Each takes the addresses of the scratch, x, gate_up, the map, the ids, their weights, the logits and the bias."""
+    """Each takes the addresses of the scratch, x, gate_up, the map, ids, weights, logits, bias and padding."""
     tokens, top_k, experts, hidden, width = operands.sizes
     x, gate_up, expert_map = operands.x, operands.gate_up, operands.expert_map
     ahead_bytes = min(config.ahead_kb << 10, 2 * width * hidden) if gate_up.stride(1) == hidden else 0
@@ -53,7 +53,7 @@ def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, rout
         return load(routing_build(router) if router else PrepareBuild(), x.device.index).bind(
             (ctas, 1, 1),
             True,
-            struct.Struct("=8Q"),
+            struct.Struct("=9Q"),
             *(x.stride(0) * x.itemsize // VECTOR_BYTES, gate_up.stride(0), logits_stride),
             *(operands.expert_ids.dtype == torch.int64, 0 if expert_map is None else len(expert_map)),
             *(placers, ahead_bytes, narrow, 0, *scratch.layer, *rule),

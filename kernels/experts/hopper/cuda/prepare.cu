@@ -17,6 +17,7 @@ struct Arguments {
   float* weights;
   const void* logits;
   const float* bias;
+  const bool* padding;  // the tokens that take no expert, or null
   i64 x_row_vectors, expert_bytes, logits_stride;
   int wide_ids, total;
   int placers;      // 0 if this launch only routes
@@ -81,7 +82,10 @@ DEVICE void route_token(const Arguments& args, i64 token, int* ids, float* weigh
   float logits[PER_LANE];
   if (args.narrow_logits) router.read(logits, [&](int at) { return ptx::low_bf16(narrow[at]); });
   else router.read(logits, [&](int at) { return wide[at]; });
-  router.route(logits, args.bias, args.layer.top_k, ids, weights);
+  const bool skipped = args.padding && args.padding[token];
+  const Choice choice = router.route(logits, args.bias, args.layer.top_k);
+  if (const int lane = ptx::lane(); lane < args.layer.top_k)
+    ids[lane] = skipped ? -1 : choice.id, weights[lane] = skipped ? 0 : choice.weight;
 }
 
 DEVICE void route(const Arguments& args, int first_token, int step) {

@@ -28,6 +28,11 @@ DEVICE float warp_sum(float value) {
   return value;
 }
 
+struct Choice {
+  int id;
+  float weight;
+};
+
 class Router {
   static constexpr float LOWEST = -3.4e38f;
 
@@ -79,8 +84,8 @@ class Router {
     for (int i = 0; i < PER_LANE; ++i) values[i] = load(min(first + i, rule.total - 1));
   }
 
-  // Takes the logits, and turns them into scores. Lane i writes the i-th choice.
-  DEVICE void route(float (&scores)[PER_LANE], const float* bias, int top_k, int* ids, float* weights) const {
+  // Takes the logits, and turns them into scores. Lane i gets the i-th choice.
+  DEVICE Choice route(float (&scores)[PER_LANE], const float* bias, int top_k) const {
     float merits[PER_LANE] = {};
     if (bias) read(merits, [&](int at) { return bias[at]; });
 #pragma unroll
@@ -115,6 +120,6 @@ class Router {
       if (ptx::lane() == choice) id = its_id, weight = its_score;
     }
     if (rule.normalize) weight /= warp_sum(weight) + 1e-20f;
-    if (ptx::lane() < top_k) ids[ptx::lane()] = id, weights[ptx::lane()] = weight * rule.scale;
+    return {id, weight * rule.scale};
   }
 };
