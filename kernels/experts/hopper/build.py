@@ -94,7 +94,7 @@ class MainBuild(_Build):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return (f"128s 128s 3Q {_LAYER} 8i 24x",)  # padded to 64 bytes
+        return (f"128s 128s 3Q {_LAYER} 9i 20x",)  # padded to 64 bytes
 
     @property
     def threads(self) -> int:

@@ -47,7 +47,7 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
         *scratch.layer,
         *plane_strides(operands.gate_up_scales),
         *plane_strides(operands.down_scales),
-        *(config.span, min(config.depth, config.stages)),
+        *(config.span, min(config.up_depth, config.stages), min(config.down_depth, config.stages)),
     )
     warps = sizes.tokens * ceil_div(sizes.hidden, 2 * SCALE_BLOCK)
     combine = load(CombineBuild(), device.index).bind(

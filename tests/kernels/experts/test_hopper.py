@@ -18,10 +18,10 @@ from tilebook.tuner.ops.gemm.workload import random_activations
 SMS = 132
 WHOLE_K = [
     *(HopperExpertsConfig(block_m) for block_m in BLOCK_MS),
-    HopperExpertsConfig(16, span=2, ahead_kb=64, depth=1),
-    HopperExpertsConfig(128, span=3, ahead_kb=4096, depth=6),
+    HopperExpertsConfig(16, span=2, ahead_kb=64, up_depth=1, down_depth=1),
+    HopperExpertsConfig(128, span=3, ahead_kb=4096, up_depth=6, down_depth=6),
 ]
-SPLIT = [HopperExpertsConfig(16, 2), HopperExpertsConfig(16, 16, ahead_kb=768), HopperExpertsConfig(64, 5, span=2)]
+SPLIT = [HopperExpertsConfig(16, 2), HopperExpertsConfig(16, 16, ahead_kb=768), HopperExpertsConfig(16, 5, span=2)]
 
 
 def operands_of(ids, experts, hidden, width, expert_map=None):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tilebook.kernels.experts.hopper import build
-from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
+from tilebook.kernels.experts.hopper.config import BLOCK_MS, SHORT, TALL, HopperExpertsConfig
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
@@ -14,13 +14,10 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.experts.load import expected_load
 from tilebook.tuner.ops.record import Space
 
-# The first GEMM is split until it has this many jobs for each SM, so that all SMs finish it at about the same time.
-_JOBS_PER_SM = 2
-_SPLITS = (1, 2, 3, 4, 6, 8, 12, 16)
-_MIN_PART_BLOCKS = 4  # a shorter part spends longer on handing its sums over than on making them
-_HEADROOM = 3  # a tile of this many times the mean rows still takes a popular expert's at once
+_SPLITS = (1, 2, 3, 4, 6, 8)
+_FEW_ROWS = 3  # on average, so that even a popular expert's rows fit a short tile
+_SOME_ROWS = 8  # up to here a short tile still wins now and then
 _AHEAD_KB = 768  # for each of eight experts: what DRAM delivers in the 2 us that placing takes
-_BUSY_ROWS = 96  # with more for an expert, the tensor cores are the limit rather than DRAM
 
 
 class HopperSpace(Space[HopperExpertsConfig]):
@@ -53,21 +50,41 @@ class HopperSpace(Space[HopperExpertsConfig]):
         return self.predict(problem)
 
     def ranked(self, problem: Problem, count: int) -> list[HopperExpertsConfig]:
-        """The favourite, and then configs that differ from it in one respect."""
-        load, k_blocks = expected_load(problem), problem.k // SCALE_BLOCK
-        wanted = _JOBS_PER_SM * problem.num_sms / (max(load.experts, 1) * problem.n / SCALE_BLOCK)
-        splits = [split for split in _SPLITS if split == 1 or split * _MIN_PART_BLOCKS <= k_blocks]
-        splits.sort(key=lambda split: abs(math.log(split / min(wanted, 8))))
-        block_m = next((size for size in BLOCK_MS if size >= _HEADROOM * load.rows), BLOCK_MS[-1])
-        short, tall = HopperExpertsConfig(block_m, ahead_kb=_AHEAD_KB), HopperExpertsConfig(128, ahead_kb=_AHEAD_KB)
-        if load.rows > _BUSY_ROWS:
-            first = HopperExpertsConfig(128, depth=4)
-            others = [replace(first, depth=2), replace(first, span=2), replace(first, span=2, depth=2)]
-        elif short.may_split and wanted > 0.5:
-            first = replace(short, split_k=splits[0])
-            others = [replace(first, split_k=split) for split in splits[1:5]]
-            others += [replace(each, span=2) for each in (first, *others[:2])]
-            others += [replace(first, depth=3), replace(first, ahead_kb=0), tall]
+        """By rules of thumb, which sweeps of ten layers bore out. Timing decides among the few that are close."""
+        load = expected_load(problem)
+        experts = max(load.experts, 1)
+        waves = experts * problem.n / SCALE_BLOCK / problem.num_sms  # of the first GEMM, unsplit
+        if load.rows > _FEW_ROWS:
+            short = _streaming(problem, waves)[:3] if load.rows <= _SOME_ROWS else []
+            configs = [*_tall(), *short]
+        elif waves < 0.5:
+            configs = [*_hurried(problem, experts, waves), *_streaming(problem, waves)[:2]]
         else:
-            first, others = tall, [short, replace(tall, span=2), replace(tall, depth=4)]
-        return list(dict.fromkeys([first, *others]))[:count]
+            configs = [*_streaming(problem, waves), *_hurried(problem, experts, waves)[:1], _tall()[0]]
+        return list(dict.fromkeys(configs))[:count]
+
+
+def _tall() -> list[HopperExpertsConfig]:
+    """An odd depth is slower than either of its neighbours."""
+    choices = (1, 4, 2), (1, 2, 2), (1, 4, 4), (2, 4, 4), (1, 2, 4)
+    return [HopperExpertsConfig(TALL, 1, span, _AHEAD_KB, *depths) for span, *depths in choices]
+
+
+def _streaming(problem: Problem, waves: float) -> list[HopperExpertsConfig]:
+    """For a layer that keeps DRAM busy for long. Splitting only evens out its end, and a short part is not worth it."""
+    splits = _splits_near(min(5 / waves, 4), problem, least_blocks=8)[:4]
+    return [HopperExpertsConfig(SHORT, split_k, 1, _AHEAD_KB) for split_k in splits]
+
+
+def _hurried(problem: Problem, experts: float, waves: float) -> list[HopperExpertsConfig]:
+    """For a layer of a few microseconds. Each SM gets about one job of either GEMM, and the first has DRAM's favour."""
+    crowded = experts * problem.k / (2 * SCALE_BLOCK) > 0.9 * problem.num_sms
+    splits = _splits_near(1.1 / waves, problem, least_blocks=4)[:4]
+    spans = (2, 1) if crowded else (1, 2)
+    configs = [HopperExpertsConfig(SHORT, split_k, span, _AHEAD_KB, 4, 1) for span in spans for split_k in splits]
+    return [*configs, replace(configs[0], up_depth=6), replace(configs[0], up_depth=2)]
+
+
+def _splits_near(wanted: float, problem: Problem, least_blocks: int) -> list[int]:
+    splits = (split for split in _SPLITS if split == 1 or split * least_blocks * SCALE_BLOCK <= problem.k)
+    return sorted(splits, key=lambda split: abs(math.log(split / wanted)))

@@ -16,7 +16,7 @@ struct Arguments {
   Layer layer;
   WeightScales gate_up_strides, down_strides;
   int span;  // the pairs of blocks in a job of the second GEMM
-  int depth;  // the most stages whose weights are on their way at one time
+  int up_depth, down_depth;  // the most stages whose weights are on their way at one time
 };
 
 constexpr int MATH_WARPS = 8, GATHER_WARPS = 2;
@@ -72,5 +72,9 @@ struct Ring {
 
   DEVICE void advance() {
     if (++stage == STAGES) stage = 0, phase ^= 1;
+  }
+
+  DEVICE Ring back(u32 steps) const {
+    return stage < steps ? Ring{stage + STAGES - steps, phase ^ 1} : Ring{stage - steps, phase};
   }
 };

@@ -6,9 +6,7 @@
 #include "jobs.cuh"
 
 DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
-  // Loads beyond what DRAM can serve only queue up, and every small read of a job's end waits behind them. So a stage
-  // is loaded only once an earlier one has landed. At first that is one of the round before, which passes at once.
-  Ring ring, earlier{u32(STAGES - args.depth), 1};
+  Ring ring;
   for (u32 number = 0;; ++number) {
     bool alone;
     const Job job = draw_job(args, alone);
@@ -24,9 +22,12 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
 #pragma unroll 1
     for (int n = job.n_begin; n < job.n_end; ++n) {
 #pragma unroll 1
-      for (int k = job.k_begin; k < job.k_end; ++k, ring.advance(), earlier.advance()) {
+      for (int k = job.k_begin; k < job.k_end; ++k, ring.advance()) {
         const int first = up ? n : 2 * n, second = first + (up ? args.layer.width_blocks : 1);
         const u32 landed = smem.weights_landed(ring.stage);
+        // Loads beyond what DRAM can serve only queue up, and every small read at a job's end waits behind them. So
+        // an earlier stage must have landed. At first that is one of the round before, which passes at once.
+        const Ring earlier = ring.back(up ? args.up_depth : args.down_depth);
         ptx::wait(smem.weights_landed(earlier.stage), earlier.phase);
         ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
         if (ptx::lane() < 2) {
