@@ -6,8 +6,7 @@ import subprocess
 import sys
 
 import pytest
-
-from support.live_models import MODELS
+from cli.live.live_models import MODELS
 
 pytestmark = [
     pytest.mark.gpu,

@@ -5,8 +5,8 @@ import math
 
 import pytest
 import torch
+from cli.live.live_models import DENSE, HYBRID, MLA, MOE
 
-from support.live_models import DENSE, HYBRID, MLA, MOE
 from tilebook.cli.live.model import cache_bytes, raced_config
 from tilebook.cli.live.report import agreement
 from tilebook.cli.live.weights import seed_weights
