@@ -22,13 +22,13 @@ from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import open_database
 from tilebook.service.settings import Settings
-from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books import shipped
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import TIMINGS, default_gpu, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
+from tilebook.tuner.jobs.gpu_lock import gpu_lock
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.plans import load_config, plan_model

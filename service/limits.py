@@ -1,12 +1,11 @@
 """How much a request may ask for, and the service may hold. The limits on sizes are in `tilebook.tuner.books.keys`."""
 
+from tilebook.tuner.jobs.request import MAX_JOB_PROBLEMS as MAX_JOB_PROBLEMS
+
 MAX_BODY_BYTES = 16 << 20
 """Room for the largest job with every key field spelled out in every shape."""
 
 MAX_BATCH_QUERIES = 10_000
-
-MAX_JOB_PROBLEMS = 50_000
-"""A large model has about 3,000."""
 
 MAX_QUEUED_PROBLEMS = 200_000
 """Over all open jobs: a few hours of one GPU."""

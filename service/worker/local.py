@@ -1,25 +1,20 @@
 """Queries and tuning straight on the database, with no server and no queue."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import sqlalchemy as sa
-from filelock import Timeout
 
-from tilebook.kernels.errors import TilebookError
-from tilebook.kernels.runtime.devices import Device, visible_devices
 from tilebook.service.db import gpu_types, store
 from tilebook.service.jobs.schemas import JobRequest, JobResult, ProblemStatus
 from tilebook.service.jobs.specs import make_spec
 from tilebook.service.schemas import Query
-from tilebook.service.worker import gpu_load
-from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import Answer, resolve
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.books.shipped import before_shipped
+from tilebook.tuner.jobs.free_gpu import devices_of_type, first_free
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.search.tuner import Tuner
 
@@ -48,7 +43,7 @@ class LocalJob:
         self.to_time = [problem for problem in self.spec.problems if problem not in reused]
         self._statuses: dict[Problem, ProblemStatus] = dict.fromkeys(reused, "reused")
         self._reasons: dict[Problem, str] = {}
-        self._devices = {gpu: _devices_of_type(gpu) for gpu in dict.fromkeys(problem.gpu for problem in self.to_time)}
+        self._devices = {gpu: devices_of_type(gpu) for gpu in dict.fromkeys(problem.gpu for problem in self.to_time)}
 
     def run(self, on_outcome: Callable[[], None]) -> None:
         def note(_connection: sa.Connection, outcome: Result | Failure, _id: int | None) -> None:
@@ -58,7 +53,7 @@ class LocalJob:
             on_outcome()
 
         for gpu, devices in self._devices.items():
-            with _first_free(devices) as device, Tuner(device) as tuner:
+            with first_free(devices) as device, Tuner(device) as tuner:
                 bench, problems = Bench(tuner, self._engine), [each for each in self.to_time if each.gpu == gpu]
                 bench.compile_ahead(problems)
                 bench.tune(problems, note)
@@ -84,32 +79,3 @@ class LocalJob:
 
     def _solved(self) -> list[Problem]:
         return [problem for problem, status in self._statuses.items() if status != "failed"]
-
-
-def _devices_of_type(gpu: str) -> list[Device]:
-    devices = visible_devices()
-    if fitting := [device for device in devices if device.gpu.name == gpu]:
-        return fitting
-    present = "only " + " and ".join(sorted({device.gpu.name for device in devices})) if devices else "no GPU"
-    raise TilebookError(f"tuning needs an {gpu}, and this machine has {present}; set TILEBOOK_URL to tune on a service")
-
-
-@contextmanager
-def _first_free(devices: list[Device]) -> Iterator[Device]:
-    in_use = False
-    for device in devices:
-        try:
-            held = gpu_lock(device).acquire(blocking=False)
-        except Timeout:
-            continue
-        with held:
-            if not gpu_load.is_in_use(device):
-                yield device
-                return
-        in_use = True
-    if in_use:
-        raise TilebookError(f"something else is using every {devices[0].gpu.name} here, which would spoil the times")
-    raise TilebookError(
-        f"another Tilebook process holds every {devices[0].gpu.name} here; if it is `tilebook serve`, "
-        "set TILEBOOK_URL to tune through it"
-    )

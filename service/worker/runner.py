@@ -18,11 +18,11 @@ from tilebook.service.jobs import tasks
 from tilebook.service.jobs.kernels import kernel_of, own_kernels
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.tasks import Task
-from tilebook.service.worker import gpu_load
 from tilebook.service.worker.adoption import Adopter
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
+from tilebook.tuner.jobs import gpu_load
 from tilebook.tuner.search.batches import batches
 from tilebook.tuner.search.tuner import Interrupted, Tuner
 

@@ -10,6 +10,7 @@ import os
 import socket
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,7 +21,6 @@ from support.routed import ROUTED
 from tilebook.kernels import gpus
 from tilebook.kernels.errors import CudaError
 from tilebook.kernels.runtime import devices
-from tilebook.service.worker import supervisor
 from tilebook.tuner.books import keys
 from tilebook.tuner.books.results import Failure
 from tilebook.tuner.measure.child import Child
@@ -58,7 +58,7 @@ def utilization(uuid):
     return SimpleNamespace(gpu=int(text))
 
 
-def worker_command(device, real=supervisor.worker_command):
+def worker_command(real, device):
     _python, _flag, _module, *arguments = real(device)
     return [sys.executable, __file__, *arguments]
 
@@ -69,7 +69,10 @@ if __name__ == "__main__":
     tuner_module.Tuner = make_tuner
     pynvml.nvmlInit, pynvml.nvmlDeviceGetHandleByUUID = lambda: None, lambda uuid: uuid
     pynvml.nvmlDeviceGetUtilizationRates = utilization
-    supervisor.worker_command = worker_command
+    if sys.argv[1] in ("serve", "worker"):  # the other commands also run on a base install
+        from tilebook.service.worker import supervisor
+
+        supervisor.worker_command = partial(worker_command, supervisor.worker_command)
     if "FAKE_ROUTED" in os.environ:
         OPS[ROUTED.name] = ROUTED
     if "FAKE_REVISION" in os.environ:

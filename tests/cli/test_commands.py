@@ -11,9 +11,9 @@ from support.fakes import FAKE_H100
 from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.cli import main
 from tilebook.service.db import tables
-from tilebook.service.worker import local
-from tilebook.service.worker.gpu_lock import gpu_lock
 from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.jobs import free_gpu
+from tilebook.tuner.jobs.gpu_lock import gpu_lock
 
 # Not pydantic, which typer itself needs.
 SERVER_LIBRARIES = ("alembic", "dbos", "fastapi", "pydantic_settings", "sqlalchemy", "starlette", "torch", "uvicorn")
@@ -35,7 +35,7 @@ def tilebook(site, monkeypatch, capsys):
     monkeypatch.setenv("TILEBOOK_DB", site.database_url)
     monkeypatch.setenv("TILEBOOK_GPU", "h100")
     monkeypatch.delenv("TILEBOOK_URL", raising=False)
-    monkeypatch.setattr(local, "visible_devices", tuple)
+    monkeypatch.setattr(free_gpu, "visible_devices", tuple)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["tilebook", *map(str, arguments)])
@@ -136,7 +136,7 @@ def test_ctrl_c_keeps_finished_work(site):
 
 def test_a_local_tune_keeps_off_a_gpu_in_use(site, tilebook, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(site.folder))
-    monkeypatch.setattr(local, "visible_devices", lambda: (FAKE_H100,))
+    monkeypatch.setattr(free_gpu, "visible_devices", lambda: (FAKE_H100,))
     with gpu_lock(FAKE_H100):
         status, _, err = tilebook("tune", "--shapes", "shapes.csv")
     assert status == 1

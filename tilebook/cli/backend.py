@@ -12,7 +12,7 @@ from tilebook.kernels.errors import TilebookError
 if TYPE_CHECKING:
     from tilebook.cli.direct import Direct
 
-_SERVER_MODULES = ("alembic", "dbos", "fastapi", "filelock", "pydantic_settings", "sqlalchemy", "uvicorn")
+_SERVER_MODULES = ("alembic", "dbos", "fastapi", "pydantic_settings", "sqlalchemy", "uvicorn")
 
 
 def has_service() -> bool:

@@ -12,7 +12,7 @@ import pytest
 from support.servers import SMALL_MODEL, is_running, wait_for
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.tuner.books.book import Book
-from tilebook.tuner.books.bookfile import dump_book
+from tilebook.tuner.books.bookfile import dump_book, parse_book
 
 FAKE = Path(__file__).with_name("fake")
 
@@ -101,6 +101,13 @@ def test_a_loss_is_called_one_and_stock_never_sees_the_users_book(bench):
         "stock": None,
         "tilebook": str(book),
     }
+
+
+def test_tuning_first_gives_the_plugin_a_book_of_the_raced_sizes(bench):
+    bench.report("--tune", "--book=tuned.json", "--tp=2", "--prefill=2x16", "--rounds=1")
+    book = parse_book(Path(bench.starts()["tilebook"]["TILEBOOK_BOOK"]).read_bytes()).book
+    down = [problem.m for problem, _ in book if (problem.op, problem.n, problem.k) == ("gemm", 1024, 1024)]
+    assert down == [1, 8, 32]
 
 
 def test_engines_that_do_not_fit_together_run_one_after_the_other(bench):

@@ -4,9 +4,9 @@ import pytest
 
 from support.servers import SMALL_MODEL
 from tilebook import InputError
-from tilebook.service import limits
 from tilebook.service.jobs.schemas import JobRequest
 from tilebook.service.jobs.specs import make_spec
+from tilebook.tuner.jobs import request
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.plans import plan_model
 
@@ -57,6 +57,6 @@ def test_a_space_applies_to_the_ops_that_have_it(monkeypatch):
 
 
 def test_a_model_with_too_many_problems_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_JOB_PROBLEMS", 10)
+    monkeypatch.setattr(request, "MAX_JOB_PROBLEMS", 10)
     with pytest.raises(InputError, match="m: a job may hold 10 problems"):
         spec(model=SMALL_MODEL)

@@ -1,6 +1,5 @@
 """`tilebook books`, `export` and `import`."""
 
-import secrets
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from tilebook.cli import options, output
 from tilebook.cli.backend import connect
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.bookfile import parse_book
+from tilebook.tuner.books.files.writing import write_whole
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A book, as JSON.")]
 
@@ -70,7 +70,7 @@ def export(
     entries = sum(1 for _ in frozen.book) + frozen.left_out
     if not entries:
         raise TilebookError(f"nothing has been tuned for {frozen.gpu.name}; --gpu names another GPU type")
-    _write_whole(file, data)
+    write_whole(file, data)
     if as_json:
         output.print_json({"id": frozen.id, "gpu": frozen.gpu.name, "entries": entries})
     else:
@@ -89,18 +89,3 @@ def import_(file: File, as_json: options.Json = False) -> None:
         output.print_json(asdict(imported))
     else:
         print(f"Imported book {imported.id}: {imported.entries:,} entries for {imported.gpu}, {imported.added:,} new")
-
-
-def _write_whole(file: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, and a failed write leaves the old."""
-    target = file.resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(str(file), "is not a regular file")
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
-        partial.write_bytes(data)
-        partial.replace(target)
-    except OSError as error:
-        raise TilebookError(f"cannot write {file}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)

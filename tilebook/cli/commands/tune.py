@@ -9,7 +9,7 @@ import typer
 from tilebook.cli import options, output
 from tilebook.cli.backend import has_service
 from tilebook.cli.tuning.report import Report, print_report
-from tilebook.cli.tuning.runs import run_locally, run_on_service, submit_only
+from tilebook.cli.tuning.runs import run_into_file, run_locally, run_on_service, submit_only
 from tilebook.cli.tuning.shapes_file import read_shapes
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.problem import SIZES
@@ -39,6 +39,10 @@ def tune(
         typer.Option(help="The GPU types to tune on. Default: TILEBOOK_GPU, else the service's or this machine's."),
     ] = None,
     key: dict[str, Any],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="BOOK.json", help="Tune on this machine into a book file, and go on from what it holds."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Time even what is tuned already.")] = False,
     priority: Annotated[str, typer.Option(help="Its place in the service's queue: high, normal or low.")] = "normal",
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Queue the job on the service and print its id.")] = False,
@@ -48,6 +52,8 @@ def tune(
     """Tune a model's kernels, or a file of shapes."""
     if (model is None) == (shapes is None):
         raise TilebookError("tune takes either a MODEL or --shapes FILE")
+    if no_wait and out:
+        raise TilebookError("--out tunes on this machine, so there is no job for --no-wait to leave behind")
     if no_wait and not has_service():
         raise TilebookError("--no-wait needs a service to leave the job with: set TILEBOOK_URL")
     shapes_file = read_shapes(shapes) if shapes else None
@@ -70,13 +76,18 @@ def tune(
         if no_wait:
             submit_only(request, as_json=as_json)
             return
-        report = run_on_service(request) if has_service() else run_locally(request)
+        if out:
+            report = run_into_file(request, out)
+        else:
+            report = run_on_service(request) if has_service() else run_locally(request)
     except InputError as error:
         raise (shapes_file.locate(error) if shapes_file else error) from None
     if as_json:
         output.print_json(asdict(report))
     else:
         print_report(report, every_row=every_row)
+    if out and out.exists():
+        output.tell(f"To serve with this book, set TILEBOOK_BOOK={out.absolute()}")
     _exit_if_incomplete(report)
 
 

@@ -11,11 +11,12 @@ from typing import Annotated, Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.live.model import raced_config
-from tilebook.cli.live.race import Race
+from tilebook.cli.live.model import Config, raced_config
+from tilebook.cli.live.race import Race, turn
 from tilebook.cli.live.report import print_report, summarize
 from tilebook.cli.live.side import EngineError
-from tilebook.cli.live.workload import Workload
+from tilebook.cli.live.workload import STEP_TOKENS, Workload
+from tilebook.cli.tuning.runs import run_into_file
 from tilebook.client.remote.book_source import DEADLINE, Source, is_book_id
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
@@ -45,6 +46,9 @@ def vllm(
     changes: Annotated[_Pairs, typer.Option("--set", metavar="NAME=JSON", help="Change a field of the config.")] = None,
     engine: Annotated[_Pairs, typer.Option(metavar="NAME=JSON", help="An argument of vllm.LLM, for both.")] = None,
     book: Annotated[str | None, typer.Option("--book", metavar="BOOK", help=_BOOK_HELP)] = None,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="First tune the raced sizes, into the file of --book if there is one.")
+    ] = False,
     yardstick: Annotated[
         bool, typer.Option("--yardstick", help="Also show how far vLLM's eager mode is from its default one.")
     ] = False,
@@ -64,6 +68,8 @@ def vllm(
         logs.mkdir(parents=True, exist_ok=True)
     folder, keep = Path(tempfile.mkdtemp(prefix="tilebook-bench-")), False
     try:
+        if tune:
+            book = _tuned(book or str(folder / "book.json"), config, workload, device)
         switch = _switch(book, device.gpu, folder)
         race = Race(device, config, _beside_config(model), workload, arguments, switch, folder, logs or folder)
         outcome = race.run(together=not apart, yardstick=yardstick)
@@ -129,6 +135,21 @@ def _device() -> Device:
             "CUDA_VISIBLE_DEVICES chooses another"
         )
     return devices[0]
+
+
+def _tuned(book: str, config: Config, workload: Workload, device: Device) -> str:
+    if is_book_id(book) or "://" in book:
+        raise InputError("book", "must be a file for --tune to add to")
+    prompts, tokens = workload.prefill
+    counts = sorted({*workload.batches, min(prompts * tokens, STEP_TOKENS)})
+    request = {"model": config, "m": counts, "gpu": device.gpu.name, "skip_misaligned": True}
+    with turn(device, alone=True):
+        report = run_into_file(request, Path(book))
+    if report.status == "cancelled":
+        raise KeyboardInterrupt
+    for failure in (result for result in report.results if result.status == "failed"):
+        output.tell(f"Not tuned: {failure.problem}: {failure.reason}")
+    return book
 
 
 def _switch(book: str | None, gpu: Gpu, folder: Path) -> dict[str, str]:

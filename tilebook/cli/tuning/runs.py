@@ -1,6 +1,8 @@
 """The ways to run the request of `tilebook tune`. A request is the body of `POST /v1/jobs`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from tilebook.cli import output
@@ -9,6 +11,8 @@ from tilebook.cli.tuning.progress import TuningProgress
 from tilebook.cli.tuning.report import Report
 from tilebook.client.remote.http import Client
 from tilebook.client.remote.replies import JobResult
+from tilebook.tuner.jobs.file_job import FileJob
+from tilebook.tuner.jobs.request import problems_of
 
 
 def submit_only(request: dict[str, Any], *, as_json: bool) -> None:
@@ -38,7 +42,7 @@ def run_on_service(request: dict[str, Any]) -> Report:
 
 
 def run_locally(request: dict[str, Any]) -> Report:
-    url = database_url("tune without TILEBOOK_URL")
+    url = database_url("tune without --out or TILEBOOK_URL")
     from tilebook.service.db.database import open_database
     from tilebook.service.jobs.schemas import JobRequest
     from tilebook.service.worker.local import LocalJob
@@ -46,18 +50,36 @@ def run_locally(request: dict[str, Any]) -> Report:
     with open_database(url) as engine:
         job = LocalJob(engine, JobRequest.parse(request))
         skipped = [layer.model_dump() for layer in job.spec.skipped]
-        status = "done"
-        try:
-            _tell_what_is_left_out(skipped)
-            output.tell(_size_text(len(job.spec.problems), len(job.to_time)))
-            with TuningProgress(len(job.to_time)) as progress:
-                job.run(progress.advance)
-        except KeyboardInterrupt:
-            status = "cancelled"
+        status = _run_here(job.run, len(job.spec.problems), len(job.to_time), skipped)
         results = [JobResult.from_json(result.model_dump()) for result in job.results()]
-    if all(result.status == "failed" for result in results):
-        status = "failed"
-    return Report(None, status, None, skipped, results)
+    return _local_report(status, skipped, results)
+
+
+def run_into_file(request: dict[str, Any], file: Path) -> Report:
+    asked = problems_of(request)
+    job = FileJob(asked, file, force=request.get("force", False))
+    skipped = [asdict(layer) for layer in asked.skipped]
+    status = _run_here(job.run, len(asked.problems), len(job.to_time), skipped)
+    results = [JobResult.from_json(result) for result in job.results()]
+    return _local_report(status, skipped, results)
+
+
+def _run_here(
+    run: Callable[[Callable[[], None]], None], total: int, to_time: int, skipped: list[dict[str, str]]
+) -> str:
+    try:
+        _tell_what_is_left_out(skipped)
+        output.tell(_size_text(total, to_time))
+        with TuningProgress(to_time) as progress:
+            run(progress.advance)
+    except KeyboardInterrupt:
+        return "cancelled"
+    return "done"
+
+
+def _local_report(status: str, skipped: list[dict[str, str]], results: list[JobResult]) -> Report:
+    all_failed = all(result.status == "failed" for result in results)
+    return Report(None, "failed" if all_failed else status, None, skipped, results)
 
 
 def _tell_what_is_left_out(skipped: list[dict[str, str]]) -> None:
