@@ -4,7 +4,7 @@ python benchmarks/model.py [--batches 1,32]
 
 It starts a service on a database of its own, or uses the one at TILEBOOK_URL, and pre-tunes the models' shapes. It
 checks their logits and that no lookup misses, and then races a graph-captured decode step against the stock model in
-bf16 and against the same fp8 model with its GEMMs on DeepGEMM (sgl-deep-gemm 0.1.4 with apache-tvm-ffi 0.1.11).
+bf16 and against the same fp8 model with its linears on DeepGEMM (sgl-deep-gemm 0.1.4 with apache-tvm-ffi 0.1.11).
 """
 
 import argparse
@@ -29,14 +29,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tilebook
 from tilebook.client.engines.transformers import ModelReport, accelerate
-from tilebook.client.ops.experts import grouped_key
 from tilebook.client.runtime import session
-from tilebook.kernels.experts import launch as experts
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.quantize.launch import empty_scales
 from tilebook.kernels.quantize.reference import dequantize_activations, dequantize_weights, quantize_reference
-from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, round_up
+from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.measure.graphs import Graph, race
 
 DEVICE = "cuda"
@@ -103,18 +100,11 @@ def torch_experts(layer: Any, *batch: torch.Tensor) -> torch.Tensor:
     return experts_reference(*batch, *weights).bfloat16()
 
 
-def deep_gemm(
-    a: tuple[torch.Tensor, ...], b: tuple[torch.Tensor, ...], routing: Any = None, m: int = 0
-) -> torch.Tensor:
+def deep_gemm(a: tuple[torch.Tensor, ...], b: tuple[torch.Tensor, ...]) -> torch.Tensor:
     library = importlib.import_module("deep_gemm")
     library.set_pdl(True)
-    out, b = a[0].new_empty(*a[0].shape[:-1], b[0].shape[-2], dtype=torch.bfloat16), (b[0].data, b[1].data)
-    if routing is None:
-        library.fp8_gemm_nt(a, b, out, compiled_dims="nk")
-    elif out.dim() == 2:
-        library.m_grouped_fp8_gemm_nt_contiguous(a, b, out, routing, compiled_dims="nk")
-    else:
-        library.fp8_m_grouped_gemm_nt_masked(a, b, out, routing, m, compiled_dims="nk")
+    out = a[0].new_empty(len(a[0]), len(b[0]), dtype=torch.bfloat16)
+    library.fp8_gemm_nt(a, (b[0].data, b[1].data), out, compiled_dims="nk")
     return out
 
 
@@ -123,17 +113,8 @@ def deep_gemm_linear(layer: Any, x: torch.Tensor) -> torch.Tensor:
     return out.view(*x.shape[:-1], -1)
 
 
-def deep_gemm_experts(layer: Any, x: torch.Tensor, ids: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    groups = len(layer.down_proj)
-    kind, m = grouped_key(*ids.shape, groups, groups)
-    placed = experts.place(kind, ids, groups, GROUP_ALIGNMENT)  # it writes whole tiles, even past a group's end
-    inner = deep_gemm(experts.scatter(x, placed), (layer.gate_up_proj, layer.gate_up_proj_scale_inv), placed.routing, m)
-    rows = deep_gemm(experts.activate(inner, placed), (layer.down_proj, layer.down_proj_scale_inv), placed.routing, m)
-    return experts.combine(rows, weights, placed)
-
-
 TORCH: Forwards = {"linear": torch_linear, "experts": torch_experts}
-DEEP_GEMM: Forwards = {"linear": deep_gemm_linear, "experts": deep_gemm_experts}
+DEEP_GEMM: Forwards = {"linear": deep_gemm_linear}
 
 
 def prepare_warming() -> None:
@@ -143,15 +124,10 @@ def prepare_warming() -> None:
 
 def warm_deep_gemm(tokens: int, shape: dict[str, Any]) -> None:
     """It compiles for seconds on each shape, so that is done from many processes while the service tunes."""
-    m, n, k, groups = (shape[name] for name in ("m", "n", "k", "groups"))
-    rows, planes, routing = (m,), (groups,), torch.zeros(m, dtype=torch.int32, device=DEVICE)
-    if shape["op"] == Kind.DENSE.op:
-        rows, planes, routing = (tokens,), (), None
-    elif shape["op"] == Kind.MASKED.op:
-        rows, routing = (groups, round_up(tokens, GROUP_ALIGNMENT)), routing.new_zeros(groups)
-    a, b = (torch.empty(*lead, k, dtype=torch.float8_e4m3fn, device=DEVICE) for lead in (rows, (*planes, n)))
-    b_scales = torch.empty(*planes, n // SCALE_BLOCK, k // SCALE_BLOCK, device=DEVICE)
-    deep_gemm((a, empty_scales((*rows, k // SCALE_BLOCK), a.device)), (b, b_scales), routing, m)
+    n, k = shape["n"], shape["k"]
+    a, b = (torch.empty(rows, k, dtype=torch.float8_e4m3fn, device=DEVICE) for rows in (tokens, n))
+    b_scales = torch.empty(n // SCALE_BLOCK, k // SCALE_BLOCK, device=DEVICE)
+    deep_gemm((a, empty_scales((tokens, k // SCALE_BLOCK), a.device)), (b, b_scales))
 
 
 def wait_for(condition: Callable[[], Any], what: str) -> Any:
@@ -290,7 +266,7 @@ def main() -> None:
         for name, pair in pairs.items():
             print(f"{name}: {pair.report}")
         work = [(batch, shape) for pair in pairs.values() for batch in batches for shape in pair.report.shapes([batch])]
-        warming = pool.starmap_async(warm_deep_gemm, [each for each in work if each[1]["k"]], chunksize=1)
+        warming = pool.starmap_async(warm_deep_gemm, [each for each in work if each[1]["op"] == "gemm"], chunksize=1)
         url, shapes = find_url(), [shape for _, shape in work]
         print(f"built after {time.monotonic() - began:.0f} s")
         pretune(url, shapes)

@@ -57,8 +57,8 @@ def test_the_routings_differ_as_their_names_say():
 
 
 @pytest.mark.parametrize(("m", "top_k", "total"), [(1, 2, 64), (40, 2, 16), (3, 6, 4)])
-def test_the_check_passes_the_reference_and_catches_a_wrong_scale_or_row(m, top_k, total):
-    workload = ExpertsWorkload(problem_of(m, top_k=top_k, total=total), 2, "cpu")
+def test_the_check_passes_the_reference_and_catches_a_wrong_scale_or_row(m, top_k, total, device):
+    workload = ExpertsWorkload(problem_of(m, top_k=top_k, total=total), 2, device)
     assert workload.calls == len(ROUTINGS)
     first = workload.operands[0]
 
@@ -75,10 +75,10 @@ def test_the_check_passes_the_reference_and_catches_a_wrong_scale_or_row(m, top_
     assert "not written" in workload.verdict()
 
 
-def test_a_call_is_one_launch_of_the_spaces_build():
+def test_a_call_is_one_launch_of_the_spaces_build(device):
     problem = problem_of(5, space="triton")
     space, config = space_of(problem), space_of(problem).predict(problem)
-    assert hold_back(ExpertsWorkload(problem, 2, "cpu").run, config, 3).build == space.build(config, problem)
+    assert hold_back(ExpertsWorkload(problem, 2, device).run, config, 3).build == space.build(config, problem)
 
 
 @pytest.mark.gpu
