@@ -1,6 +1,7 @@
 """Finds the book that a process runs on: a file, the service's, or the copy of that on disk."""
 
 import hashlib
+import logging
 import os
 import queue
 import re
@@ -17,13 +18,16 @@ from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
+from tilebook.tuner.books.files.reading import read_book_bytes
 from tilebook.tuner.books.shipped import shipped_books, shipped_for
-from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops import OPS, space_of
 
 Origin = Literal["service", "disk", "file", "shipped", "cost model"]
 
 DEADLINE = 10.0
 _ID = re.compile(r"[0-9a-f]{16}")
+
+log = logging.getLogger("tilebook")
 
 
 class Found(NamedTuple):
@@ -41,6 +45,8 @@ class Source:
     file: Path | None = None
     book_id: str | None = None
     deadline: float = DEADLINE
+    keeps: bool = False
+    """Whether a file or a live book is also cached under its id, which alone is then enough."""
 
     @classmethod
     def of(cls, where: str | os.PathLike[str] | None, book: str | os.PathLike[str] | None, deadline: float) -> "Source":
@@ -70,17 +76,23 @@ class Source:
         return self.pinned() if self.file or self.book_id else _shipped(gpu)
 
     def pinned(self) -> Found:
+        found = self._pinned()
+        if found.frozen:
+            _warn_if_stale(found.frozen)
+        return found
+
+    def _pinned(self) -> Found:
         if self.file:
             try:
-                data = self.file.read_bytes()
+                data = read_book_bytes(self.file)
             except OSError as error:
                 reason = f"{self.file} is neither an id of 16 hex digits nor a file to read: {error.strerror}"
                 raise InputError("book", reason) from error
-            return Found(self._checked(parse_book(data), str(self.file)), "file")
+            return Found(self._kept(self._checked(parse_book(data), str(self.file)), data), "file")
         # What an id names never changes, so a copy is as good as the service's word.
         path = pinned_path(str(self.book_id))
         with suppress(OSError, InputError):
-            return Found(self._checked(parse_book(path.read_bytes()), str(path)), "disk")
+            return Found(self._checked(parse_book(read_book_bytes(path)), str(path)), "disk")
         for frozen in shipped_books():
             if frozen.id == self.book_id:
                 return Found(frozen, "shipped")
@@ -100,17 +112,24 @@ class Source:
         path, copy, etag = cache_folder() / "books" / f"live-{name}", None, None
         with suppress(OSError, ValueError):  # a copy that is damaged is no copy
             first_line, _, data = path.read_bytes().partition(b"\n")
-            copy, etag = parse_book(data), first_line.decode("ascii")
+            if first_line == _etag_of(kept := parse_book(data)):
+                copy, etag = kept, first_line.decode()
         revisions = [space.revision for op in OPS.values() for space in op.spaces.values()]
         try:
             fetched = self._ask(lambda client: client.book(gpu.name, revisions=revisions, etag=etag))
-            if fetched is None:
-                return Found(copy, "service")
-            frozen = parse_book(fetched.data)
+            if fetched is None and copy:
+                return Found(self._kept(copy, data), "service")
+            data = fetched.data if fetched else b""
+            frozen = parse_book(data)
         except TilebookError as error:
             return (Found(copy, "disk") if copy else _shipped(gpu))._replace(trouble=str(error))
-        keep_file(path, fetched.etag.encode() + b"\n" + fetched.data)
-        return Found(frozen, "service")
+        keep_file(path, _etag_of(frozen) + b"\n" + data)
+        return Found(self._kept(frozen, data), "service")
+
+    def _kept(self, frozen: FrozenBook, data: bytes) -> FrozenBook:
+        if self.keeps:
+            keep_file(pinned_path(frozen.id), data)
+        return frozen
 
     def _checked(self, frozen: FrozenBook, place: str) -> FrozenBook:
         if self.book_id and frozen.id != self.book_id:
@@ -144,6 +163,26 @@ def is_book_id(text: str) -> bool:
 
 def pinned_path(book_id: str) -> Path:
     return cache_folder() / "books" / f"{book_id}.json"
+
+
+def _etag_of(frozen: FrozenBook) -> bytes:
+    """The service's own. The header itself will not do as a checksum, since proxies rewrite it."""
+    return f'"{frozen.id}"'.encode()
+
+
+def _warn_if_stale(frozen: FrozenBook) -> None:
+    """An old entry does not count where the same key has a current one too."""
+    stale = total = 0
+    for family, series in frozen.book.families():
+        total += len(series)
+        if family.op in OPS:
+            revision = space_of(family).revision
+            stale += sum(all(entry.revision != revision for entry in entries) for entries in series.values())
+    if stale:
+        log.warning(
+            "%d of the %d entries of book %s are stale: they were timed on other revisions of the kernels. Tune again",
+            *(stale, total, frozen.id),
+        )
 
 
 def _shipped(gpu: Gpu) -> Found:

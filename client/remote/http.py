@@ -9,15 +9,18 @@ from urllib.parse import quote
 
 import httpx
 
+from tilebook.client.remote.proxies import proxy_for
 from tilebook.client.remote.replies import Answer, FetchedBook, Imported, Job, JobResult, PublishedBook
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.bookfile import FORMAT, FORMAT_HEADER
+from tilebook.tuner.books.files.reading import MAX_BYTES, unpacked
 from tilebook.tuner.books.problem import Problem
 
 T = TypeVar("T")
 
 _QUERIES_PER_REQUEST = 1000  # few enough to be answered within the timeout even if none is measured
 _MISSES_PER_REQUEST = 1000
+_MALFORMED = (ValueError, LookupError, TypeError, RecursionError)  # what reading any JSON as a reply can raise
 
 
 class ServiceError(TilebookError):
@@ -45,9 +48,17 @@ class Client:
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         base_url = _checked_url("url" if url else "TILEBOOK_URL", url or os.environ.get("TILEBOOK_URL", ""))
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
         if secret := token or os.environ.get("TILEBOOK_TOKEN"):
             headers["Authorization"] = f"Bearer {_checked_token('token' if token else 'TILEBOOK_TOKEN', secret)}"
+        self._no_route: str | None = None
+        try:
+            transport = transport or httpx.HTTPTransport(proxy=proxy_for(base_url))
+        except (httpx.InvalidURL, ValueError, ImportError, OSError) as error:
+            # The fault of a proxy's address is left out, since it may quote a password.
+            cause = error if isinstance(error, ImportError | OSError) else "an address that is not a proxy's"
+            self._no_route = f"the environment's proxy or certificate settings cannot be used ({cause})"
+            transport = httpx.BaseTransport()
         self._http = httpx.Client(base_url=base_url, headers=headers, timeout=timeout, transport=transport)
         self._address = base_url.copy_with(userinfo=b"")  # messages must not show a password
         self._gpu = gpu or os.environ.get("TILEBOOK_GPU") or None
@@ -191,7 +202,7 @@ class Client:
         response = self._send(method, path, params=params, body=body)
         try:
             return read(response.json())
-        except (ValueError, LookupError, TypeError) as error:
+        except _MALFORMED as error:
             raise ServiceError(
                 f"{self._address} answered {method} {path} with something that is not a Tilebook reply"
             ) from error
@@ -207,9 +218,14 @@ class Client:
     ) -> httpx.Response:
         # httpx's own encoder refuses Infinity, which real model configs hold.
         content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        if self._no_route:
+            raise UnavailableError(f"cannot reach the service at {self._address}: {self._no_route}")
         try:
-            response = self._http.request(method, path, params=params, content=content, headers=headers)
-        except httpx.HTTPError as error:
+            with self._http.stream(method, path, params=params, content=content, headers=headers) as streamed:
+                response = _read(streamed)
+        except InputError as error:
+            raise UnavailableError(f"the answer of {self._address} to {method} {path} {error.reason}") from error
+        except (httpx.HTTPError, UnicodeError) as error:  # the second for a host name that cannot be looked up
             raise UnavailableError(
                 f"cannot reach the service at {self._address}: {str(error) or repr(error)}"
             ) from error
@@ -222,6 +238,17 @@ class Client:
         raise kind(f"{self._address} answered {method} {path} with {response.status_code}: {detail}")
 
 
+def _read(streamed: httpx.Response) -> httpx.Response:
+    """httpx would read, and unpack, any amount."""
+    streamed.headers.pop("Content-Encoding", None)
+    body = bytearray()
+    for chunk in streamed.iter_bytes():
+        body += chunk
+        if len(body) > MAX_BYTES:
+            break
+    return httpx.Response(streamed.status_code, headers=streamed.headers, content=unpacked(bytes(body)))
+
+
 def _list_of(read: Callable[[Any], T], name: str) -> Callable[[Any], list[T]]:
     return lambda reply: [read(item) for item in reply[name]]
 
@@ -230,9 +257,12 @@ def _refusal(response: httpx.Response) -> tuple[str | None, str]:
     """The field at fault and the reason. A proxy's error page has neither."""
     try:
         reply = response.json()
-        return reply["field"], reply["detail"]
-    except (ValueError, LookupError, TypeError):
+        field, detail = reply["field"], reply["detail"]
+    except _MALFORMED:
         return None, response.reason_phrase
+    return (
+        (field, detail) if isinstance(field, str | None) and isinstance(detail, str) else (None, response.reason_phrase)
+    )
 
 
 def _checked_url(field: str, text: str) -> httpx.URL:

@@ -1,5 +1,6 @@
 """The commands as users run them: in a process of their own where that matters, and else through `main`."""
 
+import gzip
 import json
 import signal
 import socket
@@ -10,7 +11,10 @@ import pytest
 from support.fakes import FAKE_H100
 from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.cli import main
+from tilebook.kernels.gpus import H200
 from tilebook.service.db import tables
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import dump_book
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.jobs import free_gpu
 from tilebook.tuner.jobs.gpu_lock import gpu_lock
@@ -132,6 +136,26 @@ def test_ctrl_c_keeps_finished_work(site):
     assert report["status"] == "cancelled"
     assert 0 < timed == site.count(tables.results) < 5
     assert "Traceback" not in tune.err
+
+
+def test_a_gzipped_book_is_imported_and_answers_a_query_when_it_is_pinned(site, tilebook, monkeypatch):
+    book = Book()
+    book.add(problem := make_problem(16, 256, 512, gpu="h200"), Entry.of(result_for(problem)))
+    (site.folder / "book.gz").write_bytes(gzip.compress(dump_book(book, H200)))
+    monkeypatch.delenv("TILEBOOK_GPU")
+    monkeypatch.setenv("TILEBOOK_BOOK", "book.gz")
+    answer = json.loads(tilebook(*QUERY, "--json")[1])
+    assert (answer["source"], answer["gpu"], answer["time_us"]) == ("measured", H200.name, 10)
+    assert "1 new" in tilebook("import", "book.gz")[1]
+    monkeypatch.setenv("TILEBOOK_BOOK", "gone.json")
+    assert "gone.json is neither" in tilebook(*QUERY)[2]
+
+
+def test_a_further_column_of_a_shapes_file_is_a_warning(site):
+    (site.folder / "shapes.csv").write_text("layer,m,n,k\nqkv,16,256,512\n")
+    tune = site.run("tune", "--shapes", "shapes.csv", "--out", "book.json", gpus=1)
+    assert (tune.returncode, site.timings) == (0, 1)
+    assert "are ignored: 'layer'" in tune.err
 
 
 def test_a_local_tune_keeps_off_a_gpu_in_use(site, tilebook, monkeypatch):

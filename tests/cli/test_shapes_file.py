@@ -20,6 +20,7 @@ def read(tmp_path, text, encoding="utf-8"):
         pytest.param("\ufeff" + CLEAN.replace("\n", "\r\n"), id="BOM and CRLF"),
         pytest.param("sep=;\n" + CLEAN.replace(",", ";"), id="semicolons"),
         pytest.param(CLEAN.replace(",", "\t"), id="tabs"),
+        pytest.param("".join(f"x y,{line}\n" for line in CLEAN.split()), id="a further column"),
         pytest.param(CLEAN.replace("m,n,k,num_sms", '"M", "N" ,K,Num SMs').replace("plain", "Plain"), id="case"),
         pytest.param("Our shapes,,\n\n" + CLEAN.replace("\n", ",\n,,,,\n\n# a note\n"), id="title and blanks"),
         pytest.param(CLEAN.replace("112,p", "112.0,p").replace("7168,,", "7168"), id="floats and short rows"),
@@ -36,6 +37,7 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(tmp_path, text):
         ("16,2112,7168\n", "line 1: there is no header"),
         ("m,n,k\n", "line 1: no shapes"),
         ("\nm,n,k,group\n1,8,128,2\n", "line 2: the column 'group'"),
+        *((f"m,n,k,{name}\n1,8,128,2\n", "is so like") for name in ("Num Groups", "sms", "dtpye", "type", "GPU name")),
         ("m,n,k,M\n1,8,128,2\n", "line 1: the column m appears twice"),
         ("m,n,k\n\n16,2,112,7168\n", "line 3: '7168' is in column 4"),
         ("m;n;k\n4.000;512;256\n", "line 2: m: must be a whole number"),
@@ -52,6 +54,12 @@ def test_a_fault_names_its_line(tmp_path, text, complaint):
 def test_a_variant_is_read_with_or_without_quotes(tmp_path, cell):
     shapes = read(tmp_path, f"m,variant,n\n1,{cell},8\n2,,8\n").shapes
     assert shapes == [{"m": 1, "variant": "top_k=8,total=128", "n": 8}, {"m": 2, "n": 8}]
+
+
+def test_further_columns_are_named_and_left_out(tmp_path):
+    file = read(tmp_path, "layer,m,n,op,op name,variant,remarks,time_us\nqkv,1,8,experts,e,top_k=8,total=16,tp=8,3.5\n")
+    assert file.shapes == [{"m": 1, "n": 8, "op": "experts", "variant": "top_k=8,total=16"}]
+    assert file.ignored == ["layer", "op_name", "remarks", "time_us"]
 
 
 def test_another_encoding_says_how_to_save_the_file(tmp_path):

@@ -15,7 +15,6 @@ pytestmark = [
 ]
 
 # The yardstick leaves the experts and attention on the same kernels, so it has fewer sources of rounding than we have.
-# Leaving out the routed experts of these models moves the log-probabilities by 0.04 or more.
 SLACK = 2
 
 

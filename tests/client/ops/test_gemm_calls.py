@@ -7,6 +7,7 @@ import tilebook
 from support.gemms import assert_right, make_operands
 from tilebook import deep_gemm
 from tilebook.client.runtime import prepare, session
+from tilebook.deep_gemm.utils import per_block_cast_to_fp8, per_token_cast_to_fp8
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.runtime import cuda_build
@@ -73,7 +74,7 @@ def test_calls_allocate_or_fill_their_output(kind, device):
 @each_kind
 def test_deep_gemms_names_fill_their_output(kind, device):
     operands = operands_of(kind, device)
-    call_as_deep_gemm(operands, recipe=(1, 128, 128), disable_ue8m0_cast=True)
+    call_as_deep_gemm(operands, recipe=(1, 128, 128), disable_ue8m0_cast=True, epilogue=None)
     assert_right(operands)
 
 
@@ -129,7 +130,8 @@ def test_deep_gemms_setters_reach_the_launch(device, launches):
         (Kind.DENSE, "recipe", (1, 1, 128)),
         (Kind.MASKED, "recipe_b", (1, 32)),
         (Kind.MASKED, "compiled_dims", "mnk"),
-        (Kind.CONTIGUOUS, "use_psum_layout", True),
+        (Kind.DENSE, "alpha", 2.0),
+        *((kind, "epilogue", "relu") for kind in Kind),
     ],
 )
 def test_an_option_that_is_not_supported_raises(kind, option, value, device):
@@ -144,6 +146,37 @@ def test_the_layout_helpers_give_deep_gemms_layout():
     assert aligned.stride() == (16, 1, deep_gemm.get_tma_aligned_size(5, 4))
     assert deep_gemm.get_mn_major_tma_aligned_tensor(aligned) is aligned
     assert deep_gemm.transform_sf_into_required_layout(scales, 576, 256, (128, 128), 3) is scales
+
+
+def test_the_prefix_sum_layout_gives_each_group_its_rows_and_zeros_for_zero_padding(device):
+    operands = make_operands(Kind.CONTIGUOUS, 640, 128, 256, [5, 0, 128, 130], device=device)
+    padding = operands.routing < 0
+    operands.a.view(torch.uint8)[padding] = 0
+    ends = torch.tensor([5, 128, 256, 386], dtype=torch.int32, device=device)
+    deep_gemm.set_mk_alignment_for_contiguous_layout(deep_gemm.get_theoretical_mk_alignment_for_contiguous_layout(7))
+    call_as_deep_gemm(operands._replace(routing=ends), use_psum_layout=True, expected_m_for_psum_layout=64)
+    assert_right(operands)
+    assert operands.out[:512][padding[:512]].eq(0).all()
+    assert operands.out[512:].isnan().all()
+    with pytest.raises(tilebook.InputError, match=r"^grouped_layout: must have the shape \[4\]"):
+        call_as_deep_gemm(operands, use_psum_layout=True)
+
+
+def test_deep_gemms_casts_feed_its_gemm_and_refuse_other_formats(device):
+    x, weights = torch.randn(5, 256, device=device), torch.randn(136, 256, device=device)
+    out = x.new_empty(5, 136, dtype=torch.bfloat16)
+    deep_gemm.fp8_gemm_nt(per_token_cast_to_fp8(x, False), per_block_cast_to_fp8(weights, False), out, alpha=None)
+    assert (out - x @ weights.T).norm() < 0.06 * out.norm()
+    for cast, rows in (per_token_cast_to_fp8, 136), (per_block_cast_to_fp8, 2):
+        assert [each.shape for each in cast(weights[:, :200], False)] == [(136, 200), (rows, 2)]
+    for name, refused in {
+        "use_ue8m0": lambda: per_token_cast_to_fp8(x, True),
+        "gran_k": lambda: per_block_cast_to_fp8(x, False, 32),
+        "value": lambda: deep_gemm.set_mk_alignment_for_contiguous_layout(64),
+        "psum_layout": lambda: deep_gemm.transform_sf_into_required_layout(x, 5, 256, (1, 128), psum_layout=x),
+    }.items():
+        with pytest.raises(tilebook.InputError, match=f"^{name}: "):
+            refused()
 
 
 def wide(tensor, extra):

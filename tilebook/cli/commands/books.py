@@ -10,9 +10,10 @@ from tilebook.cli import options, output
 from tilebook.cli.backend import connect
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.bookfile import parse_book
+from tilebook.tuner.books.files.reading import read_book_bytes
 from tilebook.tuner.books.files.writing import write_whole
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A book, as JSON.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A book, as JSON or gzipped.")]
 
 books = typer.Typer(rich_markup_mode=None)
 
@@ -79,12 +80,12 @@ def export(
 
 def import_(file: File, as_json: options.Json = False) -> None:
     """Add a book file's entries to the live book, all or none."""
-    data = file.read_bytes()
-    with connect("import") as service:
-        try:
+    try:
+        data = read_book_bytes(file)
+        with connect("import") as service:
             imported = service.import_book(data)
-        except InputError as error:
-            raise (InputError(str(file), error.reason) if error.field == "book" else error) from None
+    except InputError as error:
+        raise (InputError(str(file), error.reason) if error.field == "book" else error) from None
     if as_json:
         output.print_json(asdict(imported))
     else:

@@ -1,5 +1,6 @@
 """`tilebook query`."""
 
+import os
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -8,11 +9,15 @@ import typer
 from tilebook.cli import options, output
 from tilebook.cli.backend import database_url, has_database, has_service
 from tilebook.cli.figures import gain_text, rate_text
+from tilebook.client.remote.book_source import DEADLINE, Source
 from tilebook.client.remote.http import Client
 from tilebook.client.remote.replies import Answer
+from tilebook.client.runtime.kernel_set import books_for
+from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.books.resolve import Policy, resolve
+from tilebook.tuner.books.resolve import Policy, resolve, stored_problem
 from tilebook.tuner.books.shipped import shipped_books
+from tilebook.tuner.ops import OPS
 
 
 @options.key_flags()
@@ -33,6 +38,8 @@ def query(
 
 def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answer:
     fields: dict[str, Any] = key | {"revision": revision, "policy": policy}
+    if os.environ.get("TILEBOOK_BOOK"):
+        return _look_up_pinned(key, revision, policy)
     if has_service():
         with Client() as client:
             return client.best_config(**fields)
@@ -46,6 +53,15 @@ def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answe
 
     with open_database(url) as engine:
         return Answer.from_json(look_up(engine, Query.parse(fields)).to_json())
+
+
+def _look_up_pinned(key: dict[str, Any], revision: str | None, policy: Policy) -> Answer:
+    """As a server with these settings would choose."""
+    frozen = Source.of(None, None, DEADLINE).pinned().frozen
+    assert frozen is not None
+    key = key | {"gpu": key["gpu"] or os.environ.get("TILEBOOK_GPU") or frozen.gpu.name}
+    problem = stored_problem(key, [frozen.book]) if key["op"] and key["op"] not in OPS else make_problem(**key)
+    return Answer.from_json(resolve(problem, books_for(frozen, gpu_named(problem.gpu)), revision, policy).to_json())
 
 
 def _print_answer(answer: Answer) -> None:

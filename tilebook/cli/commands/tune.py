@@ -57,6 +57,9 @@ def tune(
     if no_wait and not has_service():
         raise TilebookError("--no-wait needs a service to leave the job with: set TILEBOOK_URL")
     shapes_file = read_shapes(shapes) if shapes else None
+    if shapes_file and shapes_file.ignored:
+        names = ", ".join(repr(name[:80]) for name in shapes_file.ignored[:20])
+        output.tell(f"Warning: these columns of {shapes} are no fields of a key, and are ignored: {names}")
     request: dict[str, Any] = {
         "shapes": shapes_file and shapes_file.shapes,
         "model": None if model is None else load_config(model),

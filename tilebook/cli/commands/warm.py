@@ -1,16 +1,17 @@
 """`tilebook warm`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from tilebook.cli import options, output
-from tilebook.client.remote.book_source import DEADLINE, Source, is_book_id, pinned_path
+from tilebook.client.remote.book_source import DEADLINE, Source, is_book_id
 from tilebook.client.runtime.kernel_set import KernelSet, books_for
 from tilebook.client.runtime.precompile import precompile
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import gpu_named
-from tilebook.kernels.runtime.cubins import cache_folder, cached, keep_file
+from tilebook.kernels.runtime.cubins import cache_folder, cached
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.tuner.ops import OPS, op_named
 
@@ -27,13 +28,12 @@ def warm(
     """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
     names = [op_named(name.strip()).name for name in ops.split(",")] if ops else list(OPS)
     source = Source.of(None, book, DEADLINE) if book and is_book_id(book) else Source.of(book, None, DEADLINE)
+    source = replace(source, keeps=True)
     pinned = source.pinned() if source.file or source.book_id else None
     target = gpu_named(gpu) if gpu else pinned.frozen.gpu if pinned and pinned.frozen else default_gpu()
     frozen, _, trouble = pinned or source.find(target)
     if trouble:
         raise TilebookError(trouble)
-    if frozen and source.file:  # so that its id alone is enough from now on
-        keep_file(pinned_path(frozen.id), source.file.read_bytes())
 
     cubins, fresh = precompile(KernelSet(target, books_for(frozen, target), names))
     folder, book_id = cache_folder(), frozen.id if frozen else None

@@ -5,11 +5,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.books.problem import FIELDS
+from tilebook.tuner.books.problem import FIELDS, SIZES
 
 _DELIMITERS = ",;\t"
 # A spreadsheet may add decimal zeros. Three of them could also be thousands, as in 4.000, so those are refused.
@@ -21,6 +22,8 @@ class ShapesFile:
     path: Path
     shapes: list[dict[str, int | str]]
     lines: list[int]
+    ignored: list[str]
+    """The columns that are no field of a key."""
 
     def locate(self, error: InputError) -> InputError:
         """Rewrites an error about a field such as `shapes[3].k` to name the file's line."""
@@ -44,7 +47,8 @@ def read_shapes(path: Path) -> ShapesFile:
                 numbered = {line: _shape(path, line, names, cells) for line, cells in rows}
                 if not numbered:
                     raise _fault(path, line, "no shapes follow the header")
-                return ShapesFile(path, list(numbered.values()), list(numbered))
+                ignored = [name for name in dict.fromkeys(names) if name and name not in FIELDS]
+                return ShapesFile(path, list(numbered.values()), list(numbered), ignored)
     raise _fault(path, 1, "there is no header that names the columns m, n and k, with commas, semicolons or tabs")
 
 
@@ -64,10 +68,20 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 def _check_header(path: Path, line: int, names: list[str]) -> None:
     for name in filter(None, names):
         # Ignoring a misspelt column would tune other keys than the user meant.
-        if name not in FIELDS:
-            raise _fault(path, line, f"the column {name[:80]!r} is not one of {', '.join(FIELDS)}")
-        if names.count(name) > 1:
+        if name not in FIELDS and (meant := _field_meant(name, names)):
+            raise _fault(path, line, f"the column {name[:80]!r} is so like {meant} that it must be that, or be renamed")
+        if name in FIELDS and names.count(name) > 1:
             raise _fault(path, line, f"the column {name} appears twice")
+
+
+def _field_meant(name: str, names: list[str]) -> str | None:
+    """The field that the header lacks, and that this name misspells or has among its words, as `num_groups` has."""
+    for field in FIELDS:
+        stem = field.removeprefix("num_").removesuffix("s")
+        among_words = any(word.removesuffix("s") == stem for word in re.split(r"[\W_]+", name))
+        if field not in names and field not in SIZES and (among_words or get_close_matches(name, [field], cutoff=0.8)):
+            return field
+    return None
 
 
 def _shape(path: Path, line: int, names: list[str], cells: list[str]) -> dict[str, int | str]:
@@ -78,6 +92,8 @@ def _shape(path: Path, line: int, names: list[str], cells: list[str]) -> dict[st
         name = names[index] if index < len(names) else ""
         if not name:
             raise _fault(path, line, f"{cell[:80]!r} is in column {index + 1}, which has no header")
+        if name not in FIELDS:
+            continue
         if FIELDS[name].type is str:
             shape[name] = cell.lower()
         elif number := _WHOLE_NUMBER.fullmatch(cell):
@@ -93,6 +109,9 @@ def _with_whole_variant(names: list[str], cells: list[str]) -> list[str]:
         return cells
     at = names.index("variant")
     pairs = list(takewhile(lambda cell: "=" in cell, cells[at:]))
+    # A further column may hold such a pair too, but then the row is no longer than the header.
+    if any(name and name not in FIELDS for name in names[at:]):
+        pairs = pairs[: 1 + max(0, len(cells) - len(names))]
     return [*cells[:at], ",".join(pairs), *cells[at + len(pairs) :]] if pairs else cells
 
 

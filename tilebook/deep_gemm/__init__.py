@@ -1,6 +1,7 @@
 """DeepGEMM's names, argument order and layouts, on Tilebook's kernels: `from tilebook import deep_gemm`.
 
 An option that would change the result, and that these kernels do not have, raises `InputError`.
+It only adapts: the work is done by `client.ops`.
 """
 
 from collections.abc import Sequence
@@ -10,10 +11,20 @@ import torch
 
 from tilebook.client.ops import gemm
 from tilebook.client.runtime import picker
+from tilebook.deep_gemm import utils as utils
+from tilebook.deep_gemm.utils import (
+    get_m_alignment_for_contiguous_layout,
+    get_mk_alignment_for_contiguous_layout,
+    get_mn_major_tma_aligned_tensor,
+    get_theoretical_mk_alignment_for_contiguous_layout,
+    get_tma_aligned_size,
+    per_block_cast_to_fp8,
+    per_token_cast_to_fp8,
+    set_mk_alignment_for_contiguous_layout,
+)
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.launch import empty_scales
-from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
-from tilebook.kernels.tensors import VECTOR_BYTES, check_tensor, gpu_of
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div
+from tilebook.kernels.tensors import check_tensor, gpu_of
 
 __all__ = [
     "fp8_fp4_gemm_nt",
@@ -24,12 +35,16 @@ __all__ = [
     "get_mn_major_tma_aligned_tensor",
     "get_num_sms",
     "get_pdl",
+    "get_theoretical_mk_alignment_for_contiguous_layout",
     "get_tma_aligned_size",
     "m_grouped_fp8_fp4_gemm_nt_contiguous",
     "m_grouped_fp8_fp4_gemm_nt_masked",
     "m_grouped_fp8_gemm_nt_contiguous",
     "m_grouped_fp8_gemm_nt_masked",
+    "per_block_cast_to_fp8",
+    "per_token_cast_to_fp8",
     "set_constant_weights",
+    "set_mk_alignment_for_contiguous_layout",
     "set_num_sms",
     "set_pdl",
     "transform_sf_into_required_layout",
@@ -89,9 +104,13 @@ def fp8_gemm_nt(
     recipe_b: _Recipe = None,
     compiled_dims: str = "nk",
     disable_ue8m0_cast: bool = False,
+    alpha: float | None = None,
+    epilogue: object = None,
 ) -> None:
     if c is not None:
         raise InputError("c", "adding to an existing matrix is not supported")
+    _check_absent("alpha", alpha)
+    _check_absent("epilogue", epilogue)
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
     _run(gemm.DENSE, a, b, d)
 
@@ -107,13 +126,24 @@ def m_grouped_fp8_gemm_nt_contiguous(
     compiled_dims: str = "nk",
     disable_ue8m0_cast: bool = False,
     use_psum_layout: bool = False,
-    ensure_zero_padding: bool = True,  # concerns only the prefix-sum layout
+    ensure_zero_padding: bool = True,  # DeepGEMM heeds it only on Blackwell, and the next only to choose a config
     expected_m_for_psum_layout: int | None = None,
+    epilogue: object = None,
 ) -> None:
-    if use_psum_layout or expected_m_for_psum_layout is not None or not ensure_zero_padding:
-        raise InputError("use_psum_layout", "the prefix-sum layout and its options are not supported")
+    _check_absent("epilogue", epilogue)
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
-    _run(gemm.CONTIGUOUS, a, b, d, grouped_layout)
+    _run(gemm.CONTIGUOUS, a, b, d, _row_groups(grouped_layout, b, d) if use_psum_layout else grouped_layout)
+
+
+def _row_groups(ends: torch.Tensor, b: _Scaled, d: torch.Tensor) -> torch.Tensor:
+    """The prefix-sum layout has the row at which each group ends, and the next starts on a multiple of 128.
+
+    As in DeepGEMM, the rest of a group's last block counts as its rows.
+    """
+    check_tensor("grouped_layout", ends, d.device, (torch.int32,), (len(b[0]),))
+    block_starts = torch.arange(len(d), dtype=torch.int32, device=d.device) & -GROUP_ALIGNMENT
+    # Past the last end this gives the number of groups, which the kernels take for padding as they take -1.
+    return torch.searchsorted(ends, block_starts, right=True, out_int32=True)
 
 
 def m_grouped_fp8_gemm_nt_masked(
@@ -127,7 +157,9 @@ def m_grouped_fp8_gemm_nt_masked(
     recipe_b: _Recipe = None,
     compiled_dims: str = "nk",
     disable_ue8m0_cast: bool = False,
+    epilogue: object = None,
 ) -> None:
+    _check_absent("epilogue", epilogue)
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
     _run(gemm.MASKED, a, b, d, masked_m, expected_m)
 
@@ -135,30 +167,6 @@ def m_grouped_fp8_gemm_nt_masked(
 fp8_fp4_gemm_nt = fp8_gemm_nt
 m_grouped_fp8_fp4_gemm_nt_contiguous = m_grouped_fp8_gemm_nt_contiguous
 m_grouped_fp8_fp4_gemm_nt_masked = fp8_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
-
-
-def get_mk_alignment_for_contiguous_layout() -> int:
-    return GROUP_ALIGNMENT
-
-
-get_m_alignment_for_contiguous_layout = get_mk_alignment_for_contiguous_layout
-
-
-def get_tma_aligned_size(mn: int, element_size: int) -> int:
-    """The count of elements, `mn` or a few more, that fills whole 16-byte units."""
-    if element_size < 1 or VECTOR_BYTES % element_size:
-        raise InputError("element_size", f"must divide {VECTOR_BYTES}, not {element_size}")
-    return round_up(mn, VECTOR_BYTES // element_size)
-
-
-def get_mn_major_tma_aligned_tensor(sf: torch.Tensor) -> torch.Tensor:
-    """The scales, [m, k / 128] or [groups, m, k / 128], column-major and padded. A copy unless they already are."""
-    check_tensor("sf", sf, sf.device, (torch.float32,))
-    if sf.dim() not in (2, 3):
-        raise InputError("sf", f"must have 2 or 3 dimensions, not {sf.dim()}")
-    if sf.stride() == empty_scales(sf.shape, torch.device("meta")).stride():
-        return sf
-    return empty_scales(sf.shape, sf.device).copy_(sf)
 
 
 def transform_sf_into_required_layout(
@@ -169,8 +177,10 @@ def transform_sf_into_required_layout(
     num_groups: int | None = None,
     is_sfa: bool | None = None,
     disable_ue8m0_cast: bool = False,
+    psum_layout: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """Activations' scales become column-major. Weights' scales are right as they are."""
+    _check_absent("psum_layout", psum_layout)
     _check_ue8m0(disable_ue8m0_cast, sf)
     block = tuple(recipe)
     if block == _RECIPE and is_sfa is not None:
@@ -189,6 +199,11 @@ def _run(
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise InputError(name, "must be a pair of fp8 values and their fp32 scales")
     gemm.run((*a, *b, d, routing), kind, expected_m, _settings.pdl, _settings.constant_weights, None)
+
+
+def _check_absent(name: str, value: object) -> None:
+    if value is not None:
+        raise InputError(name, "is not supported, so it must be None")
 
 
 def _check_options(
