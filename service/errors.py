@@ -8,5 +8,9 @@ class NotFoundError(InputError):
         super().__init__("id", f"there is no {kind} {id_[:80]!r}")
 
 
+class ConflictError(InputError):
+    """The request is sound, but something has to be changed before it can be carried out."""
+
+
 class QueueFullError(TilebookError):
     """The same request may be taken once some of the queued work is done."""

@@ -5,6 +5,9 @@ from tilebook.tuner.jobs.request import MAX_JOB_PROBLEMS as MAX_JOB_PROBLEMS
 MAX_BODY_BYTES = 16 << 20
 """Room for the largest job with every key field spelled out in every shape."""
 
+MAX_BODY_CONTAINERS = 600_000
+"""Objects and lists. A book of `MAX_BODY_BYTES` has fewer, as Tilebook writes it."""
+
 MAX_BATCH_QUERIES = 10_000
 
 MAX_QUEUED_PROBLEMS = 200_000

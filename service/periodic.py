@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_LAST_CALL_SECONDS = 2.0  # a call that waits for a stalled database must not keep the process from stopping
+
 logger = logging.getLogger(__name__)
 
 
@@ -31,4 +33,4 @@ def repeating(work: Callable[[], None], seconds: float, complaint: str) -> Itera
         yield
     finally:
         stop.set()
-        thread.join()
+        thread.join(_LAST_CALL_SECONDS)

@@ -4,10 +4,11 @@ Each room has the schemas of its own subject, and each route those that it alone
 """
 
 from collections.abc import Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
@@ -20,6 +21,8 @@ from tilebook.tuner.ops import OPS
 Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
 Label = Annotated[Text, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 ConfigValues = dict[str, bool | int | float | str | None]
+
+_MOST_FIELDS = 64  # more than any request has
 
 EXAMPLE_SHAPE: dict[str, Any] = {"m": 16, "n": 2112, "k": 7168}
 
@@ -39,6 +42,15 @@ def input_error(details: Any) -> InputError:
 class Input(BaseModel):
     # A misspelt field that was ignored would quietly tune or answer for another key.
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spare_the_rest(cls, fields: Any) -> Any:
+        """Only the first fault is reported, and pydantic would describe every unknown field. Lists have `fail_fast`."""
+        if type(fields) is dict and len(fields) > _MOST_FIELDS:
+            known = {name: fields[name] for name in cls.model_fields if name in fields}
+            return dict(islice(fields.items(), _MOST_FIELDS)) | known
+        return fields
 
     @classmethod
     def parse(cls, fields: dict[str, Any], *, from_text: bool = False) -> Self:

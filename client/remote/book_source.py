@@ -4,28 +4,27 @@ import hashlib
 import logging
 import os
 import queue
-import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from tilebook.client.remote.http import Client, ServiceError, UnavailableError
-from tilebook.client.remote.replies import FetchedBook
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
 from tilebook.tuner.books.files.reading import read_book_bytes
+from tilebook.tuner.books.review.references import is_book_id, is_book_name
 from tilebook.tuner.books.shipped import shipped_books, shipped_for
 from tilebook.tuner.ops import OPS, space_of
 
+T = TypeVar("T")
 Origin = Literal["service", "disk", "file", "shipped", "cost model"]
 
 DEADLINE = 10.0
-_ID = re.compile(r"[0-9a-f]{16}")
 
 log = logging.getLogger("tilebook")
 
@@ -61,13 +60,21 @@ class Source:
             file = Path(place).absolute()
         if not file:
             pin = pin or os.environ.get("TILEBOOK_BOOK", "")
+        if url:
+            Client(url if "://" in place else None).close()  # a mistyped setting is an error, not an outage
+        if url and not file and is_book_name(pin) and not Path(pin).is_file():
+            pin = cls(url, deadline=deadline)._id_named(pin)
         if pin and not is_book_id(pin):
             if file:
                 raise InputError("book", f"must be an id of 16 hex digits when a file is given, not {pin[:80]!r}")
             file, pin = Path(pin).absolute(), ""
-        if url:
-            Client(url if "://" in place else None).close()  # a mistyped setting is an error, not an outage
         return cls(url, file, pin or None, deadline)
+
+    @classmethod
+    def of_argument(cls, book: str | None) -> "Source":
+        """A command's one argument, which is an id, a name, a file or a URL."""
+        is_pin = book and (is_book_id(book) or is_book_name(book))
+        return cls.of(None, book, DEADLINE) if is_pin else cls.of(book, None, DEADLINE)
 
     def find(self, gpu: Gpu) -> Found:
         """A file or an id gives that book or an error. The live book gives way to the next best."""
@@ -87,6 +94,8 @@ class Source:
                 data = read_book_bytes(self.file)
             except OSError as error:
                 reason = f"{self.file} is neither an id of 16 hex digits nor a file to read: {error.strerror}"
+                if not self.url and is_book_name(self.file.name):
+                    reason += "; a book's name needs TILEBOOK_URL"
                 raise InputError("book", reason) from error
             return Found(self._kept(self._checked(parse_book(data), str(self.file)), data), "file")
         # What an id names never changes, so a copy is as good as the service's word.
@@ -106,6 +115,28 @@ class Source:
         frozen = self._checked(parse_book(data), "the service's answer")
         keep_file(path, data)
         return Found(frozen, "service")
+
+    def _id_named(self, name: str) -> str:
+        """Asked once, so that a process stays on one book. While the service is down, the last answer holds."""
+        place = hashlib.sha256(f"{str(self.url).rstrip('/')} {name}".encode()).hexdigest()[:16]
+        path = cache_folder() / "books" / f"name-{place}"
+        try:
+            book_id = str(self._ask(lambda client: client.name(name)).book)
+        except InputError as error:
+            if error.field != "id":
+                raise
+            book_id = ""
+        except ServiceError as error:
+            with suppress(OSError, ValueError):
+                if is_book_id(book_id := path.read_text()):
+                    log.warning("the name %s was last book %s, which is used, since %s", name, book_id, error)
+                    return book_id
+            raise type(error)(f"the name {name} has never been resolved here, and {error}") from error
+        if not is_book_id(book_id):
+            raise InputError("book", f"{name} is neither a file nor a name that points to a book of the service")
+        log.info("the name %s is book %s", name, book_id)
+        keep_file(path, book_id.encode())
+        return book_id
 
     def _live(self, gpu: Gpu) -> Found:
         name = hashlib.sha256(f"{str(self.url).rstrip('/')} {gpu.name}".encode()).hexdigest()[:16]
@@ -136,9 +167,9 @@ class Source:
             raise InputError("book", f"{place} holds the book {frozen.id}, not {self.book_id}")
         return frozen
 
-    def _ask(self, request: Callable[[Client], FetchedBook | None]) -> FetchedBook | None:
+    def _ask(self, request: Callable[[Client], T]) -> T:
         """In a thread, because httpx limits each read but neither a name's lookup nor an answer that trickles."""
-        outcome: queue.SimpleQueue[FetchedBook | Exception | None] = queue.SimpleQueue()
+        outcome: queue.SimpleQueue[T | Exception] = queue.SimpleQueue()
 
         def ask() -> None:
             try:
@@ -155,10 +186,6 @@ class Source:
         if isinstance(answer, Exception):
             raise answer
         return answer
-
-
-def is_book_id(text: str) -> bool:
-    return bool(_ID.fullmatch(text))
 
 
 def pinned_path(book_id: str) -> Path:

@@ -10,11 +10,21 @@ from urllib.parse import quote
 import httpx
 
 from tilebook.client.remote.proxies import proxy_for
-from tilebook.client.remote.replies import Answer, FetchedBook, Imported, Job, JobResult, PublishedBook
+from tilebook.client.remote.replies import (
+    Addition,
+    Answer,
+    BookName,
+    FetchedBook,
+    Imported,
+    Job,
+    JobResult,
+    PublishedBook,
+)
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.bookfile import FORMAT, FORMAT_HEADER
 from tilebook.tuner.books.files.reading import MAX_BYTES, unpacked
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.review.references import checked_name
 
 T = TypeVar("T")
 
@@ -179,6 +189,37 @@ class Client:
     def import_book(self, data: bytes) -> Imported:
         """Adds a book file's entries to the live book, all or none, and publishes the file under its id."""
         return self._request(Imported.from_json, "POST", "/v1/book", body=data)
+
+    def delete_book(self, book_id: str) -> PublishedBook:
+        """Removes a published book that no name points to."""
+        return self._request(PublishedBook.from_json, "DELETE", f"/v1/books/{quote(book_id, safe='')}")
+
+    def additions(self, limit: int = 50) -> list[Addition]:
+        """The newest imports and jobs that have added results, newest first."""
+        return self._request(_list_of(Addition.from_json, "additions"), "GET", "/v1/additions", params={"limit": limit})
+
+    def withdraw(self, addition_id: str, *, undo: bool = False) -> Addition:
+        """Takes back what an import or job added, so that earlier results count again."""
+        path = f"/v1/additions/{quote(addition_id, safe='')}/withdrawal"
+        return self._request(Addition.from_json, "DELETE" if undo else "PUT", path)
+
+    def names(self) -> list[BookName]:
+        return self._request(_list_of(BookName.from_json, "names"), "GET", "/v1/names")
+
+    def name(self, name: str) -> BookName:
+        """The book that a name points to, and its history."""
+        return self._request(BookName.from_json, "GET", f"/v1/names/{checked_name(name)}")
+
+    def point_name(self, name: str, book: str) -> BookName:
+        """Makes a name, or moves it, to the published book with this id or name."""
+        return self._request(BookName.from_json, "PUT", f"/v1/names/{checked_name(name)}", body={"book": book})
+
+    def move_name_back(self, name: str) -> BookName:
+        """Undoes its last move that has not been undone."""
+        return self._request(BookName.from_json, "POST", f"/v1/names/{checked_name(name)}/back")
+
+    def remove_name(self, name: str) -> BookName:
+        return self._request(BookName.from_json, "DELETE", f"/v1/names/{checked_name(name)}")
 
     def report_misses(self, counts: Mapping[Problem, int]) -> None:
         """Tells the service how often each problem was asked for without a measured config."""

@@ -110,6 +110,8 @@ class PublishedBook(_Reply):
     gpu: str
     entries: int
     created_at: str
+    names: list[str] = dataclasses.field(default_factory=list, hash=False)
+    """Those that point to it."""
 
 
 @dataclass(frozen=True)
@@ -119,3 +121,27 @@ class Imported(_Reply):
     entries: int
     added: int
     """The entries that the live book did not have already."""
+
+
+@dataclass(frozen=True)
+class Addition(_Reply):
+    """An import or job that has added results."""
+
+    id: str
+    kind: Literal["import", "job", "tune", "upload"]
+    name: str | None
+    results: int
+    kept: int
+    """Those that count though it is withdrawn, because a later import has them too."""
+    created_at: str
+    withdrawn_at: str | None
+
+
+@dataclass(frozen=True)
+class BookName(_Reply):
+    name: str
+    book: str | None
+    """The id that it points to. None once the name is removed."""
+    moved_at: str
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    """The `action`, `book` and `moved_at` of each move, newest first. Empty in a list of names."""

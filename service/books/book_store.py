@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,20 +10,24 @@ import sqlalchemy as sa
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.service.books.names import list_names, published_id
 from tilebook.service.books.schemas import Imported, PublishedBook
 from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import books
-from tilebook.service.errors import NotFoundError
-from tilebook.tuner.books.book import Book
-from tilebook.tuner.books.bookfile import FORMAT, dump_book, format_1_test, id_of, parse_book
+from tilebook.service.errors import ConflictError, NotFoundError
+from tilebook.tuner.books.book import Entry, Series
+from tilebook.tuner.books.bookfile import FORMAT, FrozenBook, dump_book, dump_readable, format_1_test, id_of, parse_book
 from tilebook.tuner.books.keys import default_gpu
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import MAX_TIME_US, MIN_TIME_US, is_possible
+from tilebook.tuner.books.review.references import LIVE
 
 # The ranks of a cluster start together and ask for the same few books.
 _CACHED_BOOKS = 8
 
-_SUMMARY = sa.select(*(books.c[name] for name in PublishedBook.model_fields))
+_SUMMARY = sa.select(*(books.c[name] for name in PublishedBook.model_fields if name != "names"))
 
 
 class BookFile(NamedTuple):
@@ -44,7 +49,10 @@ class BookStore:
         So are the entries that `highest_format` cannot express.
         """
         with self._one_dump:
-            return self._dump(_gpu_or_default(gpu), revisions, highest_format == 1, self._mirror.result_count)
+            version = self._mirror.version
+            # Callers that differ only in revisions that change nothing share one copy.
+            deciding = revisions & self._mirror.book.rival_revisions
+            return self._dump(_gpu_or_default(gpu), deciding, highest_format == 1, version)
 
     def publish(self, gpu: str | None, name: str | None) -> PublishedBook:
         self._mirror.refresh()
@@ -53,53 +61,93 @@ class BookStore:
         if not file.entries:
             raise InputError("gpu", f"nothing has been tuned for {target.name}, so there is nothing to publish")
         with self._engine.begin() as connection:
+            lock_writes(connection)
             _keep(connection, file, target, name)
-            return PublishedBook(**connection.execute(_SUMMARY.where(books.c.id == file.id)).mappings().one())
+            return _summaries(connection, books.c.id == file.id)[0]
 
-    def published(self, book_id: str) -> BookFile:
-        query = sa.select(books.c.id, books.c.data, books.c.entries).where(books.c.id == book_id)
+    def published(self, id_or_name: str) -> BookFile:
+        query = sa.select(books.c.id, books.c.data, books.c.entries)
         with self._engine.connect() as connection:
-            row = connection.execute(query).first()
-        if row is None:
-            raise NotFoundError("published book", book_id)
+            row = connection.execute(query.where(books.c.id == published_id(connection, id_or_name))).first()
+        if row is None:  # it has just been deleted
+            raise NotFoundError("published book", id_or_name)
         return BookFile(*row)
+
+    def read(self, reference: str, gpu: str | None) -> FrozenBook:
+        """By id or name, or the live book of a GPU type."""
+        return parse_book((self.live(gpu) if reference == LIVE else self.published(reference)).data)
+
+    def delete(self, book_id: str) -> PublishedBook:
+        """The live book keeps its results."""
+        with self._engine.begin() as connection:
+            lock_writes(connection)
+            [book] = _summaries(connection, books.c.id == published_id(connection, book_id))
+            if book.names:
+                names = " and ".join(book.names)
+                raise ConflictError("id", f"book {book.id} has the name {names}; move or remove that first")
+            connection.execute(books.delete().where(books.c.id == book.id))
+        return book
 
     def newest(self, count: int) -> list[PublishedBook]:
         with self._engine.connect() as connection:
-            rows = connection.execute(_SUMMARY.order_by(books.c.created_at.desc()).limit(count)).mappings()
-            return [PublishedBook(**row) for row in rows]
+            return _summaries(connection, count=count)
 
     def take_in(self, data: bytes) -> Imported:
         """Adds a file's entries in one transaction, and publishes it so that ranks can pin its id here too."""
         self._mirror.refresh()
         frozen = parse_book(data)
+        gpu = gpu_named(frozen.gpu.name)
         if frozen.left_out:
             reason = f"{frozen.left_out:,} entries are for a space, dtype, timing or variant that this release lacks"
             raise InputError("book", reason)
         entries = list(frozen.book)
         if not entries:
             raise InputError("book", "has no entries")
-        live = self._mirror.book
-        new = [(problem, entry) for problem, entry in entries if live.measured(problem, entry.revision) != entry]
+        for problem, entry in entries:
+            _check_times(problem, entry)
         file = BookFile(frozen.id, dump_book(frozen.book, frozen.gpu), len(entries))
         with self._engine.begin() as connection:
             lock_writes(connection)
-            gpu_types.record_gpu(connection, gpu_named(frozen.gpu.name))
-            store.add_imported(connection, new, frozen.id)
+            self._check_facts(connection, gpu)
+            gpu_types.record_gpu(connection, gpu)
+            added = store.add_imported(connection, entries, frozen.id)
             _keep(connection, file, frozen.gpu, None)
         self._mirror.refresh()
-        return Imported(id=frozen.id, gpu=frozen.gpu.name, entries=len(entries), added=len(new))
+        return Imported(id=frozen.id, gpu=frozen.gpu.name, entries=len(entries), added=added)
 
-    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], format_1: bool, _result_count: int) -> BookFile:
-        book, count, fits_format_1 = Book(), 0, format_1_test()
-        for family, series in self._mirror.book.families():
-            for m, entries in list(series.items()) if family.gpu == gpu.name else ():
+    def _check_facts(self, connection: sa.Connection, gpu: Gpu) -> None:
+        """A book may correct what another has said of a GPU type, but not from under results that rest on that."""
+        recorded = gpu_types.recorded_gpu(connection, gpu.name)
+        if recorded not in (None, gpu) and any(each.gpu == gpu.name for each, _ in self._mirror.book.families()):
+            gpu_types.register_gpus(connection)
+            raise InputError("book", f"has {gpu}, and the results here are for {recorded}; withdraw those first")
+
+    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], format_1: bool, _version: int) -> BookFile:
+        fits_format_1 = format_1_test()
+
+        def rows(family: Problem, series: Series) -> Iterator[tuple[int, Entry]]:
+            for m, entries in list(series.items()):
                 readable = [entry for entry in entries if not format_1 or fits_format_1(family, entry.config)]
                 for entry in reversed([entry for entry in readable if entry.revision in revisions] or readable):
-                    book.add(family._replace(m=m), entry)
-                    count += 1
-        data = dump_book(book, gpu)
+                    yield m, entry
+
+        families = (pair for pair in self._mirror.book.families() if pair[0].gpu == gpu.name)
+        data, count = dump_readable(((family, list(rows(family, series))) for family, series in families), gpu)
         return BookFile(id_of(data), data, count)
+
+
+def _summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], count: int = 1) -> list[PublishedBook]:
+    names = list_names(connection)
+    rows = connection.execute(_SUMMARY.where(*conditions).order_by(books.c.created_at.desc()).limit(count)).mappings()
+    return [PublishedBook(**row, names=[each.name for each in names if each.book == row["id"]]) for row in rows]
+
+
+def _check_times(problem: Problem, entry: Entry) -> None:
+    """Only an import is held to this, since a book that was published before must stay readable."""
+    for time_us in entry.time_us, entry.baseline_us:
+        if time_us is not None and not is_possible(time_us):
+            limits = f"from {MIN_TIME_US} to {MAX_TIME_US:,.0f}"
+            raise InputError("book", f"{problem} has a time of {time_us} microseconds, and a kernel's is {limits}")
 
 
 def _gpu_or_default(name: str | None) -> Gpu:

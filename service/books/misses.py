@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.schemas import RecordedMiss
+from tilebook.service.db import origins
 from tilebook.service.db.database import insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import jobs, key_of, misses, results, tasks
@@ -28,6 +29,7 @@ from tilebook.tuner.ops import bucket_of, space_of
 _STORED_PER_SWEEP = 500
 # Small jobs, so that the order follows the counts as they change.
 _PROBLEMS_PER_JOB = 32
+_FORGOTTEN_AFTER = timedelta(days=30)
 
 _MOST_USED_FIRST = (misses.c["count"].desc(), misses.c.seen_at.desc())
 _IS_KEY = sa.and_(*(column == sa.bindparam(f"key_{column.name}") for column in key_of(misses)))
@@ -76,9 +78,9 @@ class Misses:
         self.record(noted)
         with self._noting:
             self._noted -= noted
-        if (result_count := self._mirror.result_count) != self._pruned_at:
+        if (version := self._mirror.version) != self._pruned_at:
             self._prune()
-            self._pruned_at = result_count
+            self._pruned_at = version
         if self._tune:
             self._queue_most_used()
 
@@ -90,7 +92,8 @@ class Misses:
         """The database does the matching, since going through every miss here would hold up lookups."""
         revisions = set(own_kernels().values())
         same_key = (stored == missed for stored, missed in zip(key_of(results), key_of(misses), strict=True))
-        query = sa.select(*key_of(misses)).where(sa.exists().where(*same_key, results.c.revision.in_(revisions)))
+        has_result = sa.exists().where(*same_key, results.c.revision.in_(revisions), origins.counts())
+        query = sa.select(*key_of(misses)).where(has_result)
         with self._engine.connect() as connection:
             measured = [_key_values(Problem(*key)) for key in connection.execute(query)]
         if measured:
@@ -123,14 +126,27 @@ def _key_values(problem: Problem) -> dict[str, object]:
 def _add(connection: sa.Connection, counts: Mapping[Problem, int]) -> None:
     lock_writes(connection)
     insert, now = insert_into(connection, misses), datetime.now(UTC)
+    connection.execute(misses.delete().where(misses.c.seen_at < now - _FORGOTTEN_AFTER))
     raised = {"count": misses.c["count"] + insert.excluded["count"], "seen_at": insert.excluded.seen_at}
     connection.execute(
         insert.on_conflict_do_update(index_elements=misses.primary_key, set_=raised),
         [problem._asdict() | {"count": count, "seen_at": now} for problem, count in counts.items()],
     )
     if connection.execute(sa.select(sa.func.count()).select_from(misses)).scalar_one() > limits.MAX_MISSES:
-        least_used = sa.select(*key_of(misses)).order_by(*_MOST_USED_FIRST).offset(limits.MAX_MISSES)
-        connection.execute(misses.delete().where(sa.tuple_(*key_of(misses)).in_(least_used)))
+        _drop_surplus(connection)
+
+
+def _drop_surplus(connection: sa.Connection) -> None:
+    """Each GPU type keeps its most used and its newest in turn, so that no counts, however large, shut others out."""
+    by_use, by_time = (
+        sa.func.row_number().over(partition_by=misses.c.gpu, order_by=order)
+        for order in (_MOST_USED_FIRST, _MOST_USED_FIRST[::-1])
+    )
+    ranked = sa.select(*key_of(misses), by_use.label("use"), by_time.label("time")).subquery()
+    best_rank = sa.case((ranked.c.use < ranked.c.time, ranked.c.use), else_=ranked.c.time)
+    keys = sa.select(*(ranked.c[name] for name in Problem._fields))
+    surplus = keys.order_by(best_rank, ranked.c.use).offset(limits.MAX_MISSES)
+    connection.execute(misses.delete().where(sa.tuple_(*key_of(misses)).in_(surplus)))
 
 
 def _next_job(connection: sa.Connection, gpu: str, workers: list[Kernels]) -> list[Problem]:

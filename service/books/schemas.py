@@ -1,7 +1,9 @@
-"""What is told of published books, imports and misses."""
+"""What is told of published books, their names, additions and misses."""
 
 from datetime import datetime
+from typing import Literal
 
+from tilebook.service.db.origins import Kind
 from tilebook.service.schemas import Input, Key, Label, Output, Text, examples
 
 
@@ -21,6 +23,47 @@ class PublishedBook(Output):
     gpu: str
     entries: int
     created_at: datetime
+    names: list[str]
+    """Those that point to it."""
+
+
+class NameTarget(Input):
+    model_config = examples({"book": "063bf587c180d30b"})
+
+    book: Label
+    """The id of a published book, or another name."""
+
+
+class NameMove(Output):
+    action: Literal["set", "back", "remove"]
+    book: str | None
+    moved_at: datetime
+
+
+class BookName(Output):
+    name: str
+    book: str | None
+    """The id that it points to. Null once the name is removed."""
+    moved_at: datetime
+
+
+class NameHistory(BookName):
+    history: list[NameMove]
+    """Newest first."""
+
+
+class Addition(Output):
+    id: str
+    """That of the imported book, or of the job."""
+    kind: Kind
+    """`tune` is a command that worked straight on the database."""
+    name: str | None
+    """The job's label."""
+    results: int
+    kept: int
+    """Those that count though it is withdrawn, because a later import has them too."""
+    created_at: datetime
+    withdrawn_at: datetime | None
 
 
 class Imported(Output):

@@ -24,13 +24,16 @@ T = TypeVar("T")
 _BUSY_SECONDS = 30
 # Without these, a database host that has vanished is waited for until TCP gives up. The URL may override them.
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "20"}
+# The most connections of a process on PostgreSQL, where a hundred is a server's default. DBOS uses the same pool.
+WEB_CONNECTIONS = 10
+_CONNECTIONS = 3
 _MIGRATION_LOCK = int.from_bytes(b"tilebook")
 
 
 @contextmanager
-def open_database(url: str) -> Iterator[sa.Engine]:
+def open_database(url: str, connections: int = _CONNECTIONS) -> Iterator[sa.Engine]:
     """Creates or upgrades the database. Any number of processes may do so at once."""
-    engine = _create_engine(url)
+    engine = _create_engine(url, connections)
     try:
         _migrate(engine)
         yield engine
@@ -73,14 +76,26 @@ def cause_of(error: SQLAlchemyError) -> str:
     return str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
 
 
-def _create_engine(text: str) -> sa.Engine:
+def _create_engine(text: str, connections: int = _CONNECTIONS) -> sa.Engine:
     try:
         url = sa.make_url(text)
     except (ArgumentError, ValueError):
         url = None
+    # A password ends at its first @. The rest would pass for a host, database or parameter, and show in messages.
+    in_values = f"{url.username}{[*url.query.values()]}".count("@") if url and url.database else 0
+    if text.startswith("postgresql") and (text.count("@") - in_values > 1 or "@" in f"{url and url.host}"):
+        raise InputError("TILEBOOK_DB", "has more than one @; write one that is part of the password as %40")
     if url and url.drivername in ("postgresql", "postgresql+psycopg"):
         url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
-        return sa.create_engine(url, pool_pre_ping=True)
+        engine = sa.create_engine(
+            url,
+            pool_pre_ping=True,
+            pool_size=connections,
+            max_overflow=0,
+            isolation_level="READ COMMITTED",  # under a stricter default, waiting for `lock_writes` ends in an error
+        )
+        sa.event.listen(engine, "begin", _limit_waits)
+        return engine
     # Workers are processes of their own, so a database in memory would not do.
     if not url or url.drivername != "sqlite" or not url.database or url.database == ":memory:":
         raise InputError("TILEBOOK_DB", "must be sqlite:///FILE or postgresql://USER@HOST/DATABASE")
@@ -89,6 +104,18 @@ def _create_engine(text: str) -> sa.Engine:
     engine = sa.create_engine(url.set(database=str(path)), connect_args={"timeout": _BUSY_SECONDS})
     sa.event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+@sa.event.listens_for(sa.Engine, "do_connect")
+def _prepare_nothing(dialect: sa.Dialect, _record: object, _arguments: object, options: dict[str, object]) -> None:
+    """Behind a pooler, each transaction may get another session. For every engine, as DBOS makes one to migrate."""
+    if dialect.driver == "psycopg":
+        options["prepare_threshold"] = None
+
+
+def _limit_waits(connection: sa.Connection) -> None:
+    """For each transaction, since a pooler neither takes settings at the start nor keeps those of a session."""
+    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_BUSY_SECONDS}s'")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
@@ -149,5 +176,6 @@ def _migration_lock(engine: sa.Engine) -> Iterator[sa.Connection]:
             yield connection
     else:
         with engine.begin() as connection:
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # another's migration may take long
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             yield connection

@@ -13,6 +13,11 @@ def record_gpu(connection: sa.Connection, gpu: Gpu) -> None:
     upsert(connection, gpus, asdict(gpu))
 
 
+def recorded_gpu(connection: sa.Connection, name: str) -> Gpu | None:
+    row = connection.execute(gpus.select().where(gpus.c.name == name)).mappings().first()
+    return Gpu(**row) if row else None
+
+
 def register_gpus(connection: sa.Connection) -> None:
     """Makes them known to this process."""
     for row in connection.execute(gpus.select()).mappings():

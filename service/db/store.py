@@ -1,11 +1,12 @@
 """Reads and writes results. Every function works inside its caller's transaction."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from tilebook.service.db import origins
 from tilebook.service.db.database import chunks
 from tilebook.service.db.tables import key_of, result_counter, result_trials, results
 from tilebook.tuner.books.book import Book, Entry
@@ -15,6 +16,14 @@ from tilebook.tuner.ops import space_of
 from tilebook.tuner.search.batches import batches
 
 _KEY_LENGTH = len(Problem._fields)
+_ENTRIES = sa.select(*key_of(results), *(results.c[name] for name in Entry._fields)).order_by(results.c.id)
+
+
+class Mark(NamedTuple):
+    """A place in the results. The time tells it from one with the same id in a database that has been restored."""
+
+    id: int = 0
+    created_at: datetime | None = None
 
 
 def add_results(connection: sa.Connection, added: Sequence[Result]) -> dict[Problem, int]:
@@ -27,10 +36,42 @@ def add_results(connection: sa.Connection, added: Sequence[Result]) -> dict[Prob
     return {result.problem: result_id for result, result_id in zip(added, ids, strict=True)}
 
 
-def add_imported(connection: sa.Connection, added: Sequence[tuple[Problem, Entry]], book_id: str) -> None:
-    """A book has neither spreads nor trials, and does not name its compiler or driver."""
+def add_chosen(connection: sa.Connection, chosen: Sequence[Result]) -> dict[Problem, int]:
+    """`add_results` for those that pick another config from the trials of their problems' current results."""
+    sources = current_ids(connection, [result.problem for result in chosen])
+    ids = add_results(connection, [result for result in chosen if result.problem in sources])
+    origins.inherit(connection, {result_id: sources[problem] for problem, result_id in ids.items()})
+    return ids
+
+
+def add_imported(connection: sa.Connection, entries: Sequence[tuple[Problem, Entry]], book_id: str) -> int:
+    """Makes the entries the newest of their keys, and returns how many were not. The caller must hold `lock_writes`."""
+    held = _ids_holding(connection, entries)
+    added = len(entries) - len(held)
+    if origins.set_withdrawn(connection, book_id, False):
+        held = _ids_holding(connection, entries)
+    # A book has neither spreads nor trials, and does not name its compiler or driver.
     origin = {"spread_us": None, "compiler": f"book {book_id}", "driver": f"book {book_id}"}
-    _insert(connection, [problem._asdict() | entry._asdict() | origin for problem, entry in added], [[]] * len(added))
+    new = [(problem, entry) for problem, entry in entries if (problem, entry.revision) not in held]
+    rows = [problem._asdict() | entry._asdict() | origin for problem, entry in new]
+    origins.record(connection, book_id, "import", _insert(connection, rows, [[]] * len(rows)))
+    origins.record(connection, book_id, "import", held.values(), repeated=True)
+    return added
+
+
+def _ids_holding(connection: sa.Connection, entries: Sequence[tuple[Problem, Entry]]) -> dict[tuple[Problem, str], int]:
+    """By key and revision, the results that count and are the same as one of these entries."""
+    wanted = {(problem, entry.revision): entry for problem, entry in entries}
+    query = _ENTRIES.add_columns(results.c.id).where(results.c.gpu.in_({problem.gpu for problem, _ in entries}))
+    held = {}
+    for widths in chunks(list({problem.n for problem, _ in entries})):
+        for *values, result_id in connection.execute(query.where(results.c.n.in_(widths), origins.counts())):
+            problem, stored = Problem(*values[:_KEY_LENGTH]), Entry(*values[_KEY_LENGTH:])
+            if stored == wanted.get(key := (problem, stored.revision)) and stored.has_config_of(wanted[key]):
+                held[key] = result_id
+            else:
+                held.pop(key, None)
+    return held
 
 
 def _insert(connection: sa.Connection, rows: list[dict[str, Any]], trials: list[list[dict[str, Any]]]) -> range:
@@ -61,6 +102,7 @@ def current_ids(connection: sa.Connection, problems: Iterable[Problem]) -> dict[
             sa.select(*key_of(results), results.c.revision, results.c.id)
             .where(results.c.n.in_({problem.n for problem in batch}), results.c.k.in_({problem.k for problem in batch}))
             .where(results.c.m.between(min(problem.m for problem in batch), max(problem.m for problem in batch)))
+            .where(origins.counts())
             .order_by(results.c.id)
         )
         for *key, revision, result_id in connection.execute(query):
@@ -90,9 +132,21 @@ def current_results(connection: sa.Connection, problems: Iterable[Problem]) -> l
     ]
 
 
-def entries_after(connection: sa.Connection, result_id: int) -> Iterator[tuple[int, Problem, Entry]]:
-    """What has been stored since a result, oldest first."""
-    return _entries(connection, results.c.id > result_id)
+def newest_mark(connection: sa.Connection) -> Mark:
+    newest = sa.select(results.c.id, results.c.created_at).order_by(results.c.id.desc()).limit(1)
+    return Mark(*connection.execute(newest).first() or ())
+
+
+def has_mark(connection: sa.Connection, mark: Mark) -> bool:
+    return bool(connection.scalar(sa.select(results.c.created_at).where(results.c.id == mark.id)) == mark.created_at)
+
+
+def entries_between(
+    connection: sa.Connection, after: Mark, last: Mark, withdrawn: Collection[str]
+) -> Iterator[tuple[Problem, Entry]]:
+    """Oldest first, and without those of the withdrawn additions."""
+    counted = [origins.counts(withdrawn)] if withdrawn else []
+    return _entries(connection, results.c.id > after.id, results.c.id <= last.id, *counted)
 
 
 def book_around(connection: sa.Connection, problem: Problem) -> Book:
@@ -106,12 +160,11 @@ def book_of_op(connection: sa.Connection, op: str) -> Book:
 
 def _book(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Book:
     book = Book()
-    for _, stored, entry in _entries(connection, *conditions):
+    for stored, entry in _entries(connection, origins.counts(), *conditions):
         book.add(stored, entry)
     return book
 
 
-def _entries(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Iterator[tuple[int, Problem, Entry]]:
-    query = sa.select(results.c.id, *key_of(results), *(results.c[name] for name in Entry._fields))
-    for result_id, *values in connection.execute(query.where(*conditions).order_by(results.c.id)):
-        yield result_id, Problem(*values[:_KEY_LENGTH]), Entry(*values[_KEY_LENGTH:])
+def _entries(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Iterator[tuple[Problem, Entry]]:
+    for values in connection.execute(_ENTRIES.where(*conditions)):
+        yield Problem(*values[:_KEY_LENGTH]), Entry(*values[_KEY_LENGTH:])

@@ -49,7 +49,7 @@ gpus = sa.Table(
     sa.Column("smem_bytes", sa.Integer, nullable=False),
 )
 
-# Rows are only ever added. Of those with one key and revision, the one with the highest id counts.
+# Rows are only ever added. Of those with one key and revision, the highest id that is not withdrawn counts.
 results = sa.Table(
     "results",
     metadata,
@@ -77,7 +77,32 @@ result_trials = sa.Table(
 # One row, which hands out result ids. A writer holds its lock until it commits, so ids appear in order and a reader
 # that asks for those above the last one it saw misses none. A PostgreSQL sequence does not promise that.
 # Its lock is also the one that `lock_writes` takes.
-result_counter = sa.Table("result_counter", metadata, sa.Column("last_id", sa.Integer, nullable=False))
+result_counter = sa.Table(
+    "result_counter",
+    metadata,
+    sa.Column("last_id", sa.Integer, nullable=False),
+    sa.Column("probed_at", _Moment),  # web processes set it to learn whether writes work
+)
+
+# Whatever has added results, under the id of its book or job.
+additions = sa.Table(
+    "additions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("created_at", _Moment, nullable=False, index=True),
+    sa.Column("withdrawn_at", _Moment, index=True),
+)
+
+# A result may have several: jobs share timings, and a model's job chooses again from those of earlier ones.
+# It is withdrawn while any of them is, unless an import that stands has repeated it.
+added_results = sa.Table(
+    "added_results",
+    metadata,
+    sa.Column("result_id", sa.ForeignKey(results.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("addition_id", sa.ForeignKey(additions.c.id), primary_key=True, index=True),
+    sa.Column("repeated", sa.Boolean, nullable=False),  # the import found it there already
+)
 
 workers = sa.Table(
     "workers",
@@ -88,6 +113,7 @@ workers = sa.Table(
     sa.Column("kernels", sa.JSON, nullable=False, server_default="{}"),  # those that it has
     sa.Column("gpu_in_use", sa.Boolean, nullable=False),
     sa.Column("seen_at", sa.DateTime(timezone=True)),  # null once the worker has left
+    sa.Column("fault", sa.Text),  # why it takes no tasks, while it is broken
 )
 
 jobs = sa.Table(
@@ -137,7 +163,7 @@ job_problems = sa.Table(
     sa.Index(None, "job_id", "status"),
 )
 
-# Rows are never changed or removed. The bytes are kept, so that no later release can serve an id differently.
+# Rows are never changed. The bytes are kept, so that no later release can serve an id differently.
 books = sa.Table(
     "books",
     metadata,
@@ -147,6 +173,18 @@ books = sa.Table(
     sa.Column("entries", sa.Integer, nullable=False),
     sa.Column("created_at", _Moment, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+# Each move of a name. Rows are only ever added, and the highest step of a name says where it points.
+name_moves = sa.Table(
+    "name_moves",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("step", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("book_id", sa.Text),  # null once the name is removed. No foreign key, since history outlasts books
+    sa.Column("back_step", sa.Integer),  # the step that moving back from this one returns to
+    sa.Column("moved_at", _Moment, nullable=False),
 )
 
 misses = sa.Table(

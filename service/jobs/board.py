@@ -128,6 +128,8 @@ def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
     by_status = sa.select(job_problems.c.status, sa.func.count()).group_by(job_problems.c.status)
     counts = dict(connection.execute(by_status.where(job_problems.c.job_id == row["id"])).all())
     status, message = (row["ending"], row["error"]) if row["ending"] else _open_status(connection, row)
+    if status == "done" and counts.get("failed"):
+        message = f"{counts['failed']:,} of {sum(counts.values()):,} problems failed; {_first_failure(connection, row)}"
     return Job(
         status=status,
         message=message,
@@ -138,6 +140,13 @@ def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
         **{name: row[name] for name in ("id", "name", "priority", "skipped")},
         **{name: row[name] for name in ("created_at", "started_at", "finished_at")},
     )
+
+
+def _first_failure(connection: sa.Connection, row: sa.RowMapping) -> str:
+    query = sa.select(job_problems.c.reason, *key_of(job_problems)).order_by(job_problems.c.position).limit(1)
+    failed = query.where(job_problems.c.job_id == row["id"], job_problems.c.status == "failed")
+    reason, *key = connection.execute(failed).one()
+    return f"the first, {Problem(*key)}: {(reason or '')[: limits.MAX_TEXT]}"
 
 
 def _open_status(connection: sa.Connection, row: sa.RowMapping) -> tuple[Any, str | None]:
@@ -162,4 +171,6 @@ def _wait_for(gpu: str, needs: Kernels, present: list[fleet.Worker]) -> str | No
         theirs = " and ".join(sorted({worker.kernels.get(kernel, "none") for worker in of_type}))
         wanted = f"{op_of(kernel)} at revision {needs[kernel]}"
         return f"no worker fits this job: it needs {wanted}, and those with {gpu} have {theirs}"
-    return f"something else is using every {gpu}" if all(worker.gpu_in_use for worker in fitting) else None
+    if not (sound := [worker for worker in fitting if worker.fault is None]):
+        return f"every worker with {gpu} is broken: {fitting[0].fault}"
+    return f"something else is using every {gpu}" if all(worker.gpu_in_use for worker in sound) else None

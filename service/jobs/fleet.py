@@ -28,12 +28,18 @@ class Worker:
     kernels: Kernels
     gpu_in_use: bool
     """Whether it is waiting for something else to get off its GPU."""
+    fault: str | None
+    """Why it takes no tasks, while it is broken."""
     silent_seconds: float
     """Infinite once it has left."""
 
     @property
     def is_present(self) -> bool:
         return self.silent_seconds < ABSENT_SECONDS
+
+    @property
+    def takes_tasks(self) -> bool:
+        return self.is_present and not self.gpu_in_use and self.fault is None
 
 
 def join(connection: sa.Connection, device: Device) -> bool:
@@ -46,9 +52,9 @@ def join(connection: sa.Connection, device: Device) -> bool:
     return True
 
 
-def beat(connection: sa.Connection, device: Device, *, gpu_in_use: bool = False) -> None:
+def beat(connection: sa.Connection, device: Device, *, gpu_in_use: bool = False, fault: str | None = None) -> None:
     identity = {"id": device.uuid, "gpu": device.gpu.name, "host": socket.gethostname(), "kernels": own_kernels()}
-    upsert(connection, workers, identity | {"gpu_in_use": gpu_in_use, "seen_at": sa.func.now()})
+    upsert(connection, workers, identity | {"gpu_in_use": gpu_in_use, "fault": fault, "seen_at": sa.func.now()})
 
 
 def leave(connection: sa.Connection, device: Device) -> None:
@@ -63,7 +69,9 @@ def forget(connection: sa.Connection, worker_ids: list[str]) -> None:
 def list_workers(connection: sa.Connection) -> list[Worker]:
     query = sa.select(workers, sa.func.now().label("now")).order_by(workers.c.host, workers.c.id)
     return [
-        Worker(row.id, row.gpu, row.host, row.kernels, row.gpu_in_use, _seconds_between(row.seen_at, row.now))
+        Worker(
+            row.id, row.gpu, row.host, row.kernels, row.gpu_in_use, row.fault, _seconds_between(row.seen_at, row.now)
+        )
         for row in connection.execute(query)
     ]
 

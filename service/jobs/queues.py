@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import secrets
+import time
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
@@ -20,6 +21,7 @@ _APPLICATION = "tilebook"
 _VERSION = "1"
 # A GPU idles for up to this long between tasks.
 _POLL_SECONDS = 0.1
+_TRY_LOCK = f"SELECT pg_try_advisory_xact_lock({int.from_bytes(b'tilequeu')})"
 
 
 def queue_name(gpu: str, kernels: Kernels) -> str:
@@ -30,12 +32,22 @@ def _url(engine: sa.Engine) -> str:
     return engine.url.render_as_string(hide_password=False)
 
 
+def _migrate(engine: sa.Engine) -> None:
+    """One process at a time. DBOS's own lock belongs to a session, so it does not hold behind a pooler."""
+    with engine.begin() as connection:
+        # DBOS builds indexes concurrently, which waits for every snapshot. A statement that waited for the lock
+        # would keep one, and so would one with parameters.
+        while engine.dialect.name == "postgresql" and not connection.exec_driver_sql(_TRY_LOCK).scalar():
+            time.sleep(_POLL_SECONDS)
+        DBOS.migrate(_url(engine))
+
+
 class Queues:
     """The end where tasks go in."""
 
     def __init__(self, engine: sa.Engine) -> None:
         logging.getLogger("dbos").setLevel(logging.WARNING)
-        DBOS.migrate(_url(engine))
+        _migrate(engine)
         self._kernels = own_kernels()
         self._client = DBOSClient(
             system_database_engine=engine,
@@ -77,6 +89,9 @@ def listen(engine: sa.Engine, worker_id: str, gpu: str) -> None:
         config=DBOSConfig(
             name=_APPLICATION,
             system_database_url=_url(engine),
+            # On PostgreSQL it shares our pool. No workflow waits for a message, so nothing has to listen.
+            system_database_engine=engine if engine.dialect.name == "postgresql" else None,
+            use_listen_notify=False,
             executor_id=worker_id,
             application_version=_VERSION,
             serializer=DBOSPortableJSONSerializer(),

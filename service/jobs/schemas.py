@@ -51,7 +51,9 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
         },
     )
 
-    shapes: list[Shape] | None = Field(None, min_length=1, max_length=limits.MAX_JOB_PROBLEMS)
+    shapes: Annotated[list[Shape], Field(fail_fast=True)] | None = Field(
+        None, min_length=1, max_length=limits.MAX_JOB_PROBLEMS
+    )
     model: dict[str, Any] | None = None
     """The object in a model's `config.json`."""
     gpu: Annotated[Text | None, BeforeValidator(_joined, json_schema_input_type=str | list[str] | None)] = None
@@ -61,7 +63,7 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
     ep: int = Field(1, ge=1, le=MAX_GROUPS)
     extra_experts: int = Field(0, ge=0, le=MAX_GROUPS)
     skip_misaligned: bool = False
-    m: list[Annotated[int, Field(ge=1, le=MAX_M)]] | None = Field(
+    m: Annotated[list[Annotated[int, Field(ge=1, le=MAX_M)]], Field(fail_fast=True)] | None = Field(
         None, min_length=1, max_length=limits.MAX_TOKEN_COUNTS
     )
     """The token counts to tune a model for. Defaults to those that vLLM and SGLang capture graphs for."""
@@ -104,7 +106,7 @@ class Job(Output):
     status: Literal["queued", "running", Ending]
     """A job is `done` even if some of its problems failed, so long as one has a result."""
     message: str | None
-    """What the job waits for, or why it failed."""
+    """What the job waits for, or why it or some of its problems failed."""
     total: int
     timed: int
     reused: int

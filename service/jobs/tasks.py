@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tilebook.service.db import store
+from tilebook.service.db import origins, store
 from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
 from tilebook.service.jobs.kernels import Kernels, lacking, own_kernels
 from tilebook.service.jobs.queues import RANKS, Queues
@@ -139,26 +139,51 @@ def update_pending(
 def reuse_results(connection: sa.Connection, task: Task) -> None:
     """Results may have been imported, or tuned by a command, since the task was queued."""
     found = store.current_ids(connection, pending_problems(connection, task))
-    changes = [(task.id, problem, {"status": "reused", "result_id": id_}) for problem, id_ in found.items()]
+    changes = [
+        (task.id, problem, {"status": "reused", "result_id": id_, "reason": None}) for problem, id_ in found.items()
+    ]
     update_pending(connection, changes, sa.exists().where(jobs.c.id == job_problems.c.job_id, ~jobs.c.force))
 
 
 def record_result(connection: sa.Connection, task: Task, problem: Problem, result_id: int) -> None:
-    update_pending(connection, [(task.id, problem, {"status": "timed", "result_id": result_id})])
+    for job_id, _ in places_of(connection, task, problem):
+        origins.record(connection, job_id, "job", [result_id])
+    update_pending(connection, [(task.id, problem, {"status": "timed", "result_id": result_id, "reason": None})])
+
+
+def places_of(connection: sa.Connection, task: Task, problem: Problem) -> list[tuple[str, int]]:
+    """Each job that waits for a problem of the task, with the problem's position in it."""
+    same_key = (column == value for column, value in zip(key_of(job_problems), problem, strict=True))
+    query = sa.select(job_problems.c.job_id, job_problems.c.position)
+    rows = connection.execute(query.where(job_problems.c.task_id == task.id, IS_PENDING, *same_key))
+    return [(job_id, position) for job_id, position in rows]
 
 
 def record_failure(connection: sa.Connection, task: Task, failure: Failure) -> None:
-    values = {"status": "failed", "reason": _storable(failure.reason), "trials": store.trials_json(failure.trials)}
+    values = {"status": "failed", "reason": storable(failure.reason), "trials": store.trials_json(failure.trials)}
     update_pending(connection, [(task.id, failure.problem, values)])
+
+
+def suspect(connection: sa.Connection, task: Task, problem: Problem, reason: str) -> None:
+    """Notes why a worker has handed a problem on. It stays pending."""
+    update_pending(connection, [(task.id, problem, {"reason": storable(reason)})])
+
+
+def statuses_at(connection: sa.Connection, places: Sequence[tuple[str, int]]) -> list[tuple[str, str | None]]:
+    """The status and reason of these problems of jobs, without those that were cancelled before their end."""
+    query = sa.select(job_problems.c.status, job_problems.c.reason)
+    query = query.where(sa.tuple_(job_problems.c.job_id, job_problems.c.position).in_(places))
+    rows = connection.execute(query.where(~IS_PENDING | job_problems.c.task_id.is_not(None)))
+    return [(status, reason) for status, reason in rows]
 
 
 def fail_pending(connection: sa.Connection, task: Task, reason: str) -> None:
     if holds(connection, task):
         update = job_problems.update().where(job_problems.c.task_id == task.id, IS_PENDING)
-        connection.execute(update.values(status="failed", reason=_storable(reason)))
+        connection.execute(update.values(status="failed", reason=storable(reason)))
 
 
-def _storable(reason: str) -> str:
+def storable(reason: str) -> str:
     """A compiler's log can end in a NUL, which PostgreSQL refuses."""
     return reason.replace("\0", "")
 

@@ -1,7 +1,9 @@
 """Who may do what. A route that is not named here and is not a GET needs the full token."""
 
+import functools
 import hmac
 import ipaddress
+import re
 from enum import IntEnum
 
 from pydantic import SecretStr
@@ -14,6 +16,8 @@ from tilebook.service.web.refusals import refusal
 # These hold no data, and neither a health probe nor a browser's address bar can send a token.
 _OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json"})
 _OPEN_FOLDER = "/static/"
+_POSTS_THAT_READ = re.compile(r"/v1/config/batch|/v1/books/[^/]+/coverage")
+_HOST_AND_PORT = re.compile(rb"(?:\[(.+)\]|([^:]+))(?::\d*)?")
 
 
 class _Level(IntEnum):
@@ -41,9 +45,10 @@ class Access:
         """Middleware, so that a refused body is never read and no new route can forget to check."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            await (self._refusal(scope) or app)(scope, receive, send)
+            await (check(scope) or app)(scope, receive, send)
 
-        return guarded if self._token else app
+        check = self._refusal if self._token else _refusal_of_other_sites
+        return guarded
 
     def _refusal(self, scope: Scope) -> ASGIApp | None:
         if scope["type"] == "lifespan" or not (needed := self._needed(scope.get("method"), scope["path"])):
@@ -60,7 +65,7 @@ class Access:
     def _needed(self, method: str | None, path: str) -> _Level:
         if method in ("GET", "HEAD"):
             return _Level.ANYONE if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER) else self._reads
-        if method == "POST" and path == "/v1/config/batch":
+        if method == "POST" and _POSTS_THAT_READ.fullmatch(path):
             return self._reads
         return _Level.READER if method == "POST" and path == "/v1/misses" else _Level.OWNER
 
@@ -69,6 +74,26 @@ class Access:
             if token and hmac.compare_digest(offered, token):
                 return level
         return _Level.ANYONE
+
+
+def _refusal_of_other_sites(scope: Scope) -> ASGIApp | None:
+    """Loopback keeps other machines out, but not the pages in this machine's browser.
+
+    One can point its own name at loopback, which shows in Host, or send a request blindly, which shows in Origin.
+    """
+    headers = dict(scope.get("headers", ()))
+    host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+    if not _names_loopback(host):
+        return refusal(403, "Host", "is not a loopback address; set TILEBOOK_TOKEN to serve under other names")
+    if origin is not None and scope.get("method") not in ("GET", "HEAD") and origin.partition(b"://")[2] != host:
+        return refusal(403, "Origin", "is another site; set TILEBOOK_TOKEN to take writes from other pages")
+    return None
+
+
+@functools.lru_cache(16)
+def _names_loopback(header: bytes) -> bool:
+    match = _HOST_AND_PORT.fullmatch(header.lower())
+    return bool(match and _is_loopback((match[1] or match[2]).decode("latin-1")))
 
 
 def _secret(name: str, value: SecretStr | None) -> bytes | None:

@@ -7,22 +7,31 @@ from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import FastAPI
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.service import limits
+from tilebook.service.books.additions import Additions
 from tilebook.service.books.book_store import BookStore
 from tilebook.service.books.misses import Misses
+from tilebook.service.books.names import Names
 from tilebook.service.db.mirror import Mirror
+from tilebook.service.db.watch import Watch
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.periodic import repeating
 from tilebook.service.schemas import Output
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access
+from tilebook.service.web.bodies import limit_containers
 from tilebook.service.web.dashboard.page import page_routes
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.refusals import Error, handle_errors
-from tilebook.service.web.routes.books import book_routes
+from tilebook.service.web.routes.books.additions import addition_routes
+from tilebook.service.web.routes.books.files import book_routes
+from tilebook.service.web.routes.books.names import name_routes
+from tilebook.service.web.routes.books.review import review_routes
 from tilebook.service.web.routes.jobs import job_routes
 from tilebook.service.web.routes.lookups import lookup_routes
 from tilebook.service.web.routes.misses import miss_routes
@@ -37,7 +46,8 @@ _OBJECTS_PER_COLLECTION = 30_000
 
 class Health(Output):
     status: Literal["ok", "degraded"]
-    """`degraded` while the database cannot be read. Lookups are still answered."""
+    """`degraded` while the database cannot be read or written. Lookups are still answered."""
+    reason: str | None
     results: int
     """How many stored results have been loaded."""
 
@@ -47,9 +57,11 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     visible_devices()  # it starts a process, so it must be cached before a lookup needs the default GPU
     mirror = Mirror(engine)
     mirror.refresh()
+    watch = Watch(engine, mirror)
+    book_store = BookStore(engine, mirror)
     board = JobBoard(engine)
     misses = Misses(engine, mirror, board, tune=settings.tune_misses)
-    metrics = Metrics(engine, mirror)
+    metrics = Metrics(engine, mirror, watch)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -57,7 +69,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         gc.freeze()
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
         sweeping = repeating(misses.sweep, _SWEEP_SECONDS, "Cannot store or queue misses")
-        with mirror.following(), sweeping, supervising(workers):
+        with watch.running(), sweeping, supervising(workers):
             yield
 
     app = FastAPI(
@@ -67,13 +79,20 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         lifespan=lifespan,
         responses={422: {"model": Error, "description": "A field of the request is at fault"}},
         redoc_url=None,
+        # Both addresses are relative, so that the docs work under any prefix that a proxy adds.
+        docs_url=None,
+        servers=[{"url": "./"}],
     )
+    app.add_middleware(limit_containers)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
     app.add_middleware(Access(settings).guard)
-    handle_errors(app)
+    handle_errors(app, watch.note_refusal)
     app.include_router(lookup_routes(mirror.book, misses.note, metrics))
     app.include_router(job_routes(board, mirror))
-    app.include_router(book_routes(BookStore(engine, mirror)))
+    app.include_router(book_routes(book_store))
+    app.include_router(review_routes(book_store))
+    app.include_router(name_routes(Names(engine)))
+    app.include_router(addition_routes(Additions(engine, mirror)))
     app.include_router(miss_routes(misses))
     app.include_router(result_routes(engine, mirror.book))
     app.include_router(monitoring_routes(engine, metrics))
@@ -82,6 +101,11 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     @app.get("/healthz", tags=["operations"])
     async def health() -> Health:
         """Answers 200 whenever lookups do."""
-        return Health(status="ok" if mirror.in_touch else "degraded", results=mirror.result_count)
+        trouble = watch.trouble
+        return Health(status="degraded" if trouble else "ok", reason=trouble, results=mirror.result_count)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return get_swagger_ui_html(openapi_url="openapi.json", title=app.title)
 
     return app

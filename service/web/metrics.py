@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import gpus, job_problems, jobs, key_of
+from tilebook.service.db.watch import Watch
 from tilebook.service.jobs.schemas import Ending
 from tilebook.service.web.dashboard.workers import worker_views
 from tilebook.tuner.books.resolve import Source
@@ -21,10 +22,10 @@ _LOOKUP_SECONDS = (25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 0.01, 0.0
 
 
 class Metrics:
-    def __init__(self, engine: sa.Engine, mirror: Mirror) -> None:
+    def __init__(self, engine: sa.Engine, mirror: Mirror, watch: Watch) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        registry.register(_Fleet(engine, mirror))
+        registry.register(_Fleet(engine, mirror, watch))
         answers = Counter("tilebook_lookups", "Answers given, singly or in batches.", ["source"], registry=registry)
         seconds = Histogram(
             "tilebook_lookup_seconds", "Time to answer.", ["route"], buckets=_LOOKUP_SECONDS, registry=registry
@@ -44,21 +45,23 @@ class Metrics:
 
 
 class _Fleet(Collector):
-    def __init__(self, engine: sa.Engine, mirror: Mirror) -> None:
+    def __init__(self, engine: sa.Engine, mirror: Mirror, watch: Watch) -> None:
         self._engine = engine
         self._mirror = mirror
+        self._watch = watch
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("tilebook_results", "Stored results that are loaded.", self._mirror.result_count)
         stored: list[Metric] = []
         # An outage is when the other metrics matter most, so it must neither fail the scrape nor hold it up.
-        if self._mirror.in_touch:
+        if self._watch.can_read:
             try:
                 with self._engine.connect() as connection:
                     stored = [_queue(connection), _workers(connection), _tuning(connection)]
             except SQLAlchemyError:
                 stored = []
-        yield GaugeMetricFamily("tilebook_database_up", "Whether the database can be read.", int(bool(stored)))
+        is_up = bool(stored) and not self._watch.trouble
+        yield GaugeMetricFamily("tilebook_database_up", "Whether the database can be read and written.", int(is_up))
         yield from stored
 
 

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from tilebook.kernels.errors import InputError
 from tilebook.service.db.database import cause_of
-from tilebook.service.errors import NotFoundError, QueueFullError
+from tilebook.service.errors import ConflictError, NotFoundError, QueueFullError
 from tilebook.service.schemas import Output, examples, input_error
 from tilebook.tuner.books.resolve import NoResultError
 
@@ -31,10 +31,11 @@ def refusal(status: int, field: str | None, detail: str, headers: Mapping[str, s
     return Response(json.dumps({"field": field, "detail": detail}), status, headers, "application/json")
 
 
-def handle_errors(app: FastAPI) -> None:
+def handle_errors(app: FastAPI, on_database_error: Callable[[], None]) -> None:
     @app.exception_handler(InputError)
     async def bad_value(_: Request, error: InputError) -> Response:
-        return refusal(404 if isinstance(error, NotFoundError | NoResultError) else 422, error.field, error.reason)
+        status = 409 if isinstance(error, ConflictError) else 422
+        return refusal(404 if isinstance(error, NotFoundError | NoResultError) else status, error.field, error.reason)
 
     @app.exception_handler(QueueFullError)
     async def too_much(_: Request, error: QueueFullError) -> Response:
@@ -55,5 +56,6 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(SQLAlchemyError)
     async def no_database(_: Request, error: SQLAlchemyError) -> Response:
+        on_database_error()
         logger.error("The database failed: %s", cause_of(error))
         return refusal(503, None, "the database is unavailable; the service's log says why")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import uvicorn
 
 from tilebook.kernels.errors import InputError, TilebookError
-from tilebook.service.db.database import address_of, open_database
+from tilebook.service.db.database import WEB_CONNECTIONS, address_of, open_database
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access
 from tilebook.service.web.app import create_app
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 def run_server(settings: Settings, host: str, port: int, workers: Sequence[Command] = ()) -> None:
     """Serves until SIGINT or SIGTERM. Port 0 takes any free one."""
     Access(settings).check_host(host)
-    with open_database(settings.db) as engine:
+    with open_database(settings.db, WEB_CONNECTIONS) as engine:
         app = create_app(engine, settings, workers)
         try:
             default_gpu()

@@ -27,7 +27,7 @@ class Adopter:
         """Takes all that no worker listens for. An idle worker also takes one that waits for busy ones."""
         with self._engine.connect() as connection:
             doable = {task.workflow_id: task for task in tasks.doable(connection, self._gpu)}
-            able = [worker for worker in fleet.list_workers(connection) if worker.is_present and not worker.gpu_in_use]
+            able = [worker for worker in fleet.list_workers(connection) if worker.takes_tasks]
         self._here &= doable.keys()
         queue_of = self._queues.waiting([each for each in doable if each not in self._here])
         self._here |= {each for each, queue in queue_of.items() if queue == self._own_queue}

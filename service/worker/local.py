@@ -1,10 +1,11 @@
 """Queries and tuning straight on the database, with no server and no queue."""
 
+import secrets
 from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from tilebook.service.db import gpu_types, store
+from tilebook.service.db import gpu_types, origins, store
 from tilebook.service.jobs.schemas import JobRequest, JobResult, ProblemStatus
 from tilebook.service.jobs.specs import make_spec
 from tilebook.service.schemas import Query
@@ -35,6 +36,8 @@ class LocalJob:
     """Only its results are stored, so killing it leaves nothing to clean up."""
 
     def __init__(self, engine: sa.Engine, request: JobRequest) -> None:
+        self.id = secrets.token_hex(8)
+        """What its results can be withdrawn under."""
         self._engine = engine
         with engine.connect() as connection:
             gpu_types.register_gpus(connection)
@@ -46,7 +49,9 @@ class LocalJob:
         self._devices = {gpu: devices_of_type(gpu) for gpu in dict.fromkeys(problem.gpu for problem in self.to_time)}
 
     def run(self, on_outcome: Callable[[], None]) -> None:
-        def note(_connection: sa.Connection, outcome: Result | Failure, _id: int | None) -> None:
+        def note(connection: sa.Connection, outcome: Result | Failure, result_id: int | None) -> None:
+            if result_id is not None:
+                origins.record(connection, self.id, "tune", [result_id])
             if isinstance(outcome, Failure):
                 self._reasons[outcome.problem] = outcome.reason
             self._statuses[outcome.problem] = "failed" if isinstance(outcome, Failure) else "timed"
@@ -60,7 +65,8 @@ class LocalJob:
         if self.spec.for_model:
             changed = consolidated(self._engine, self._solved())
             with self._engine.begin() as connection:
-                store.add_results(connection, changed)
+                if ids := store.add_chosen(connection, changed):
+                    origins.record(connection, self.id, "tune", ids.values())
 
     def results(self) -> list[JobResult]:
         """What has become of each problem, whether or not `run` came to its end."""

@@ -5,20 +5,21 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.kernels.errors import TilebookError
-from tilebook.service.db import gpu_types, store
+from tilebook.service.db import gpu_types, origins, store
 from tilebook.service.db.database import cause_of, lock_writes
 from tilebook.service.jobs import tasks
 from tilebook.service.jobs.kernels import kernel_of, own_kernels
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.tasks import Task
 from tilebook.service.worker.adoption import Adopter
+from tilebook.service.worker.blame import Blame, Fault, reason_of
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
@@ -33,6 +34,7 @@ _TASKS_AHEAD = 32  # how many are compiled for in advance: about one model's
 # Between two tasks the GPU's load takes a moment to fall, so a worker that is never idle looks only this often.
 _LOAD_CHECK_SECONDS = 10.0
 _IDLE_SECONDS = 1.0
+_RETEST_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +48,8 @@ class Runner:
 
     def __init__(self, tuner: Tuner, engine: sa.Engine, stop: threading.Event) -> None:
         self.gpu_in_use = False
+        self.fault: str | None = None
+        """Why this worker takes no tasks, while it is broken."""
         self.fatal: Exception | None = None
         self.heartbeat = threading.Event()
         """Set by the worker after each one: proof that the database takes writes."""
@@ -53,6 +57,7 @@ class Runner:
         self._engine = engine
         self._stop = stop
         self._bench = Bench(tuner, engine)
+        self._blame = Blame(tuner)
         self._queues = Queues(engine)
         self._adopter = Adopter(engine, self._queues, tuner.device.gpu.name)
         self._holder = f"{tuner.device.uuid} {secrets.token_hex(4)}"
@@ -91,7 +96,7 @@ class Runner:
                     self._tuner.interrupt()
 
     def adopt_tasks(self) -> None:
-        if not self.gpu_in_use:
+        if not self.gpu_in_use and self.fault is None:
             self._adopter.adopt(idle=not self._busy.locked())
 
     def wind_down(self) -> None:
@@ -123,7 +128,11 @@ class Runner:
             if self._gpu_is_taken():
                 self._stand_aside(task)
                 return
-            self._tune(task, problems)
+            try:
+                self._tune(task, problems)
+            except Fault as fault:
+                if self._stands_down(task, fault.failure):
+                    return
         self._end_complete_jobs(task)
         with self._writing() as connection:
             tasks.finish(connection, task)
@@ -157,10 +166,46 @@ class Runner:
             pass
         self.gpu_in_use = False
 
+    def _stands_down(self, task: Task, failure: Failure) -> bool:
+        """Either fails the one problem, or hands the task on and returns when this worker may take tasks again."""
+        failed_test = self._blame.note_fault()
+        with self._writing() as connection:
+            if not tasks.holds(connection, task):
+                return False
+            places = tasks.places_of(connection, task, failure.problem)
+            if not (failed_test or self._blame.should_hand_on(connection, task, places)):
+                tasks.record_failure(connection, task, failure)
+                return False
+            tasks.suspect(connection, task, failure.problem, failure.reason)
+            tasks.hand_on(connection, self._queues, task)
+
+        def is_cleared() -> bool:
+            with suppress(SQLAlchemyError), self._engine.connect() as connection:
+                return not failed_test and self._blame.is_cleared(connection, task, places)
+            return False
+
+        self._stay_broken(failure.reason, failed_test or failure.problem, is_cleared)
+        return True
+
+    def _stay_broken(self, reason: str, test: Problem, is_cleared: Callable[[], bool]) -> None:
+        device = self._tuner.device
+        logger.error("GPU %d takes no tasks until it can tune %s: %s", device.index, test, reason)
+        self.fault, tested_at = tasks.storable(reason), time.monotonic()
+        while not self._stop.wait(_IDLE_SECONDS) and not is_cleared():
+            if time.monotonic() - tested_at >= _RETEST_SECONDS:
+                if not gpu_load.is_in_use(device) and self._blame.can_tune(test):
+                    break
+                tested_at = time.monotonic()
+        self.fault = None
+
     def _tune(self, task: Task, problems: list[Problem]) -> None:
         remaining = deque(problems)
 
         def note(connection: sa.Connection, outcome: Result | Failure, result_id: int | None) -> None:
+            if isinstance(outcome, Result):
+                self._blame.note_result()
+            elif outcome.trials:  # one without them was refused before any kernel ran
+                raise Fault(outcome)
             remaining.popleft()
             lock_writes(connection)
             if not tasks.holds(connection, task):
@@ -178,12 +223,11 @@ class Runner:
             self._bench.tune(problems, note)
         except Interrupted:
             pass  # the caller finds out why. It may even have been meant for the task before this one
-        except SQLAlchemyError:
+        except (SQLAlchemyError, Fault):
             raise
         except Exception as error:
-            logger.exception("Task %s failed", task.id)
-            with self._writing() as connection:
-                tasks.fail_pending(connection, task, _reason(error))
+            logger.exception("Task %s met an error", task.id)
+            raise Fault(Failure(remaining[0] if remaining else problems[-1], reason_of(error))) from error
         finally:
             self._in_hand, self._tuned_at = None, time.monotonic()
 
@@ -214,11 +258,13 @@ class Runner:
                 raise
             except Exception as error:
                 logger.exception("Job %s failed", job_id)
-                failure = f"the results are stored, but choosing a small set of configs failed: {_reason(error)}"
+                failure = f"the results are stored, but choosing a small set of configs failed: {reason_of(error)}"
             with self._writing() as connection:
                 # Two workers can finish the last two tasks together. Only one of them ends the job.
                 if tasks.end_job(connection, job_id, "failed" if failure else "done", failure):
-                    ids = store.add_results(connection, changed)
+                    ids = store.add_chosen(connection, changed)
+                    if ids:
+                        origins.record(connection, job_id, "job", ids.values())
                     tasks.relink_results(connection, job_id, {positions[p]: id_ for p, id_ in ids.items()})
                     logger.info("Job %s %s", job_id, "failed" if failure else "is done")
 
@@ -227,7 +273,3 @@ class Runner:
         if task.deaths > _MAX_DEATHS or len(self._failed_writes) > _MAX_FAILED_WRITES:
             raise TilebookError(self._failed_writes[-1] if self._failed_writes else f"{task.deaths} workers died")
         return consolidated(self._engine, problems)
-
-
-def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, TilebookError) else repr(error)

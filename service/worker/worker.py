@@ -134,7 +134,7 @@ class _Worker:
 
     def _beat(self) -> None:
         with self._engine.begin() as connection:
-            fleet.beat(connection, self._device, gpu_in_use=self._runner.gpu_in_use)
+            fleet.beat(connection, self._device, gpu_in_use=self._runner.gpu_in_use, fault=self._runner.fault)
         now = time.monotonic()
         if now - self._beat_at > fleet.ABSENT_SECONDS:  # a database that stalls raises no error
             self._in_touch_since = now

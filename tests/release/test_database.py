@@ -62,6 +62,15 @@ def test_its_published_book_keeps_its_id_and_bytes(release, server, held):
     assert (fetched.etag, fetched.data) == (f'"{release.book_id}"', release.book_file.read_bytes())
 
 
+def test_its_finished_job_can_be_withdrawn(server, held):
+    [job] = [job for job in server.client.jobs() if job.name == "finished"]
+    before = server.client.book()
+    assert server.client.withdraw(job.id).results == job.timed == len(held["lookups"])
+    assert server.http.get("/healthz").json()["results"] == 0
+    server.client.withdraw(job.id, undo=True)
+    assert server.client.book() == before
+
+
 def test_its_waiting_job_is_finished_by_todays_worker(site, server, held):
     job = server.client.job(held["waiting"])
     assert (job.status, job.name, job.priority) == ("queued", "waiting", "high")

@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -14,14 +16,35 @@ import pytest
 
 # Tests crash the server and not the machine, so nothing needs to reach the disk.
 _SETTINGS = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c shared_buffers=16MB"
+_POOLER = """
+[databases]
+* = host=127.0.0.1 port={server_port} user=tilebook
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+server_round_robin = 1
+min_pool_size = 4
+"""
+
+
+def _lacking(what, package):
+    ending = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    ending(f"needs {what}: apt-get install {package}")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def _find_binaries():
     """Debian keeps them off the PATH."""
     found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
     if not found:
-        ending = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        ending("needs PostgreSQL's server binaries: apt-get install postgresql")
+        _lacking("PostgreSQL's server binaries", "postgresql")
     return Path(found).resolve().parent
 
 
@@ -39,8 +62,7 @@ class Cluster:
 
     def __enter__(self):
         self._run("initdb", "--no-sync", "--auth=trust", "--username=tilebook", "--encoding=UTF8", "--locale=C")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = _free_port()
         self.start()
         return self
 
@@ -62,6 +84,23 @@ class Cluster:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    @contextmanager
+    def pooled(self, url):
+        """The URL of the same database through PgBouncer, which gives each transaction another session."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or _lacking(
+            "PgBouncer", "pgbouncer"
+        )
+        port = _free_port()
+        (self._folder / "pgbouncer.ini").write_text(_POOLER.format(server_port=self._port, port=port))
+        command = [program, "pgbouncer.ini"]
+        with subprocess.Popen(command, cwd=self._folder, stderr=subprocess.PIPE, text=True, **self._as_user) as pooler:
+            try:
+                assert any("process up" in line for line in pooler.stderr)
+                threading.Thread(target=pooler.stderr.read, daemon=True).start()
+                yield url.replace(f":{self._port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
     def _run(self, program, *arguments):
         command = [self._binaries / program, *arguments, "--pgdata=data"]

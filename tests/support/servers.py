@@ -12,8 +12,11 @@ from pathlib import Path
 import httpx
 
 from tilebook import Client
+from tilebook.kernels.gpus import H100
 from tilebook.service.db import store
 from tilebook.service.db.database import lock_writes, open_database
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import dump_book
 from tilebook.tuner.books.results import Result, Trial
 from tilebook.tuner.ops import space_of
 
@@ -46,6 +49,13 @@ def result_for(problem, time_us=10.0, revision=None, config=None):
     config = config or space.baseline(problem).fields()
     trials = (Trial(config, "timed", time_us, 0.1), Trial(config, "hung", reason="no answer"))
     return Result(problem, revision or space.revision, config, time_us, 0.1, 2 * time_us, trials, "nvrtc", "driver")
+
+
+def file_of(*results, gpu=H100):
+    book = Book()
+    for result in results:
+        book.add(result.problem._replace(gpu=gpu.name), Entry.of(result))
+    return dump_book(book, gpu)
 
 
 def _state_of(pid):

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from tilebook.client.remote.replies import FetchedBook, Imported, Job, PublishedBook
+from tilebook.client.remote.replies import Addition, BookName, FetchedBook, Imported, Job, PublishedBook
+from tilebook.service.books.additions import Additions
 from tilebook.service.books.book_store import BookStore
+from tilebook.service.books.names import Names
 from tilebook.service.books.schemas import Publication
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
@@ -20,6 +22,8 @@ class Direct:
         self._engine = engine
         self._mirror = Mirror(engine)
         self._book_store = BookStore(engine, self._mirror)
+        self._additions = Additions(engine)
+        self._names = Names(engine)
 
     @cached_property
     def _board(self) -> JobBoard:
@@ -54,3 +58,27 @@ class Direct:
 
     def import_book(self, data: bytes) -> Imported:
         return Imported.from_json(self._book_store.take_in(data).model_dump())
+
+    def delete_book(self, book_id: str) -> PublishedBook:
+        return PublishedBook.from_json(self._book_store.delete(book_id).model_dump(mode="json"))
+
+    def additions(self, limit: int) -> list[Addition]:
+        return [Addition.from_json(each.model_dump(mode="json")) for each in self._additions.newest(limit)]
+
+    def withdraw(self, addition_id: str, *, undo: bool) -> Addition:
+        return Addition.from_json(self._additions.withdraw(addition_id, undo=undo).model_dump(mode="json"))
+
+    def names(self) -> list[BookName]:
+        return [BookName.from_json(name.model_dump(mode="json")) for name in self._names.all()]
+
+    def name(self, name: str) -> BookName:
+        return BookName.from_json(self._names.history(name).model_dump(mode="json"))
+
+    def point_name(self, name: str, book: str) -> BookName:
+        return BookName.from_json(self._names.point(name, book).model_dump(mode="json"))
+
+    def move_name_back(self, name: str) -> BookName:
+        return BookName.from_json(self._names.move_back(name).model_dump(mode="json"))
+
+    def remove_name(self, name: str) -> BookName:
+        return BookName.from_json(self._names.remove(name).model_dump(mode="json"))

@@ -1,12 +1,12 @@
 """Configs and times as tables show them. A newer service may name ops and fields that this client lacks."""
 
-import statistics
 from collections.abc import Iterable
 from contextlib import suppress
 
 from tilebook.kernels.config import Fields
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import mean_gain
 from tilebook.tuner.ops import OPS, space_of
 
 # Well below this many flops per byte, memory is what limits a kernel, and bandwidth is the figure to judge it by.
@@ -30,5 +30,4 @@ def rate_text(problem: Problem, time_us: float) -> str:
 
 def gain_text(times: Iterable[tuple[float | None, float | None]]) -> str:
     """The geometric mean of the baseline's time over the tuned one, for (tuned, baseline) pairs that have both."""
-    gains = [baseline / tuned for tuned, baseline in times if tuned and baseline]
-    return f"{statistics.geometric_mean(gains):.2f}x" if gains else ""
+    return f"{gain:.2f}x" if (gain := mean_gain(times)) else ""

@@ -1,7 +1,7 @@
 """Results held in memory, indexed for lookups."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -23,6 +23,11 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> "Entry":
         return cls(result.revision, result.config, result.time_us, result.baseline_us)
+
+    def has_config_of(self, other: "Entry") -> bool:
+        """Types count, since 1 == 1.0 == True."""
+        theirs = other.config
+        return self.config == theirs and all(type(value) is type(theirs[name]) for name, value in self.config.items())
 
 
 Series = Mapping[int, tuple[Entry, ...]]
@@ -48,6 +53,8 @@ class Book:
         self._configs: dict[tuple[object, ...], Fields] = {}
         self._forms: dict[str, dict[tuple[str, str], None]] = {}
         self._parsed: dict[tuple[int, type[Config]], Config | None] = {}
+        self.rival_revisions: frozenset[str] = frozenset()
+        """Those that share a key with another. Choosing among the rest changes nothing."""
 
     def add(self, problem: Problem, entry: Entry) -> None:
         """Adds an entry that is newer than all before it."""
@@ -59,7 +66,26 @@ class Book:
         values = entry.config.values()
         config = self._configs.setdefault((*entry.config, *values, *map(type, values)), entry.config)
         entry = Entry(sys.intern(entry.revision), config, entry.time_us, entry.baseline_us)
-        series[problem.m] = (entry, *(old for old in series.get(problem.m, ()) if old.revision != entry.revision))
+        kept = (entry, *(old for old in series.get(problem.m, ()) if old.revision != entry.revision))
+        series[problem.m] = kept
+        if len(kept) > 1:
+            self.rival_revisions |= {each.revision for each in kept}
+
+    def extend(self, entries: Iterable[tuple[Problem, Entry]]) -> int:
+        """Adds entries, the oldest first, and returns how many."""
+        count = 0
+        for problem, entry in entries:
+            self.add(problem, entry)
+            count += 1
+        return count
+
+    def replace(self, entries: Iterable[tuple[Problem, Entry]]) -> int:
+        """`extend`, in the place of all that the book has. Readers see the old entries until the new are whole."""
+        fresh = Book()
+        fresh._configs, fresh._parsed = self._configs, self._parsed  # a reader may still hold an old entry
+        count = fresh.extend(entries)
+        vars(self).update(vars(fresh))
+        return count
 
     def series(self, problem: Problem) -> Series:
         """The entries of every m of the problem's weight shape and target."""

@@ -35,6 +35,7 @@ _MAX_TIME_US = 1e12
 
 _Families = dict[Problem, list[tuple[int, Entry]]]
 """The entries of each weight shape with their m. Of those with one m, the oldest comes first."""
+_Add = Callable[[Problem, Entry], None]
 
 _learnt_from_books: set[Gpu] = set()
 
@@ -83,7 +84,7 @@ def parse_book(data: bytes) -> FrozenBook:
     document = _document(data)
     gpu, version = _gpu(document["gpu"]), document["tilebook_book"]
     configs = {name: _config(name, fields, version) for name, fields in document["configs"].items()}
-    own_revisions = {space.revision for op in OPS.values() for space in op.spaces.values()}
+    own_revisions = _own_revisions()
     families: _Families = {}
     book, left_out = Book(), 0
     for index, shape in enumerate(document["shapes"]):
@@ -92,14 +93,46 @@ def parse_book(data: bytes) -> FrozenBook:
         if family in families:
             raise _fault(where, "repeats an earlier shape")
         families[family] = rows = _rows(where, shape["entries"], configs)
-        # An entry at the revision of a kernel of this release is held to its rules, so a misspelt name is caught.
-        if _is_known(family) or any(entry.revision in own_revisions for _, entry in rows):
-            _add_checked(book, where, family, rows)
-        elif family.op not in OPS and family.timing in TIMINGS:
-            _add_foreign(book, where, family, rows)
-        else:
+        if not _take(book.add, where, family, rows, own_revisions):
             left_out += len(rows)
     return FrozenBook(id_of(_render(gpu, families)), gpu, book, left_out)
+
+
+def dump_readable(families: Iterable[tuple[Problem, list[tuple[int, Entry]]]], gpu: Gpu) -> tuple[bytes, int]:
+    """A file of the entries that `parse_book` would not refuse, and their number. Those of one m come oldest first.
+
+    A stored entry can turn illegal, as when a driver corrects the facts of a GPU. It must not cost readers the others.
+    """
+    own_revisions = _own_revisions()
+
+    def passes(family: Problem, rows: list[tuple[int, Entry]]) -> bool:
+        try:
+            _take(lambda _problem, _entry: None, "", family, rows, own_revisions)
+        except InputError:
+            return False
+        return True
+
+    kept: _Families = {}
+    for family, rows in families:
+        if rows and (legal := rows if passes(family, rows) else [row for row in rows if passes(family, [row])]):
+            kept[family] = legal
+    return _render(gpu, kept), sum(map(len, kept.values()))
+
+
+def _own_revisions() -> set[str]:
+    return {space.revision for op in OPS.values() for space in op.spaces.values()}
+
+
+def _take(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]], own_revisions: set[str]) -> bool:
+    """Checks and adds the entries of one shape. False if they are of another release, and so are left out."""
+    # An entry at the revision of a kernel of this release is held to its rules, so a misspelt name is caught.
+    if _is_known(family) or any(entry.revision in own_revisions for _, entry in rows):
+        _add_checked(add, where, family, rows)
+    elif family.op not in OPS and family.timing in TIMINGS:
+        _add_foreign(add, where, family, rows)
+    else:
+        return False
+    return True
 
 
 def _render(gpu: Gpu, families: _Families) -> bytes:
@@ -265,16 +298,16 @@ def _is_known(family: Problem) -> bool:
     return family.space in op.spaces and family.dtype in op.dtypes and family.timing in TIMINGS
 
 
-def _add_foreign(book: Book, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
+def _add_foreign(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
     try:
         foreign_problem(family._replace(m=1)._asdict())
     except InputError as error:
         raise _fault(where, f"({family.op}) has an illegal {error}") from error
     for m, entry in rows:
-        book.add(family._replace(m=m), entry)
+        add(family._replace(m=m), entry)
 
 
-def _add_checked(book: Book, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
+def _add_checked(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
     problem = family._replace(m=rows[0][0])
     try:
         checked = make_problem(**problem._asdict())
@@ -293,6 +326,6 @@ def _add_checked(book: Book, where: str, family: Problem, rows: list[tuple[int, 
                     built[id(entry.config)] = space.config_type.from_fields(entry.config)
                 if reason := space.fault(built[id(entry.config)], problem):
                     raise InputError("config", reason)
-            book.add(problem, entry)
+            add(problem, entry)
     except InputError as error:
         raise _fault(where, f"({problem}) has an illegal {error}") from error

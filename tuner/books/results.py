@@ -1,12 +1,28 @@
 """What tuning a problem yields."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import geometric_mean
 from typing import Literal
 
 from tilebook.kernels.config import Fields
 from tilebook.tuner.books.problem import Problem
 
 Outcome = Literal["timed", "wrong", "compile_failed", "crashed", "hung"]
+
+# A launch alone takes a hundred times the first, and no kernel that is worth tuning runs for an hour.
+MIN_TIME_US = 0.01
+MAX_TIME_US = 3.6e9
+
+
+def is_possible(time_us: float) -> bool:
+    return MIN_TIME_US <= time_us <= MAX_TIME_US
+
+
+def mean_gain(times: Iterable[tuple[float | None, float | None]]) -> float | None:
+    """The geometric mean of the second time over the first, for the pairs of which both are possible."""
+    gains = [base / own for own, base in times if own and base and is_possible(own) and is_possible(base)]
+    return geometric_mean(gains) if gains else None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import Any
 from tilebook.kernels.errors import CompileError, InputError, TilebookError
 
 _START_SECONDS = 300.0  # torch can take minutes to import from a cold network disk
+_MAX_STARTS = 3
 
 # These leave the child sound. After any other error its CUDA context may be broken, so it ends.
 _HARMLESS = (InputError, CompileError)
@@ -40,11 +41,13 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._ready = False
         self._owed = 0
+        self._killed = False
 
     def start(self) -> None:
         """Lets the child get ready in the background. A call does this if nobody has."""
         if self._process is not None:
             return
+        self._killed = False
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -67,13 +70,7 @@ class Child:
         """Has the child make these calls without waiting for us in between. The first that fails is the last."""
         if self._owed:  # their replies must not be taken for these calls'
             self.close()
-        self.start()
-        if not self._ready:
-            try:
-                self._reply(_START_SECONDS)
-            except Crashed as error:
-                raise CannotStart(f"could not start {self._recipe[0]}: {error}") from error
-            self._ready = True
+        self._get_ready()
         self._owed = len(calls)
         with suppress(OSError):  # the reply says what became of it
             self._connection.send((method, calls))
@@ -87,6 +84,7 @@ class Child:
     def kill(self) -> None:
         """Ends the call in progress with `Crashed`. Any thread may call this."""
         if process := self._process:
+            self._killed = True
             process.kill()
 
     def close(self) -> int | None:
@@ -98,6 +96,20 @@ class Child:
         process.communicate()
         self._connection.close()
         return process.returncode
+
+    def _get_ready(self) -> None:
+        """A child that dies as it starts is tried again, since the cause may pass, as a shortage of memory does."""
+        for attempt in range(1, _MAX_STARTS + 1):
+            self.start()
+            try:
+                if not self._ready:
+                    self._reply(_START_SECONDS)
+            except Crashed as error:
+                if self._killed or isinstance(error, Hung) or attempt == _MAX_STARTS:
+                    raise CannotStart(f"could not start {self._recipe[0]}: {error}") from error
+            else:
+                self._ready = True
+                return
 
     def _reply(self, seconds: float) -> Any:
         try:

@@ -4,6 +4,7 @@ import math
 
 import sqlalchemy as sa
 
+from tilebook.service.db import origins
 from tilebook.service.db.tables import result_trials, results
 from tilebook.service.web.dashboard.schemas import Candidate, Candidates
 from tilebook.tuner.books.problem import Problem
@@ -18,7 +19,7 @@ def candidates_of(connection: sa.Connection, problem: Problem, revision: str | N
     query = (
         sa.select(results, result_trials.c.trials)
         .outerjoin_from(results, result_trials)
-        .where(*(results.c[name] == value for name, value in key.items()))
+        .where(origins.counts(), *(results.c[name] == value for name, value in key.items()))
         .order_by(results.c.id.desc())
         .limit(1)
     )

@@ -1,14 +1,15 @@
 """A book seen by weight shape: which shapes it has, and the times of each against m."""
 
 import heapq
-from statistics import geometric_mean
 
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.service.web.dashboard.floors import floor_us, peaks_for
 from tilebook.service.web.dashboard.schemas import Curve, Point, TunedShape, TunedShapes
-from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.books.results import mean_gain
+from tilebook.tuner.books.review.contents import own_revision, shown_entries
+from tilebook.tuner.ops import OPS
 
 _BETWEEN_PARTS = str.maketrans(".:,", "   ")  # of a qualified name, and of a variant
 
@@ -26,7 +27,7 @@ def tuned_shapes(book: Book, search: str, limit: int) -> TunedShapes:
 
 
 def curve(book: Book, family: Problem) -> Curve:
-    revision, peaks = _own_revision(family), peaks_for(family._replace(m=1))
+    revision, peaks = own_revision(family), peaks_for(family._replace(m=1))
     points = [
         Point(
             m=m,
@@ -36,7 +37,7 @@ def curve(book: Book, family: Problem) -> Curve:
             revision=entry.revision,
             stale=revision not in (None, entry.revision),
         )
-        for m, entry in sorted(_shown(book, family).items())
+        for m, entry in sorted(shown_entries(family, book.series(family)).items())
     ]
     return Curve(
         **family._asdict(),
@@ -51,10 +52,6 @@ def _has_wave_rule(family: Problem) -> bool:
     return family.op in OPS and OPS[family.op].waves is not None
 
 
-def _own_revision(family: Problem) -> str | None:
-    return space_of(family).revision if family.op in OPS else None
-
-
 def _has_all(family: Problem, beginnings: list[str]) -> bool:
     if not beginnings:
         return True
@@ -64,15 +61,6 @@ def _has_all(family: Problem, beginnings: list[str]) -> bool:
 
 
 def _summary(book: Book, family: Problem) -> TunedShape:
-    entries = _shown(book, family).values()
-    gains = [entry.baseline_us / entry.time_us for entry in entries if entry.baseline_us and entry.time_us]
-    return TunedShape(**family._asdict(), points=len(entries), gain=geometric_mean(gains) if gains else None)
-
-
-def _shown(book: Book, family: Problem) -> dict[int, Entry]:
-    """For each m, the entry of this installation's revision, or else the newest."""
-    revision = _own_revision(family)
-    return {
-        m: next((entry for entry in entries if entry.revision == revision), entries[0])
-        for m, entries in list(book.series(family).items())
-    }
+    entries = shown_entries(family, book.series(family)).values()
+    gain = mean_gain((entry.time_us, entry.baseline_us) for entry in entries)
+    return TunedShape(**family._asdict(), points=len(entries), gain=gain)

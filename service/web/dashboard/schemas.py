@@ -91,7 +91,7 @@ class Candidates(Output):
     created_at: datetime
 
 
-WorkerState = Literal["idle", "busy", "waiting", "absent", "stopped"]
+WorkerState = Literal["idle", "busy", "waiting", "broken", "absent", "stopped"]
 
 
 class WorkerView(Output):
@@ -101,6 +101,8 @@ class WorkerView(Output):
     host: str
     state: WorkerState
     """It is `waiting` while something else uses its GPU, and `absent` once its heartbeats are overdue."""
+    fault: str | None
+    """Why it takes no tasks, while it is `broken`."""
     job: str | None
     """The name, or else the id, of the job that queued its task."""
     same_revision: bool

@@ -21,6 +21,7 @@ def worker_views(connection: sa.Connection) -> list[WorkerView]:
             gpu=worker.gpu,
             host=worker.host,
             state=_state(worker, worker.id in job_of),
+            fault=worker.fault,
             job=job_of.get(worker.id) if worker.is_present else None,
             same_revision=not lacking(own, worker.kernels),
             other_ops=sorted(set(map(op_of, lacking(own, worker.kernels)))),
@@ -33,6 +34,8 @@ def worker_views(connection: sa.Connection) -> list[WorkerView]:
 def _state(worker: fleet.Worker, has_task: bool) -> WorkerState:
     if not worker.is_present:
         return "absent" if math.isfinite(worker.silent_seconds) else "stopped"
+    if worker.fault is not None:
+        return "broken"
     if worker.gpu_in_use:
         return "waiting"
     return "busy" if has_task else "idle"

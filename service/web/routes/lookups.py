@@ -33,7 +33,7 @@ _NO_RESULT: dict[int | str, dict[str, Any]] = {
 class Batch(Input):
     model_config = examples({"queries": [EXAMPLE_SHAPE, {"m": 32, "n": 4096, "k": 7168, "groups": 8, "num_sms": 112}]})
 
-    queries: list[Query] = Field(max_length=limits.MAX_BATCH_QUERIES)
+    queries: list[Query] = Field(max_length=limits.MAX_BATCH_QUERIES, fail_fast=True)
 
 
 class Answer(Key):

@@ -25,7 +25,7 @@ class Miss(Shape):
 class MissReport(Input):
     model_config = examples({"misses": [EXAMPLE_SHAPE | {"count": 12}]})
 
-    misses: list[Miss] = Field(max_length=limits.MAX_MISSES)
+    misses: list[Miss] = Field(max_length=limits.MAX_MISSES, fail_fast=True)
 
 
 class MissReceipt(Output):

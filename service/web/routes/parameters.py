@@ -10,6 +10,10 @@ from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 
 Id = Annotated[str, Path(alias="id", pattern=r"^[\w-]{1,64}$")]
+_ID_OR_NAME = r"^[\w.-]{1,64}$"
+BookId = Annotated[str, Path(alias="id", pattern=_ID_OR_NAME, description="A book's id, or a name.")]
+OtherBookId = Annotated[str, Path(alias="other", pattern=_ID_OR_NAME)]
+GpuName = Annotated[str, Query(max_length=limits.MAX_TEXT, description="Of the live book. Defaults to the service's.")]
 Limit = Annotated[int, Query(ge=1, le=limits.MAX_LISTED)]
 
 

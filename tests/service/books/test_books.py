@@ -1,14 +1,17 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
-from support.servers import result_for, wait_for
+from support.servers import file_of, result_for, wait_for
 from tilebook import InputError
 from tilebook.kernels.gpus import H100, Gpu
+from tilebook.service.books.book_store import BookStore
 from tilebook.service.db import tables
-from tilebook.tuner.books.book import Book, Entry
-from tilebook.tuner.books.bookfile import dump_book, parse_book
+from tilebook.service.db.database import open_database
+from tilebook.service.db.mirror import Mirror
+from tilebook.tuner.books.bookfile import parse_book
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import space_of
 
@@ -35,13 +38,6 @@ def add(site, server):
 
 def gemm(m, n, gpu="h100"):
     return make_problem(m, n, 512, gpu=gpu)
-
-
-def file_of(*results, gpu=H100):
-    book = Book()
-    for result in results:
-        book.add(result.problem._replace(gpu=gpu.name), Entry.of(result))
-    return dump_book(book, gpu)
 
 
 def test_the_live_books_etag_changes_with_its_own_gpus_results(server, add):
@@ -108,6 +104,58 @@ def test_an_import_brings_its_gpu_and_is_served_and_pinnable_at_once(server):
     assert server.client.book(book_id=imported.id).data == data == server.client.book("Acme Importer").data
     job = server.client.submit([{"m": 16, "n": 296, "k": 512}], gpu="Acme Importer")
     assert [(result.status, result.spread_us) for result in server.client.job_results(job.id)] == [("reused", None)]
+
+
+def test_a_number_in_the_place_of_a_boolean_spoils_no_other_entry(server):
+    good = result_for(gemm(16, 312))
+    numeric = dict(good.config, swap=int(good.config["swap"]))
+    for result in replace(good, revision="old", config=numeric), good:
+        server.client.import_book(file_of(result))
+    assert server.client.best_config(16, 312, 512).source == "measured"
+    assert parse_book(server.client.book().data).id == server.client.publish().id
+    assert server.client.import_book(file_of(replace(good, revision="old"))).added == 1
+
+
+@pytest.mark.parametrize("times", [{"baseline_us": 5e-324}, {"time_us": 1e-9}, {"time_us": 1e11}])
+def test_a_time_that_no_kernel_has_is_refused_and_a_stored_one_breaks_nothing(site, server, add, times):
+    result = replace(result_for(gemm(16, 320)), **times)
+    with pytest.raises(InputError, match="gemm 16x320x512 has a time of"):
+        server.client.import_book(file_of(result))
+    add(result)
+    assert [shape["gain"] for shape in server.http.get("/v1/shapes?search=320").json()["shapes"]] == [None]
+    assert server.http.get("/v1/books/live/contents").status_code == 200
+    if "baseline_us" in times:
+        query = site.run("query", "--m", 16, "--n", 320, "--k", 512, TILEBOOK_URL=server.url)
+        assert (query.returncode, "measured" in query.out) == (0, True), query.err
+
+
+def test_a_stored_entry_that_is_illegal_costs_readers_no_other(server, add):
+    good = result_for(gemm(1, 328))
+    add(good, result_for(gemm(2, 328), config=dict(good.config, stages=99)))
+    assert list(parse_book(server.client.book().data).book.series(good.problem)) == [1]
+
+
+def test_a_book_cannot_change_a_gpu_from_under_its_results(server):
+    big, small = (Gpu("Acme Shrinking", 90, sms, H100.smem_bytes) for sms in (132, 100))
+    first = server.client.import_book(file_of(result_for(gemm(16, 336)), gpu=big))
+    other = file_of(result_for(gemm(16, 344)._replace(num_sms=100)), gpu=small)
+    with pytest.raises(InputError, match="withdraw those first"):
+        server.client.import_book(other)
+    assert server.client.best_config(16, 336, 512, gpu=big.name).source == "measured"
+    server.client.withdraw(first.id)
+    assert server.client.import_book(other).added == 1
+    server.client.withdraw(first.id, undo=True)
+    assert [problem.n for problem, _ in parse_book(server.client.book(big.name).data).book] == [344]
+
+
+def test_revisions_that_change_nothing_share_one_copy_of_the_book(site):
+    site.add(*(result_for(gemm(1, 352), revision=name) for name in ("first", "second")))
+    with open_database(site.database_url) as engine:
+        mirror = Mirror(engine)
+        mirror.refresh()
+        store = BookStore(engine, mirror)
+        assert store.live("h100", frozenset({"junk"})) is store.live("h100")
+        assert store.live("h100", frozenset({"first", "junk"})) is store.live("h100", frozenset({"first"}))
 
 
 def test_two_processes_store_one_weight_shape_while_a_third_exports(site, add):

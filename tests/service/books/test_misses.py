@@ -109,3 +109,18 @@ def test_only_the_most_used_are_kept(each_site, monkeypatch):
         assert {miss.n: miss.count for miss in misses.most_used(10)} == {8: 2, 16: 1, 24: 1}
         misses.record({gemm(1, 40): 10**30, gemm(1, 48): 5})
         assert [(miss.n, miss.count) for miss in misses.most_used(10)] == [(40, 10**9), (48, 5), (8, 2)]
+
+
+@pytest.mark.parametrize("junk_gpu", ["h100", "h200"])
+def test_huge_counts_do_not_shut_other_misses_out_and_are_forgotten(each_site, monkeypatch, junk_gpu):
+    monkeypatch.setattr(limits, "MAX_MISSES", 10)
+    with open_database(each_site.database_url) as engine:
+        misses = Misses(engine, Mirror(engine), JobBoard(engine), tune=False)
+        misses.record({gemm(1, 8 * n, junk_gpu): 10**9 for n in range(1, 11)})
+        for n in (800, 808):
+            misses.record({gemm(1, n): 5})
+        kept = [miss.n for miss in misses.most_used(20)]
+        assert (len(kept), set(kept[-2:])) == (10, {800, 808})
+        each_site.execute("UPDATE misses SET seen_at = '2020-01-01 00:00:00.000000' WHERE n < 800")
+        misses.record({gemm(1, 800): 1})
+        assert [miss.n for miss in misses.most_used(20)] == [800, 808]

@@ -6,7 +6,8 @@ from tilebook.service.web.access import Access
 from tilebook.service.web.server import run_server
 
 TOKENS = {"TILEBOOK_TOKEN": "owner\n", "TILEBOOK_READ_TOKEN": "reader"}
-READS_AND_MISSES = {("post", "/v1/config/batch"), ("post", "/v1/misses")}
+POSTS_THAT_READ = {"/v1/config/batch", "/v1/books/{id}/coverage"}
+READS_AND_MISSES = {("post", path) for path in (*POSTS_THAT_READ, "/v1/misses")}
 
 
 @pytest.fixture(scope="module", params=["0", "1"], ids=["open reads", "private reads"])
@@ -24,13 +25,13 @@ def test_every_route_asks_for_the_token_that_it_should(server, private):
     routes = [(method, path) for path, methods in paths.items() for method in methods]
     assert set(routes) > READS_AND_MISSES
     for method, path in routes:
-        reads = method == "get" or path == "/v1/config/batch"
+        reads = method == "get" or path in POSTS_THAT_READ
         stranger = None if path == "/healthz" or (reads and private == "0") else 401
         reader = None if reads or (method, path) in READS_AND_MISSES else 403
         expected = {None: stranger, "Bearer wrong": stranger, "Basic owner": stranger}
         for header, refusal in (expected | {"Bearer reader": reader, "bearer owner": None}).items():
             headers = {"Authorization": header} if header else {}
-            status = server.http.request(method, path.format(id="0"), headers=headers).status_code
+            status = server.http.request(method, path.format(id="0", other="0", name="x"), headers=headers).status_code
             assert (status if status in (401, 403) else None) == refusal, (method, path, header)
 
 
@@ -41,6 +42,25 @@ def test_a_client_is_told_which_token_it_lacks(server):
             Client(server.url, token=token).submit(shapes)
     assert server.client.submit(shapes).status == "queued"
     assert "owner" not in server.process.err
+
+
+def test_without_a_token_the_pages_of_other_sites_are_kept_out(site):
+    server = site.serve()
+    port = server.url.rpartition(":")[2]
+    for host in ("other.example", f"other.example:{port}", "localhost.other.example", "127.0.0.1.other.example"):
+        for method, path in ("GET", "/v1/book"), ("POST", "/v1/jobs"), ("POST", "/v1/book"):
+            refused = server.http.request(method, path, headers={"Host": host})
+            assert (refused.status_code, refused.json()["field"]) == (403, "Host")
+    for host in ("localhost", f"LOCALHOST:{port}", f"[::1]:{port}"):
+        assert server.http.get("/v1/book", headers={"Host": host}).status_code == 200
+    for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
+        refused = server.http.post("/v1/books", headers={"Origin": origin})
+        assert (refused.status_code, refused.json()["field"]) == (403, "Origin")
+    assert "nothing to publish" in server.http.post("/v1/books", headers={"Origin": server.url}).text
+
+
+def test_with_a_token_any_name_is_served(server):
+    assert server.http.get("/healthz", headers={"Host": "tuner.internal"}).status_code == 200
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "gpu-box"])

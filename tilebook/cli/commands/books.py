@@ -8,6 +8,8 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.cli.backend import connect
+from tilebook.cli.books.changes import delete, history, name, withdraw
+from tilebook.cli.books.review import diff, show
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.bookfile import parse_book
 from tilebook.tuner.books.files.reading import read_book_bytes
@@ -20,7 +22,7 @@ books = typer.Typer(rich_markup_mode=None)
 
 @books.callback(invoke_without_command=True)
 def list_by_default(context: typer.Context, limit: options.Limit = 50, as_json: options.Json = False) -> None:
-    """List the published books, or publish one."""
+    """List, publish, review and name books, or take results back."""
     if context.invoked_subcommand is None:
         list_books(limit, as_json)
 
@@ -33,16 +35,19 @@ def list_books(limit: options.Limit = 50, as_json: options.Json = False) -> None
     if as_json:
         output.print_json([asdict(book) for book in published])
         return
-    table = output.table("id", "gpu", "entries", "published", "name", numeric=("entries",))
+    table = output.table("id", "gpu", "entries", "published", "label", "names", numeric=("entries",))
     for book in published:
-        table.add_row(book.id, book.gpu, f"{book.entries:,}", output.moment_text(book.created_at), book.name)
+        moment = output.moment_text(book.created_at)
+        table.add_row(book.id, book.gpu, f"{book.entries:,}", moment, book.name, ", ".join(book.names))
     output.console().print(table if published else "No book has been published.")
 
 
 @books.command()
 def publish(
     gpu: options.GpuName = None,
-    name: Annotated[str | None, typer.Option(help="A label for the list.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="A label for the list. To pin a book by name, see `books name`.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Freeze the live book of a GPU type, and print the id that pins it."""
@@ -55,10 +60,16 @@ def publish(
         print(book.id)
 
 
+for command in (show, diff, name, history, withdraw, delete):
+    books.command()(command)
+
+
 def export(
     file: File,
     gpu: options.GpuName = None,
-    book: Annotated[str | None, typer.Option(metavar="ID", help="A published book. Default: the live one.")] = None,
+    book: Annotated[
+        str | None, typer.Option(metavar="ID", help="A published book's id or name. Default: the live one.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a book to a file."""

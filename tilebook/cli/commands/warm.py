@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tilebook.cli import options, output
-from tilebook.client.remote.book_source import DEADLINE, Source, is_book_id
+from tilebook.client.remote.book_source import Source
 from tilebook.client.runtime.kernel_set import KernelSet, books_for
 from tilebook.client.runtime.precompile import precompile
 from tilebook.kernels.errors import TilebookError
@@ -15,7 +15,9 @@ from tilebook.kernels.runtime.cubins import cache_folder, cached
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.tuner.ops import OPS, op_named
 
-_BOOK_HELP = "A book's id, a book file, or a service's URL for its live book. Default: TILEBOOK_BOOK or TILEBOOK_URL."
+_BOOK_HELP = (
+    "A book's id or name, a file, or a service's URL for its live book. Default: TILEBOOK_BOOK or TILEBOOK_URL."
+)
 _GPU_HELP = "The GPU that will run it. Default: the book's own, or for a live book TILEBOOK_GPU or this machine's."
 
 
@@ -27,8 +29,7 @@ def warm(
 ) -> None:
     """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
     names = [op_named(name.strip()).name for name in ops.split(",")] if ops else list(OPS)
-    source = Source.of(None, book, DEADLINE) if book and is_book_id(book) else Source.of(book, None, DEADLINE)
-    source = replace(source, keeps=True)
+    source = replace(Source.of_argument(book), keeps=True)
     pinned = source.pinned() if source.file or source.book_id else None
     target = gpu_named(gpu) if gpu else pinned.frozen.gpu if pinned and pinned.frozen else default_gpu()
     frozen, _, trouble = pinned or source.find(target)

@@ -17,12 +17,13 @@ from tilebook.cli.live.report import print_report, summarize
 from tilebook.cli.live.side import EngineError
 from tilebook.cli.live.workload import STEP_TOKENS, Workload
 from tilebook.cli.tuning.runs import run_into_file
-from tilebook.client.remote.book_source import DEADLINE, Source, is_book_id
+from tilebook.client.remote.book_source import Source
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.devices import Device, visible_devices
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book
+from tilebook.tuner.books.review.references import is_book_id
 from tilebook.tuner.plans import load_config
 
 _MAX_BATCH, _MAX_TOKENS = 2048, 1 << 20
@@ -154,7 +155,7 @@ def _tuned(book: str, config: Config, workload: Workload, device: Device) -> str
 
 def _switch(book: str | None, gpu: Gpu, folder: Path) -> dict[str, str]:
     """The variables that turn the plug-in on, with a book that is known to load."""
-    source = Source.of(None, book, DEADLINE) if book and is_book_id(book) else Source.of(book, None, DEADLINE)
+    source = Source.of_argument(book)
     frozen, _, trouble = source.find(gpu)
     if trouble:
         raise TilebookError(trouble)

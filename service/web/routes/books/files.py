@@ -1,4 +1,4 @@
-"""Books. These routes may wait for the database or write out a large book, so they run in threads."""
+"""Books as files: fetched, imported, published and deleted."""
 
 from typing import Annotated, Any
 
@@ -10,9 +10,8 @@ from tilebook.service import limits
 from tilebook.service.books.book_store import BookFile, BookStore
 from tilebook.service.books.schemas import Imported, Publication, PublishedBook
 from tilebook.service.schemas import Output
-from tilebook.service.web.refusals import Error
-from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
-from tilebook.service.web.routes.routers import guarded_router
+from tilebook.service.web.routes.parameters import BookId, GpuName, Limit, only_parameters
+from tilebook.service.web.routes.routers import guarded_router, refusals
 from tilebook.tuner.books.bookfile import FORMAT_HEADER
 
 Etags = Annotated[str, Header(alias="If-None-Match")]
@@ -35,7 +34,7 @@ def book_routes(book_store: BookStore) -> APIRouter:
 
     @router.get("/v1/book", responses=_BOOK, dependencies=only_parameters("gpu", "revisions"))
     def live_book(
-        gpu: Annotated[str, Query(max_length=limits.MAX_TEXT, description="Defaults to the service's.")] = "",
+        gpu: GpuName = "",
         revisions: Annotated[str, Query(description="Those of the caller's kernels, with commas between them.")] = "",
         etags: Etags = "",
         highest_format: Format = 1,
@@ -72,12 +71,21 @@ def book_routes(book_store: BookStore) -> APIRouter:
 
     @router.get(
         "/v1/books/{id}",
-        responses=_BOOK | {404: {"model": Error, "description": "There is no such book"}},
+        responses=_BOOK | refusals("There is no such book"),
         dependencies=only_parameters(),
     )
-    def published_book(book_id: Id, etags: Etags = "") -> Response:
-        """The same bytes for good."""
+    def published_book(book_id: BookId, etags: Etags = "") -> Response:
+        """An id gives the same bytes for good."""
         return _served(book_store.published(book_id), etags)
+
+    @router.delete(
+        "/v1/books/{id}",
+        responses=refusals("There is no such book", "A name points to it"),
+        dependencies=only_parameters(),
+    )
+    def delete_book(book_id: BookId) -> PublishedBook:
+        """Removes a published book. The live book keeps its results."""
+        return book_store.delete(book_id)
 
     return router
 

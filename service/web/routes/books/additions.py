@@ -1,0 +1,36 @@
+"""What has been added to the live books, and taking it back."""
+
+from fastapi import APIRouter
+
+from tilebook.service.books.additions import Additions
+from tilebook.service.books.schemas import Addition
+from tilebook.service.schemas import Output
+from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
+from tilebook.service.web.routes.routers import guarded_router, refusals
+
+_REFUSALS = refusals("There is no such import or job", "The job is still open")
+
+
+class AdditionList(Output):
+    additions: list[Addition]
+    """Newest first."""
+
+
+def addition_routes(additions: Additions) -> APIRouter:
+    router = guarded_router("additions")
+
+    @router.get("/v1/additions", dependencies=only_parameters("limit"))
+    def list_additions(limit: Limit = 50) -> AdditionList:
+        """The imports and jobs that have added results."""
+        return AdditionList(additions=additions.newest(limit))
+
+    @router.put("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
+    def withdraw(addition_id: Id) -> Addition:
+        """Takes back what it added, so that earlier results count again. Published books stay as they are."""
+        return additions.withdraw(addition_id)
+
+    @router.delete("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
+    def undo_withdrawal(addition_id: Id) -> Addition:
+        return additions.withdraw(addition_id, undo=True)
+
+    return router

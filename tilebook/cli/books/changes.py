@@ -1,0 +1,95 @@
+"""`tilebook books history`, `withdraw`, `delete` and `name`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from tilebook.cli import options, output
+from tilebook.cli.backend import connect
+from tilebook.client.remote.replies import BookName
+from tilebook.kernels.errors import InputError
+
+
+def history(limit: options.Limit = 50, as_json: options.Json = False) -> None:
+    """List the imports and jobs that have added results, newest first."""
+    with connect("books") as service:
+        additions = service.additions(limit)
+    if as_json:
+        output.print_json([asdict(each) for each in additions])
+        return
+    table = output.table("id", "kind", "results", "added", "withdrawn", "name", numeric=("results",))
+    for each in additions:
+        moments = (moment and output.moment_text(moment) for moment in (each.created_at, each.withdrawn_at))
+        table.add_row(each.id, each.kind, f"{each.results:,}", *moments, each.name)
+    output.console().print(table if additions else "Nothing has been imported or tuned.")
+
+
+def withdraw(
+    addition_id: Annotated[str, typer.Argument(metavar="ID", help="Of an import or a job. `books history` has them.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Let its results count again.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Take back what an import or job added, so that earlier results count again."""
+    with connect("books") as service:
+        addition = service.withdraw(addition_id, undo=undo)
+        names = service.names()
+    if as_json:
+        output.print_json(asdict(addition))
+    else:
+        print(f"{'Restored' if undo else 'Withdrew'} {addition.kind} {addition.id}: {addition.results:,} results")
+    if addition.kept:
+        output.tell(f"{addition.kept:,} of them still count, because a later import has them too")
+    if names and not undo:
+        pinned = ", ".join(each.name for each in names)
+        output.tell(f"Published books do not change. To go back there too: tilebook books name NAME --back ({pinned})")
+
+
+def delete(book_id: Annotated[str, typer.Argument(metavar="ID")], as_json: options.Json = False) -> None:
+    """Remove a published book that no name points to. The live book keeps its results."""
+    with connect("books") as service:
+        book = service.delete_book(book_id)
+    if as_json:
+        output.print_json(asdict(book))
+    else:
+        print(f"Deleted book {book.id}: {book.entries:,} entries for {book.gpu}")
+
+
+def name(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Such as prod. Default: list all.")] = None,
+    book: Annotated[str | None, typer.Argument(metavar="BOOK", help="The id or name of a published book.")] = None,
+    back: Annotated[bool, typer.Option("--back", help="Undo its last move. Again goes further back.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove it. Its history stays.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Point a name to a published book, move it back, or show its history."""
+    changes = (book is not None) + back + remove
+    if changes > (name is not None):
+        raise InputError("name", "give a NAME, and at most one of BOOK, --back and --remove")
+    with connect("books") as service:
+        if name is None:
+            _print_names(service.names(), as_json)
+            return
+        if book is not None:
+            found = service.point_name(name, book)
+        else:
+            found = (service.move_name_back if back else service.remove_name if remove else service.name)(name)
+    if as_json:
+        output.print_json(asdict(found))
+    elif changes:
+        print(f"{name} is book {found.book}" if found.book else f"{name} is removed")
+    else:
+        table = output.table("moved", "action", "book")
+        for move in found.history:
+            table.add_row(output.moment_text(move["moved_at"]), move["action"], move["book"])
+        output.console().print(table)
+
+
+def _print_names(names: list[BookName], as_json: bool) -> None:
+    if as_json:
+        output.print_json([{"name": each.name, "book": each.book, "moved_at": each.moved_at} for each in names])
+        return
+    table = output.table("name", "book", "moved")
+    for each in names:
+        table.add_row(each.name, each.book, output.moment_text(each.moved_at))
+    output.console().print(table if names else "No book has a name.")
