@@ -15,6 +15,7 @@ pytestmark = [
 ]
 
 # The yardstick leaves the experts and attention on the same kernels, so it has fewer sources of rounding than we have.
+# For scale: without its experts, the MoE model's log-probabilities move by 0.25, and by 0.004 if rounded to bf16.
 SLACK = 2
 
 
@@ -35,5 +36,6 @@ def test_log_probabilities_are_as_close_to_stock_as_vllms_own_modes_are(kind, tm
     taken = said.partition("taken:")[2].partition("left:")[0]
     assert "linear" in taken
     assert kind == "dense" or "experts" in taken
+    assert own, report["warnings"]
     assert ours["mean_difference"] <= SLACK * own["mean_difference"]
     assert ours["same_token"] >= own["same_token"] - 0.1

@@ -9,7 +9,7 @@ from cli.live.live_models import DENSE, HYBRID, MLA, MOE
 
 from tilebook.cli.live.model import cache_bytes, raced_config
 from tilebook.cli.live.report import agreement
-from tilebook.cli.live.weights import seed_weights
+from tilebook.cli.live.weights import seed_weights, zero_centred
 from tilebook.cli.live.workload import STEP_TOKENS, Workload
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.plans import plan_model
@@ -91,6 +91,14 @@ def test_seeded_weights_repeat_and_spread_tokens_over_all_experts():
     loads = (tokens @ weights["gate"].T).topk(4).indices.flatten().bincount(minlength=32)
     assert 32 < loads.min() <= loads.max() < 128  # 64 if even
     assert 1 < (tokens @ weights["w13"][0].T * weights["w13_scale"][0, 0, 0]).std() < 2
+
+
+def test_seeded_norms_differ_and_keep_the_size_of_their_input():
+    model = torch.nn.Sequential(*(torch.nn.RMSNorm(512) for _ in range(3)))
+    model[2].weight.data.zero_()  # as one that adds 1 is built
+    seed_weights(model, zero_centred(model))
+    assert [norm.weight.mean().item() for norm in model] == pytest.approx([1, 1, 0], abs=0.02)
+    assert not torch.equal(model[0].weight, model[1].weight)
 
 
 def test_sequences_are_compared_until_they_part():

@@ -14,7 +14,7 @@ from vllm.model_executor.model_loader import register_model_loader
 from vllm.model_executor.model_loader.dummy_loader import DummyModelLoader
 
 from tilebook.cli.live.model import Config, vocabulary
-from tilebook.cli.live.weights import seed_weights
+from tilebook.cli.live.weights import seed_weights, zero_centred
 from tilebook.cli.live.workload import Workload
 
 _TOP_TOKENS = 5
@@ -27,8 +27,9 @@ class SeededLoader(DummyModelLoader):  # type: ignore[misc]
     """Seeds where a checkpoint would be read, so that whatever either side derives from the weights follows them."""
 
     def load_weights(self, model: torch.nn.Module, model_config: Any) -> None:
+        around_zero = zero_centred(model)
         super().load_weights(model, model_config)
-        seed_weights(model)
+        seed_weights(model, around_zero)
 
 
 class _Run(NamedTuple):

@@ -38,7 +38,7 @@ def register_model_loader(name):
 sys.modules |= {
     "torch": Stub(__version__="0.0", nn=Stub(Module=object)),
     "torch.profiler": Stub(profile=profile, ProfilerActivity=Stub(CUDA="cuda")),
-    "tilebook.cli.live.weights": Stub(seed_weights=lambda model: model.append("seeded")),
+    "tilebook.cli.live.weights": Stub(seed_weights=lambda model, _: model.append("seeded"), zero_centred=set),
     "vllm.model_executor.model_loader": Stub(register_model_loader=register_model_loader),
     "vllm.model_executor.model_loader.dummy_loader": Stub(
         DummyModelLoader=type("Dummy", (), {"load_weights": lambda self, model, config: model.append("dummy")})
