@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         rms_norm_quantize,
         silu_mul_quantize,
     )
+    from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
     from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
@@ -40,10 +41,12 @@ __all__ = [
     "fp8_gemm",
     "fp8_gemm_contiguous",
     "fp8_gemm_masked",
+    "fp8_gemm_rowwise",
     "layer_norm",
     "layer_norm_quantize",
     "matmul_fp16",
     "quantize",
+    "quantize_rowwise",
     "quantize_weights",
     "refresh",
     "rms_norm",
@@ -73,6 +76,7 @@ _MODULES = {
         "rms_norm_quantize",
         "silu_mul_quantize",
     ),
+    "tilebook.client.ops.rowwise": ("fp8_gemm_rowwise", "quantize_rowwise"),
     "tilebook.client.runtime.session": ("refresh", "status", "use"),
     "tilebook.kernels.quantize.reference": ("quantize_weights",),
 }

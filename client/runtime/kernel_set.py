@@ -20,19 +20,22 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.books.shipped import shipped_for
-from tilebook.tuner.ops import OPS, bucket_of, space_of
+from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, space_of
 from tilebook.tuner.ops.record import Op, Space
 
 _ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
 _MAX_WEIGHT_SHAPES = 1024
-_WITH_PLAIN_CALLS = frozenset(kind.op for kind in Kind)  # calls of the other ops take no timing, and count as chained
+# Calls of the other ops take no timing, and count as chained.
+_WITH_PLAIN_CALLS = frozenset([*(kind.op for kind in Kind), gemm_rowwise.GEMM])
 
 
 class KernelSet:
-    """An op outside `ops` may get any config, which is then compiled on first use."""
+    """An op outside `ops` may get any config, which is then compiled on first use. None stands for the usual ops."""
 
-    def __init__(self, gpu: Gpu, books: Sequence[Book], ops: Collection[str], *, interpreted: bool = False) -> None:
-        self.gpu, self._books, self._ops = gpu, books, frozenset(ops)
+    def __init__(
+        self, gpu: Gpu, books: Sequence[Book], ops: Collection[str] | None, *, interpreted: bool = False
+    ) -> None:
+        self.gpu, self._books, self._ops = gpu, books, frozenset(_usual_ops(books) if ops is None else ops)
         self.space = "triton" if interpreted or not cuda_build.has_nvrtc() else None
         """None stands for each op's default."""
         self._builds: dict[Build, None] = {}
@@ -116,6 +119,10 @@ class KernelSet:
     def _add(self, problem: Problem, config: Config, builds: Sequence[Build]) -> None:
         self._configs[problem.op, problem.dtype][config] = None
         self._builds.update(dict.fromkeys([*builds, *space_of(problem).companions(config, problem)]))
+
+
+def _usual_ops(books: Sequence[Book]) -> list[str]:
+    return [op.name for op in OPS.values() if not op.loaded_with or any(book.forms(op.loaded_with) for book in books)]
 
 
 def books_for(own: FrozenBook | None, gpu: Gpu) -> list[Book]:

@@ -41,9 +41,8 @@ def gemm(
     constant_weights: bool,
     timing: str | None,
 ) -> Call:
-    if timing is not None and timing not in TIMINGS:
-        raise InputError("timing", f"must be {' or '.join(TIMINGS)}, not {timing!r}")
     kind, early = Kind(kind_number), bool(constant_weights)
+    chained = is_chained(timing, pdl and early)
     operands = gemm_operands.check_operands(kind, a, a_scales, b, b_scales, out, routing)
     m = operands.m
     if kind is Kind.MASKED:
@@ -54,8 +53,14 @@ def gemm(
         [operands.out] if out is None else [],
         lambda config, num_sms: gemm_kernel.launch(config, operands, Launch(num_sms, pdl, early)),
         *(a.device, kind.op, "fp8", m, operands.n, operands.k, operands.groups),
-        chained=timing == "chained" if timing else pdl and early,
+        chained=chained,
     )
+
+
+def is_chained(timing: str | None, by_default: bool) -> bool:
+    if timing is not None and timing not in TIMINGS:
+        raise InputError("timing", f"must be {' or '.join(TIMINGS)}, not {timing!r}")
+    return timing == "chained" if timing else by_default
 
 
 def experts(*arguments: Any) -> Call:

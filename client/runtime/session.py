@@ -23,7 +23,7 @@ from tilebook.kernels.runtime.loaded import load
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import OPS, op_named
+from tilebook.tuner.ops import op_named
 
 log = logging.getLogger("tilebook")
 
@@ -55,8 +55,8 @@ class Session:
     """Its books never change. `use` and `refresh` make a new one, and swap it in whole once it is ready."""
 
     source: Source
-    ops: Collection[str]
-    """Those whose kernels are loaded up front."""
+    ops: Collection[str] | None
+    """Those whose kernels are loaded up front, or None for the usual ones."""
     misses: Misses
     extra_books: Sequence[Book] = ()
     holdings: dict[tuple[Gpu, bool], _Holding] = field(default_factory=dict)
@@ -86,7 +86,7 @@ class Session:
     def hold(self, found: Found, gpu: Gpu, interpreted: bool) -> None:
         books = *self.extra_books, *books_for(found.frozen, gpu)
         kernel_set = KernelSet(gpu, books, self.ops, interpreted=interpreted)
-        cubins = precompile(kernel_set).cubins if self.ops and not interpreted else {}
+        cubins = precompile(kernel_set).cubins if self.ops != () and not interpreted else {}
         self.holdings[gpu, interpreted] = _Holding(found, kernel_set, cubins)
 
 
@@ -108,10 +108,11 @@ def use(
 
     The arguments default to `TILEBOOK_URL` and `TILEBOOK_BOOK`. `book` pins an id: that book is loaded, or this fails.
     `ops` limits the loading to some ops, and any other compiles on first use. `devices` defaults to the current one.
+    Without `ops`, the row-wise kernels are loaded only if a book has results for `gemm_rowwise`.
     A service that takes more than `deadline` seconds counts as down.
     """
     source = Source.of(url_or_book_file, book, deadline)
-    names = tuple(OPS) if ops is None else tuple(op_named(name).name for name in _listed("ops", ops))
+    names = None if ops is None else tuple(op_named(name).name for name in _listed("ops", ops))
     chosen = None if devices is None else [_cuda_device(device) for device in _listed("devices", devices)]
     with _lock:
         session = Session(source, names, Misses(source.url))

@@ -21,5 +21,9 @@ class Kind(IntEnum):
 def check_weight_sizes(n: int, k: int) -> None:
     if k < SCALE_BLOCK or k % SCALE_BLOCK:
         raise InputError("k", f"must be a positive multiple of {SCALE_BLOCK}, the width of a scale's block, not {k}")
+    check_output_width(n)
+
+
+def check_output_width(n: int) -> None:
     if n < 8 or n % 8:
         raise InputError("n", f"must be a positive multiple of 8, so that output rows start on 16 bytes, not {n}")

@@ -2,6 +2,9 @@
 
 import numpy as np
 import torch
+import triton
+import triton.language as tl
+from triton.language.extra.cuda import gdc_launch_dependents, globaltimer
 
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
@@ -10,9 +13,12 @@ from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
 from tilebook.kernels.quantize.launch import empty_scales
 from tilebook.kernels.quantize.reference import quantize_reference
+from tilebook.kernels.rowwise import reference as rowwise_reference
+from tilebook.kernels.rowwise.operands import check_operands as check_rowwise
 from tilebook.tuner.measure.workload import mismatch
 from tilebook.tuner.ops.gemm.routing import row_groups
 from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
+from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
 
 GUARD = 8  # rows below and columns beside the output, which no kernel may touch
 
@@ -100,3 +106,42 @@ def assert_right(operands, context=""):
     if (buffer := operands.out._base) is not None:
         outside = buffer[..., operands.m :, :], buffer[..., operands.n :]
         assert all(part.isnan().all() for part in outside), f"{label}: wrote outside its output"
+
+
+def _quantized_rows(rows, k, per_row, device):
+    """The values are followed by NaN, which a kernel that reads past k would add."""
+    x = random_rows(rows, k, device)
+    values, scales = rowwise_reference.quantize_reference(x, None if per_row else torch.tensor(0.013, device=device))
+    padded = torch.full((rows, k + 16), torch.nan, device=device).to(values.dtype)
+    spaced = torch.full((rows, 3), torch.nan, device=device)
+    return padded[:, :k].copy_(values), spaced[:, 1:2].copy_(scales) if per_row else scales
+
+
+def make_rowwise(m, n, k, per_token=True, per_channel=True, bias=None, *, device):
+    """`bias` is a dtype. The output is NaN, and lies in a larger buffer of NaN."""
+    buffer = torch.full((m + GUARD, n + GUARD), torch.nan, dtype=torch.bfloat16, device=device)
+    added = bias and (k**0.5 * torch.randn(n + 1, device=device)).to(bias)[1:]  # aligned to one element only
+    return check_rowwise(
+        *_quantized_rows(m, k, per_token, device), *_quantized_rows(n, k, per_channel, device), buffer[:m, :n], added
+    )
+
+
+def assert_rowwise_right(operands, context=""):
+    (m, n, k), (values, tolerance) = operands.sizes, rowwise_reference.gemm_reference(operands)
+    if values.is_cpu:  # the interpreter truncates to bf16, where a GPU rounds
+        tolerance += values.abs() / 256
+    fault = mismatch(operands.out, values, tolerance)
+    assert fault is None, f"{m}x{n}x{k} {context}: {fault}"
+    if (buffer := operands.out._base) is not None:
+        assert all(part.isnan().all() for part in (buffer[m:], buffer[:, n:])), f"{context}: wrote outside its output"
+
+
+@triton.jit
+def copy_late(to, source, count, BLOCK: tl.constexpr):
+    """Lets the next kernel start at once, and writes a good while later."""
+    gdc_launch_dependents()
+    start = globaltimer()
+    while globaltimer() - start < 300_000:
+        pass
+    at = tl.arange(0, BLOCK)
+    tl.store(to + at, tl.load(source + at, at < count), at < count)

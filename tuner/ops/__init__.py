@@ -9,10 +9,12 @@ from typing import Any
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.grids import bucket
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import attention, experts, gemm, norm, quantize
+from tilebook.tuner.ops import attention, experts, gemm, gemm_rowwise, norm, quantize
 from tilebook.tuner.ops.record import Op, Space
 
-OPS: dict[str, Op] = {op.name: op for op in (*gemm.OPS, *experts.OPS, *norm.OPS, *quantize.OPS, *attention.OPS)}
+OPS: dict[str, Op] = {
+    op.name: op for op in (*gemm.OPS, *experts.OPS, *norm.OPS, *quantize.OPS, *attention.OPS, *gemm_rowwise.OPS)
+}
 
 
 def op_named(name: str) -> Op:

@@ -39,6 +39,21 @@ class ExpectedFp8:
         return mismatch(dequantize_activations(out, scales), self._values, self._tolerance)
 
 
+class ExpectedRowFp8:
+    """The same with a scale for each row, or with a given one, at whose range the values saturate."""
+
+    def __init__(self, values: torch.Tensor, scale: torch.Tensor | None) -> None:
+        self._scales = values.abs().amax(1, keepdim=True).clamp_(min=MIN_AMAX) / FP8_MAX if scale is None else scale
+        self._values = (values / self._scales).clamp_(-FP8_MAX, FP8_MAX)
+        self._tolerance = self._values.abs().mul_(_FP8_HALF_STEP).add_(_FP8_HALF_LEAST + _FP32_SLACK * FP8_MAX)
+
+    def fault(self, out: torch.Tensor, scales: torch.Tensor) -> str | None:
+        expected = self._scales.reshape(-1, 1)
+        if fault := mismatch(scales.reshape(-1, 1), expected, 5 * _FP32_SLACK * expected):
+            return f"of the scales, {fault}"
+        return mismatch(out.float(), self._values, self._tolerance)
+
+
 def poison(*outputs: torch.Tensor | None) -> None:
     for out in outputs:
         if out is not None:

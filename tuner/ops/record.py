@@ -118,6 +118,8 @@ class Op:
     """The wave rule's own numbers, for the ops that it covers."""
     variant: Mapping[str, VariantField] = field(default_factory=dict)
     """What else its keys hold, by lower-case name. Spaces and workloads read `problem.variant_values`."""
+    loaded_with: str | None = None
+    """For an op that few models run: unless asked for, it is loaded up front only if a book has this op's results."""
 
     @property
     def any_variant(self) -> str:

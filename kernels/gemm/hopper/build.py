@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import ClassVar
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES, MAX_STAGES, HopperConfig
@@ -17,7 +18,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 FOLDER = Path(__file__).with_name("cuda")
 
 # The struct Arguments of cuda/layout.cuh: tensor maps, pointers, numbers, and padding to 64 bytes.
-_ARGUMENTS = "128s" * 4 + "4Q 5q 7i 5H 8B H 8x"
+_ARGUMENTS = "128s" * 4 + "4Q 5q 7i 5H 8B H B 7x"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class HopperBuild(CudaBuild):
 
     MAIN = FOLDER / "gemm.cu"
     FUNCTION = "tilebook_gemm"
+    ROWWISE: ClassVar[bool] = False
+    """Whether the scales are left to the epilogue."""
 
     kind: Kind
     config: HopperConfig
@@ -72,6 +75,7 @@ class HopperBuild(CudaBuild):
             "LOAD_REGISTERS": load_registers,
         }
         lines = [f"constexpr int {name} = {int(value)};" for name, value in constants.items()]
+        lines.append(f"#define ROWWISE {int(self.ROWWISE)}")  # a constant would leave its name in every cubin
         return "\n".join(["#pragma once", '#include "ptx.cuh"', *lines, _wgmma(config.slab_y)])
 
 

@@ -26,20 +26,25 @@ _ADDRESSED = struct.Struct("=" + "128s" * 4 + "4Q")  # the start of the argument
 
 
 def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
-    kind, a, a_scales, b, b_scales, out, routing, m, *_ = operands
+    check_launch(config, operands, how)
+    if operands.m > 0:
+        build = HopperBuild(operands.kind, config)
+        submit(Pending(build, operands[1:7], lambda: bind(build, config, operands, how)))
+
+
+def check_launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
+    a = operands.a
     if not a.is_cuda or not device_at(a.device.index).gpu.is_hopper:
         raise InputError("a", f"is on {a.device}, which is not a Hopper GPU")
-    if fault := config.fault(kind, how.num_sms):
+    if fault := config.fault(operands.kind, how.num_sms):
         raise InputError("config", f"{config}: {fault}")
-    if m > 0:
-        tensors = a, a_scales, b, b_scales, out, routing
-        submit(Pending(HopperBuild(kind, config), tensors, lambda: _bind(config, operands, how)))
 
 
-def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
+def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Launch, bias_bytes: int = 0) -> Launcher:
+    """A row-wise build takes its scales as one column each, and its launcher takes the bias in the routing's place."""
     kind, a, a_scales, b, b_scales, out, _, m, n, k, groups = operands
-    device, planes, k_blocks = a.device.index, groups if kind is Kind.MASKED else 1, k // SCALE_BLOCK
-    kernel, gpu = load(HopperBuild(kind, config), device), device_at(device).gpu
+    device, planes, k_blocks = a.device.index, groups if kind is Kind.MASKED else 1, ceil_div(k, SCALE_BLOCK)
+    kernel, gpu = load(build, device), device_at(device).gpu
 
     span_m, span_n = config.span(kind)
     count_m, count_n = ceil_div(m, span_m), ceil_div(n, span_n)
@@ -81,9 +86,11 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
         out_layout = layout_of(device, Element.BF16, (planes, m, n), out_strides, out_box)
 
     scale_strides, scales_layout = plane_strides(a_scales), None
-    if by_tma := _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):
+    if not build.ROWWISE and _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):
         shape, strides, box = (planes, k_blocks, round_up(m, 4)), scale_strides[::2], (1, round_up(a_rows, 4))
         scales_layout = layout_of(device, Element.FP32, shape, strides, box, False)
+
+    gather = not (build.ROWWISE or scales_layout)
 
     send = kernel.bind(
         (clusters * config.cluster, 1, 1),
@@ -94,7 +101,7 @@ def _bind(config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
         *plane_strides(b_scales),
         *(m, n, count_n, config.output_bytes, k_blocks, groups, band, a_rows, pace),
         *(config.stages, config.staged_slabs, shares_a, shares_b, config.split_k),
-        *(how.constant_weights, read_once, not by_tma, ceil_div(1 << 15, config.split_k)),
+        *(how.constant_weights, read_once, gather, ceil_div(1 << 15, config.split_k), bias_bytes),
         cluster=config.cluster,
         smem_bytes=config.smem_bytes,
     )

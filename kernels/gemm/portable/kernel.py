@@ -14,7 +14,7 @@ BAND_ROWS = tl.constexpr(1024)
 
 
 @triton.jit
-def _locate(index: tl.tensor, count_m: tl.tensor, count_n: tl.tensor, BAND: tl.constexpr) -> tl.tensor:
+def locate(index: tl.tensor, count_m: tl.tensor, count_n: tl.tensor, BAND: tl.constexpr) -> tl.tensor:
     top = index // (BAND * count_n) * BAND
     height = tl.minimum(BAND, count_m - top)
     in_band = index - top * count_n
@@ -111,7 +111,7 @@ def tilebook_gemm(
             i, group, j = tile // (groups * count_n), tile // count_n % groups, tile % count_n
             plane, end = group, tl.minimum(tl.load(routing + group), m)
         else:
-            i, j = _locate(tile, count_m, count_n, BAND_ROWS // BLOCK_M)
+            i, j = locate(tile, count_m, count_n, BAND_ROWS // BLOCK_M)
         if KIND == CONTIGUOUS:
             group = tl.load(routing + i * BLOCK_M)
             end = tl.where((group >= 0) & (group < groups), m, 0)

@@ -4,11 +4,17 @@ import random
 
 import pytest
 import torch
-import triton
-import triton.language as tl
-from triton.language.extra.cuda import gdc_launch_dependents, globaltimer
 
-from support.gemms import TRITON_CONFIGS, assert_right, case_id, deepest, hopper_cases, make_operands, routing_of
+from support.gemms import (
+    TRITON_CONFIGS,
+    assert_right,
+    case_id,
+    copy_late,
+    deepest,
+    hopper_cases,
+    make_operands,
+    routing_of,
+)
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
@@ -89,17 +95,6 @@ def test_every_candidate_of_a_decode_step_repeats_its_bits_behind_every_other(m,
             graph.replay()
             differing += (torch.stack(outs) != singles).sum((1, 2))
     assert {str(config): count for config, count in zip(configs, differing.tolist(), strict=True) if count} == {}
-
-
-@triton.jit
-def copy_late(to, source, count, BLOCK: tl.constexpr):
-    """Lets the next kernel start at once, and writes a good while later."""
-    gdc_launch_dependents()
-    start = globaltimer()
-    while globaltimer() - start < 300_000:
-        pass
-    at = tl.arange(0, BLOCK)
-    tl.store(to + at, tl.load(source + at, at < count), at < count)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from support.fakes import FAKE_H100
 from support.gemms import TRITON_CONFIGS, case_id, deepest, hopper_cases, make_operands
 from tilebook.kernels.errors import CudaError
 from tilebook.kernels.gemm.hopper import launch as hopper
+from tilebook.kernels.gemm.hopper.build import HopperBuild
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch
 from tilebook.kernels.gemm.portable import launch as portable
@@ -34,7 +35,7 @@ def hopper_ctas(monkeypatch):
     monkeypatch.setattr(hopper, "stream_getter", lambda _: None)
 
     def ctas(config, operands, num_sms):
-        hopper._bind(config, operands, Launch(num_sms))
+        hopper.bind(HopperBuild(operands.kind, config), config, operands, Launch(num_sms))
         x, y, z = grids.pop()
         return x * y * z
 

@@ -65,7 +65,7 @@ def copy(tmp_path):
 
 
 def test_comments_spacing_and_moves_keep_the_released_revisions(copy):
-    copy.edit("gemm/hopper/cuda/gemm.cu", "  __syncthreads();", '  /* all\n "meet" */ __syncthreads ( ) ;  // here\n')
+    copy.edit("gemm/hopper/cuda/roles.cuh", "  __syncthreads();", '  /* all\n "meet" */ __syncthreads ( ) ;  // here\n')
     copy.edit("gemm/hopper/cuda/ptx.cuh", "\n", "\r\n")
     copy.edit("gemm/hopper/build.py", "        config = self.config\n", "        config = self.config  # a remark\n")
     copy.edit("gemm/hopper/build.py", "DEVICE void wgmma(", "// One slab.\nDEVICE  void  wgmma(")

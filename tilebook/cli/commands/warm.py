@@ -13,7 +13,7 @@ from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.runtime.cubins import cache_folder, cached
 from tilebook.tuner.books.keys import default_gpu
-from tilebook.tuner.ops import OPS, op_named
+from tilebook.tuner.ops import op_named
 
 _BOOK_HELP = (
     "A book's id or name, a file, or a service's URL for its live book. Default: TILEBOOK_BOOK or TILEBOOK_URL."
@@ -28,7 +28,7 @@ def warm(
     as_json: options.Json = False,
 ) -> None:
     """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
-    names = [op_named(name.strip()).name for name in ops.split(",")] if ops else list(OPS)
+    names = [op_named(name.strip()).name for name in ops.split(",")] if ops else None
     source = replace(Source.of_argument(book), keeps=True)
     pinned = source.pinned() if source.file or source.book_id else None
     target = gpu_named(gpu) if gpu else pinned.frozen.gpu if pinned and pinned.frozen else default_gpu()

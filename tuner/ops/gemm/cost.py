@@ -175,7 +175,7 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     """Limits are joined by a p-norm."""
     steady = _steady(t, c, gpu_named(target.gpu).num_sms, target.num_sms)
     waves = _waves(t, steady, sizes, target.groups)
-    steps = np.ceil(sizes.k // SCALE_BLOCK / t.split_k)
+    steps = np.ceil(sizes.k / SCALE_BLOCK / t.split_k)
 
     # One k block: what the CTAs on an SM must share, and the latencies that each meets alone.
     a_rows = np.minimum(t.block_m, sizes.m) if t.kind is Kind.DENSE else t.block_m

@@ -12,7 +12,7 @@ from tilebook.kernels.gemm.portable import config as portable
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.triton_build import TritonBuild
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.cost import Array
 from tilebook.tuner.ops.gemm.routing import expected_load
@@ -69,7 +69,7 @@ class TritonSpace(Space[TritonConfig]):
 
     def _estimate_ns(self, columns: Array, problem: Problem) -> Array:
         block_m, block_n, stages, resident, wide = columns
-        load, k_blocks = expected_load(self.kind, problem), problem.k // SCALE_BLOCK
+        load, k_blocks = expected_load(self.kind, problem), ceil_div(problem.k, SCALE_BLOCK)
         tiles = load.groups * np.ceil(load.rows[:, None] / block_m).mean(0) * np.ceil(problem.n / block_n)
         if problem.num_sms < gpu_named(problem.gpu).num_sms:
             resident = np.ones_like(resident)

@@ -14,7 +14,10 @@ struct Arguments {
   const float* a_scales;
   const float* b_scales;
   u16* d;
-  const int* routing;  // a group for each row (contiguous), or a row count for each group (masked)
+  union {
+    const int* routing;  // a group for each row (contiguous), or a row count for each group (masked)
+    const char* bias;    // with ROWWISE, a value for each column
+  };
   i64 d_group_stride, d_row_stride;
   i64 a_scales_group_stride, a_scales_row_stride, a_scales_k_stride;
   int b_scales_group_stride, b_scales_row_stride, b_scales_k_stride;
@@ -33,6 +36,7 @@ struct Arguments {
   bool weights_read_once; // or by all at one time, so they need not push anything else out of L2
   bool gather_scales;     // A's scales are laid out in a way that TMA cannot read
   u16 split_reciprocal;   // 2^15 / split_k, rounded up
+  u8 bias_bytes;          // 2 for bf16, 4 for fp32, or 0 if there is no bias
 };
 
 constexpr int BLOCK_K = 128;  // also the side of a block of weights that shares a scale

@@ -117,7 +117,7 @@ template <bool SHARED, bool GATHER> DEVICE void load_activations_as(const Argume
   Scheduler scheduler(args);
   Tile first;
   const bool any = scheduler.next(first);
-  const u32 bytes = args.a_rows * BLOCK_K + (GATHER ? 0 : ceil_div(args.a_rows, 4) * 16);
+  const u32 bytes = args.a_rows * BLOCK_K + (GATHER || ROWWISE ? 0 : ceil_div(args.a_rows, 4) * 16);
   if (SHARED) ptx::cluster_wait();
   if (KIND == DENSE) take_over();  // no routing was needed to get this far
   if (!any) return;
@@ -129,7 +129,7 @@ template <bool SHARED, bool GATHER> DEVICE void load_activations_as(const Argume
       ptx::arrive_expecting(full, bytes);
       if (SHARED) load_shared_half<BLOCK_M>(args.a_map, at, smem.a(stage), full, ptx::EVICT_AS_USUAL);
       else ptx::tma_load(args.a_map, at, smem.a(stage), full);
-      if (!GATHER) ptx::tma_load(args.a_scales_map, {tile.m0, k_block, at.z}, smem.a_scales(stage), full);
+      if (!GATHER && !ROWWISE) ptx::tma_load(args.a_scales_map, {tile.m0, k_block, at.z}, smem.a_scales(stage), full);
     }
     if (GATHER) gather_scales(args, smem, tile, k_block, stage);
   });
@@ -144,6 +144,6 @@ template <bool GATHER> DEVICE void load_activations(const Arguments& args, Share
 DEVICE void load(const Arguments& args, SharedMemory smem, bool weights) {
   if (weights && shares_b(args)) load_weights<true>(args, smem);
   else if (weights) load_weights<false>(args, smem);
-  else if (args.gather_scales) load_activations<true>(args, smem);
+  else if (!ROWWISE && args.gather_scales) load_activations<true>(args, smem);
   else load_activations<false>(args, smem);
 }

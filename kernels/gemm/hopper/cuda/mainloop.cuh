@@ -1,5 +1,5 @@
 // The math warps' loop over k. Scales change with every k block, so the tensor cores multiply each block into a
-// partial sum, which is then scaled and added to the tile's sum in fp32.
+// partial sum, which is then scaled and added to the tile's sum in fp32. With ROWWISE it is only added.
 #pragma once
 
 #include "scheduler.cuh"
@@ -13,6 +13,7 @@ struct WeightScales {
   float held[WEIGHT_BLOCKS];
 
   DEVICE void fetch(const Arguments& args, const Tile& tile, int warp, int first_k_block) {
+    if (ROWWISE) return;
     const float* column = args.b_scales + tile.group * args.b_scales_group_stride +
                           min(first_k_block + ptx::lane(), args.k_blocks - 1) * args.b_scales_k_stride;
 #pragma unroll
@@ -82,7 +83,13 @@ class MainLoop {
   template <int OFFSET>
   DEVICE void read_scales(Partial& partial, int slab, const WeightScales& weights, int k_step) const {
     const u32 a_scales = smem.a_scales(ring.stage);
-    if constexpr (SWAP) {
+    if constexpr (ROWWISE) {
+      // Multiplying by a one that the compiler cannot see costs nothing. It would otherwise begin a sum by renaming
+      // the partial's registers, and then move them all back.
+      const float one = __uint_as_float(__float_as_uint(1.f) | zero);
+#pragma unroll
+      for (float2& pair : partial.scales) pair = {one, one};
+    } else if constexpr (SWAP) {
       const float weight = weights.get(slab, k_step);
 #pragma unroll
       for (int i = 0; i < FRAGMENTS; ++i) {
@@ -118,7 +125,7 @@ class MainLoop {
     ptx::pin(partial.values);
     const int first = SWAP ? 0 : (OFFSET + slab_y(slab)) / BLOCK_K;
 #pragma unroll
-    for (int i = first; i < (SWAP ? FRAGMENTS : first + 1); ++i)
+    for (int i = first; !ROWWISE && i < (SWAP ? FRAGMENTS : first + 1); ++i)
       scale_bits |= __float_as_uint(partial.scales[i].x) | __float_as_uint(partial.scales[i].y);
     if (slab == SLABS - 1) release(partial.stage);
 #pragma unroll
@@ -127,6 +134,7 @@ class MainLoop {
       const float scaled = partial.values[i] * ((SWAP ? i % 2 : i / 2 % 2) ? pair.y : pair.x);
       sum[i] = OPENS ? scaled : sum[i] + scaled;
     }
+    if (ROWWISE) ptx::pin(sum);  // or the additions sink past the next multiplies, and keep this partial alive
   }
 
   // Multiplies K_BLOCKS k blocks. With OVERLAP there are two partials, and one is retired while the next multiplies.
@@ -177,7 +185,7 @@ class MainLoop {
   // Which weight scale a column takes depends on the tile's offset within its block of weights. Each offset gets its
   // own copy of the loop, so that the choice costs nothing. Those that keep the tile within one block share a copy.
   template <int OFFSET = 0, class... Rest> DEVICE void dispatch(const Tile& tile, Rest&... rest) {
-    if constexpr (SWAP || OFFSET + OFFSET_STEP >= BLOCK_K) multiply_at<OFFSET>(tile, rest...);
+    if constexpr (ROWWISE || SWAP || OFFSET + OFFSET_STEP >= BLOCK_K) multiply_at<OFFSET>(tile, rest...);
     else if constexpr (OFFSET + OFFSET_STEP + BLOCK_N <= BLOCK_K) dispatch<OFFSET + OFFSET_STEP>(tile, rest...);
     else if (u32(tile.n0) % BLOCK_K <= OFFSET) multiply_at<OFFSET>(tile, rest...);
     else dispatch<OFFSET + OFFSET_STEP>(tile, rest...);

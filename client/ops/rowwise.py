@@ -1,0 +1,143 @@
+"""The fp8 GEMM with a scale for each row or tensor, and its quantisers. The fused ones are for plug-ins."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from tilebook.client.runtime import custom_ops, eager, prepare
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gemm.operands import Launch
+from tilebook.kernels.rowwise import launch as gemm_kernel
+from tilebook.kernels.rowwise.operands import check_operands
+from tilebook.kernels.rowwise.quantize import launch as quantizer
+from tilebook.kernels.tensors import DTYPE_NAMES, check_device
+from tilebook.tuner.books.variants import variant_of
+from tilebook.tuner.ops.gemm_rowwise import GATED, GEMM, QUANTIZE
+
+_FP32 = torch.finfo(torch.float32)
+
+
+def quantize_rowwise(x: Tensor, scale: Tensor | float | None = None) -> tuple[Tensor, Tensor]:
+    """Quantises `x` [..., k] to e4m3, and returns the values and an fp32 scale for each row, [..., 1].
+
+    With `scale`, one fp32 value, it returns that instead, and values beyond 448 times the scale saturate.
+    """
+    return _quantize(x, scale, False)
+
+
+def silu_mul_quantize_rowwise(x: Tensor, scale: Tensor | float | None = None) -> tuple[Tensor, Tensor]:
+    """`quantize_rowwise` of the SiLU of each row's first half times its second."""
+    return _quantize(x, scale, True)
+
+
+def norm_quantize_rowwise(
+    x: Tensor, residual: Tensor | None, weight: Tensor, scale: Tensor | None, eps: float, offset: float, wide: bool
+) -> Sequence[Tensor]:
+    """RMSNorm of `x + residual` times `weight + offset`: in bf16 if `wide`, in e4m3, its scales unless one is given,
+    and the sum if there is one. No kernel queued just before may write `weight` or `scale`."""
+    return eager.run(_plan_norm, (x, residual, weight, scale), eps, offset, wide)
+
+
+def fp8_gemm_rowwise(
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
+    *,
+    bias: Tensor | None = None,
+    out: Tensor | None = None,
+    constant_weights: bool = False,
+    timing: str | None = None,
+) -> Tensor:
+    """`a @ b.T + bias` in bf16, of e4m3 `a` [m, k] and `b` [n, k], with k a multiple of 16 and n one of 8.
+
+    Each operand has one fp32 scale, or one for each of its rows. `bias` is bf16 or fp32 [n]. `constant_weights` and
+    `timing` are as for `fp8_gemm`, and the promise covers the bias too.
+    """
+    if not is_compiling():
+        outputs = eager.run(_plan_gemm, (a, a_scales, b, b_scales, out, bias), constant_weights, timing)
+        return outputs[0] if out is None else out
+    if out is None:
+        result: Tensor = gemm_op(a, a_scales, b, b_scales, bias, constant_weights, timing)
+        return result
+    _gemm_out_op(a, a_scales, b, b_scales, out, bias, constant_weights, timing)
+    return out
+
+
+def _quantize(x: Tensor, scale: Tensor | float | None, gated: bool) -> tuple[Tensor, Tensor]:
+    if isinstance(scale, int | float):
+        if not _FP32.tiny <= scale <= _FP32.max:
+            raise InputError("scale", f"must be positive and within the range of fp32, not {scale}")
+        scale = torch.full((), scale, dtype=torch.float32, device=x.device if is_compiling() else check_device("x", x))
+    outputs = quantize_op(x, scale, gated) if is_compiling() else eager.run(_plan_quantize, (x, scale), gated)
+    return outputs[0], outputs[1] if scale is None else scale
+
+
+def _plan_gemm(*arguments: Any) -> eager.Call:
+    *tensors, constant_weights, timing = arguments
+    early = bool(constant_weights)
+    chained, operands = prepare.is_chained(timing, early), check_operands(*tensors)
+    return eager.Call(
+        [operands.out] if tensors[4] is None else [],
+        lambda config, num_sms: gemm_kernel.launch(config, operands, Launch(num_sms, True, early)),
+        *(operands.a.device, GEMM, "fp8", *operands.sizes),
+        chained=chained,
+    )
+
+
+def _plan_quantize(x: Tensor, scale: Tensor | None, gated: bool) -> eager.Call:
+    operands = quantizer.check_operands(x, scale, gated)
+    return eager.Call(
+        operands.outputs,
+        lambda config, _: quantizer.launch(config, operands, pdl=True),
+        *(x.device, GATED if gated else QUANTIZE, DTYPE_NAMES[x.dtype], operands.x.m, operands.values.shape[-1]),
+        variant=variant_of(static=int(operands.static)),
+    )
+
+
+def _plan_norm(x: Tensor, *rest: Any) -> eager.Call:
+    outputs, launch = quantizer.plan_norm(x, *rest)
+    return eager.Call(outputs, lambda *_: launch(), x.device, eager.UNTUNED, "bf16", len(x), x.shape[1])
+
+
+def _gemm_out(*arguments: Any) -> None:
+    eager.run(_plan_gemm, arguments[:6], *arguments[6:])
+
+
+def _fake_quantize(x: Tensor, scale: Tensor | None, gated: bool) -> list[Tensor]:
+    values = x.new_empty((*x.shape[:-1], x.shape[-1] // (1 + gated)), dtype=torch.float8_e4m3fn)
+    return [values, x.new_empty((*x.shape[:-1], 1), dtype=torch.float32)] if scale is None else [values]
+
+
+def _fake_norm(
+    x: Tensor, residual: Tensor | None, weight: Tensor, scale: Tensor | None, eps: float, offset: float, wide: bool
+) -> list[Tensor]:
+    summed = [] if residual is None else [x.new_empty(x.shape)]
+    return ([x.new_empty(x.shape)] if wide else []) + _fake_quantize(x, scale, False) + summed
+
+
+_OPERANDS = "Tensor a, Tensor a_scales, Tensor b, Tensor b_scales"
+_OPTIONS = "Tensor? bias, bool constant_weights, str? timing"
+
+gemm_op = custom_ops.define(
+    f"gemm_rowwise({_OPERANDS}, {_OPTIONS}) -> Tensor",
+    lambda *arguments: eager.run(_plan_gemm, (*arguments[:4], None, arguments[4]), *arguments[5:])[0],
+    lambda a, a_scales, b, *_: a.new_empty((a.shape[0], b.shape[0]), dtype=torch.bfloat16),
+)
+_gemm_out_op = custom_ops.define(
+    f"gemm_rowwise_out({_OPERANDS}, Tensor(a!) out, {_OPTIONS}) -> ()", _gemm_out, lambda *_: None
+)
+quantize_op = custom_ops.define(
+    "quantize_rowwise(Tensor x, Tensor? scale, bool gated) -> Tensor[]",
+    lambda x, scale, gated: eager.run(_plan_quantize, (x, scale), gated),
+    _fake_quantize,
+)
+norm_op = custom_ops.define(
+    "norm_quantize_rowwise(Tensor x, Tensor? residual, Tensor weight, Tensor? scale, float eps, float offset,"
+    " bool wide) -> Tensor[]",
+    norm_quantize_rowwise,
+    _fake_norm,
+)

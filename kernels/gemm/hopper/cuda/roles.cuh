@@ -1,0 +1,82 @@
+// Gives each warp of a GEMM its role.
+//
+// Two warps load k blocks into a ring of stages, and one to three warpgroups multiply them and write the tiles.
+// build.py writes the tile and what follows from it into config.cuh. Shapes, stages and clusters are arguments, so one
+// cubin serves them all.
+#pragma once
+
+#include "epilogue.cuh"
+#include "loads.cuh"
+#include "mainloop.cuh"
+
+// A warp sets barriers up one at a time, so four share the work.
+DEVICE void set_up_barriers(const Arguments& args, SharedMemory smem, int warp) {
+#pragma unroll
+  for (int first = 0; first < MAX_STAGES; first += 4) {
+    if (first + warp >= args.stages) break;
+    ptx::init_barrier(smem.full(first + warp), args.gather_scales ? 2 + 32 : 2);
+    ptx::init_barrier(smem.empty(first + warp), MATH_WARPS << is_pair(args));
+  }
+  if (warp == 3) ptx::init_barrier(smem.waited(), 1);
+  if (SPLIT && warp == 2) {
+    ptx::init_barrier(smem.sums_landed(), 1);
+    ptx::init_barrier(smem.sums_read(), MATH_WARPS);
+  }
+  ptx::publish_barriers();
+}
+
+DEVICE void prefetch_maps(const Arguments& args) {
+  ptx::prefetch_map(args.b_map);
+  ptx::prefetch_map(args.a_map);
+  if (!SWAP) ptx::prefetch_map(args.d_map);
+  if (!ROWWISE && !args.gather_scales) ptx::prefetch_map(args.a_scales_map);
+}
+
+template <class Factors> DEVICE void compute_tiles(const Arguments& args, SharedMemory smem, int warp) {
+  // Only the routing, the weights' scales and the factors are read here directly. All else waits on the ring.
+  if (KIND != DENSE || !args.constant_weights) ptx::wait_for_earlier_kernels();
+
+  Scheduler scheduler(args);
+  MainLoop main_loop(args, smem, warp);
+  Epilogue<Factors> epilogue(args, smem, warp);
+
+  Tile finished, following;
+  if (!scheduler.next(following)) return;
+  main_loop.prepare(following);
+  Slab sums[SLABS];
+  for (bool more = true, first = true; more; first = false) {
+    const Tile tile = following;
+    more = scheduler.next(following);
+    if (!LATE_STORE) epilogue.prepare(tile, first);
+    main_loop.multiply(tile, following, sums, [&](int slab) {
+      if (!first) epilogue.store_slab(finished, slab, sums[slab]);
+      if (slab == SLABS - 1) epilogue.prepare(tile, first);
+    });
+    if (!LATE_STORE) epilogue.store(tile, sums, more);
+    finished = tile;
+    __syncwarp();  // keeps the main loop uniform in ptxas's eyes
+  }
+  if (LATE_STORE) epilogue.store(finished, sums, false);
+  epilogue.finish();
+}
+
+template <class Factors> DEVICE void take_roles(const Arguments& args) {
+  extern __shared__ __align__(1024) char shared[];
+  const int warp = ptx::warp();
+  if (warp == MATH_WARPS && ptx::elect_one()) prefetch_maps(args);
+  // Without the shuffle, ptxas would work this address out anew at each use, from a register that is slow to read.
+  const SharedMemory smem(args, ptx::uniform(__cvta_generic_to_shared(shared)));
+  if (warp < 4 && ptx::elect_one()) set_up_barriers(args, smem, warp);
+  __syncthreads();
+  // Whichever warp is the first to touch another CTA's barriers waits for this.
+  if (SPLIT || is_pair(args)) ptx::cluster_arrive();
+
+  if (warp >= MATH_WARPS) {
+    // Registers move between whole warpgroups, so a config that moves them has two idle warps here.
+    ptx::shrink_registers<LOAD_REGISTERS>();
+    if (warp <= MATH_WARPS + 1) load(args, smem, warp == MATH_WARPS);
+  } else {
+    ptx::grow_registers<MATH_REGISTERS>();
+    compute_tiles<Factors>(args, smem, warp);
+  }
+}

@@ -1,0 +1,61 @@
+"""The records of the row-wise GEMM, of its quantiser, and of that behind an MLP's gate, whose n is the output's width.
+
+The GEMM's spaces build on those of `gemm`. Only the workloads load torch.
+"""
+
+from tilebook.kernels.rows.config import check_width
+from tilebook.kernels.rowwise.builds import check_depth, check_sizes
+from tilebook.kernels.vectors import ITEM_BYTES
+from tilebook.tuner.books import grids
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.variants import VariantField
+from tilebook.tuner.ops.gemm_rowwise.spaces import RowQuantizeSpace, RowwiseHopperSpace, RowwiseTritonSpace
+from tilebook.tuner.ops.record import Op, Work
+
+GEMM, QUANTIZE, GATED = "gemm_rowwise", "quantize_rowwise", "silu_mul_quantize_rowwise"
+
+_WORKLOADS = "tilebook.tuner.ops.gemm_rowwise.workloads"
+
+
+def _gemm_work(problem: Problem) -> Work:
+    m, n, k = problem.m, problem.n, problem.k
+    return Work(flops=2 * m * n * k, bytes=n * k + m * (k + 2 * n))
+
+
+def _quantizer(gated: bool) -> Op:
+    def check(problem: Problem) -> None:
+        check_depth("n", problem.n)
+        check_width("n", problem.n)
+
+    def work(problem: Problem) -> Work:
+        return Work(flops=0, bytes=problem.m * problem.n * ((ITEM_BYTES[problem.dtype] << gated) + 1))
+
+    return Op(
+        name=GATED if gated else QUANTIZE,
+        dtypes=tuple(ITEM_BYTES),
+        grid=grids.TOKENS,
+        spaces={"triton": RowQuantizeSpace(gated)},
+        check=check,
+        work=work,
+        workload=f"{_WORKLOADS}:RowQuantizeWorkload",
+        variant={"static": VariantField(0, 1, default=0)},
+        loaded_with=GEMM,
+    )
+
+
+OPS = (
+    Op(
+        name=GEMM,
+        dtypes=("fp8",),
+        grid=grids.TOKENS,
+        spaces={"full": RowwiseHopperSpace(), "triton": RowwiseTritonSpace()},
+        check=lambda problem: check_sizes(problem.n, problem.k),
+        work=_gemm_work,
+        workload=f"{_WORKLOADS}:RowwiseWorkload",
+        uses_k=True,
+        obeys_cap=True,
+        loaded_with=GEMM,
+    ),
+    _quantizer(gated=False),
+    _quantizer(gated=True),
+)

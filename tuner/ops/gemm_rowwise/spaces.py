@@ -1,0 +1,85 @@
+"""The spaces of the row-wise GEMM and of its quantiser.
+
+The GEMM's loads, multiplies and stores are the dense block GEMM's, and so are its pools, cost models and fallbacks.
+"""
+
+import functools
+
+from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.portable.config import TritonConfig
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.rowwise import builds
+from tilebook.kernels.rowwise.quantize import config as quantize
+from tilebook.kernels.rowwise.quantize.config import BLOCKS, RowQuantizeConfig
+from tilebook.kernels.runtime.triton_build import TritonBuild
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.gemm.hopper import FullSpace
+from tilebook.tuner.ops.gemm.portable import TritonSpace
+from tilebook.tuner.ops.record import Space
+from tilebook.tuner.ops.rowwise import has_few_rows
+
+_SPREAD, _WIDE = RowQuantizeConfig(1024, 4), RowQuantizeConfig(8192, 16)
+
+
+class RowwiseHopperSpace(FullSpace):
+    def __init__(self) -> None:
+        super().__init__(Kind.DENSE)
+
+    @functools.cached_property
+    def revision(self) -> str:
+        return builds.hopper_revision()
+
+    def build(self, config: HopperConfig, problem: Problem) -> builds.RowwiseBuild:
+        return builds.hopper_build(config)
+
+
+class RowwiseTritonSpace(TritonSpace):
+    def __init__(self) -> None:
+        super().__init__(Kind.DENSE)
+
+    @property
+    def revision(self) -> str:
+        return builds.triton_revision()
+
+    def build(self, config: TritonConfig, problem: Problem) -> TritonBuild:
+        return builds.triton_build(config, gpu_named(problem.gpu))
+
+
+class RowQuantizeSpace(Space[RowQuantizeConfig]):
+    config_type = RowQuantizeConfig
+
+    def __init__(self, gated: bool) -> None:
+        self.gated = gated
+
+    @property
+    def revision(self) -> str:
+        return quantize.revision()
+
+    def runs_on(self, gpu: Gpu) -> bool:
+        return gpu.has_fp8
+
+    def fault(self, config: RowQuantizeConfig, problem: Problem) -> str | None:
+        return config.fault()
+
+    def baseline(self, problem: Problem) -> RowQuantizeConfig:
+        return RowQuantizeConfig()
+
+    def build(self, config: RowQuantizeConfig, problem: Problem) -> TritonBuild:
+        return quantize.quantize_build(config, problem.dtype, gpu_named(problem.gpu), self.gated)
+
+    def fallbacks(self, problem: Problem) -> list[RowQuantizeConfig]:
+        return [RowQuantizeConfig(), _SPREAD, _WIDE]
+
+    def ranked(self, problem: Problem, count: int) -> list[RowQuantizeConfig]:
+        """Few rows finish soonest with one load a thread. Many need several in flight for each."""
+        whole = next((block for block in BLOCKS if block >= problem.n), BLOCKS[-1])
+        loads = (1, 2, 4) if has_few_rows(problem) else (2, 4, 1)
+        if problem.variant_values["static"]:  # no program needs a whole row
+            blocks = [(min(_SPREAD.block * each, whole), each) for each in loads]
+        else:
+            blocks = [(whole, each) for each in loads]
+        configs = [RowQuantizeConfig(block, min(max(block // (256 * each), 1), 32)) for block, each in blocks]
+        # For a process that has only the fallbacks: the narrowest that needs no second pass.
+        fallback = min(self.fallbacks(problem), key=lambda c: (c.block < blocks[0][0], abs(c.block - blocks[0][0])))
+        return list(dict.fromkeys([*configs, fallback]))[:count]
