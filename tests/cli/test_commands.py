@@ -59,7 +59,7 @@ def test_plan_prints_a_table_or_json(tilebook):
     status, out, _ = tilebook("plan", ".", "--tp", 2, "--json")
     layers = json.loads(out)
     assert status == 0
-    assert {tuple(layer) for layer in layers} == {("name", "op", "n", "k", "groups", "variant")}
+    assert {tuple(layer) for layer in layers} == {("name", "op", "n", "k", "groups", "variant", "format")}
     assert ("gemm", 2048, 1024) in [(layer["op"], layer["n"], layer["k"]) for layer in layers]
     table = tilebook("plan", "config.json", "--tp", 2)[1]
     assert all(layer["name"] in table for layer in layers)

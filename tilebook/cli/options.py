@@ -16,6 +16,14 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 OptionalModel = Annotated[str | None, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 Tp = Annotated[int, typer.Option(min=1, help="GPUs that share each layer (tensor parallelism).")]
 Ep = Annotated[int, typer.Option(min=1, help="GPUs that share the experts (expert parallelism).")]
+Dp = Annotated[
+    int | None,
+    typer.Option(
+        min=1, help="Groups of tp GPUs with batches of their own, which all share the experts: ep is tp x dp."
+    ),
+]
+Format = Annotated[str, typer.Option(help="auto takes the checkpoint's. block or rowwise plans the model in that fp8.")]
+Engine = Annotated[str, typer.Option(help="Whose plug-in will run it: vllm or sglang.")]
 ExtraExperts = Annotated[int, typer.Option(min=0, help="Experts that each GPU holds beyond its share.")]
 SkipMisaligned = Annotated[
     bool, typer.Option("--skip-misaligned", help="Leave out the layers whose shards do not fit the fp8 blocks.")

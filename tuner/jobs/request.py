@@ -69,7 +69,7 @@ def _of_model(request: _Request) -> Asked:
         raise InputError("variant", "applies to shapes: a model's variants follow from its config")
     plan = plan_model(request["model"], **{name: request.get(name, default) for name, default in _SHARDING.items()})
     wanted = _wanted_ops(request, plan)
-    shapes = plan.shapes(request.get("m"), wanted)
+    shapes = plan.shapes(request.get("m"), wanted if request.get("op") else None)
     choices = _choices(request, wanted)
     target: dict[str, Any] = {name: request.get(name) for name in ("num_sms", "timing")}
     gpus = _gpus(request)
@@ -99,7 +99,7 @@ def _wanted_ops(request: _Request, plan: Plan) -> list[str]:
         if name not in planned:
             raise InputError("op", f"this model's plan has no {name!r}, only {', '.join(planned)}")
     if not wanted:
-        raise InputError("model", "nothing is left to tune: every layer was skipped")
+        raise InputError("model", f"there is nothing to tune, as {plan.why_empty()}")
     return wanted
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tilebook.tuner.plans.formats.format import BF16
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -13,11 +15,25 @@ class Layer:
     k: int = 0
     groups: int = 1
     variant: str = ""
+    format: str = BF16.name
+    """Of its weights. Of an op without any, that of the GEMM which it quantises for."""
+
+
+@dataclass(frozen=True)
+class Left:
+    """A weight that stays on the engine's kernels."""
+
+    name: str
+    n: int
+    k: int
+    groups: int
+    format: str
+    reason: str
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A weight whose shard cannot run in block-scaled fp8."""
+    """A weight that we would take, but that does not split as asked."""
 
     name: str
     reason: str

@@ -1,97 +1,94 @@
-"""The row-wise ops between a model's GEMMs: norms, quantisation and the SiLU gate, fused as far as a server can.
+"""The row-wise ops between a model's GEMMs: norms, quantisation and the SiLU gate, as vLLM's plug-in fuses them.
 
-An op writes fp8 only for a GEMM that is in the plan. That GEMM's k is the op's n, so n is whole scale blocks.
+An op writes fp8 only for a GEMM that is in the plan. That GEMM's k is the op's n.
 """
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.tuner.ops.quantize import GATED
 from tilebook.tuner.plans.layers import Layer
-from tilebook.tuner.plans.reading.attention import GroupedAttention, LatentAttention
+from tilebook.tuner.plans.reading.blocks.mlp import Mlp
 from tilebook.tuner.plans.reading.model import Model
+from tilebook.tuner.plans.reading.weights import Split
+from tilebook.tuner.plans.rows import head_rows, scattered_rows, token_rows
+from tilebook.tuner.plans.verdicts import Verdict
 
-_READ_THE_INPUT_NORM = ("qkv_proj", "fused_qkv_a_proj", "kv_a_proj_with_mqa", "q_proj")
-
-
-def rowwise_layers(model: Model, tp: int, gemms: Mapping[str, Layer]) -> list[Layer]:
-    """`gemms` holds the planned dense GEMMs, by name."""
-    if isinstance(model.attention, LatentAttention):
-        attention_norms = _latent_norms(model.attention, model.norm, gemms)
-    else:
-        attention_norms = _qk_norms(model.attention, model.norm, tp)
-    stream_norms = _post_norms(model) if model.post_norm else _pre_norms(model, gemms)
-    return [*stream_norms, *attention_norms, *_quantizers(gemms), *_gates(model, gemms)]
+Rows = Callable[[Sequence[int] | None], set[int]]
 
 
-def rows_per_token(model: Model, tp: int) -> dict[str, int]:
-    """The layers that see one row per head of each token, with this GPU's count of those heads."""
-    attention = model.attention
-    if isinstance(attention, GroupedAttention) and attention.qk_norm == "per_head":
-        return {"q_norm": attention.heads // tp, "k_norm": attention.local_kv_heads(tp)}
-    return {}
+class Planned(NamedTuple):
+    layer: Layer
+    rows: Rows = token_rows
+    """Its values of m, for given token counts."""
+    asked: bool = True
+    """Whether the plug-in asks for it. If not, it is tuned only on request."""
 
 
-def _pre_norms(model: Model, gemms: Mapping[str, Layer]) -> list[Layer]:
-    norm = model.norm
-    to_attention = "_quantize" if any(name in gemms for name in _READ_THE_INPUT_NORM) else ""
-    forms = [
-        ("input_layernorm", norm),  # what a framework without fusions calls for every norm
-        ("input_layernorm", f"{norm}{to_attention}"),  # the first layer has no residual to add yet
-        ("input_layernorm", f"add_{norm}{to_attention}"),
-    ]
-    if model.dense_mlp:
-        to_mlp = "_quantize" if model.dense_mlp.up_name in gemms else ""
-        forms.append(("post_attention_layernorm", f"add_{norm}{to_mlp}"))
-    if model.experts:
-        forms.append(("post_attention_layernorm", f"add_{norm}"))  # the router reads it unquantised
-    forms.append(("final_norm", f"add_{norm}"))  # and so does the output head
-    return [Layer(name, op, model.hidden) for name, op in dict.fromkeys(forms)]
+def rows_of(gemm: Verdict, split: Split) -> Rows:
+    return functools.partial(scattered_rows, tp=split.tp) if gemm.weight.scattered else token_rows
 
 
-def _post_norms(model: Model) -> list[Layer]:
-    # Each norm's output is also the next residual, so it cannot be written as fp8 alone.
-    return [
-        Layer("embeddings_layernorm", model.norm, model.hidden),
-        Layer("post_attention_layernorm", f"add_{model.norm}", model.hidden),
-        Layer("post_mlp_layernorm", f"add_{model.norm}", model.hidden),
-    ]
-
-
-def _latent_norms(attention: LatentAttention, norm: str, gemms: Mapping[str, Layer]) -> list[Layer]:
-    layers = []
-    if attention.q_rank:
-        layers.append(Layer("q_a_layernorm", norm, attention.q_rank))
-    if "q_b_proj" in gemms:
-        layers.append(Layer("q_a_layernorm", f"{norm}_quantize", attention.q_rank))
-    # This one's output goes to the KV cache, which does not use the GEMM's scales.
-    layers.append(Layer("kv_a_layernorm", norm, attention.kv_rank))
-    if attention.index_heads:
-        layers.append(Layer("indexer.k_norm", "layernorm", attention.index_head_dim))
-    return layers
-
-
-def _qk_norms(attention: GroupedAttention, norm: str, tp: int) -> list[Layer]:
-    if attention.qk_norm == "per_head" and attention.heads % tp == 0:
-        return [Layer("q_norm", norm, attention.head_dim), Layer("k_norm", norm, attention.head_dim)]
-    # Once its heads are on several GPUs, a norm over all of them is a collective and none of our ops.
-    if attention.qk_norm == "per_layer" and tp == 1:
-        return [
-            Layer("q_norm", norm, attention.heads * attention.head_dim),
-            Layer("k_norm", norm, attention.kv_heads * attention.head_dim),
-        ]
-    return []
-
-
-def _quantizers(gemms: Mapping[str, Layer]) -> list[Layer]:
+def quantizers(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     """One per width, named after the first GEMM that reads that width."""
-    by_width: dict[int, Layer] = {}
-    for gemm in gemms.values():
-        by_width.setdefault(gemm.k, Layer(f"{gemm.name}.input", "quantize", gemm.k))
-    return list(by_width.values())
+    first: dict[object, Layer] = {}
+    for gemm in gemms:
+        for family in gemm.families[1:]:
+            layer = Layer(
+                f"{gemm.weight.name}.input", family.op, family.n, variant=family.variant, format=gemm.format.name
+            )
+            yield Planned(first.setdefault(family, layer), rows_of(gemm, split))
 
 
-def _gates(model: Model, gemms: Mapping[str, Layer]) -> list[Layer]:
-    return [
-        Layer(f"{mlp.name}.act_fn", "silu_mul_quantize", gemms[mlp.down_name].k)
-        for mlp in model.mlps
-        if mlp.activation.silu_mul and mlp.down_name in gemms
-    ]
+def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+    for gemm in gemms:
+        if gemm.weight.behind_silu and isinstance(gemm.block, Mlp):
+            layer = Layer(f"{gemm.block.name}.act_fn", GATED, gemm.weight.k, format=gemm.format.name)
+            yield Planned(layer, rows_of(gemm, split))
+
+
+def norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+    """Norms of 1 + weight run on a kernel that has no config."""
+    stream = _post_norms(model) if model.post_norm else _pre_norms(model, gemms, split)
+    for planned in *map(Planned, stream), *_inner_norms(model, gemms, split):
+        if planned.layer.n <= MAX_WIDTH:
+            yield planned._replace(asked=False) if model.offset_norm else planned
+
+
+def _pre_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Layer]:
+    norm, n = model.norm, model.hidden
+    yield Layer("input_layernorm", norm, n)  # what a framework without fusions calls for every norm
+    readers = [gemm for gemm in gemms if gemm.weight == gemm.block.weights(split)[0]]
+    for gemm in readers:
+        if not isinstance(gemm.block, Mlp):
+            yield _quantizing("input_layernorm", norm, gemm)  # the first layer has no residual to add yet
+            yield _quantizing("input_layernorm", f"add_{norm}", gemm)
+    for gemm in readers:
+        if isinstance(gemm.block, Mlp) and gemm.block.name == "mlp":
+            yield _quantizing("post_attention_layernorm", f"add_{norm}", gemm)
+    if model.experts:
+        yield Layer("post_attention_layernorm", f"add_{norm}", n)  # the router reads it unquantised
+    yield Layer("final_norm", f"add_{norm}", n)  # and so does the output head
+
+
+def _post_norms(model: Model) -> Iterator[Layer]:
+    # Each norm's output is also the next residual, so it cannot be written as fp8 alone.
+    yield Layer("embeddings_layernorm", model.norm, model.hidden)
+    yield Layer("post_attention_layernorm", f"add_{model.norm}", model.hidden)
+    yield Layer("post_mlp_layernorm", f"add_{model.norm}", model.hidden)
+
+
+def _inner_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+    for block in model.blocks:
+        for norm in block.norms(split):
+            rows = functools.partial(head_rows, heads=norm.heads) if norm.heads > 1 else token_rows
+            yield Planned(Layer(norm.name, norm.op or model.norm, norm.n), rows, asked=norm.op is None)
+            for gemm in gemms:
+                if gemm.block == block and gemm.weight.name == norm.feeds:
+                    yield Planned(_quantizing(norm.name, model.norm, gemm))
+
+
+def _quantizing(name: str, op: str, gemm: Verdict) -> Layer:
+    return Layer(name, f"{op}_quantize", gemm.weight.k, format=gemm.format.name)

@@ -1,103 +1,203 @@
 """Puts a model's layers together into one GPU's plan."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.books.variants import variant_of
+from tilebook.tuner.plans import norms
 from tilebook.tuner.plans.advice import misaligned
-from tilebook.tuner.plans.layers import Layer, Shape, Skipped
-from tilebook.tuner.plans.norms import rows_per_token, rowwise_layers
+from tilebook.tuner.plans.formats.checkpoint import Checkpoint, read_checkpoint
+from tilebook.tuner.plans.formats.format import BF16, BLOCK, PER_TENSOR, Format
+from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
+from tilebook.tuner.plans.norms import Planned
+from tilebook.tuner.plans.reading.blocks.experts import Routed
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
-from tilebook.tuner.plans.reading.model import Model, read_model
-from tilebook.tuner.plans.rows import Routing, head_rows, token_rows
+from tilebook.tuner.plans.reading.model import Model, nested_sections, read_model
+from tilebook.tuner.plans.reading.weights import Split
+from tilebook.tuner.plans.rows import Routing
+from tilebook.tuner.plans.verdicts import Judge, Verdict
+
+FORMATS = ("auto", "block", "rowwise")
+ENGINES = ("vllm", "sglang")
+
+_RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
+# SGLang's own quantiser runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
+_SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What one GPU runs of a model, and what `skip_misaligned` left out."""
+    """What one GPU runs of a model."""
 
     layers: tuple[Layer, ...]
+    left: tuple[Left, ...]
     skipped: tuple[Skipped, ...]
+    """What `skip_misaligned` left out."""
     on_request: tuple[Layer, ...]
-    """The grouped GEMMs that an `experts` layer stands in place of, for callers that run them one by one."""
-    _routing: Routing | None = field(repr=False)
-    _heads: Mapping[str, int] = field(repr=False, hash=False)
+    """What the plug-in never asks for, and other callers may: the experts' grouped GEMMs, and some norms."""
+    share: float = field(compare=False)
+    """Of the bytes of weights that a step of one token reads, those in `layers`."""
+    assumed: str | None
+    """The format that it was planned in, if that is not the checkpoint's own."""
+    engine: str
+    _planned: tuple[Planned, ...] = field(repr=False, compare=False)
 
     @property
     def ops(self) -> list[str]:
         """All that `shapes` can be asked for."""
         return list(dict.fromkeys(layer.op for layer in (*self.layers, *self.on_request)))
 
+    def timings(self, op: str) -> tuple[str, ...]:
+        """Those that the engine's plug-in asks for."""
+        return _SGLANG_TIMINGS.get(op, ("chained",)) if self.engine == "sglang" else ("chained",)
+
+    def why_empty(self) -> str:
+        """One line, for a plan without layers."""
+        formats = " and ".join(dict.fromkeys(layer.format for layer in self.left))
+        if self.skipped:
+            return "every layer that we would take was skipped"
+        reasons = dict.fromkeys(layer.reason for layer in self.left if layer.format.startswith("fp8") or self.assumed)
+        return f"we take no layer of this model: {next(iter(reasons), f'its weights are {formats}, not fp8')}"
+
     def shapes(self, tokens: Sequence[int] | None = None, ops: Collection[str] | None = None) -> list[Shape]:
         """The problems to tune for batches of `tokens` tokens, by default the sizes that the engines capture.
 
         Each comes once. Those of one weight shape are together, by rising m, so a tuner can reuse its inputs.
-        `ops` defaults to those of `layers`.
+        `ops` defaults to all of `layers`.
         """
         if tokens is not None:
             _check_tokens(tokens)
-        layers = self.layers if ops is None else [each for each in (*self.layers, *self.on_request) if each.op in ops]
         rows: dict[Shape, set[int]] = {}
-        for layer in layers:
+        for layer, rows_for, _ in self._chosen(ops):
             family = Shape(layer.op, 0, layer.n, layer.k, layer.groups, layer.variant)
-            rows.setdefault(family, set()).update(self._rows(layer, tokens))
+            rows.setdefault(family, set()).update(rows_for(tokens))
         return [replace(family, m=m) for family, ms in rows.items() for m in sorted(ms)]
 
-    def _rows(self, layer: Layer, tokens: Sequence[int] | None) -> set[int]:
-        if self._routing and layer.op == "experts":
-            return self._routing.layer_rows(tokens)
-        if self._routing and layer.op == "gemm_masked":
-            return self._routing.masked_rows(tokens)
-        if self._routing and layer.op == "gemm_contiguous":
-            return self._routing.contiguous_rows(tokens)
-        if layer.name in self._heads:
-            return head_rows(tokens, self._heads[layer.name])
-        return token_rows(tokens)
+    def layers_of(self, ops: Collection[str] | None = None) -> list[Layer]:
+        """Those that `shapes` tunes."""
+        return list(dict.fromkeys(each.layer for each in self._chosen(ops)))
+
+    def _chosen(self, ops: Collection[str] | None) -> list[Planned]:
+        return [each for each in self._planned if (each.asked if ops is None else each.layer.op in ops)]
 
 
 def plan_model(
-    config: Mapping[str, Any], tp: int = 1, ep: int = 1, *, extra_experts: int = 0, skip_misaligned: bool = False
+    config: Mapping[str, Any],
+    tp: int = 1,
+    ep: int = 1,
+    *,
+    dp: int | None = None,
+    extra_experts: int = 0,
+    skip_misaligned: bool = False,
+    format: str = "auto",
+    engine: str = "vllm",
 ) -> Plan:
     """Plans one GPU's share of the model that `config` describes. Any input gives a plan or an `InputError`."""
-    _check_count("tp", tp, least=1)
-    _check_count("ep", ep, least=1)
-    _check_count("extra_experts", extra_experts, least=0)
-    model = read_model(config)
-    routing = _routing(model, tp, ep, extra_experts)
-    shards = model.shards(tp, ep, extra_experts)
-    skipped = tuple(shard for shard in shards if isinstance(shard, Skipped))
+    for name, count, least in ("tp", tp, 1), ("ep", ep, 1), ("extra_experts", extra_experts, 0):
+        _check_count(name, count, least)
+    for name, choice, choices in ("format", format, FORMATS), ("engine", engine, ENGINES):
+        if choice not in choices:
+            raise InputError(name, f"must be {', '.join(choices[:-1])} or {choices[-1]}, not {shown(choice)}")
+    try:
+        model, stored = read_model(config), _stored(config, format)
+        judge = Judge(model, stored, whole_experts=engine == "vllm")
+    except InputError as error:
+        raise InputError(error.field, f"{error.reason}. {_RECORD}") from None
+    split = _split(model, tp, ep, dp, extra_experts)
+    verdicts = list(judge.verdicts(split))
+    skipped = tuple(dict.fromkeys(Skipped(v.weight.name, v.reason or "") for v in verdicts if v.misaligned))
     if skipped and not skip_misaligned:
-        raise misaligned(model, tp, ep, skipped)
-    gemms = [shard for shard in shards if isinstance(shard, Layer)]
-    dense = {gemm.name: gemm for gemm in gemms if gemm.op == "gemm"}
-    grouped = tuple(gemm for gemm in gemms if gemm.op != "gemm")
-    whole = _expert_layer(model, grouped, ep)
-    layers = *dense.values(), *([whole] if whole else grouped), *rowwise_layers(model, tp, dense)
-    return Plan(layers, skipped, grouped if whole else (), routing, rows_per_token(model, tp))
+        raise misaligned(judge, split, skipped)
+    planned = tuple(_planned(model, verdicts, split, engine))
+    return Plan(
+        layers=tuple(dict.fromkeys(each.layer for each in planned if each.asked)),
+        left=tuple(dict.fromkeys(_left(verdicts, split))),
+        skipped=skipped,
+        on_request=tuple(dict.fromkeys(each.layer for each in planned if not each.asked)),
+        share=_share(model, verdicts, split),
+        assumed=stored.name if isinstance(stored, Format) else None,
+        engine=engine,
+        _planned=planned,
+    )
 
 
-def _expert_layer(model: Model, grouped: Sequence[Layer], ep: int) -> Layer | None:
-    """None if the op cannot run these experts: they have another activation, or one of their weights is skipped."""
-    if not (model.experts and model.experts.each.activation.silu_mul and len({each.name for each in grouped}) == 2):
-        return None
-    down = grouped[-1]
-    variant = variant_of(top_k=model.experts.top_k, total=down.groups * ep)
-    return Layer("experts", "experts", down.k, down.n, down.groups, variant)
+def _stored(config: Mapping[str, Any], format: str) -> Checkpoint | Format:
+    if format == "auto":
+        return read_checkpoint(nested_sections(config)) or BLOCK
+    return BLOCK if format == "block" else PER_TENSOR  # which is what vLLM's `--quantization fp8` makes
 
 
-def _routing(model: Model, tp: int, ep: int, extra_experts: int) -> Routing | None:
-    if model.experts:
-        groups = model.experts.per_gpu(ep, extra_experts)
-        if groups > MAX_COUNT:
-            raise InputError("extra_experts", f"gives each GPU {groups:,} experts, and the most is {MAX_COUNT:,}")
-        return Routing(model.experts.top_k, groups, tp, ep)
-    if ep > 1:
-        raise InputError("ep", f"the model has no experts, so it must be 1, not {ep}")
-    if extra_experts:
-        raise InputError("extra_experts", f"the model has no experts, so it must be 0, not {extra_experts}")
-    return None
+def _split(model: Model, tp: int, ep: int, dp: int | None, extra_experts: int) -> Split:
+    if dp is not None:
+        _check_count("dp", dp, least=1)
+    if not model.experts:
+        if ep > 1:
+            raise InputError("ep", f"the model has no experts, so it must be 1, not {ep}")
+        if extra_experts:
+            raise InputError("extra_experts", f"the model has no experts, so it must be 0, not {extra_experts}")
+        return Split(tp)
+    if dp is not None and (dp > 1 or ep > tp):
+        if ep not in (1, tp * dp):
+            raise InputError("dp", f"the experts are spread over tp x dp = {tp * dp} GPUs, so ep cannot be {ep}")
+        ep = tp * dp
+    split = Split(tp, ep, extra_experts)
+    if (groups := model.experts.per_gpu(split)) > MAX_COUNT:
+        raise InputError("extra_experts", f"gives each GPU {groups:,} experts, and the most is {MAX_COUNT:,}")
+    return split
+
+
+def _planned(model: Model, verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Planned]:
+    gemms = [each for each in verdicts if each.families and not isinstance(each.block, Routed)]
+    for gemm in gemms:
+        yield Planned(_layer(gemm.weight.name, gemm), norms.rows_of(gemm, split))
+    experts = list(_experts(verdicts, split, engine))
+    yield from experts
+    if gemms or any(each.asked for each in experts):
+        in_vllm = engine == "vllm"  # SGLang keeps its norms and gates
+        yield from (each._replace(asked=each.asked and in_vllm) for each in norms.norms(model, gemms, split))
+        yield from norms.quantizers(gemms, split)
+        yield from (each._replace(asked=in_vllm) for each in norms.gates(gemms, split))
+
+
+def _experts(verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Planned]:
+    for verdict in verdicts:
+        block, weight = verdict.block, verdict.weight
+        if not isinstance(block, Routed):
+            continue
+        routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
+        if verdict.families and engine == "vllm":
+            yield Planned(_layer("experts", verdict), routing.layer_rows)
+        if verdict.format == BLOCK and not (weight.uneven or weight.off_block or weight.n % 8):
+            # SGLang prefills with one of these and decodes with the other.
+            for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
+                layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=BLOCK.name)
+                yield Planned(layer, rows, asked=engine == "sglang" and bool(verdict.families))
+
+
+def _layer(name: str, verdict: Verdict) -> Layer:
+    own = verdict.families[0]
+    return Layer(name, own.op, own.n, own.k, own.groups, own.variant, verdict.format.name)
+
+
+def _left(verdicts: list[Verdict], split: Split) -> Iterator[Left]:
+    for block, weight, format, _, reason, is_misaligned, _ in verdicts:
+        if reason and not is_misaligned:
+            groups = block.per_gpu(split) if isinstance(block, Routed) else 1
+            yield Left(weight.name, weight.n, weight.k, groups, format.name, reason)
+
+
+def _share(model: Model, verdicts: list[Verdict], split: Split) -> float:
+    routers = sum(
+        block.router_size * len(layers) for block, layers in model.blocks.items() if isinstance(block, Routed)
+    )
+    taken, rest = 0.0, BF16.bits * (routers + model.head_size / split.tp)
+    for verdict in verdicts:
+        # A token goes to top-k experts, which are spread over ep GPUs. Each group of tp GPUs brings a token.
+        reads = verdict.block.top_k / min(split.ep, split.tp) if isinstance(verdict.block, Routed) else 1
+        bits = verdict.weight.n * verdict.weight.k * verdict.format.bits * verdict.layers * reads
+        taken, rest = (taken + bits, rest) if verdict.families else (taken, rest + bits)
+    return taken / (taken + rest)
 
 
 def _check_count(name: str, value: int, least: int) -> None:

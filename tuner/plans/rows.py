@@ -15,6 +15,11 @@ def head_rows(tokens: Sequence[int] | None, heads: int) -> set[int]:
     return {grids.bucket(grids.TOKENS, count * heads) for count in token_rows(tokens)}
 
 
+def scattered_rows(tokens: Sequence[int] | None, tp: int) -> set[int]:
+    """Of a layer that sees 1/tp of the tokens. Servers that scatter also run larger batches, so no default is cut."""
+    return {ceil_div(count, tp) for count in tokens} if tokens else set(grids.TOKENS)
+
+
 @dataclass(frozen=True)
 class Routing:
     """How a batch's tokens spread over one GPU's experts."""

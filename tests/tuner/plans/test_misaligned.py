@@ -51,11 +51,19 @@ def test_key_value_heads_must_split_or_be_copied_evenly():
     assert "in qkv_proj, 8 key-value heads do not split evenly over 3 GPUs" in refusal(models.MINIMAX_M2, tp=3).reason
 
 
-def test_a_model_that_is_misaligned_unsplit_says_that_no_setting_helps():
-    error = refusal(models.DEEPSEEK_V2_LITE)
-    assert error.field == "model"
-    assert "10944" in error.reason
-    assert "No tp or ep avoids this" in error.reason
+@pytest.mark.parametrize("tp", [1, 2])
+def test_a_layer_that_fits_at_no_tp_is_left_and_not_misaligned(tp):
+    plan = plan_model(models.DEEPSEEK_V2_LITE, tp, ep=tp)
+    assert [(layer.name, layer.format) for layer in plan.left] == [
+        ("mlp.gate_up_proj", "bf16"),
+        ("mlp.down_proj", "bf16"),
+    ]
+    assert all("fits at no tp" in layer.reason and "10944" in layer.reason for layer in plan.left)
+
+
+def test_a_layer_that_we_leave_is_never_misaligned():
+    awq = models.MINIMAX_M2 | {"quantization_config": {"quant_method": "awq", "bits": 4}}
+    assert not plan_model(awq, tp=8).skipped
 
 
 @pytest.mark.parametrize(("tp", "ep"), [(8, 1), (5, 1), (1, 7), (5, 7)])

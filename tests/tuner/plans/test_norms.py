@@ -24,8 +24,11 @@ def test_deepseek_v3():
     }
 
 
-def test_the_sparse_indexer_has_a_layernorm():
-    assert widths(models.DEEPSEEK_V32, tp=8)["layernorm"] == {128}
+def test_the_norms_that_the_plug_in_never_asks_for_are_tuned_on_request():
+    assert "layernorm" not in widths(models.DEEPSEEK_V32, tp=8)  # the sparse indexer's
+    assert {shape.n for shape in plan_model(models.DEEPSEEK_V32, tp=8).shapes(ops=["layernorm"])} == {128}
+    assert set(widths(models.GEMMA3)) == {"quantize"}  # its norms multiply by 1 + weight
+    assert {shape.n for shape in plan_model(models.GEMMA3).shapes(ops=["rmsnorm"])} == {3840, 256}
 
 
 def test_gpt2_fuses_its_norms_with_the_quantiser():
@@ -57,7 +60,6 @@ def test_query_and_key_norms_are_one_head_wide():
     assert widths(models.MISTRAL)["rmsnorm"] == {4096}
     assert widths(models.QWEN3)["rmsnorm"] == {4096, 128}
     assert widths(models.GLM_45)["rmsnorm"] == {5120, 128}
-    assert widths(models.GEMMA3)["rmsnorm"] == {3840, 256}
 
 
 def test_a_norm_over_all_heads_is_planned_only_while_one_gpu_has_them():

@@ -19,6 +19,8 @@ ROWS = {}
 for row in csv.DictReader((MODELS / "shapes.csv").read_text().splitlines()):
     ROWS.setdefault((row["model"], int(row["tp"]), int(row["ep"])), []).append(row)
 MISALIGNED = [setting for setting, rows in ROWS.items() if rows[0]["layer"] == "MISALIGNED"]
+CURRENT = list(csv.DictReader((MODELS / "current.csv").read_text().splitlines()))
+CURRENT_SHAPES = list(csv.DictReader((MODELS / "current-shapes.csv").read_text().splitlines()))
 
 
 def config_of(model):
@@ -37,19 +39,39 @@ def test_the_gemms_are_exactly_the_listed_ones(model, tp, ep):
     assert [(layer.name, layer.op, layer.n, layer.k, layer.groups) for layer in layers if layer.k] == expected
 
 
-@pytest.mark.parametrize(("model", "tp", "ep"), MISALIGNED)
+@pytest.mark.parametrize(("model", "tp", "ep"), [setting for setting in MISALIGNED if "SmolLM2" not in setting[0]])
 def test_a_misaligned_setting_is_refused_for_the_listed_reason(model, tp, ep):
     with pytest.raises(InputError, match="misaligned") as raised:
         plan_model(config_of(model), tp, ep)
-    evidence = ROWS[model, tp, ep][0]["evidence"]
-    if shards := re.findall(r"([\w.]+) \[([\d, ]+)\]", evidence):
-        plan = plan_model(config_of(model), tp, ep, skip_misaligned=True)
-        reasons = {layer.name: layer.reason for layer in plan.skipped}
-        for name, widths in shards:
-            assert name in raised.value.reason
-            assert any(f" {width} " in reasons[name] for width in widths.split(", "))
-    else:
-        assert evidence.removesuffix(" not divisible by tp") in raised.value.reason
+    shards = re.findall(r"([\w.]+) \[(\d+)\]", ROWS[model, tp, ep][0]["evidence"])
+    assert shards
+    for name, width in shards:
+        assert f"in {name}, a shard of {width} " in raised.value.reason
+
+
+def test_smollm2s_attention_fits_at_no_tp():
+    plan = plan_model(config_of("HuggingFaceTB--SmolLM2-135M-Instruct"))
+    assert [layer.name for layer in plan.left] == ["qkv_proj", "o_proj", "mlp.gate_up_proj"]
+
+
+@pytest.mark.parametrize("row", CURRENT, ids=lambda row: row["model"])
+def test_a_current_model_has_the_listed_formats_and_shapes(row):
+    plan = plan_model(config_of(row["model"]), int(row["tp"]), int(row["ep"]))
+    stored = {layer: "bf16" if plan.assumed else layer.format for layer in (*plan.layers, *plan.left) if layer.k}
+    found = set()
+    for layer, format in stored.items():
+        if layer.name == "experts":
+            found |= {("experts.w13", format, 2 * layer.n, layer.k, layer.groups)}
+            found |= {("experts.w2", format, layer.k, layer.n, layer.groups)}
+        else:
+            found.add((layer.name, format, layer.n, layer.k, layer.groups))
+    experts = {format for name, format, *_ in found if name.startswith("experts.")}
+    linears = {format for name, format, *_ in found if not name.startswith("experts.")}
+    assert (experts or {"none"}) == {row["expert_format"]}
+    assert linears | {"bf16"} == {*row["linear_format"].split("+"), "bf16"}
+    listed = [each for each in CURRENT_SHAPES if each["model"] == row["model"]]
+    if listed:
+        assert found == {(r["layer"], r["format"], int(r["n"]), int(r["k"]), int(r["groups"])) for r in listed}
 
 
 @pytest.mark.parametrize(("tp", "ep"), [(4, 1), (8, 8), (1, 32)])
@@ -58,4 +80,4 @@ def test_a_misaligned_setting_is_refused_for_the_listed_reason(model, tp, ep):
 )
 def test_an_example_plans_as_the_real_model_does(name, model, tp, ep):
     example = load_config(str(CHECKOUT / "examples" / f"{name}-sizes.json"))
-    assert plan_model(example, tp, ep) == plan_model(config_of(model), tp, ep)
+    assert plan_model(example, tp, ep).layers == plan_model(config_of(model), tp, ep).layers

@@ -12,6 +12,7 @@ from tilebook.tuner.plans import load_config
 from tilebook.tuner.plans.source import MAX_CONFIG_BYTES
 
 CONFIG = {"hidden_size": 768, "name": "é"}
+MODELOPT = {"quantization": {"quant_algo": "FP8"}}
 
 
 @pytest.fixture(autouse=True)
@@ -42,10 +43,23 @@ def test_a_file_or_its_folder_wins_over_an_id_of_that_name(file, download):
     download.assert_not_called()
 
 
-def test_an_id_fetches_only_the_config(file, download):
-    download.return_value = str(file)
+def test_an_id_fetches_only_the_config_and_its_format(file, download):
+    download.side_effect = [str(file), errors.RemoteEntryNotFoundError("404", response=Mock(headers={}))]
     assert load_config("org/other-1.5B") == CONFIG
-    download.assert_called_once_with("org/other-1.5B", "config.json")
+    assert [call.args[1] for call in download.call_args_list] == ["config.json", "hf_quant_config.json"]
+    (other := file.with_name("other.json")).write_text(json.dumps(MODELOPT))
+    download.side_effect = [str(file), str(other)]
+    assert load_config("org/other-1.5B") == CONFIG | {"quantization_config": MODELOPT}
+
+
+@pytest.mark.parametrize("name", ["hf_quant_config.json", "config.hf_quant_config.json"])
+def test_the_format_beside_a_config_counts_unless_it_has_its_own(file, name):
+    file.with_name(name).write_text(json.dumps(MODELOPT))
+    assert load_config(str(file)) == load_config("org/model") == CONFIG | {"quantization_config": MODELOPT}
+    file.with_name(name).write_text("{")
+    assert name in refusal(file)
+    file.write_text(json.dumps(own := CONFIG | {"quantization_config": {"quant_method": "fp8"}}))
+    assert load_config(str(file)) == own
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

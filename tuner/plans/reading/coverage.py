@@ -7,8 +7,6 @@ import re
 
 from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
 
-_COVERED = "plans cover plain GQA and MLA transformers, so give this model's GEMMs to `tilebook tune --shapes`"
-
 # Each pattern matches the start of a field's name.
 _TELLTALES = {
     "an encoder-decoder or cross-attention": r"is_encoder_decoder|add_cross_attention|cross_attention_layers",
@@ -16,40 +14,29 @@ _TELLTALES = {
         r"mamba_|ssm_|state_size|time_step_|lru_width|hybrid_override_pattern|attn_layer_period|n_recurrent_layers"
     ),
     "linear attention": r"linear_(attn|conv|head|key|num|value)_|full_attention_interval|layer_group_size|kda_",
-    "convolution layers": r"conv_(kernel|window|L_cache)|full_attn_idxs|intermediate_groups",
-    "layers of different sizes": (
-        r"per_layer_config|block_configs|num_attention_heads_per_layer|swa_(num|head|v_head)_|global_head_dim"
-        r"|num_kv_shared_layers|kv_source_layers|attention_k_eq_v"
-    ),
+    "convolution layers": r"conv_(kernel|window|L_cache)|full_attn_idxs|intermediate_groups|sconv_",
+    "layers of different sizes": r"block_configs|num_kv_shared_layers|kv_source_layers|attention_k_eq_v|swa_.*rank",
     "projections that a plain transformer lacks": (
-        r"attn_output_gate|use_attention_gate|o_lora_rank|hc_mult|hidden_size_per_layer_input|gated_norm_rank"
-        r"|intra_bottleneck_size|adapter_reduction_factor|use_entity_aware_attention|index_block_size"
+        r"use_attention_gate|o_lora_rank|hc_(mult|count)|hidden_size_per_layer_input|gated_norm_rank|share_q_dim"
+        r"|intra_bottleneck_size|adapter_reduction_factor|use_entity_aware_attention|altup_|engram_|num_mem_blocks"
     ),
-    "experts of an unknown kind": r"zero_expert_num|moe_latent_size|enable_moe_block",
+    "experts of an unknown kind": r"zero_expert_num|enable_moe_block",
 }
 
-# Their attention has gates, experts or second projections that only their code shows.
-_UNMARKED = ("afmoe", "beam", "hrm_text", "jetmoe", "longformer", "mimo_v2_flash", "minicpm5_moe")
-
-# These differ only in which keys a query attends to, so their projections are alike.
-_ATTENTION_KINDS = (
-    "attention",
-    "full_attention",
-    "sliding_attention",
-    "chunked_attention",
-    "indexed_attention",
-    "deepseek_sparse_attention",
+# They have gates, experts or second projections that only their code shows, or merge them in a way of their own.
+_UNMARKED = re.compile(
+    r"beam|hrm_text|jetmoe|longformer|minicpm5_moe|olmo_hybrid|zaya"
+    r"|(deepseek_v41|dots3_note|hy_v4|inkling|muse_spark|nemotron_shortcut|qwen4|step5).*"
 )
 
 
-def require_covered(fields: Fields, model_type: str) -> None:
-    if model_type in _UNMARKED:
-        raise unreadable(f"{model_type} has attention weights that its config does not describe; {_COVERED}")
-    names = fields.switched_on()
+def require_covered(fields: Fields, model_type: str, explained: str) -> None:
+    """`explained` is a pattern for the fields that the model's family accounts for."""
+    if _UNMARKED.fullmatch(model_type):
+        raise unreadable(f"{shown(model_type)} has weights that its config does not describe")
+    names = [name for name in fields.switched_on if not (explained and re.match(explained, name))]
     for feature, pattern in _TELLTALES.items():
         if name := next(filter(re.compile(pattern).match, names), None):
-            raise unreadable(f"{shown(name)} marks a model with {feature}; {_COVERED}")
-    for name in ("layer_types", "layers_block_type", "block_types"):
-        fields.per_layer(name, _ATTENTION_KINDS)
+            raise unreadable(f"{shown(name)} marks a model with {feature}, in a form that plans do not cover")
     if 0 in fields.per_layer("attn_type_list", (0, 1)):
-        raise unreadable(f"a 0 in attn_type_list marks a model with linear attention; {_COVERED}")
+        raise unreadable("a 0 in attn_type_list marks a model with linear attention, in a form that plans do not cover")

@@ -18,7 +18,17 @@ _IMPLIED: dict[str, dict[str, Any]] = {
         "is_gated_act": True,
         "norm_type": "rmsnorm",
     },
+    r"gemma4.*": {"hidden_activation": "gelu_pytorch_tanh", "is_gated_act": True, "use_qk_norm": True},
+    r"longcat_flash.*|step3p[57].*|lfm2.*|mimo_v2.*": {"hidden_act": "silu", "norm_type": "rmsnorm"},
+    r"nemotron_h.*": {"is_gated_act": False, "norm_type": "rmsnorm"},
     # Parts that no field mentions.
+    r"qwen3_next|qwen3_5.*": {"attn_output_gate": True},
+    r"afmoe": {"gating": "per-element", "use_qk_norm": True},
+    r"step3p[57].*": {"use_head_wise_attn_gate": True, "use_qk_norm": True},
+    r"laguna|lfm2.*|minimax_m3.*": {"use_qk_norm": True},
+    r"gemma[23]?(_text)?|qwen3_next|qwen3_5.*|step3p[57].*|minimax_m3(_.*)?": {"use_gemma_norm": True},
+    r"gpt_oss": {"biased_moe": True},
+    r"mimo_v2_flash": {"sliding_kv_factor": 2},
     r"llama4.*": {"n_shared_experts": 1},
     r"qwen3.*|gemma3.*|apertus.*|dots1|exaone4|exaone_moe|flint|hy_v3|kolibri1|mellum": {"use_qk_norm": True},
     r"minimax_m2|olmo[23e]|flex_olmo": {"use_qk_norm": True, "qk_norm_type": "per_layer"},
@@ -29,6 +39,14 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"phimoe": {"norm_type": "layernorm"},
     r"mpnet|bert-generation": {"do_layer_norm_before": False},
     r"megatron-bert|roberta-prelayernorm|xlm-roberta-xl": {"do_layer_norm_before": True},
+    # Where vLLM merges or shards a model in a way of its own.
+    r"mimo_v2.*": {"qkv_scaled_per_gpu": True},
+    r"glm5_next.*": {"merged_kda": True, "dequantised_mla": True},
+    r"laguna": {"unmerged_mlp": True},
+    r"deepseek_v32|glm_moe_dsa|glm5_next.*|kimi_linear": {"scatters_dense_mlp": True},
+    r"afmoe|bailing_moe|cohere2_moe|ernie4_5_moe|exaone_moe|glm4v?_moe.*|granitemoe.*|hy_v3|laguna|step3p[57].*": {
+        "slices_shared_mlp": True
+    },
 }
 
 

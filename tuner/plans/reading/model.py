@@ -1,71 +1,87 @@
-"""A config read into the sizes of its blocks, before any sharding."""
+"""A config read into its blocks, before any sharding."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilebook.tuner.plans.reading.attention import Attention, read_attention
+from tilebook.tuner.plans.reading.blocks.attention import read_heads
+from tilebook.tuner.plans.reading.blocks.experts import Routed
+from tilebook.tuner.plans.reading.blocks.mlp import Mlp, read_activation
 from tilebook.tuner.plans.reading.coverage import require_covered
-from tilebook.tuner.plans.reading.experts import Experts, read_experts, sparse_layers
-from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
+from tilebook.tuner.plans.reading.families import family_of
+from tilebook.tuner.plans.reading.fields import MAX_LAYERS, Fields, shown, unreadable
 from tilebook.tuner.plans.reading.implied import implied_fields
-from tilebook.tuner.plans.reading.mlp import Mlp, read_activation, read_dense_mlp
-from tilebook.tuner.plans.shards import Shard
+from tilebook.tuner.plans.reading.stack import Layers, Stack
+from tilebook.tuner.plans.reading.weights import Block
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
 _MAX_NESTING = 4
+_MAX_BLOCKS = 128
+_MAX_VOCABULARY = 1 << 24
 
 
 @dataclass(frozen=True)
 class Model:
     hidden: int
+    heads: int
     norm: str
     """The op: `layernorm` or `rmsnorm`."""
+    offset_norm: bool
+    """Its norms multiply by 1 + weight."""
     post_norm: bool
-    attention: Attention
-    dense_mlp: Mlp | None
-    experts: Experts | None
+    head_size: int
+    """The values in the output head's weight. 0 where the config leaves its share of the model open."""
+    blocks: Mapping[Block, list[int]]
+    """The layers that have each: the mixers, then the dense MLPs, then the routed experts."""
 
     @property
-    def mlps(self) -> list[Mlp]:
-        """The MLPs that every token goes through."""
-        return [mlp for mlp in (self.dense_mlp, self.experts.shared if self.experts else None) if mlp]
-
-    def shards(self, tp: int, ep: int, extra_experts: int) -> list[Shard]:
-        dense = self.attention.shards(tp) + [shard for mlp in self.mlps for shard in mlp.shards(tp)]
-        return dense + self.experts.shards(tp, ep, extra_experts) if self.experts else dense
+    def experts(self) -> Routed | None:
+        return next((block for block in self.blocks if isinstance(block, Routed)), None)
 
 
 def read_model(config: object) -> Model:
-    fields = _language_model(config)
-    hidden = fields.size("hidden_size", "n_embd")
-    attention = read_attention(fields, hidden)
-    norm = _read_norm(fields)
-    activation = read_activation(fields, norm)
-    sparse = sparse_layers(fields)
+    model_type = ""
+    for fields in (sections := nested_sections(config)):
+        model_type = fields.text("model_type") or model_type
+    outer = {"is_encoder_decoder": any(each.flag("is_encoder_decoder") for each in sections)}
+    fields = sections[-1].with_overrides(outer).with_defaults(implied_fields(model_type))
+    family = family_of(fields)
+    require_covered(fields, model_type, family.explains)
+    hidden, heads, norm = fields.size("hidden_size", "n_embd"), read_heads(fields), _read_norm(fields)
+    depth = fields.optional_size("num_hidden_layers", "n_layer", "num_layers", limit=MAX_LAYERS)
+    stack = Stack(fields, hidden, depth or fields.length("layer_types") or 1, read_activation(fields, norm))
     return Model(
         hidden=hidden,
+        heads=heads,
         norm=norm,
+        offset_norm=bool(fields.flag("use_gemma_norm", "zero_centered")),
         post_norm=_is_post_norm(fields, norm),
-        attention=attention,
-        dense_mlp=None if all(sparse) else read_dense_mlp(fields, hidden, activation),
-        experts=read_experts(fields, hidden, activation) if any(sparse) else None,
+        head_size=hidden * fields.optional_size("vocab_size", limit=_MAX_VOCABULARY) if depth else 0,
+        blocks=_gathered(family.read(stack)),
     )
 
 
-def _language_model(config: object) -> Fields:
-    """The fields of the text model, which a multimodal config nests beside its encoders."""
+def nested_sections(config: object) -> list[Fields]:
+    """From the whole config down to the text model's, which a multimodal config nests beside its encoders."""
     if not isinstance(config, Mapping):
         raise unreadable(f"must be the JSON object of a config.json, not {shown(config)}")
-    fields, model_type = Fields(config), ""
-    for _ in range(_MAX_NESTING):
-        model_type = fields.text("model_type") or model_type
-        inner = fields.section(*_TEXT_SECTIONS)
-        if inner is None:
-            fields = fields.with_defaults(implied_fields(model_type))
-            require_covered(fields, model_type)
-            return fields
-        fields = inner.with_defaults({"is_encoder_decoder": fields.flag("is_encoder_decoder")})
-    raise unreadable("the text model's config is nested too deeply; give that object itself")
+    sections = [Fields(config)]
+    while inner := sections[-1].section(*_TEXT_SECTIONS):
+        if len(sections) == _MAX_NESTING:
+            raise unreadable("the text model's config is nested too deeply; give that object itself")
+        sections.append(inner)
+    return sections
+
+
+def _gathered(layers: Layers) -> dict[Block, list[int]]:
+    blocks: dict[Block, list[int]] = {}
+    for index, layer in enumerate(layers):
+        for block in layer:
+            blocks.setdefault(block, []).append(index)
+        if len(blocks) > _MAX_BLOCKS:
+            raise unreadable(f"its layers have blocks of over {_MAX_BLOCKS} different sizes")
+    if not blocks:
+        raise unreadable("the config lists no layer with a weight")
+    return dict(sorted(blocks.items(), key=lambda item: (isinstance(item[0], Routed), isinstance(item[0], Mlp))))
 
 
 def _read_norm(fields: Fields) -> str:

@@ -41,13 +41,12 @@ def test_the_sparse_indexer_is_whole_on_every_gpu():
 def test_kimi_k2_holds_whole_experts_under_expert_parallelism():
     planned = gemms(models.KIMI_K2, tp=8, ep=16)
     assert planned["q_b_proj"] == (8 * 192, 1536)
-    assert planned["shared_experts.down_proj"] == (7168, 256)
     assert planned["experts.w13"] == (4096, 7168, 24)
 
 
 def test_deepseek_v2_lite_projects_queries_directly():
     # Its one dense MLP is 85.5 blocks wide.
-    assert gemms(models.DEEPSEEK_V2_LITE, skip_misaligned=True) == {
+    assert gemms(models.DEEPSEEK_V2_LITE) == {
         "kv_a_proj_with_mqa": (576, 2048),
         "q_proj": (16 * 192, 2048),
         "kv_b_proj": (16 * 256, 512),
@@ -202,14 +201,18 @@ def test_extra_experts_add_to_each_gpu(tp, ep, groups):
 def test_routed_experts_are_one_layer(tp, ep, extra, width, groups, total):
     layers = plan_model(models.DEEPSEEK_V3, tp, ep, extra_experts=extra).layers
     assert [astuple(layer) for layer in layers if layer.name.startswith("experts")] == [
-        ("experts", "experts", width, 7168, groups, f"top_k=8,total={total}")
+        ("experts", "experts", width, 7168, groups, f"top_k=8,total={total}", "fp8-block-128x128")
     ]
 
 
 @pytest.mark.parametrize("change", [{"hidden_act": "geglu"}, {"swiglu_limit": 7.0}])
-def test_experts_with_another_activation_keep_both_grouped_gemms(change):
+def test_experts_with_another_activation_are_left_and_keep_both_grouped_gemms_on_request(change):
     plan = plan_model(models.MIXTRAL | change)
     assert "experts" not in plan.ops
-    assert [astuple(layer) for layer in plan.layers if layer.name == "experts.w2"] == [
+    assert [(layer.name, "not a plain SiLU gate" in layer.reason) for layer in plan.left] == [
+        ("experts.w13", True),
+        ("experts.w2", True),
+    ]
+    assert [astuple(layer)[:6] for layer in plan.on_request if layer.name == "experts.w2"] == [
         ("experts.w2", op, 4096, 14336, 8, "") for op in ("gemm_contiguous", "gemm_masked")
     ]

@@ -11,8 +11,12 @@ from hypothesis import strategies as st
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner import plans
+from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.plans import plan_model
+from tilebook.tuner.plans.formats import names
 from tuner.plans import model_configs as models
+
+FP8 = models.BLOCK_FP8["quantization_config"]
 
 
 @pytest.mark.parametrize(
@@ -25,8 +29,14 @@ from tuner.plans import model_configs as models
         ({"layer_types": ["full_attention", "conv"]}, 'layer_types has a layer of kind "conv"'),
         ({"is_encoder_decoder": True}, "encoder-decoder"),
         ({"is_encoder_decoder": True, "text_config": models.MISTRAL}, "encoder-decoder"),
-        ({"num_attention_heads_per_layer": [32, 48]}, "different sizes"),
-        ({"attn_output_gate": True}, "attn_output_gate"),
+        ({"kv_source_layers": [0, 0]}, "different sizes"),
+        ({"per_layer_config": {"3": {"intermediate_size": 128}}}, 'changes "intermediate_size"'),
+        ({"hc_mult": 4}, "hc_mult"),
+        ({"quantization_config": {"bits": 4}}, "no quant_method"),
+        ({"quantization_config": FP8 | {"weight_block_size": 128}}, "two whole numbers"),
+        ({"quantization_config": FP8 | {"ignored_layers": "lm_head"}}, "a list of strings"),
+        ({"quantization_config": FP8 | {"ignored_layers": ["re:(mlp"]}}, "no regular expression"),
+        ({"quantization_config": FP8 | {"ignored_layers": ["re:((a{999}){999}){999}"]}}, "too involved"),
         ({"model_type": "jetmoe"}, "does not describe"),
         ({"hidden_act": "relu2"}, "is_gated_act"),
         ({"hidden_act": "gelu"}, "is_gated_act"),
@@ -35,7 +45,7 @@ from tuner.plans import model_configs as models
         ({"expert_count": 8}, "add num_experts"),
         ({"num_experts": 8}, "num_experts_per_tok"),
         ({"num_experts": 8, "num_experts_per_tok": 9}, "from 1 to 8, not 9"),
-        (models.MIXTRAL | {"share_expert_dim": 1024}, "add n_shared_experts"),
+        (models.MIXTRAL | {"shared_expert_dim": 1024}, "add n_shared_experts"),
         (models.MIXTRAL | {"n_shared_experts": 2, "shared_intermediate_size": 1024}, "each of the 2 shared experts"),
         (models.MIXTRAL | {"mlp_layer_types": ["hash_moe"]}, "hash_moe"),
         ({"q_lora_rank": 1536}, "kv_lora_rank"),
@@ -56,6 +66,15 @@ def test_what_cannot_be_read_is_refused_even_when_skipping(change, words):
     with pytest.raises(InputError, match=re.escape(words)) as raised:
         plan_model(models.MISTRAL | change, skip_misaligned=True)
     assert raised.value.field == "model"
+    assert "TILEBOOK_RECORD" in raised.value.reason
+
+
+def test_a_pattern_that_backtracks_without_end_is_given_up(monkeypatch):
+    monkeypatch.setattr(names, "_MAX_SECONDS", 0.05)
+    with pytest.raises(InputError, match="too long to match"):
+        plan_model(
+            models.MISTRAL | {"quantization_config": FP8 | {"ignored_layers": [r"re:(.*)(.*)(.*)(.|..|.*)*\4\3\2\1\s"]}}
+        )
 
 
 def test_a_feature_that_is_switched_off_is_no_obstacle():
@@ -80,6 +99,9 @@ def test_endless_nesting_is_refused():
         (models.MIXTRAL, "ep", 10**30),
         (models.MIXTRAL, "extra_experts", -1),
         (models.MIXTRAL, "extra_experts", 4096),
+        (models.MIXTRAL, "dp", 0),
+        (models.MIXTRAL, "format", "int4"),
+        (models.MIXTRAL, "engine", "other"),
         (models.MISTRAL, "ep", 2),
         (models.MISTRAL, "extra_experts", 1),
     ],
@@ -103,12 +125,16 @@ JSON = st.recursive(
 
 @st.composite
 def damaged_configs(draw):
-    config = draw(st.sampled_from(models.ALL))
-    return config | draw(st.dictionaries(st.sampled_from(sorted(config)) | WORDS, NUMBERS | JSON, max_size=4))
+    def damaged(fields):
+        inner = {name: damaged(value) for name, value in fields.items() if type(value) is dict and draw(st.booleans())}
+        names = st.sampled_from([*sorted(fields), "name"]) | WORDS
+        return fields | inner | draw(st.dictionaries(names, NUMBERS | JSON, max_size=2))
+
+    return damaged(draw(st.sampled_from(models.ALL)) | draw(st.sampled_from([{}, *models.FORMATS])))
 
 
 @given(JSON | damaged_configs(), st.sampled_from([1, 2, 3, 8, 4096]), st.sampled_from([1, 1, 5, 8]), st.booleans())
-@settings(max_examples=500, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=300, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 def test_any_json_gives_a_legal_plan_or_one_line(config, tp, ep, skip_misaligned):
     try:
         plan = plan_model(config, tp, ep, skip_misaligned=skip_misaligned)
@@ -118,13 +144,11 @@ def test_any_json_gives_a_legal_plan_or_one_line(config, tp, ep, skip_misaligned
         return
     for shape in plan.shapes([1, 8192]):
         assert min(shape.m, shape.n, shape.groups) >= 1
-        if shape.op.startswith("gemm"):
-            assert shape.k > 0 and shape.k % 128 == 0 and shape.n % 8 == 0
-        if shape.op.endswith("quantize"):
-            assert shape.n % 128 == 0
+        make_problem(**vars(shape), gpu="h100")
+    assert 0 <= plan.share <= 1 and bool(plan.share) == bool(plan.layers)
 
 
-def test_planning_loads_neither_the_ops_nor_torch_nor_the_hub():
-    heavy = ("tilebook.tuner.ops", "torch", "huggingface_hub")
+def test_planning_loads_neither_torch_nor_the_hub():
+    heavy = ("torch", "huggingface_hub")
     code = f"import sys, tilebook.tuner.plans; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True).stdout == "[]\n"

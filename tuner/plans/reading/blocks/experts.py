@@ -1,0 +1,142 @@
+"""The routed and shared experts of a mixture-of-experts model, and which of its layers have them."""
+
+import re
+from dataclasses import dataclass, replace
+
+from tilebook.tuner.plans.reading.blocks.mlp import Activation, Mlp
+from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields, shown, unreadable
+from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight, by_heads, modules, replicated
+
+_COUNT_FIELDS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
+_TOP_K_FIELDS = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_top_k", "moe_k", "top_k_experts")
+_WIDTH_FIELDS = ("moe_intermediate_size", "expert_intermediate_size", "expert_ffn_hidden_size", "intermediate_size")
+_SHARED_COUNT_FIELDS = ("n_shared_experts", "num_shared_experts", "num_shared_expert", "moe_num_shared_experts")
+_SHARED_WIDTH_FIELDS = (
+    "shared_expert_intermediate_size",
+    "shared_experts_intermediate_size",
+    "moe_shared_expert_intermediate_size",
+    "shared_intermediate_size",
+    "share_expert_dim",
+)
+_MENTIONS_EXPERTS = re.compile(r"expert|(^|_)moe(_|$)")
+_MENTIONS_SHARED_EXPERTS = re.compile(r"shared?_expert")
+
+_SCOPES = "mlp block_sparse_moe feed_forward ffn mixer"
+_SHARED = " ".join((*modules(_SCOPES, "shared_experts shared_expert"), "mlp.shared_mlp", "shared_mlp", "share_expert"))
+# One by one, or stacked in one module.
+_ROUTED = " ".join((*modules(_SCOPES, "experts.0 experts"), "experts", "moe"))
+
+
+@dataclass(frozen=True)
+class Routed(Block):
+    count: int
+    top_k: int
+    each: Mlp
+    router_size: int
+    """The values in the router's weight."""
+    biased: bool
+
+    def per_gpu(self, split: Split) -> int:
+        return max(1, self.count // split.ep) + split.extra_experts
+
+    def weights(self, split: Split) -> list[Weight]:
+        """Of one expert. Under expert parallelism a GPU holds whole experts. Without it, a slice of every one."""
+        up, down = self.each.weights(Split(split.tp if split.ep == 1 else 1))
+        known_as = up.modules + down.modules  # an engine runs both in one format
+        named = [
+            replace(up, name="experts.w13", modules=known_as),
+            replace(down, name="experts.w2", modules=known_as),
+        ]
+        return by_heads(named, self.count, "experts", split.ep)
+
+
+@dataclass(frozen=True)
+class LatentProjections(Block):
+    """Into and out of the narrower stream that some models' routed experts work in."""
+
+    hidden: int
+    latent: int
+    names: tuple[str, str]
+    care: Care
+
+    def weights(self, split: Split) -> list[Weight]:
+        sizes = (self.latent, self.hidden), (self.hidden, self.latent)
+        return [
+            replace(replicated(name, modules(_SCOPES, name), [n], k), care=self.care, scattered=split.scatters)
+            for name, (n, k) in zip(self.names, sizes, strict=True)
+        ]
+
+
+def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int) -> list[Block]:
+    count, width = fields.size(*_COUNT_FIELDS, limit=MAX_COUNT), fields.size(*_WIDTH_FIELDS)
+    top_k = fields.size(*_TOP_K_FIELDS, limit=count)
+    blocks: list[Block] = []
+    if shared_width := _shared_width(fields, width):
+        shared = Mlp(hidden, shared_width, activation, "shared_experts", _SHARED, not fields.flag("slices_shared_mlp"))
+        if fields.is_on_in("swiglu_limits_shared", layer):
+            shared = replace(shared, activation=activation.clamped())
+        blocks.append(replace(shared, merged=not fields.flag("unmerged_mlp")))
+    if latent := fields.optional_size("moe_latent_size"):
+        blocks.append(LatentProjections(hidden, latent, ("fc1_latent_proj", "fc2_latent_proj"), Care.SENSITIVE))
+    elif latent := fields.optional_size("routed_expert_hidden_size"):
+        names = "routed_expert_down_proj", "routed_expert_up_proj"
+        blocks.append(LatentProjections(hidden, latent, names, Care.UNQUANTISED))
+    if fields.is_on_in("swiglu_limits", layer):
+        activation = activation.clamped()
+    each = Mlp(latent or hidden, width, activation, "experts", _ROUTED)
+    return [*blocks, Routed(count, top_k, each, count * hidden, bool(fields.flag("biased_moe")))]
+
+
+def _shared_width(fields: Fields, expert_width: int) -> int:
+    """Servers merge all shared experts into one wider MLP."""
+    count_name = fields.find(*_SHARED_COUNT_FIELDS)
+    if not count_name and not fields.find(*_SHARED_WIDTH_FIELDS):
+        _refuse_mention(fields, _MENTIONS_SHARED_EXPERTS, "shared experts", "n_shared_experts")
+    count = fields.optional_size(*_SHARED_COUNT_FIELDS, limit=MAX_COUNT)
+    width = fields.optional_size(*_SHARED_WIDTH_FIELDS)
+    if not width or (count_name and not count):
+        return count * expert_width
+    if count > 1 and width != count * expert_width:
+        raise unreadable(
+            f"a shared width of {width} may mean each of the {count} shared experts or all of them; "
+            f"set {count_name} to 1 and the width to their total"
+        )
+    return width
+
+
+def sparse_layers(fields: Fields, depth: int) -> list[bool]:
+    """Whether each layer has experts."""
+    if not fields.find(*_COUNT_FIELDS):
+        _refuse_mention(fields, _MENTIONS_EXPERTS, "experts", "num_experts")
+    if not fields.optional_size(*_COUNT_FIELDS, limit=MAX_COUNT):
+        return [False] * depth
+    if kinds := fields.per_layer("mlp_layer_types", ("dense", "sparse"), depth):
+        return [kind == "sparse" for kind in kinds]
+    if fields.is_list("moe_layer_freq"):
+        return [bool(entry) for entry in fields.per_layer("moe_layer_freq", (0, 1), depth)] or [False] * depth
+    if name := fields.find("moe_layers", "moe_layers_enum"):
+        listed = fields.layer_indices(name)
+        return [layer in listed for layer in range(depth)]
+    return _sparse_by_rule(fields, depth)
+
+
+def _sparse_by_rule(fields: Fields, depth: int) -> list[bool]:
+    first = fields.optional_size("first_k_dense_replace", "num_dense_layers", "moe_layer_start_index")
+    dense = fields.layer_indices("mlp_only_layers")
+    if (last := fields.last_layer("moe_layer_end_index")) is not None:
+        dense.update(range(last + 1, depth))
+    # DeepSeek's period starts with its sparse layer. The others' ends with it.
+    frequency = fields.optional_size("moe_layer_freq") or 1
+    step = fields.optional_size("decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_interval") or 1
+    if first or dense or frequency > 1 or step > 1:
+        fields.size("num_hidden_layers")  # which only a model of like layers can do without
+    return [
+        layer >= first and layer not in dense and layer % frequency == 0 and (layer + 1) % step == 0
+        for layer in range(depth)
+    ]
+
+
+def _refuse_mention(fields: Fields, pattern: re.Pattern[str], subject: str, count_name: str) -> None:
+    """A model that counts its experts under a name we do not know must not pass for one without them."""
+    if name := next(filter(pattern.search, fields.switched_on), None):
+        raise unreadable(f"{shown(name)} speaks of {subject}, but no known field counts them; add {count_name}")

@@ -1,0 +1,106 @@
+"""What becomes of each weight of a model: its format, and whether a plug-in takes it.
+
+Sizes and formats are judged by `ops.eligibility`, as the plug-ins judge them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tilebook.tuner.ops import eligibility
+from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.plans.formats.checkpoint import Checkpoint
+from tilebook.tuner.plans.formats.format import BF16, BLOCK, Format
+from tilebook.tuner.plans.reading.blocks.experts import Routed
+from tilebook.tuner.plans.reading.model import Model
+from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight
+
+_REASONS = {
+    Care.SENSITIVE: "fp8 checkpoints keep it in bf16",
+    Care.UNQUANTISED: "the engines run it in bf16",
+    Care.OWN_KERNEL: "the model multiplies by its weight itself",
+}
+
+
+class Verdict(NamedTuple):
+    """On a weight, in the layers that have it in one format."""
+
+    block: Block
+    weight: Weight
+    format: Format
+    layers: int
+    reason: str | None = None
+    """Why it is not taken."""
+    misaligned: bool = False
+    """It would be taken at another tp or ep."""
+    families: tuple[Family, ...] = ()
+    """Its own op, and then its quantiser's. Both weights of the routed experts have the one op that runs them."""
+
+
+class _Stored(NamedTuple):
+    format: Format
+    reason: str | None
+    """Why it is left, however it is split."""
+
+
+class Judge:
+    def __init__(self, model: Model, checkpoint: Checkpoint | Format, *, whole_experts: bool) -> None:
+        """A format in place of a checkpoint is one that the model has yet to be quantised to.
+
+        Without `whole_experts`, the engine runs its own activation between our grouped GEMMs.
+        """
+        self.model, self._checkpoint, self._whole_experts = model, checkpoint, whole_experts
+        self._stored = {block: self._how_stored(block, layers) for block, layers in model.blocks.items()}
+
+    def verdicts(self, split: Split) -> Iterator[Verdict]:
+        for block, stored in self._stored.items():
+            weights = block.weights(split)
+            for weight, counts in zip(weights, stored, strict=True):
+                for (format, reason), count in counts.items():
+                    verdict = Verdict(block, weight, format, count, reason)
+                    yield verdict if reason else self._judged(verdict, weights, split)
+
+    def _how_stored(self, block: Block, layers: list[int]) -> list[Counter[_Stored]]:
+        weights, routed = block.weights(Split()), isinstance(block, Routed)
+        formats: dict[tuple[str, ...], Counter[Format]] = {}
+        for modules in {weight.modules for weight in weights}:
+            if isinstance(self._checkpoint, Format):
+                formats[modules] = Counter({self._checkpoint: len(layers)})
+            else:
+                formats[modules] = Counter(self._checkpoint.format_of(each, modules, routed=routed) for each in layers)
+        stored = [Counter[_Stored]() for _ in weights]
+        for weight, counts in zip(weights, stored, strict=True):
+            for format, count in formats[weight.modules].items():
+                counts[self._stored_as(format, weight, weights if routed else [weight])] += count
+        return stored
+
+    def _stored_as(self, format: Format, weight: Weight, together: list[Weight]) -> _Stored:
+        assumed = isinstance(self._checkpoint, Format)
+        if weight.care is Care.UNQUANTISED or (assumed and weight.care is Care.SENSITIVE):
+            return _Stored(BF16, _REASONS[weight.care])
+        if format == BF16:
+            return _Stored(format, "the checkpoint keeps it in bf16")
+        if format != BLOCK:
+            return _Stored(format, f"we have no kernel for {format.name}")
+        if weight.care is Care.OWN_KERNEL:
+            return _Stored(format, _REASONS[weight.care])
+        if fault := next(filter(None, (each.off_block for each in together)), None):
+            return _Stored(BF16 if assumed else format, f"it fits at no tp: even unsplit, {fault}")
+        return _Stored(format, None)
+
+    def _judged(self, verdict: Verdict, weights: list[Weight], split: Split) -> Verdict:
+        block, weight, format = verdict.block, verdict.weight, verdict.format
+        for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
+            if fault := each.uneven or (each.off_block if format.block else None):
+                return verdict._replace(reason=fault, misaligned=True)
+        layer: eligibility.Linear | eligibility.Experts
+        if isinstance(block, Routed) and self._whole_experts:
+            down, groups = weights[-1], block.per_gpu(split)
+            sizes = down.k, down.n, groups, block.top_k, groups * split.ep
+            layer = eligibility.Experts(
+                *sizes, format.block, activation=block.each.activation.name, biased=block.biased
+            )
+        else:
+            layer = eligibility.Linear(weight.n, weight.k, format.block)
+        fault = layer.fault()
+        return verdict._replace(reason=fault, families=() if fault else tuple(layer.families()))
