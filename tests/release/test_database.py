@@ -1,8 +1,13 @@
 """The present service on a database that a release wrote."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from support.servers import Site
+from tilebook.service.books.additions import Additions
+from tilebook.service.db.database import open_database
 
 CHANGED_KERNELS = set()
 """The (op, space) of each kernel that has been changed on purpose since a release. Its old results are `stale`."""
@@ -69,6 +74,24 @@ def test_its_finished_job_can_be_withdrawn(server, held):
     assert server.http.get("/healthz").json()["results"] == 0
     server.client.withdraw(job.id, undo=True)
     assert server.client.book() == before
+
+
+def test_its_imports_and_what_a_models_job_replaced_are_traced_too(release, tmp_path):
+    url = f"sqlite:///{tmp_path / 'old.db'}"
+    held = release.restore(url)
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        # As the release stores an import of the first result, and a job's final choice for the second.
+        connection.executescript("""
+            CREATE TEMP TABLE copies AS SELECT * FROM results WHERE id <= 2;
+            UPDATE copies SET id = id + 100, created_at = '2100-01-01 00:00:00.000000';
+            UPDATE copies SET compiler = 'book 0123456789abcdef' WHERE id = 101;
+            INSERT INTO results SELECT * FROM copies;
+            UPDATE jobs SET for_model = 1;
+            UPDATE job_problems SET result_id = 102 WHERE result_id = 2;
+        """)
+    with open_database(url) as engine:
+        imported, job = Additions(engine).newest(10)
+    assert (imported.id, imported.results, job.results) == ("0123456789abcdef", 1, len(held["lookups"]) + 1)
 
 
 def test_its_waiting_job_is_finished_by_todays_worker(site, server, held):
