@@ -4,13 +4,11 @@ import gzip
 import json
 import signal
 import socket
-import sys
 
 import pytest
 
 from support.fakes import FAKE_H100
 from support.servers import SMALL_MODEL, result_for, wait_for
-from tilebook.cli import main
 from tilebook.kernels.gpus import H200
 from tilebook.service.db import tables
 from tilebook.tuner.books.book import Book, Entry
@@ -30,24 +28,6 @@ def files(site):
     (site.folder / "config.json").write_text(json.dumps(SMALL_MODEL))
     (site.folder / "shapes.csv").write_text(FIVE_SHAPES)
     (site.folder / "bad.csv").write_text("m,n,k\n16,256,512\n\n16,256,500\n")
-
-
-@pytest.fixture
-def tilebook(site, monkeypatch, capsys):
-    """Runs a command in this process, as on a machine without a GPU. Returns its status, stdout and stderr."""
-    monkeypatch.chdir(site.folder)
-    monkeypatch.setenv("TILEBOOK_DB", site.database_url)
-    monkeypatch.setenv("TILEBOOK_GPU", "h100")
-    monkeypatch.delenv("TILEBOOK_URL", raising=False)
-    monkeypatch.setattr(free_gpu, "visible_devices", tuple)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["tilebook", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code or 0, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture(scope="module")
