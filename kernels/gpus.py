@@ -68,6 +68,10 @@ def register(gpu: Gpu) -> None:
     _known[_plain(gpu.name)] = _by_exact_name[gpu.name] = gpu
 
 
+def known_gpus() -> list[Gpu]:
+    return list(_known.values())
+
+
 def gpu_named(name: str) -> Gpu:
     """Finds a GPU type by its device name in any spelling, or by `h100` or `h200`."""
     if gpu := _by_exact_name.get(name):

@@ -22,6 +22,11 @@ MAX_MISSES = 10_000
 MAX_MISS_COUNT = 10**9
 """What one report can add to a count, so that the sum stays within 64 bits."""
 
+MAX_UPLOADED_RESULTS = 100
+
+MAX_AUTOTUNE_KEYS = 30_000
+"""Of one GPU type. A kernel that has a sequence's length in its key would grow every client's book without end."""
+
 MAX_REVISIONS = 100
 MAX_LISTED = 200
 MAX_TEXT = 200

@@ -16,7 +16,7 @@ from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import CHOICES, problem_maker
 from tilebook.tuner.books.problem import FIELDS, Problem
 from tilebook.tuner.books.resolve import Policy, stored_problem
-from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops import OPS, OUTLINED
 
 Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
 Label = Annotated[Text, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
@@ -84,7 +84,7 @@ choices_of = attrgetter(*CHOICES)
 class Shape(Input, asked_key()):  # type: ignore[misc]
     def problem(self, books: Sequence[Book] = ()) -> Problem:
         """It may be of an op whose code this process lacks, if one of `books` has results of that op."""
-        if self.op and self.op not in OPS:
+        if self.op and self.op not in OPS and self.op not in OUTLINED:
             return stored_problem(vars(self), books)
         return problem_maker(*choices_of(self))(self.m, self.n, self.k)
 

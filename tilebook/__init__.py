@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tilebook.kernels.errors import InputError, TilebookError
 
 if TYPE_CHECKING:
+    from tilebook.client.autotune import share_autotune
     from tilebook.client.engines.transformers import accelerate
     from tilebook.client.ops.attention import CausalAttention, matmul_fp16, softmax, transpose
     from tilebook.client.ops.experts import fp8_experts
@@ -51,6 +52,7 @@ __all__ = [
     "refresh",
     "rms_norm",
     "rms_norm_quantize",
+    "share_autotune",
     "silu_mul_quantize",
     "softmax",
     "status",
@@ -60,6 +62,7 @@ __all__ = [
 
 # Every process that Tilebook starts imports this package, so a name that needs a large library loads on first use.
 _MODULES = {
+    "tilebook.client.autotune": ("share_autotune",),
     "tilebook.client.ops.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
     "tilebook.client.engines.transformers": ("accelerate",),
     "tilebook.client.ops.experts": ("fp8_experts",),

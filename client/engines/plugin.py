@@ -6,6 +6,8 @@ import os
 import pkgutil
 from collections.abc import Mapping
 
+from tilebook.kernels.errors import TilebookError
+
 
 def wanted() -> bool:
     return bool(os.environ.get("TILEBOOK_URL") or os.environ.get("TILEBOOK_BOOK"))
@@ -14,6 +16,17 @@ def wanted() -> bool:
 def skipped() -> frozenset[str]:
     """The parts that `TILEBOOK_SKIP` switches off."""
     return frozenset(os.environ.get("TILEBOOK_SKIP", "").lower().replace(",", " ").split())
+
+
+def share_autotune(log: logging.Logger) -> None:
+    """It needs none of an engine's hooks or layers, so it is on even where the plug-in steps aside."""
+    if "autotune" not in skipped():
+        from tilebook.client import autotune
+
+        try:
+            autotune.share_autotune()
+        except TilebookError as error:
+            log.warning("Tilebook leaves Triton's autotuner alone: %s", error)
 
 
 def step_aside(log: logging.Logger, reason: str) -> None:

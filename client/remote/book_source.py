@@ -108,7 +108,7 @@ class Source:
         if not self.url:
             raise InputError("book", f"{self.book_id} is not in {path.parent}, and TILEBOOK_URL names no service")
         try:
-            fetched = self._ask(lambda client: client.book(book_id=self.book_id))
+            fetched = self.ask(lambda client: client.book(book_id=self.book_id))
         except ServiceError as error:
             raise type(error)(f"the pinned book {self.book_id} is not in {path.parent}, and {error}") from error
         data = fetched.data if fetched else b""
@@ -121,7 +121,7 @@ class Source:
         place = hashlib.sha256(f"{str(self.url).rstrip('/')} {name}".encode()).hexdigest()[:16]
         path = cache_folder() / "books" / f"name-{place}"
         try:
-            book_id = str(self._ask(lambda client: client.name(name)).book)
+            book_id = str(self.ask(lambda client: client.name(name)).book)
         except InputError as error:
             if error.field != "id":
                 raise
@@ -147,7 +147,7 @@ class Source:
                 copy, etag = kept, first_line.decode()
         revisions = [space.revision for op in OPS.values() for space in op.spaces.values()]
         try:
-            fetched = self._ask(lambda client: client.book(gpu.name, revisions=revisions, etag=etag))
+            fetched = self.ask(lambda client: client.book(gpu.name, revisions=revisions, etag=etag))
             if fetched is None and copy:
                 return Found(self._kept(copy, data), "service")
             data = fetched.data if fetched else b""
@@ -167,7 +167,7 @@ class Source:
             raise InputError("book", f"{place} holds the book {frozen.id}, not {self.book_id}")
         return frozen
 
-    def _ask(self, request: Callable[[Client], T]) -> T:
+    def ask(self, request: Callable[[Client], T]) -> T:
         """In a thread, because httpx limits each read but neither a name's lookup nor an answer that trickles."""
         outcome: queue.SimpleQueue[T | Exception] = queue.SimpleQueue()
 

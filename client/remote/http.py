@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -21,9 +22,11 @@ from tilebook.client.remote.replies import (
     PublishedBook,
 )
 from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.books.bookfile import FORMAT, FORMAT_HEADER
 from tilebook.tuner.books.files.reading import MAX_BYTES, unpacked
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Result
 from tilebook.tuner.books.review.references import checked_name
 
 T = TypeVar("T")
@@ -226,6 +229,13 @@ class Client:
         misses = [problem.given() | {"count": count} for problem, count in counts.items()]
         for start in range(0, len(misses), _MISSES_PER_REQUEST):
             self._send("POST", "/v1/misses", body={"misses": misses[start : start + _MISSES_PER_REQUEST]})
+
+    def upload_results(self, gpu: Gpu, results: Sequence[Result]) -> None:
+        """Adds what `@triton.autotune` kernels have timed on one GPU type to the live book, all or none."""
+        rows = [asdict(result) | {"op": result.problem.op, "variant": result.problem.variant} for result in results]
+        for row in rows:
+            del row["problem"]
+        self._send("POST", "/v1/results", body={"gpu": asdict(gpu), "results": rows})
 
     def _filled(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         filled = {**fields, "gpu": fields.get("gpu") or self._gpu}

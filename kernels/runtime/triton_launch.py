@@ -16,7 +16,7 @@ _NO_SCRATCH = (0,) * SCRATCH_POINTERS
 def run(
     build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, *arguments: torch.Tensor | float | None
 ) -> None:
-    """Every kernel has a constant `PDL`, true on GPUs that have it, under which it waits for the kernel before it.
+    """`pdl` needs a constant `PDL`, true on GPUs that have it, under which the kernel waits for the one before it.
 
     Its pointers come before its numbers, and 0 or None stands for one that it does not use.
     """
@@ -44,6 +44,6 @@ def bind(build: TritonBuild, grid: Grid, device: torch.device, pdl: bool, number
 def _bind_interpreter(build: TritonBuild, grid: Grid, numbers: tuple[Any, ...]) -> Launcher:
     def launcher(*tensors: torch.Tensor | None) -> None:
         pointers = (0 if tensor is None else tensor for tensor in tensors)
-        build.function()[grid](*pointers, *numbers, **dict(build.constants) | {"PDL": False})
+        build.function()[grid](*pointers, *numbers, **{name: name != "PDL" and on for name, on in build.constants})
 
     return launcher

@@ -17,13 +17,13 @@ from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import jobs, key_of, misses, results, tasks
 from tilebook.service.jobs import fleet
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.jobs.kernels import Kernels, lacking, own_kernels
+from tilebook.service.jobs.kernels import Kernels, known_kernels, lacking
 from tilebook.service.jobs.specs import JobSpec
 from tilebook.service.jobs.tasks import open_tasks
-from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.keys import AUTOTUNE, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.shipped import before_shipped
-from tilebook.tuner.ops import bucket_of, space_of
+from tilebook.tuner.ops import bucket_of, revision_for, space_of
 
 # Storing them takes the interpreter from lookups, so a flood of new shapes is stored a part at a time.
 _STORED_PER_SWEEP = 500
@@ -85,14 +85,17 @@ class Misses:
             self._queue_most_used()
 
     def _is_measured(self, problem: Problem) -> bool:
-        revision = space_of(problem).revision
+        if (revision := revision_for(problem)) is None:
+            return False
         return any(book.measured(problem, revision) for book in before_shipped(self._mirror.book))
 
     def _prune(self) -> None:
         """The database does the matching, since going through every miss here would hold up lookups."""
-        revisions = set(own_kernels().values())
+        revisions = set(known_kernels().values())
         same_key = (stored == missed for stored, missed in zip(key_of(results), key_of(misses), strict=True))
-        has_result = sa.exists().where(*same_key, results.c.revision.in_(revisions), origins.counts())
+        # Only its own process knows an autotuned kernel's revision, so there any later result counts.
+        later = (results.c.space == AUTOTUNE) & (results.c.created_at >= misses.c.seen_at)
+        has_result = sa.exists().where(*same_key, results.c.revision.in_(revisions) | later, origins.counts())
         query = sa.select(*key_of(misses)).where(has_result)
         with self._engine.connect() as connection:
             measured = [_key_values(Problem(*key)) for key in connection.execute(query)]
@@ -153,7 +156,7 @@ def _next_job(connection: sa.Connection, gpu: str, workers: list[Kernels]) -> li
     """The most used misses that these workers could try, unless each worker has a job of them already."""
     queued = open_tasks(connection, tasks.c.gpu == gpu, jobs.c.ending.is_(None), jobs.c.priority == "idle")
     in_reach = {task.job_id for task in queued if not all(lacking(task.kernels, has) for has in workers)}
-    own = own_kernels()
+    own = known_kernels()
     able = [has for has in workers if own.items() & has.items()]
     if len(in_reach) >= len(able):
         return []

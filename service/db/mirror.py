@@ -4,7 +4,7 @@ import threading
 
 import sqlalchemy as sa
 
-from tilebook.service.db import gpu_types, origins, store
+from tilebook.service.db import gpu_types, op_outlines, origins, store
 from tilebook.tuner.books.book import Book
 
 
@@ -25,6 +25,7 @@ class Mirror:
         with self._one_writer, self._engine.connect() as connection:
             withdrawn, newest = origins.withdrawn_ids(connection), store.newest_mark(connection)
             gpu_types.register_gpus(connection)
+            op_outlines.register_ops(connection)
             if (withdrawn, newest) == (self._withdrawn, self._mark):
                 return
             # After a restore or a failover, results that were loaded are gone and their ids are given out again.

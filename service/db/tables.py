@@ -49,6 +49,13 @@ gpus = sa.Table(
     sa.Column("smem_bytes", sa.Integer, nullable=False),
 )
 
+ops = sa.Table(
+    "ops",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("outline", sa.JSON, nullable=False),
+)
+
 # Rows are only ever added. Of those with one key and revision, the highest id that is not withdrawn counts.
 results = sa.Table(
     "results",

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tilebook.service.db.database import chunks
 from tilebook.service.db.tables import job_problems, jobs, key_of, tasks
-from tilebook.service.jobs.kernels import lacking, needed_for, own_kernels
+from tilebook.service.jobs.kernels import known_kernels, lacking, needed_for
 from tilebook.service.jobs.queues import RANKS, Queues
 from tilebook.service.jobs.schemas import JobPriority
 from tilebook.service.jobs.tasks import IS_PENDING, Task, open_tasks, remove, update_pending
@@ -78,14 +78,14 @@ def serving(job_id: str) -> sa.ColumnElement[bool]:
 def queued_problems(connection: sa.Connection) -> int:
     """How many problems the open jobs are waiting for. Those left behind by a changed kernel do not count."""
     pending = sa.select(sa.func.count()).where(job_problems.c.task_id == tasks.c.id, IS_PENDING).scalar_subquery()
-    own = own_kernels()
+    own = known_kernels()
     return sum(
         count for needs, count in connection.execute(sa.select(tasks.c.kernels, pending)) if not lacking(needs, own)
     )
 
 
 def _places(connection: sa.Connection, problems: Sequence[Problem]) -> dict[Problem, Task]:
-    asked, own = set(problems), own_kernels()
+    asked, own = set(problems), known_kernels()
     alike = {task.id: task for task in open_tasks(connection) if not lacking(task.kernels, own)}
     query = sa.select(job_problems.c.task_id, *key_of(job_problems))
     query = query.where(job_problems.c.task_id.in_(sa.select(tasks.c.id)), IS_PENDING)

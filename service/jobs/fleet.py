@@ -8,6 +8,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from tilebook.kernels.runtime.devices import Device
+from tilebook.service.db import op_outlines
 from tilebook.service.db.database import lock_writes, upsert
 from tilebook.service.db.tables import workers
 from tilebook.service.jobs.kernels import Kernels, own_kernels
@@ -48,6 +49,7 @@ def join(connection: sa.Connection, device: Device) -> bool:
     for worker in list_workers(connection):
         if worker.id == device.uuid and worker.host != socket.gethostname() and worker.silent_seconds < DEAD_SECONDS:
             return False
+    op_outlines.record_ops(connection)
     beat(connection, device)
     return True
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops import OPS, OUTLINED, space_of
+from tilebook.tuner.ops.record import Op
 
 Kernels = Mapping[str, str]
 """Revisions by the name of a kernel, which is its op and space."""
@@ -18,7 +19,16 @@ def op_of(kernel: str) -> str:
 
 
 def own_kernels() -> Kernels:
-    return {f"{op.name} {name}": space.revision for op in OPS.values() for name, space in op.spaces.items()}
+    return _kernels_of(OPS)
+
+
+def known_kernels() -> Kernels:
+    """Those that a new task can need: also the ones that only workers have."""
+    return _kernels_of(OUTLINED | OPS)
+
+
+def _kernels_of(ops: Mapping[str, Op]) -> Kernels:
+    return {f"{op.name} {name}": space.revision for op in ops.values() for name, space in op.spaces.items()}
 
 
 def needed_for(problems: Iterable[Problem]) -> Kernels:

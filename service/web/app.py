@@ -94,7 +94,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     app.include_router(name_routes(Names(engine)))
     app.include_router(addition_routes(Additions(engine, mirror)))
     app.include_router(miss_routes(misses))
-    app.include_router(result_routes(engine, mirror.book))
+    app.include_router(result_routes(engine, mirror))
     app.include_router(monitoring_routes(engine, metrics))
     app.include_router(page_routes())
 

@@ -24,6 +24,7 @@ from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.jobs import gpu_load
+from tilebook.tuner.ops.packages import PACKAGED
 from tilebook.tuner.search.batches import batches
 from tilebook.tuner.search.tuner import Interrupted, Tuner
 
@@ -147,6 +148,8 @@ class Runner:
     def _still_to_time(self, task: Task) -> list[Problem]:
         with self._writing() as connection:
             tasks.reuse_results(connection, task)
+            for failure in _refused(tasks.pending_problems(connection, task)):
+                tasks.record_failure(connection, task, failure)
             return [problem for batch in batches(tasks.pending_problems(connection, task)) for problem in batch]
 
     def _gpu_is_taken(self) -> bool:
@@ -237,8 +240,9 @@ class Runner:
             later = [tasks.waiting_problems(connection, each) for each in in_line if each not in self._ahead]
         self._ahead = in_line
         if later:
-            for some in problems, *later:  # its own first, or they would find every core taken
-                self._bench.compile_ahead(some)
+            self._bench.compile_ahead(problems)  # its own first, or they would find every core taken
+            for some in later:  # a fault in another package's code must not fail the task in hand
+                self._bench.compile_ahead(problem for problem in some if problem.op not in PACKAGED)
 
     def _end_complete_jobs(self, task: Task) -> None:
         with self._engine.connect() as connection:
@@ -273,3 +277,13 @@ class Runner:
         if task.deaths > _MAX_DEATHS or len(self._failed_writes) > _MAX_FAILED_WRITES:
             raise TilebookError(self._failed_writes[-1] if self._failed_writes else f"{task.deaths} workers died")
         return consolidated(self._engine, problems)
+
+
+def _refused(problems: list[Problem]) -> Iterator[Failure]:
+    """The web process has only the outline of another package's op, so its own check runs here."""
+    for problem in problems:
+        try:
+            if op := PACKAGED.get(problem.op):
+                op.check(problem)
+        except Exception as error:
+            yield Failure(problem, str(error))

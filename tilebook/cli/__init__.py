@@ -18,6 +18,7 @@ from tilebook.cli.commands.serve import serve, worker
 from tilebook.cli.commands.tune import tune
 from tilebook.cli.commands.warm import warm
 from tilebook.kernels.errors import TilebookError
+from tilebook.tuner.ops.packages import load_packages
 
 app = typer.Typer(
     help="Finds the fastest launch config of a GPU kernel for each shape, keeps it, and serves it.",
@@ -32,6 +33,12 @@ app.command()(export)
 app.command("import")(import_)
 app.add_typer(books, name="books")
 app.add_typer(jobs, name="jobs")
+
+
+@app.callback()
+def _before_a_command(context: typer.Context) -> None:
+    if context.invoked_subcommand != "serve":  # the web process runs no code of other packages
+        load_packages()
 
 
 def main() -> NoReturn:

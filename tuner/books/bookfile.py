@@ -82,7 +82,7 @@ def parse_book(data: bytes) -> FrozenBook:
     A GPU type that this process does not know is registered from the book's facts.
     """
     document = _document(data)
-    gpu, version = _gpu(document["gpu"]), document["tilebook_book"]
+    gpu, version = checked_gpu(document["gpu"]), document["tilebook_book"]
     configs = {name: _config(name, fields, version) for name, fields in document["configs"].items()}
     own_revisions = _own_revisions()
     families: _Families = {}
@@ -231,7 +231,8 @@ def _family(where: str, shape: Any, gpu: Gpu, version: int) -> Problem:
     return Problem(op=op, m=0, gpu=gpu.name, variant=variant, **others)
 
 
-def _gpu(facts: dict[str, Any]) -> Gpu:
+def checked_gpu(facts: dict[str, Any]) -> Gpu:
+    """Registers a type that this process does not know."""
     _check_object("gpu", facts, Gpu.__annotations__)
     gpu = Gpu(**facts)
     if not _GPU_NAME.fullmatch(gpu.name) or not all(0 < fact < 1 << 24 for fact in list(asdict(gpu).values())[1:]):
@@ -247,6 +248,14 @@ def _gpu(facts: dict[str, Any]) -> Gpu:
         register(gpu)
         _learnt_from_books.add(gpu)
     return gpu
+
+
+def checked_config(fields: Fields) -> Fields:
+    """Raises `InputError` for a config that no book could hold."""
+    try:
+        return _config("", fields, FORMAT)
+    except InputError as error:
+        raise InputError("config", error.reason.removeprefix("config '' ")) from None
 
 
 def _config(name: str, fields: object, version: int) -> Fields:

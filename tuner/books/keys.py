@@ -11,9 +11,11 @@ from tilebook.kernels.gpus import H100, Gpu, gpu_named
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books.problem import MAX_OP_LENGTH, SIZES, Problem
 from tilebook.tuner.books.variants import checked_variant, pairs_of, variant_of
-from tilebook.tuner.ops import OPS, op_named
+from tilebook.tuner.ops import OPS, OUTLINED, op_named
 
 TIMINGS = ("chained", "plain")
+AUTOTUNE = "autotune"
+"""The space of a user's `@triton.autotune` kernel, whose configs only that kernel's process knows."""
 
 # Far above any model's, and low enough that rows, columns and tile counts fit the kernels' 32-bit indices.
 MAX_M = 1 << 24
@@ -71,7 +73,7 @@ def problem_maker(
     if groups > 1 and not record.grouped:
         raise InputError("groups", f"{name} has no groups, so it must be 1, not {groups}")
     target = _find_gpu(gpu) if gpu else default_gpu()
-    spaces = _spaces_on(name, target)
+    spaces = _spaces_on(name, target) if name in OPS else record.spaces_on(target)
     if not spaces:
         raise InputError("gpu", f"{target.name} cannot run {name}")
     cap = target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms)
@@ -122,6 +124,16 @@ def foreign_problem(fields: Mapping[str, Any]) -> Problem:
         space=given["space"],
         timing=_one_of("timing", given.get("timing", TIMINGS[0]), TIMINGS, op),
         variant=variant_of(**pairs_of(given.get("variant", ""))),
+    )
+
+
+def autotune_problem(kernel: str, variant: str, gpu: Gpu) -> Problem:
+    """The key of a user's Triton kernel. Its sizes and dtypes are all in the variant."""
+    if "." not in kernel or kernel in OPS or kernel in OUTLINED:
+        raise InputError("op", f"must be a kernel's name with its module in front, not {kernel[:80]!r}")
+    target = {"gpu": gpu.name, "num_sms": gpu.num_sms}
+    return foreign_problem(
+        {"op": kernel, "m": 1, "n": 1, "dtype": "any", "space": AUTOTUNE, "variant": variant} | target
     )
 
 

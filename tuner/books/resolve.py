@@ -11,7 +11,7 @@ from tilebook.tuner.books.book import Book, Entry, Series
 from tilebook.tuner.books.grids import bucket
 from tilebook.tuner.books.keys import foreign_problem
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops import OPS, OUTLINED, op_named, revision_for, space_of
 from tilebook.tuner.ops.record import Space
 
 Source = Literal["measured", "nearest", "stale", "predicted"]
@@ -104,15 +104,20 @@ def stored_problem(fields: Mapping[str, Any], books: Sequence[Book]) -> Problem:
 
 
 def _recall_foreign(problem: Problem, books: Sequence[Book], revision: str | None, policy: Policy) -> Answer:
-    """Nothing is borrowed, since only the op's code could say whether a config is legal for another key."""
+    """Only the op's code could say whether a config is legal for another key. A record promises it for another m."""
     if policy == "waves":
         raise _no_wave_rule(problem)
+    revision = revision or revision_for(problem)
     entries = [entry for book in books for entry in book.series(problem).get(problem.m, ())]
-    if not entries:
-        raise NoResultError("op", f"{problem} has no stored result, and this installation lacks the op's code")
     for entry in entries:
         if entry.revision == revision:
             return Answer(problem, dict(entry.config), "measured", entry.revision, entry.time_us, entry.baseline_us)
+    if problem.op in OUTLINED:
+        entries = [entry for book in books for entry in _rounding_up(problem, book.series(problem))]
+        if near := next((entry for entry in entries if entry.revision == revision), None):
+            return Answer(problem, dict(near.config), "nearest", near.revision)
+    if not entries:
+        raise NoResultError("op", f"{problem} has no stored result, and this installation lacks the op's code")
     return Answer(problem, dict(entries[0].config), "stale", revision or entries[0].revision)
 
 
@@ -159,7 +164,7 @@ def _borrowed(problem: Problem, books: Sequence[Book], revision: str) -> Iterato
 
 def _rounding_up(problem: Problem, series: Series) -> list[Entry]:
     """The entries between the problem's m and the grid value that it rounds to, the closest first."""
-    low, high = sorted((problem.m, bucket(OPS[problem.op].grid, problem.m)))
+    low, high = sorted((problem.m, bucket(op_named(problem.op).grid, problem.m)))
     between = sorted((m for m in list(series) if low <= m <= high), key=lambda m: abs(m - problem.m))
     return [entry for m in between for entry in series[m]]
 

@@ -25,6 +25,10 @@ def mean_gain(times: Iterable[tuple[float | None, float | None]]) -> float | Non
     return geometric_mean(gains) if gains else None
 
 
+MAX_TRIALS = 1024
+"""Of a result that a client has timed."""
+
+
 @dataclass(frozen=True)
 class Trial:
     """What became of one candidate. Only a timed one has times, and only the others have a reason."""

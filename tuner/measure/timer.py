@@ -12,6 +12,7 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.graphs import Graph, pause, race
 from tilebook.tuner.measure.workload import Workload
 from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops.packages import load_packages
 
 # A graph is long enough that its start does not count, and short enough to be captured in a millisecond.
 _BURST_US, _MIN_CALLS, _MAX_CALLS = 600, 2, 24
@@ -25,6 +26,7 @@ class GpuTimer:
     """Holds the inputs and graphs of the problem that it was last asked about."""
 
     def __init__(self, device: int) -> None:
+        load_packages()
         torch.cuda.init()
         torch.cuda.set_device(device)
         self._workload: Workload | None = None

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 
+from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.runtime.pending import hold_back
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops import space_of
 
 COLD_BYTES = 200_000_000
 """Four times an H100's L2. Calls that rotate through this many bytes never find their inputs there."""
@@ -30,6 +32,14 @@ class Workload(ABC):
     @abstractmethod
     def fault(self, config: Any) -> str | None:
         """Runs the config on a poisoned output. Says how that differs from the fp32 reference, or returns None."""
+
+    def launch(self, config: Any, grid: tuple[int, int, int], *arguments: torch.Tensor | float) -> None:
+        """Starts the `TritonBuild` that the op's space makes of the config. Its first argument is a tensor."""
+        build: Any = space_of(self.problem).build(config, self.problem)
+        waits = dict(build.constants).get("PDL", False)  # only such a kernel may start before the one in front ends
+        triton_launch.run(
+            build, grid, cast(torch.Tensor, arguments[0]).device, self.problem.chained and waits, *arguments
+        )
 
     def bind(self, config: Any) -> Callable[[int], None]:
         """Loads the config, and returns `run` for it with the launch worked out once for all calls."""

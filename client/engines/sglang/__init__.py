@@ -41,6 +41,7 @@ def register() -> None:
     """The entry point, which SGLang calls in each of its processes. It touches neither a GPU nor the network."""
     if not plugin.wanted():
         return
+    plugin.share_autotune(log)
     if fault := plugin.moved_hook(_USED | dict(_WRAPPED.values())):
         plugin.step_aside(log, fault)
         return

@@ -3,11 +3,13 @@
 It only adapts: the work is done by `client.ops`, and it knows no other engine.
 """
 
+import logging
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 import torch
 
+from tilebook.client.engines import plugin
 from tilebook.client.engines.transformers import experts, linears, norms
 from tilebook.client.engines.transformers.shapes import ModelReport
 from tilebook.client.engines.transformers.takeover import common_fault
@@ -33,6 +35,8 @@ def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collecti
         if not any(fnmatchcase(name, pattern) for name in modules):
             raise InputError("skip", f"{pattern!r} matches no layer of the model")
 
+    if plugin.wanted():
+        plugin.share_autotune(logging.getLogger("tilebook"))
     model.eval().requires_grad_(False)  # the kernels have no backward pass
     report, keep_wide = ModelReport(), linears.sensitive(model)
     for name, module in modules.items():

@@ -34,6 +34,7 @@ def register() -> None:
     """The entry point, which vLLM calls in each of its processes. It touches neither a GPU nor the network."""
     if not plugin.wanted():
         return
+    plugin.share_autotune(log)
     if fault := plugin.moved_hook(_HOOKS):
         plugin.step_aside(log, fault)
         return

@@ -38,6 +38,7 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
     @router.post("/v1/jobs", status_code=202, responses=_FULL, dependencies=only_parameters())
     def submit_job(request: JobRequest, response: Response) -> Job:
         """Queues the tuning of some shapes, or of a whole model."""
+        mirror.refresh()  # a worker that has just joined may have brought the op
         job = board.submit(make_spec(request))
         response.headers["Location"] = f"/v1/jobs/{job.id}"
         return served(job)

@@ -21,7 +21,7 @@ from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import make_problem, problem_maker
 from tilebook.tuner.books.resolve import Source
 from tilebook.tuner.books.shipped import before_shipped
-from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops import OPS, OUTLINED
 
 # A long batch lets other requests in after this many queries.
 _QUERIES_PER_TURN = 1000
@@ -116,7 +116,8 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics
 
 
 def _missed(query: Query, found: resolve.Answer) -> bool:
-    return found.source != "measured" and query.policy == "best" and found.problem.op in OPS
+    op = found.problem.op
+    return found.source != "measured" and query.policy == "best" and (op in OPS or op in OUTLINED)
 
 
 def _json(content: dict[str, Any]) -> Response:

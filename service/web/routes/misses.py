@@ -6,12 +6,14 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.gpus import gpu_named
 from tilebook.service import limits
 from tilebook.service.books.misses import Misses
 from tilebook.service.books.schemas import RecordedMiss
 from tilebook.service.schemas import EXAMPLE_SHAPE, Input, Output, Shape, examples
 from tilebook.service.web.routes.parameters import Limit, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
+from tilebook.tuner.books.keys import AUTOTUNE, autotune_problem, foreign_problem
 from tilebook.tuner.books.problem import FIELDS, Problem
 
 # A client of another release may know values of these that the service does not. Its other misses still count.
@@ -20,6 +22,13 @@ _OPEN_ENDED = [name for name, field in FIELDS.items() if field.type is str]
 
 class Miss(Shape):
     count: int = Field(1, ge=1)
+
+    def missed(self) -> Problem:
+        """A user's autotuned kernel may have no result yet. Its misses are listed, though no worker can tune them."""
+        if self.space != AUTOTUNE:
+            return self.problem()
+        asked = foreign_problem(vars(self))
+        return autotune_problem(asked.op, asked.variant, gpu_named(asked.gpu))
 
 
 class MissReport(Input):
@@ -52,7 +61,7 @@ def miss_routes(misses: Misses) -> APIRouter:
         unknown = []
         for index, miss in enumerate(report.misses):
             try:
-                counts[miss.problem()] += miss.count
+                counts[miss.missed()] += miss.count
             except InputError as error:
                 fault = InputError(f"misses[{index}].{error.field}", error.reason)
                 if error.field not in _OPEN_ENDED:

@@ -1,4 +1,4 @@
-"""Stored results, for people to look at. These routes take too long for the event loop, so they run in threads."""
+"""Results that clients send, and stored ones for people to look at. These routes are slow, so they run in threads."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel
 
+from tilebook.service.books.uploads import Upload, Uploaded, take_upload
+from tilebook.service.db.mirror import Mirror
 from tilebook.service.web.dashboard import curves
 from tilebook.service.web.dashboard.candidates import candidates_of
 from tilebook.service.web.dashboard.schemas import (
@@ -17,17 +19,21 @@ from tilebook.service.web.dashboard.schemas import (
     TunedShapes,
 )
 from tilebook.service.web.refusals import Error
-from tilebook.service.web.routes.parameters import documented_parameters, read_parameters
+from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
 from tilebook.service.web.routes.routers import guarded_router
-from tilebook.tuner.books.book import Book
 
 
 def _taking(model: type[BaseModel], **example: int) -> dict[str, Any]:
     return {"parameters": documented_parameters(model, example)}
 
 
-def result_routes(engine: sa.Engine, book: Book) -> APIRouter:
-    router = guarded_router("results")
+def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
+    router, book = guarded_router("results"), mirror.book
+
+    @router.post("/v1/results", dependencies=only_parameters())
+    def upload_results(upload: Upload) -> Uploaded:
+        """Adds what a client's own `@triton.autotune` kernels have timed to the live book, all or none."""
+        return take_upload(engine, mirror, upload)
 
     @router.get("/v1/shapes", openapi_extra=_taking(ShapesQuery))
     def list_shapes(request: Request) -> TunedShapes:

@@ -1,0 +1,42 @@
+"""This host's own results, in `TILEBOOK_CACHE`. Each has a file, so that processes need no lock."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.runtime.cubins import cache_folder, keep_file
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.results import Result, Trial
+
+
+def keep(result: Result) -> None:
+    document = asdict(result) | {"problem": result.problem._asdict()}
+    keep_file(_path(result.problem, result.revision), json.dumps(document).encode())
+
+
+def kept(problem: Problem, revision: str) -> Result | None:
+    return read(_path(problem, revision))
+
+
+def of_kernel(problem: Problem) -> Iterator[Result]:
+    """Those of every key and revision of the problem's kernel on its GPU."""
+    return filter(None, map(read, sorted(_folder(problem).glob("*.json"))))
+
+
+def read(path: Path) -> Result | None:
+    with suppress(OSError, ValueError, LookupError, TypeError):  # a file that is damaged is no result
+        document = json.loads(path.read_bytes())
+        trials = tuple(Trial(**trial) for trial in document["trials"])
+        return Result(**document | {"problem": Problem(**document["problem"]), "trials": trials})
+    return None
+
+
+def _folder(problem: Problem) -> Path:
+    return cache_folder() / "autotune" / digest_of(f"{problem.op} {problem.gpu} {problem.num_sms}")[:16]
+
+
+def _path(problem: Problem, revision: str) -> Path:
+    return _folder(problem) / f"{digest_of(f'{problem.variant} {revision}')[:16]}.json"
