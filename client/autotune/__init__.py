@@ -19,7 +19,8 @@ def share_autotune() -> None:
     """Makes every `@triton.autotune` kernel of this process ask the book before it times anything.
 
     The book is that of `tilebook.use`, or else of `TILEBOOK_URL` and `TILEBOOK_BOOK`. It is fetched when a kernel
-    first needs it, so this call touches neither the network nor a GPU. A setting at fault raises `InputError`.
+    first needs it, so this call touches no GPU, and the network only to look a book's name up.
+    A setting at fault raises `InputError`.
     """
     global _warned
     mode = os.environ.get("TILEBOOK_AUTOTUNE", "").strip().lower()

@@ -1,6 +1,7 @@
 """All that this process can know of autotuned kernels: its book, the service, and this host's own results."""
 
 import atexit
+import logging
 import math
 import os
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from tilebook.client.autotune import local
 from tilebook.client.autotune.link import Link
 from tilebook.client.remote.book_source import DEADLINE, Source
+from tilebook.client.remote.http import ServiceError
 from tilebook.client.remote.misses import Misses
 from tilebook.client.runtime import session
 from tilebook.kernels.config import Fields
@@ -18,6 +20,8 @@ from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Result
 from tilebook.tuner.books.variants import pairs_of
+
+log = logging.getLogger("tilebook")
 
 
 class Library:
@@ -104,7 +108,7 @@ def current() -> Library:
     with _lock:
         owner = session.active
         if _current is None or _current.owner is not owner:
-            source = Source.of(None, None, DEADLINE) if owner.source == Source() else owner.source
+            source = _from_settings() if owner.source == Source() else owner.source
             new = Library(source, owner)
             if _current and _current.source == source:
                 new._link, new.misses = _current._link, _current.misses
@@ -112,6 +116,14 @@ def current() -> Library:
                 _current.misses.close()
             _current = new
         return _current
+
+
+def _from_settings() -> Source:
+    try:
+        return Source.of(None, None, DEADLINE)
+    except ServiceError as error:  # only the service can say which book a name stands for
+        log.warning("autotuned kernels go on without a book: %s", error)
+        return Source()
 
 
 def _start_afresh_in_child() -> None:

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.revisions.naming import digest_of
 from tilebook.service import limits
-from tilebook.service.db import gpu_types, store
+from tilebook.service.db import gpu_types, origins, store
 from tilebook.service.db.database import lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.schemas import ConfigValues, Input, Label, Output, examples
@@ -104,9 +105,17 @@ def take_upload(engine: sa.Engine, mirror: Mirror, upload: Upload) -> Uploaded:
     with engine.begin() as connection:
         lock_writes(connection)
         gpu_types.record_gpu(connection, gpu_named(gpu.name))
-        store.add_results(connection, new)
+        withdrawn = origins.withdrawn_ids(connection)
+        # A host sends again what the service lacks, which must not undo a withdrawal.
+        new = [result for result in new if _id_of(result) not in withdrawn]
+        for result in new:
+            origins.record(connection, _id_of(result), "upload", store.add_results(connection, [result]).values())
     mirror.refresh()
     return Uploaded(added=len(new))
+
+
+def _id_of(result: Result) -> str:
+    return digest_of(f"{tuple(result.problem)} {Entry.of(result)}")[:16]
 
 
 def _gpu_of(facts: UploadedGpu) -> Gpu:

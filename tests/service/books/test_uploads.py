@@ -39,6 +39,14 @@ def test_a_result_is_stored_once_and_comes_back_as_it_was_sent(server):
     assert (problem.op, problem.variant, entry.config) == (RESULT["op"], RESULT["variant"], RESULT["config"])
 
 
+def test_a_withdrawn_result_stays_out_when_its_host_sends_it_again(server):
+    bad = RESULT | {"variant": "n=7"}
+    upload(server, bad)
+    server.client.withdraw(server.client.additions()[0].id)
+    assert upload(server, bad).json() == {"added": 0}
+    assert b"n=7" not in server.client.book("h100").data
+
+
 @pytest.mark.parametrize(
     "change",
     [
