@@ -21,11 +21,14 @@ from vllm.model_executor.layers.quantization.utils.quant_utils import GroupShape
 from vllm.model_executor.model_loader.utils import process_weights_after_loading
 from vllm.platforms.interface import DeviceCapability, PlatformEnum
 from vllm.plugins import load_general_plugins
+from vllm.ray.ray_env import get_env_vars_to_copy
 from vllm.utils.torch_utils import set_default_torch_dtype
 from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
 from tilebook import InputError
-from tilebook.client.runtime import picker
+from tilebook.client.runtime import picker, session
+from tilebook.kernels.gpus import gpu_named
+from tilebook.kernels.runtime import cuda_build
 from tilebook.tuner.ops.gemm.workload import random_weights
 
 configure_logging(LoggingConfig())  # as each worker does
@@ -139,7 +142,7 @@ def test_the_layers_compile_into_one_graph_for_any_batch(config):
             assert torch.equal(compiled(*inputs), forward(*inputs))
 
 
-def test_the_compile_cache_tells_our_graphs_apart():
+def test_the_compile_cache_tells_our_graphs_apart(config):
     stock = envs.compile_factors()
     load_general_plugins()
     assert envs.compile_factors() != stock
@@ -183,12 +186,60 @@ def test_other_blocks_and_the_operators_choices_keep_vllms_kernels(config, monke
     assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) == "TritonFp8BlockScaledMMKernel"
 
 
-def test_another_gpu_keeps_vllms_kernels(config, said):
+def test_another_gpu_keeps_vllms_kernels(config, monkeypatch, said):
     H100OnCpu.capability = DeviceCapability(8, 9)
     load_general_plugins()
     assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) != OURS
+    monkeypatch.setattr(session, "gpu_of", lambda _: gpu_named("l40s"))  # which the pinned book does not suit
     load(config, norm=RMSNorm(128))
-    assert "taken: 0; left: 1 (1 x the GPU is not a Hopper)" in said[0]
+    assert said == ["Tilebook steps aside, and the engine runs its own kernels: the GPU is not a Hopper"]
+
+
+def test_it_steps_aside_on_rocm_whatever_the_capability(config, said):
+    H100OnCpu._enum = PlatformEnum.ROCM
+    load_general_plugins()
+    assert not is_installed()
+    assert "not NVIDIA's" in said[0]
+
+
+def test_it_steps_aside_without_nvrtc(config, monkeypatch, said):
+    monkeypatch.setattr(cuda_build, "has_nvrtc", lambda: False)
+    load_general_plugins()
+    assert not is_installed()
+    assert "NVRTC does not load" in said[0]
+
+
+def test_rays_actors_get_our_variables_even_from_a_driver_without_a_gpu(monkeypatch):
+    monkeypatch.setenv("VLLM_RAY_EXTRA_ENV_VAR_PREFIXES_TO_COPY", "MINE_")
+    monkeypatch.setenv("MINE_TOO", "1")
+    load_general_plugins()
+    assert {"TILEBOOK_BOOK", "MINE_TOO"} <= get_env_vars_to_copy()
+
+
+def test_parts_can_be_skipped(config, monkeypatch, said, asked):
+    monkeypatch.setenv("TILEBOOK_SKIP", "Linears, fusion,expert")
+    monkeypatch.setenv(
+        "VLLM_DISABLED_KERNELS", "MarlinFP8ScaledMMLinearKernel,HummingFP8ScaledMMLinearKernel"
+    )  # for a GPU
+    load_general_plugins()
+    model = load(config, linear=ReplicatedLinear(256, 128, quant_config=fp8()), norm=RMSNorm(128))
+    assert kernel_of(model.linear) != OURS
+    assert "ignores ['expert']" in said[0]
+    assert "left: 2 (1 x TILEBOOK_SKIP names linears; 1 x TILEBOOK_SKIP names fusion)" in said[-1]
+    assert envs.compile_factors()["VLLM_TILEBOOK"] == "on,expert,fusion,linears"
+
+
+def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, tmp_path):
+    monkeypatch.setenv("TILEBOOK_RECORD", str(tmp_path / "new" / "layers.csv"))
+    load_general_plugins()
+    for n in 128, 384:
+        load(config, linear=ReplicatedLinear(256, n, quant_config=fp8()))
+    assert {(each.op, each.n) for each in session.active.ops.families} == {
+        *(("gemm", 128), ("gemm", 384), ("quantize", 256))
+    }
+    assert (tmp_path / "new" / "layers.csv").read_text().splitlines() == [
+        *("op,m,n,k,groups,dtype,variant", "gemm,,128,256,1,fp8,", "gemm,,384,256,1,fp8,", "quantize,,256,,1,bf16,")
+    ]
 
 
 def test_it_is_off_without_a_setting(monkeypatch, said):
@@ -198,14 +249,14 @@ def test_it_is_off_without_a_setting(monkeypatch, said):
     assert not said
 
 
-def test_it_steps_aside_for_batch_invariance(monkeypatch, said):
+def test_it_steps_aside_for_batch_invariance(config, monkeypatch, said):
     monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
     load_general_plugins()
     assert not is_installed()
     assert "VLLM_BATCH_INVARIANT is set" in said[0]
 
 
-def test_it_steps_aside_when_a_hook_has_moved(monkeypatch, said):
+def test_it_steps_aside_when_a_hook_has_moved(config, monkeypatch, said):
     monkeypatch.delattr("vllm.v1.worker.ubatch_utils.SMControlContextManager")
     load_general_plugins()
     assert not is_installed()

@@ -7,10 +7,13 @@ import pkgutil
 from collections.abc import Mapping
 
 from tilebook.kernels.errors import TilebookError
+from tilebook.kernels.runtime import cuda_build
+
+PARTS = "autotune", "experts", "fusion", "linears", "routing"
 
 
 def wanted() -> bool:
-    return bool(os.environ.get("TILEBOOK_URL") or os.environ.get("TILEBOOK_BOOK"))
+    return any(os.environ.get(name) for name in ("TILEBOOK_URL", "TILEBOOK_BOOK", "TILEBOOK_RECORD"))
 
 
 def skipped() -> frozenset[str]:
@@ -27,6 +30,21 @@ def share_autotune(log: logging.Logger) -> None:
             autotune.share_autotune()
         except TilebookError as error:
             log.warning("Tilebook leaves Triton's autotuner alone: %s", error)
+
+
+def skip_fault(part: str) -> str | None:
+    return f"TILEBOOK_SKIP names {part}" if part in skipped() else None
+
+
+def check_skipped(log: logging.Logger) -> None:
+    if unknown := skipped().difference(PARTS):
+        log.warning("Tilebook ignores %s in TILEBOOK_SKIP: its parts are %s", sorted(unknown), ", ".join(PARTS))
+
+
+def compiler_fault() -> str | None:
+    if cuda_build.has_nvrtc():
+        return None
+    return "NVRTC does not load, and our Triton kernels alone are slower than the engine's"
 
 
 def step_aside(log: logging.Logger, reason: str) -> None:

@@ -2,26 +2,33 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Iterator
 
 import torch
 
+from tilebook.client.engines import record
 from tilebook.client.engines.report import Report
 from tilebook.client.runtime import picker, session
+from tilebook.client.runtime.kernel_set import Scope
 
 
 def device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
-def start(log: logging.Logger, report: Report) -> None:
+def start(log: logging.Logger, report: Report, scope: Scope, model: str) -> None:
     """For when a model is loaded and nothing is captured yet. A pinned book that cannot be had fails the start."""
-    session.current().kernel_set(device())  # unlike `use`, this keeps the book when a draft model follows
+    began, most = time.perf_counter(), picker.num_sms(device())
+    scope = scope._replace(caps=frozenset(min(cap, most) for cap in (most, *scope.caps)))
+    if kernels := session.serve(scope, device()):
+        log.info("Tilebook has loaded %d kernels in %.1f s", kernels, time.perf_counter() - began)
     status = session.status()
     log.info(
         "Tilebook: book %s (%s), target %s with %d SMs; %s",
         *(status.book_id or "none", status.origin, status.gpu, status.num_sms, report),
     )
+    record.write(log, scope)
 
 
 @contextlib.contextmanager

@@ -17,9 +17,11 @@ from tilebook.kernels.experts.hopper.prepare import routing_build
 from tilebook.kernels.experts.operands import Router, Weights, check_router, check_rule
 from tilebook.kernels.experts.reference import route_reference
 from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.runtime.loaded import load
+from tilebook.kernels.tensors import check_tensor
 
-_MAX_GATE_BYTES = 1 << 20  # our kernel saves latency, and a larger router is left to the library's matmul
+MAX_GATE_BYTES = 1 << 20  # our kernel saves latency, and a larger router is left to the library's matmul
 
 
 def routed_experts(
@@ -30,6 +32,7 @@ def routed_experts(
     *,
     bias: Tensor | None = None,
     expert_map: Tensor | None = None,
+    padding: Tensor | None = None,
     is_gate: bool = False,
     narrow: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -37,8 +40,10 @@ def routed_experts(
 
     With `is_gate`, `logits` holds the router's bf16 weights [total, hidden] instead, and `narrow` says whether their
     product with `x` is rounded to bf16. `bias` is fp32 [total], and `expert_map` is that of `mapped_experts`.
+    `padding` is bool [tokens], and marks those that only fill a batch up: they take no expert, and give zeros.
     """
-    out, ids, weights = (_op if is_compiling() else _run)(x, logits, bias, expert_map, *layer, is_gate, narrow, *rule)
+    run = _op if is_compiling() else _run
+    out, ids, weights = run(x, logits, bias, padding, expert_map, *layer, is_gate, narrow, *rule)
     return out, ids, weights
 
 
@@ -47,8 +52,13 @@ def load_router(rule: Rule, total: int, device: torch.device) -> None:
     check_rule(rule, total)
     device = torch.empty(0, device=device).device  # with its index
     if _is_fused(rule, total, device):
-        for build in routing_build(Router(rule, torch.empty(0, total))), GateBuild():
+        for build in router_builds(rule, total, gate=True):
             load(build, device.index)
+
+
+def router_builds(rule: Rule, total: int, *, gate: bool) -> list[Build]:
+    """Those that a rule within the kernel's limits adds to a layer's, from logits or with `gate` from weights."""
+    return [routing_build(Router(rule, torch.empty(0, total, device="meta"))), *[GateBuild()] * gate]
 
 
 def _is_fused(rule: Rule, total: int, device: torch.device) -> bool:
@@ -56,18 +66,24 @@ def _is_fused(rule: Rule, total: int, device: torch.device) -> bool:
     return kernel_set.gpu.is_hopper and kernel_set.space != "triton" and not rule.fault(total)
 
 
-def _run(x: Tensor, logits: Tensor, bias: Tensor | None, expert_map: Tensor | None, *rest: Any) -> list[Tensor]:
-    layer, (is_gate, narrow, *fields) = rest[:4], rest[4:]
+def _run(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> list[Tensor]:
+    expert_map, layer, (is_gate, narrow, *fields) = rest[0], rest[1:5], rest[5:]
     rule = Rule(*fields)
     total = check_router(x, Router(rule, logits, bias, is_gate), expert_map)
+    if padding is not None:
+        check_tensor("padding", padding, x.device, (torch.bool,), (len(x),))
+        padding = padding.contiguous()
     fused = _is_fused(rule, total, x.device)
-    if is_gate and not (fused and len(x) <= GATE_TOKENS and logits.nbytes <= _MAX_GATE_BYTES):
+    if is_gate and not (fused and len(x) <= GATE_TOKENS and logits.nbytes <= MAX_GATE_BYTES):
         with torch.no_grad():
             logits, is_gate = x @ logits.T if narrow else x.float() @ logits.float().T, False
     if fused:
-        return [*eager.run(prepare.routed_experts, (x, logits, bias, expert_map, *layer), rule, is_gate, narrow)]
+        tensors = x, logits, bias, padding, expert_map, *layer
+        return [*eager.run(prepare.routed_experts, tensors, rule, is_gate, narrow)]
     with torch.no_grad():
         ids, weights = route_reference(rule, logits, bias)
+    if padding is not None:
+        ids, weights = ids.masked_fill(padding[:, None], -1), weights.masked_fill(padding[:, None], 0)
     return [mapped_experts(x, ids, weights, layer, expert_map, total=max(total, len(layer[2]))), ids, weights]
 
 
@@ -77,8 +93,9 @@ def _fake(x: Tensor, *rest: Any) -> Sequence[Tensor]:
 
 
 _op = custom_ops.define(
-    f"routed_experts(Tensor x, Tensor logits, Tensor? bias, Tensor? expert_map, {LAYER_SCHEMA}, bool is_gate, "
-    "bool narrow, int top_k, bool sigmoid, int groups, int top_groups, bool normalize, float scale) -> Tensor[]",
+    f"routed_experts(Tensor x, Tensor logits, Tensor? bias, Tensor? padding, Tensor? expert_map, {LAYER_SCHEMA}, "
+    "bool is_gate, bool narrow, int top_k, bool sigmoid, int groups, int top_groups, bool normalize, float scale)"
+    " -> Tensor[]",
     _run,
     _fake,
 )

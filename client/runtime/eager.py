@@ -100,6 +100,6 @@ def _choose(call: Call) -> tuple[Pending, int | None, Tally]:
     choice = picker.pick(call.op, *sizes, call.variant, dtype=call.dtype, device=call.device, chained=call.chained)
     problem = choice.problem
     pending = hold_back(call.launch, choice.config, problem.num_sms)
-    if not choice.kernel_set.holds(call.op, pending.build):  # as for rows that are not aligned
+    if not choice.kernel_set.holds(problem, pending.build):  # as for rows that are not aligned
         pending = hold_back(call.launch, space_of(problem).fallbacks(problem)[0], problem.num_sms)
     return pending, choice.cap, choice.tally

@@ -1,12 +1,12 @@
 """The kernels that a process holds for one GPU type, and the choice among them.
 
-It follows from the books alone, never from the calls made so far, so ranks with one book choose alike.
+It follows from the books and the model alone, never from the calls made so far, so ranks with one book choose alike.
 """
 
 import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
@@ -16,42 +16,67 @@ from tilebook.kernels.runtime import cuda_build
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import FrozenBook
-from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.keys import MAX_K, MAX_N, make_problem
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.resolve import resolve
+from tilebook.tuner.books.resolve import predict_all, recall, resolve
 from tilebook.tuner.books.shipped import shipped_for
 from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, space_of
+from tilebook.tuner.ops.eligibility import Family
 from tilebook.tuner.ops.record import Op, Space
 
 _ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
 _MAX_WEIGHT_SHAPES = 1024
+_GUESSED_ROWS = frozenset(1 << shift for shift in range(19))  # any m between them gets the best of their configs
 # Calls of the other ops take no timing, and count as chained.
 _WITH_PLAIN_CALLS = frozenset([*(kind.op for kind in Kind), gemm_rowwise.GEMM])
 
 
+class Scope(NamedTuple):
+    """What the models of an engine's process can ask for."""
+
+    families: frozenset[Family] = frozenset()
+    builds: frozenset[Build] = frozenset()
+    """Of the kernels that have no config."""
+    caps: frozenset[int] = frozenset()
+    """Each count of SMs that its GEMMs may be left."""
+    timings: frozenset[str] = frozenset({"chained"})
+    open_ops: frozenset[str] = frozenset()
+    """Those that it may also call on other shapes and under other caps."""
+
+    def joined(self, other: "Scope") -> "Scope":
+        return Scope._make(map(frozenset.union, self, other))
+
+
 class KernelSet:
-    """An op outside `ops` may get any config, which is then compiled on first use. None stands for the usual ops."""
+    """Holds whole ops, or only the weight shapes of a scope. A call of any other op or dtype compiles on first use.
+
+    None stands for the usual ops.
+    """
 
     def __init__(
-        self, gpu: Gpu, books: Sequence[Book], ops: Collection[str] | None, *, interpreted: bool = False
+        self, gpu: Gpu, books: Sequence[Book], ops: Collection[str] | Scope | None, *, interpreted: bool = False
     ) -> None:
-        self.gpu, self._books, self._ops = gpu, books, frozenset(_usual_ops(books) if ops is None else ops)
+        self.gpu, self._books = gpu, books
+        ops = _usual_ops(books) if ops is None else ops
         self.space = "triton" if interpreted or not cuda_build.has_nvrtc() else None
         """None stands for each op's default."""
         self._builds: dict[Build, None] = {}
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)
         self._held = functools.lru_cache(_MAX_WEIGHT_SHAPES)(self._find_held)
-        spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in self._ops and OPS[op].spaces_on(gpu)}
-        self.fallbacks = frozenset(self._builds)
-        for at, book in enumerate(books):
-            self._add_book(book, books[:at], spaces)
+        if isinstance(ops, Scope):
+            self.fallbacks = self._add_scope(ops)
+        else:
+            spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in ops and OPS[op].spaces_on(gpu)}
+            self.fallbacks = frozenset(self._builds)
+            for at, book in enumerate(books):
+                self._add_book(book, books[:at], spaces)
 
     @property
     def builds(self) -> list[Build]:
         return list(self._builds)
 
-    def holds(self, op: str, build: Build) -> bool:
-        return op not in self._ops or build in self._builds
+    def holds(self, problem: Problem, build: Build) -> bool:
+        return (problem.op, problem.dtype) not in self._configs or build in self._builds
 
     def drop(self, builds: Collection[Build]) -> None:
         for build in builds:
@@ -61,7 +86,7 @@ class KernelSet:
     def choose(self, problem: Problem) -> Config:
         """What the books say if that is held, and else the best held config by the cost model."""
         space: Space[Config] = space_of(problem)
-        covered = problem.op in self._ops
+        covered = (problem.op, problem.dtype) in self._configs
         if not covered or any(book.kin(problem) for book in self._books):
             answer = resolve(problem, self._books)
             config = space.config_type.from_fields(answer.config)
@@ -79,7 +104,8 @@ class KernelSet:
     def _find_held(self, problem: Problem) -> list[Config]:
         """Books name hundreds of configs, and which of them can run does not depend on m."""
         space = space_of(problem)
-        return [each for each in self._configs[problem.op, problem.dtype] if self._can_run(space, each, problem)]
+        held = [each for each in self._configs[problem.op, problem.dtype] if self._can_run(space, each, problem)]
+        return held or [space.fallbacks(problem)[0]]  # a scope has no build for rows that are less aligned than its own
 
     def _can_run(self, space: Space[Any], config: Config, problem: Problem) -> bool:
         if space.fault(config, problem):
@@ -115,6 +141,44 @@ class KernelSet:
             seen.add(key)
             if config := space.legal(entry.config, here):
                 self._add(here, config, space.usual_builds(config, here))
+
+    def _add_scope(self, scope: Scope) -> frozenset[Build]:
+        """Returns the builds that no call can do without."""
+        targets = [problem for family in sorted(scope.families) for problem in self._targets(family, scope)]
+        for problem in targets:
+            space = space_of(problem)
+            last_resort = space.fallbacks(problem)[0]
+            self._add(problem, last_resort, [space.build(last_resort, problem)])
+        for op in sorted(scope.open_ops):
+            self._add_fallbacks(OPS[op])
+        self._builds.update(dict.fromkeys(scope.builds))
+        needed = frozenset(self._builds)
+        for problem in targets:
+            space = space_of(problem)
+            for config in self._likely_configs(problem):
+                self._add(problem, config, [space.build(config, problem)])
+        return needed
+
+    def _targets(self, family: Family, scope: Scope) -> list[Problem]:
+        timings = scope.timings if family.op in _WITH_PLAIN_CALLS else ["chained"]
+        fields: dict[str, Any] = family._asdict() | {"gpu": self.gpu.name, "space": self.space}
+        fields |= {"n": min(family.n, MAX_N), "k": min(family.k, MAX_K)}
+        caps = set(scope.caps or [self.gpu.num_sms])
+        if family.op in scope.open_ops:
+            tuned = (key for book in self._books for key, _ in book.families())
+            caps.update(key.num_sms for key in tuned if (key.op, key.n, key.k) == family[:3])
+        caps = {min(sms, self.gpu.num_sms) for sms in caps}
+        return sorted({make_problem(1, **fields, num_sms=sms, timing=timing) for sms in caps for timing in timings})
+
+    def _likely_configs(self, target: Problem) -> list[Config]:
+        """What the books give a weight shape at any m, and in their gaps what the cost model likes."""
+        space: Space[Config] = space_of(target)
+        measured = {m for book in self._books for _, series in book.kin(target) for m in series}
+        problems = [target._replace(m=m) for m in sorted({*OPS[target.op].grid, *measured})]
+        known = {problem: recall(problem, self._books, None, "best") for problem in problems}
+        gaps = [(problem, None) for problem, answer in known.items() if not answer and problem.m in _GUESSED_ROWS]
+        answers = *filter(None, known.values()), *predict_all(gaps)
+        return list(dict.fromkeys(space.config_type.from_fields(answer.config) for answer in answers))
 
     def _add(self, problem: Problem, config: Config, builds: Sequence[Build]) -> None:
         self._configs[problem.op, problem.dtype][config] = None

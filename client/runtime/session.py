@@ -13,7 +13,7 @@ import torch
 from tilebook.client.remote.book_source import DEADLINE, Found, Source
 from tilebook.client.remote.misses import Misses
 from tilebook.client.runtime import cap
-from tilebook.client.runtime.kernel_set import KernelSet, books_for
+from tilebook.client.runtime.kernel_set import KernelSet, Scope, books_for
 from tilebook.client.runtime.precompile import precompile
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu
@@ -55,7 +55,7 @@ class Session:
     """Its books never change. `use` and `refresh` make a new one, and swap it in whole once it is ready."""
 
     source: Source
-    ops: Collection[str] | None
+    ops: Collection[str] | Scope | None
     """Those whose kernels are loaded up front, or None for the usual ones."""
     misses: Misses
     extra_books: Sequence[Book] = ()
@@ -121,6 +121,28 @@ def use(
         answer = _status(session, chosen[0] if chosen else None)
         _install(session)
     return answer
+
+
+def serve(scope: Scope, device: torch.device) -> int:
+    """As `use` from the environment, for only what a model can ask for. Returns how many kernels that takes.
+
+    A second model, such as a draft, adds its kernels and keeps the book. So does one in a process that called `use`.
+    """
+    with _lock:
+        if not _started:
+            source = Source.of(None, None, DEADLINE)
+            new = Session(source, scope, Misses(source.url))
+        elif isinstance(active.ops, Scope):
+            new = Session(active.source, active.ops.joined(scope), active.misses, active.extra_books)
+            for key, holding in active.holdings.items():
+                new.hold(holding.found, *key)
+        else:
+            new = active
+        new.kernel_set(device)
+        for build in scope.builds if device != _CPU else ():
+            load(build, device.index)
+        _install(new)
+        return len(new.holding(gpu_of(device), device == _CPU).cubins)
 
 
 def refresh() -> Status:

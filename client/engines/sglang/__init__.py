@@ -1,4 +1,4 @@
-"""The plug-in for SGLang: its dense block-fp8 linear and its three DeepGEMM wrappers.
+"""The plug-in for SGLang: its dense block-fp8 linear, its three DeepGEMM wrappers, and on request its experts.
 
 It only adapts: the work is done by `client.ops`. SGLang is imported only once the plug-in is switched on.
 """
@@ -41,8 +41,9 @@ def register() -> None:
     """The entry point, which SGLang calls in each of its processes. It touches neither a GPU nor the network."""
     if not plugin.wanted():
         return
+    plugin.check_skipped(log)
     plugin.share_autotune(log)
-    if fault := plugin.moved_hook(_USED | dict(_WRAPPED.values())):
+    if fault := plugin.compiler_fault() or plugin.moved_hook(_USED | dict(_WRAPPED.values())):
         plugin.step_aside(log, fault)
         return
     from tilebook.client.engines.sglang.hooks import Hooks

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from sglang.srt.layers.quantization.mxfp8_input import batch_invariant_or_determ
 
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.linear import fp8_linear
+from tilebook.client.engines.sglang import experts
 from tilebook.client.engines.sglang.survey import survey, weight_fault
 from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked
 from tilebook.kernels.errors import InputError
@@ -21,24 +23,34 @@ _Original = Callable[..., Any]
 _Scaled = Sequence[torch.Tensor]  # fp8 values and their scales
 
 
+def _rank_fault() -> str | None:
+    if batch_invariant_or_deterministic():
+        return "inference is deterministic, and a config's order of summation varies with m"
+    # ROCm has a `cuda` device too, but no driver of NVIDIA's to ask about it.
+    if torch.version.hip or not (torch.cuda.is_available() or os.environ.get("TRITON_INTERPRET") == "1"):
+        return "the GPU is not NVIDIA's"
+    gpu = gpu_of(rank.device())
+    return None if gpu.is_hopper else f"{gpu.name} is not a Hopper GPU"  # elsewhere nothing shows that we are faster
+
+
 class Hooks:
     """They stay off until a model is loaded: before that, a rank has neither its GPU nor its settings."""
 
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
         self._on = False
+        self._linears, self._experts = (not plugin.skip_fault(part) for part in ("linears", "experts"))
         self._declined: set[str] = set()
 
     def load_model(self, original: _Original, runner: Any) -> Any:
+        if fault := _rank_fault():
+            plugin.step_aside(self._log, fault)
+            return original(runner)
+        experts.install()  # a layer looks its function up as it is built
         result = original(runner)
-        gpu = gpu_of(rank.device())
-        if batch_invariant_or_deterministic():
-            plugin.step_aside(self._log, "inference is deterministic, and a config's order of summation varies with m")
-        elif not gpu.is_hopper:  # elsewhere nothing shows that our kernels are the faster ones
-            plugin.step_aside(self._log, f"{gpu.name} is not a Hopper GPU")
-        else:
-            rank.start(self._log, survey(runner.model))
-            self._on = True
+        name = getattr(getattr(runner, "server_args", None), "served_model_name", None) or type(runner.model).__name__
+        rank.start(self._log, *survey(runner.model), name)
+        self._on = True
         return result
 
     @contextlib.contextmanager
@@ -61,7 +73,7 @@ class Hooks:
     ) -> Any:
         # Activations that are quantised already, or must get scales that are powers of two, come back through `dense`.
         ours_to_quantize = input.dtype == torch.bfloat16 and input_scale is None and not act_scale_ue8m0
-        if self._on and ours_to_quantize and not weight_fault(weight, weight_scale, block_size):
+        if self._on and self._linears and ours_to_quantize and not weight_fault(weight, weight_scale, block_size):
             result = fp8_linear(input, weight, weight_scale, bias)
             return result if output is None else output.copy_(result)
         return original(
@@ -69,7 +81,7 @@ class Hooks:
         )
 
     def dense(self, original: _Original, lhs: _Scaled, rhs: _Scaled, out: torch.Tensor, recipe: object = None) -> Any:
-        if recipe or not self._ran(fp8_gemm, out, *lhs, *rhs):
+        if recipe or not (self._linears and self._ran(fp8_gemm, out, *lhs, *rhs)):
             return original(lhs, rhs, out, recipe)
         return None
 
@@ -85,7 +97,7 @@ class Hooks:
     ) -> Any:
         # SGLang may pack groups more tightly for a small batch, and one of our tiles would then span two of them.
         fits = self._on and not (recipe_a or recipe_b or compile_utils.contiguous_m_alignment() % GROUP_ALIGNMENT)
-        if not (fits and self._ran(fp8_gemm_contiguous, out, *lhs, *rhs, m_indices)):
+        if not (fits and self._experts and self._ran(fp8_gemm_contiguous, out, *lhs, *rhs, m_indices)):
             return original(lhs, rhs, out, m_indices, recipe_a, recipe_b)
         return None
 
@@ -104,7 +116,7 @@ class Hooks:
     ) -> Any:
         # With `overlap_args`, the GEMM must signal each finished tile to a kernel that sends it on.
         fits = overlap_args is None and not (recipe_a or recipe_b)
-        if not (fits and self._ran(fp8_gemm_masked, out, *lhs, *rhs, masked_m, expected_m)):
+        if not (fits and self._experts and self._ran(fp8_gemm_masked, out, *lhs, *rhs, masked_m, expected_m)):
             return original(lhs, rhs, out, masked_m, expected_m, overlap_args, max_block_n, recipe_a, recipe_b)
         return None
 

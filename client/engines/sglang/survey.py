@@ -7,18 +7,29 @@ import torch
 from sglang.srt.layers.linear import LinearBase
 from sglang.srt.layers.quantization import fp8_utils
 
-from tilebook.client.engines.linear import block_fault, size_fault
+from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
+from tilebook.client.engines.sglang import experts
+from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.tuner.books.keys import TIMINGS
+from tilebook.tuner.ops.eligibility import Family, Linear, block_fault, size_fault
+
+_WRAPPED_OPS = frozenset(kind.op for kind in Kind)  # any code of SGLang's may call their wrappers
 
 
-def survey(model: torch.nn.Module) -> Report:
-    report = Report()
+def survey(model: torch.nn.Module) -> tuple[Report, Scope]:
+    report, families = Report(), set()
     for name, module in model.named_modules():
         if isinstance(module, LinearBase):
-            report.add(name, "linear", _linear_fault(module))
+            report.add(name, "linear", plugin.skip_fault("linears") or _linear_fault(module))
+            if name in report.taken:
+                families.update(Linear(*module.weight.shape).families())
         elif hasattr(module, "w13_weight"):
-            report.add(name, "experts", _experts_fault(module))
-    return report
+            report.add(name, "experts", plugin.skip_fault("experts") or _experts_fault(module))
+            if name in report.taken:
+                families.update(_grouped(module) if module.runner_backend.is_deep_gemm() else experts.take(module))
+    return report, Scope(frozenset(families), timings=frozenset(TIMINGS), open_ops=_WRAPPED_OPS)
 
 
 def weight_fault(weight: torch.Tensor, scales: torch.Tensor | None, block: Sequence[int] | None) -> str | None:
@@ -43,10 +54,18 @@ def _linear_fault(layer: Any) -> str | None:
 
 def _experts_fault(layer: Any) -> str | None:
     backend = getattr(layer, "runner_backend", None)
+    if backend is not None and backend.is_triton() and experts.wanted():
+        return experts.layer_fault(layer)
     if backend is None or not backend.is_deep_gemm():
         return "its MoE runner is not deep_gemm"
     method = getattr(layer, "scheme", None) or layer.quant_method
     return weight_fault(layer.w13_weight, _scales(layer, "w13_weight"), getattr(method, "weight_block_size", None))
+
+
+def _grouped(layer: Any) -> list[Family]:
+    stacks = [each for name, each in layer.named_parameters() if name in ("w13_weight", "w2_weight")]
+    sizes = [(n, k, groups) for groups, n, k in (stack.shape for stack in stacks) if not size_fault(n, k)]
+    return [Family(kind.op, *each) for kind in (Kind.CONTIGUOUS, Kind.MASKED) for each in sizes]
 
 
 def _scales(layer: Any, weight: str) -> torch.Tensor | None:

@@ -1,19 +1,23 @@
-"""The plug-in for vLLM: its dense block-fp8 linears and its RMSNorm.
+"""The plug-in for vLLM: its block-fp8 linears and experts, their routing, and the kernels between them.
 
 It only adapts: the work is done by `client.ops`. vLLM is imported only once the plug-in is switched on.
 """
 
 import logging
+import os
 
 from tilebook.client.engines import plugin
 
 log = logging.getLogger("vllm.tilebook")  # vLLM shows only the loggers under its own
 
+_RAY_PREFIXES = "VLLM_RAY_EXTRA_ENV_VAR_PREFIXES_TO_COPY"
 _LINEAR = "vllm.model_executor.kernels.linear"
 _BASE = f"{_LINEAR}.scaled_mm.BlockScaledMMLinearKernel:Fp8BlockScaledMMLinearKernel"
 _HOOKS = {
     "vllm.envs:VLLM_BATCH_INVARIANT": None,
     "vllm.envs:environment_variables": None,
+    "vllm.envs:VLLM_DBO_COMM_SMS": None,
+    "vllm.config:get_current_vllm_config_or_none": None,
     f"{_LINEAR}:_POSSIBLE_FP8_BLOCK_KERNELS": None,
     f"{_LINEAR}.scaled_mm.deep_gemm:DeepGemmFp8BlockScaledMMKernel": "config",
     f"{_BASE}.can_implement": "config",
@@ -34,10 +38,21 @@ def register() -> None:
     """The entry point, which vLLM calls in each of its processes. It touches neither a GPU nor the network."""
     if not plugin.wanted():
         return
+    # Ray's actors get only the variables that vLLM lists.
+    prefixes = os.environ.get(_RAY_PREFIXES, "").replace(",", " ").split()
+    os.environ[_RAY_PREFIXES] = ",".join(dict.fromkeys([*prefixes, "TILEBOOK_"]))
+    plugin.check_skipped(log)
     plugin.share_autotune(log)
-    if fault := plugin.moved_hook(_HOOKS):
+    if fault := _platform_fault() or plugin.compiler_fault() or plugin.moved_hook(_HOOKS):
         plugin.step_aside(log, fault)
         return
     from tilebook.client.engines.vllm import hooks
 
     hooks.install(log)
+
+
+def _platform_fault() -> str | None:
+    """It comes first, since ROCm has a `cuda` device too, and some of its GPUs report Hopper's capability."""
+    from vllm.platforms import current_platform
+
+    return None if current_platform.is_cuda() else "vLLM's platform is not NVIDIA's"

@@ -3,22 +3,24 @@
 import contextlib
 import functools
 import logging
+import weakref
 from typing import Any
 
 import torch
 from vllm import envs
+from vllm.config import get_current_vllm_config_or_none
 from vllm.model_executor.custom_op import op_registry_oot
 from vllm.model_executor.kernels.linear import _POSSIBLE_FP8_BLOCK_KERNELS
 from vllm.model_executor.layers.layernorm import RMSNorm
-from vllm.model_executor.layers.linear import LinearBase
 from vllm.model_executor.model_loader import utils as loading
 from vllm.platforms import PlatformEnum
 from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
 from tilebook.client.engines import plugin, rank
-from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm import fusion
-from tilebook.client.engines.vllm.layers import TilebookFp8BlockKernel, TilebookRMSNorm, linear_fault, norm_fault
+from tilebook.client.engines.vllm import fusion, moe
+from tilebook.client.engines.vllm.layers import TilebookFp8BlockKernel, TilebookRMSNorm, dtype_name, gpu_fault
+from tilebook.client.engines.vllm.survey import survey
+from tilebook.kernels.tensors import gpu_of
 
 
 def install(log: logging.Logger) -> None:
@@ -34,36 +36,44 @@ def install(log: logging.Logger) -> None:
         RMSNorm.register_oot(TilebookRMSNorm)
         TilebookRMSNorm.name = RMSNorm.name  # registering renames it, but `custom_ops` must still switch it
     # These variables are in the key of vLLM's compile cache, where graphs with and without our ops must not mix.
-    envs.environment_variables["VLLM_TILEBOOK"] = lambda: True
+    envs.environment_variables["VLLM_TILEBOOK"] = lambda: ",".join(["on", *sorted(plugin.skipped())])
+    moe.install()
     fusion.install(log)
     _start_after_loading(log)
     _follow_cap()
 
 
-def _survey(model: torch.nn.Module) -> Report:
-    report = Report()
-    for name, module in model.named_modules():
-        if isinstance(module, LinearBase):
-            report.add(name, "linear", linear_fault(module))
-        elif isinstance(module, RMSNorm):
-            report.add(name, "norm", norm_fault(module))
-        elif hasattr(module, "w13_weight"):
-            report.add(name, "experts", "experts stay on vLLM's kernels")
-    return report
-
-
 def _start_after_loading(log: logging.Logger) -> None:
     finalize = loading.finalize_model_weights
+    started: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
 
     @functools.wraps(finalize)
     def finalize_and_start(model: torch.nn.Module, *arguments: Any, **options: Any) -> Any:
         result = finalize(model, *arguments, **options)
-        linears = [each for each in model.modules() if isinstance(each, LinearBase) and not linear_fault(each)]
-        rank.start(log, _survey(model))
-        fusion.attach(log, model, linears)
+        if model not in started:  # a reload may come here too, and our layers read its weights at each call
+            _start(log, model)
+            started.add(model)
         return result
 
     loading.finalize_model_weights = finalize_and_start
+
+
+def _start(log: logging.Logger, model: torch.nn.Module) -> None:
+    if fault := gpu_fault():
+        plugin.step_aside(log, fault)
+        return
+    gpu, config = gpu_of(rank.device()), get_current_vllm_config_or_none()
+    name, dtype = type(model).__name__, "bf16"
+    if config and config.model_config:
+        name, dtype = config.model_config.served_model_name, dtype_name(config.model_config.dtype)
+    found = survey(model, gpu, dtype)
+    scope = found.scope
+    if config and config.parallel_config.use_ubatching:
+        scope = scope._replace(caps=frozenset({max(1, gpu.num_sms - envs.VLLM_DBO_COMM_SMS)}))
+    rank.start(log, found.report, scope, name)
+    for router in found.routers:
+        router.attach()
+    fusion.attach(log, model, found.linears)
 
 
 def _follow_cap() -> None:

@@ -9,15 +9,26 @@ from vllm.model_executor.layers.layernorm import RMSNorm
 from vllm.model_executor.utils import replace_parameter
 from vllm.platforms import current_platform
 
-from tilebook.client.engines.linear import block_fault, fp8_linear, size_fault
+from tilebook.client.engines import plugin
+from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.vllm.fusion import handover
 from tilebook.client.ops.gemm import fp8_gemm
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.tensors import DTYPE_NAMES
+from tilebook.tuner.ops.eligibility import Linear
 
 _HOPPER = 90
 _NOT_HOPPER = "the GPU is not a Hopper"  # elsewhere nothing shows that our kernels are the faster ones
+
+
+def gpu_fault() -> str | None:
+    return None if current_platform.is_device_capability(_HOPPER) else _NOT_HOPPER
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return DTYPE_NAMES.get(dtype, str(dtype))
 
 
 class TilebookFp8BlockKernel(Fp8BlockScaledMMLinearKernel):
@@ -30,7 +41,7 @@ class TilebookFp8BlockKernel(Fp8BlockScaledMMLinearKernel):
 
     @classmethod
     def can_implement(cls, config: Any) -> tuple[bool, str | None]:
-        fault = super().can_implement(config)[1] or _config_fault(config)
+        fault = plugin.skip_fault("linears") or super().can_implement(config)[1] or _config_fault(config)
         return fault is None, fault
 
     def process_weights_after_loading(self, layer: torch.nn.Module) -> None:
@@ -60,10 +71,10 @@ class TilebookRMSNorm(RMSNorm):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.tilebook_fault = None
-        if not current_platform.is_device_capability(_HOPPER):
-            self.tilebook_fault = _NOT_HOPPER
-        elif self.variance_size_override is not None or self.hidden_size > MAX_WIDTH:
+        self.tilebook_fault = gpu_fault() or plugin.skip_fault("fusion")
+        if self.tilebook_fault:
+            return
+        if self.variance_size_override is not None or self.hidden_size > MAX_WIDTH:
             self.tilebook_fault = "its rows are too wide, or its variance is over a part of them"
         elif not self.enabled():
             self.tilebook_fault = "rms_norm is not among vLLM's custom ops"
@@ -100,8 +111,7 @@ def norm_fault(layer: Any) -> str | None:
 
 
 def _config_fault(config: Any) -> str | None:
-    if config.out_dtype != torch.bfloat16:
-        return f"its output is {config.out_dtype}, not bf16"
     if tuple(config.activation_quant_key.scale.group_shape) != (1, SCALE_BLOCK):
         return f"its activations' scales are not for blocks of 1x{SCALE_BLOCK}"
-    return block_fault(config.weight_quant_key.scale.group_shape) or size_fault(*config.weight_shape)
+    n, k = config.weight_shape
+    return Linear(n, k, config.weight_quant_key.scale.group_shape, dtype_name(config.out_dtype)).fault()

@@ -62,6 +62,13 @@ def test_a_layer_routes_from_the_routers_weights(device, space, tokens, narrow):
     assert_routed(results, x, SOFTMAX, logits.bfloat16() if narrow else logits, layer)
 
 
+def test_tokens_of_padding_take_no_expert(device, space):
+    layer, (x, _, _), logits = make_layer(device), make_batch(device, 3), distinct_logits(device, 3, 4)
+    out, ids, weights = routed_experts(x, SOFTMAX, logits, layer, padding=torch.arange(3, device=device) == 2)
+    assert_routed((out[:2], ids[:2], weights[:2]), x[:2], SOFTMAX, logits[:2], layer)
+    assert (ids[2].tolist(), out[2].any()) == ([-1, -1], False)
+
+
 def test_a_rule_past_the_kernels_limits_is_still_followed(device, space):
     layer, (x, _, _) = make_layer(device), make_batch(device, 2)
     rule, logits = Rule(33), distinct_logits(device, 2, 40)

@@ -1,0 +1,51 @@
+"""Tells which layers of a loaded model are ours, and which kernels they can ask for."""
+
+from typing import Any, NamedTuple
+
+import torch
+from vllm.model_executor.layers.layernorm import RMSNorm
+from vllm.model_executor.layers.linear import LinearBase
+
+from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm import fusion, moe
+from tilebook.client.engines.vllm.layers import linear_fault, norm_fault
+from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.norm.forms import Form
+from tilebook.tuner.ops.eligibility import Family, Linear
+
+
+class Survey(NamedTuple):
+    report: Report
+    scope: Scope
+    linears: list[torch.nn.Module]
+    routers: list[Any]
+    """Each has yet to be attached."""
+
+
+def survey(model: torch.nn.Module, gpu: Gpu, dtype: str) -> Survey:
+    """`dtype` is that of its hidden states."""
+    report, families, linears, routers = Report(), set(), [], []
+    for name, module in model.named_modules():
+        if isinstance(module, LinearBase):
+            report.add(name, "linear", linear_fault(module))
+            if name in report.taken:
+                linears.append(module)
+                families.update(Linear(*module.weight.shape).families())
+        elif isinstance(module, RMSNorm):
+            report.add(name, "norm", norm_fault(module))
+            if name in report.taken:
+                families.update(Family(Form(False, add).op, module.hidden_size, dtype=dtype) for add in (False, True))
+        elif hasattr(module, "w13_weight"):
+            report.add(name, "experts", moe.experts_fault(module))
+            if name in report.taken:
+                families.update(moe.families(module))
+        elif hasattr(module, "routed_experts") and not moe.experts_fault(module.routed_experts):
+            router = moe.router_of(module)
+            report.add(f"{name}.router", "routing", router if isinstance(router, str) else None)
+            if not isinstance(router, str):
+                routers.append(router)
+    fused = fusion.needs(model, linears, gpu)
+    families.update(Family(op, n, dtype=each) for op, n, each in fused.keys)
+    builds = fused.builds.union(*(router.builds() for router in routers))
+    return Survey(report, Scope(frozenset(families), builds), linears, routers)

@@ -1,0 +1,281 @@
+"""Layers of experts from vLLM's own factory. Plain torch stands in for the top-k kernels of its library."""
+
+import pytest
+import torch
+from test_vllm import CPU, config, fp8  # noqa: F401  # the fixture
+
+# isort: split
+from vllm import _custom_ops
+from vllm.config import LoRAConfig
+from vllm.forward_context import set_forward_context
+from vllm.model_executor.layers.fused_moe import FusedMoEFactory, layer
+from vllm.model_executor.layers.fused_moe.config import FusedMoEParallelConfig, RoutedScaleMode
+from vllm.model_executor.layers.fused_moe.router import grouped_topk_router
+from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
+from vllm.model_executor.layers.fused_moe.runner.shared_experts import SharedExperts, SharedExpertsOrder
+from vllm.model_executor.layers.linear import ReplicatedLinear
+from vllm.model_executor.model_loader.utils import process_weights_after_loading
+from vllm.plugins import load_general_plugins
+from vllm.v1.worker.workspace import init_workspace_manager
+from vllm_platform import H100OnCpu
+
+from tilebook.client.runtime import session
+from tilebook.kernels.experts.reference import experts_reference
+from tilebook.tuner.ops.experts.workload import random_layer
+
+HIDDEN, WIDTH, TOTAL = 256, 128, 8
+SCORES = {"softmax": lambda logits: logits.float().softmax(1), "sigmoid": lambda logits: logits.float().sigmoid()}
+DEEPSEEK = {"use_grouped_topk": True, "num_expert_group": 4, "topk_group": 2, "scoring_func": "sigmoid"}
+
+
+@pytest.fixture(autouse=True)
+def rank(config, monkeypatch):  # noqa: F811
+    """Counts the times that vLLM routes."""
+    routed = []
+
+    def kernel(score):
+        def top_k(weights, ids, _, logits, renormalize, bias=None, scale=1.0, is_padding=None):
+            scores = score(logits)
+            ids.copy_((scores if bias is None else scores + bias).topk(ids.shape[1]).indices)
+            chosen = scores.gather(1, ids.long())
+            weights.copy_(scale * chosen / (chosen.sum(1, keepdim=True) if renormalize else 1))
+            if is_padding is not None:
+                ids[is_padding] = -1
+            routed.append(len(ids))
+
+        return top_k
+
+    def grouped(*arguments, theirs=grouped_topk_router.grouped_topk.__wrapped__, **options):
+        routed.append(len(options["hidden_states"]))
+        return theirs(*arguments, **options)
+
+    for name, score in SCORES.items():
+        monkeypatch.setattr(_custom_ops, f"topk_{name}", kernel(score))
+    monkeypatch.setattr(grouped_topk_router, "grouped_topk", grouped)
+    monkeypatch.setenv("VLLM_USE_FUSED_MOE_GROUPED_TOPK", "0")
+    monkeypatch.setenv("VLLM_DISABLE_SHARED_EXPERTS_STREAM", "1")
+    monkeypatch.setattr(H100OnCpu, "supports_fp8", classmethod(lambda _: True))
+    monkeypatch.setattr(torch.accelerator, "empty_cache", lambda: None)
+    init_workspace_manager(CPU)
+    return routed
+
+
+@pytest.fixture
+def build(config):  # noqa: F811
+    def build(change=lambda _: None, **options):
+        load_general_plugins()
+        sizes = {"num_experts": TOTAL, "top_k": 2, "hidden_size": HIDDEN, "intermediate_size": WIDTH}
+        runner = FusedMoEFactory(**sizes | {"quant_config": fp8(), "prefix": "layers.0.experts"} | options)
+        for weight in runner.parameters():
+            if weight.dtype == torch.bfloat16:  # sums of these are exact, so that both sides choose alike
+                weight.copy_(torch.randint(-8, 9, weight.shape) / 64)
+        if runner.routed_experts.w2_weight.shape[1:] == (HIDDEN, WIDTH) and "quant_config" not in options:
+            fill(runner)
+        change(runner.routed_experts)
+        process_weights_after_loading(torch.nn.ModuleDict({"moe": runner}), config.model_config, CPU)
+        return runner
+
+    return build
+
+
+@pytest.fixture
+def run(config):  # noqa: F811
+    def run(runner, x, logits, **context):
+        with set_forward_context(None, config, **context):
+            return runner(x, logits)
+
+    return run
+
+
+def weights_of(runner):
+    names = "w13_weight", "w13_weight_scale_inv", "w2_weight", "w2_weight_scale_inv"
+    return [getattr(runner.routed_experts, name) for name in names]
+
+
+def fill(runner):
+    tensors = weights_of(runner)
+    for tensor, values in zip(tensors, random_layer(len(tensors[0]), HIDDEN, WIDTH, "cpu"), strict=True):
+        tensor.data.copy_(values)
+
+
+def batch(tokens):
+    return torch.randint(-8, 9, (tokens, HIDDEN)) / 16, torch.randn(tokens, TOTAL).float()
+
+
+def expected(runner, x, logits):
+    """By vLLM's own router."""
+    weights, ids = runner.router._compute_routing(x, logits, None)
+    mapped = ids if runner.expert_map is None else runner.expert_map[ids.long()]
+    return experts_reference(x, mapped, weights, *weights_of(runner))
+
+
+def assert_close(out, right):
+    """The interpreter misrounds fp8, twice in a layer. One wrong expert or a lost scale costs a third or more."""
+    assert out.dtype == torch.bfloat16
+    assert (out - right).norm() < 0.2 * right.norm()
+
+
+def back_end(runner):
+    return type(runner.routed_experts.quant_method.moe_kernel.fused_experts).__name__
+
+
+def in_parallel(monkeypatch, **sizes):
+    plain = dict.fromkeys(("tp_size", "pcp_size", "dp_size", "ep_size", "sp_size"), 1)
+    plain |= dict.fromkeys(("tp_rank", "pcp_rank", "dp_rank", "ep_rank"), 0)
+    plain |= {"use_ep": False, "all2all_backend": "allgather_reducescatter", "enable_eplb": False}
+    monkeypatch.setattr(layer, "make_parallel_config", lambda **_: FusedMoEParallelConfig(**plain | sizes))
+
+
+@pytest.mark.parametrize(
+    ("options", "most"),
+    [
+        ({}, 32),
+        ({"renormalize": False, "scoring_func": "sigmoid"}, 32),
+        ({"scoring_func": "sigmoid", "bias": True, "routed_scaling_factor": 1.5}, 32),
+        (DEEPSEEK | {"bias": True, "routed_scaling_factor": 2.5}, 8),
+        (DEEPSEEK | {"scoring_func": "softmax", "renormalize": False}, 8),
+    ],
+)
+def test_we_route_few_tokens_and_vllm_more(build, run, rank, said, options, most):
+    bias = torch.rand(TOTAL).float() / 4 if options.pop("bias", False) else None
+    runner = build(**options, e_score_correction_bias=bias)
+    for tokens in most, most + 1:
+        x, logits = batch(tokens)
+        right = expected(runner, x, logits)
+        rank.clear()
+        assert_close(run(runner, x, logits), right)
+        assert rank == [tokens] * (tokens > most)
+    assert "taken: 2 (1 x routing; 1 x experts)" in said[0]
+    asked = {choice.problem for choice in session.active.choices.values()}
+    assert {(p.op, p.n, p.k, p.groups, p.variant, p.dtype) for p in asked} == session.active.ops.families
+
+
+@pytest.mark.parametrize("out_dtype", [None, torch.float32])
+def test_the_runners_gate_is_ours_too(build, run, out_dtype, monkeypatch):
+    runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL, out_dtype=out_dtype)), batch(3)
+    right = expected(runner, x, (x.float() @ runner.gate.weight.float().T).to(out_dtype or x.dtype))
+    monkeypatch.setattr(GateLinear, "forward", None)
+    assert_close(run(runner, x, x), right)
+
+
+@pytest.mark.parametrize("on_its_stream", [False, True])
+@pytest.mark.parametrize("tokens", [2, 33])
+def test_shared_experts_and_a_scale_on_the_output(build, run, monkeypatch, on_its_stream, tokens):
+    shared, events = ReplicatedLinear(HIDDEN, HIDDEN, bias=False, return_bias=False), []
+    if on_its_stream:
+
+        def begin(self, x):
+            events.append(("begun", len(session.active.choices)))
+            self._output[0] = shared(x)
+            return True
+
+        order = SharedExpertsOrder.MULTI_STREAM_OVERLAPPED
+        monkeypatch.setattr(SharedExperts, "_determine_shared_experts_order", lambda *_: order)
+    runner = build(shared_experts=shared, routed_scaling_factor=2.5, routed_scale_mode=RoutedScaleMode.OUTPUT)
+    if on_its_stream:
+        monkeypatch.setattr(SharedExperts, "maybe_forward_async", begin)
+        monkeypatch.setattr(SharedExperts, "wait", lambda _: events.append(("awaited", len(session.active.choices))))
+    x, logits = batch(tokens)
+    routed = 2.5 * expected(runner, x, logits)
+    shared.weight.mul_(float(routed.norm() / shared(x).norm()))
+    assert_close(run(runner, x, logits), routed + shared(x))
+    assert events == [("begun", 0), ("awaited", 1)] * on_its_stream
+
+
+@pytest.mark.parametrize("tokens", [4, 33])
+def test_under_expert_parallelism_with_padding_and_after_a_reload(build, run, monkeypatch, tokens):
+    in_parallel(monkeypatch, ep_size=2, ep_rank=1, use_ep=True)
+    runner, (x, logits) = build(), batch(tokens)
+    assert runner.expert_map.tolist() == [-1] * 4 + [0, 1, 2, 3]
+    padding = torch.arange(tokens + 3) >= tokens - 1
+    for _ in range(2):
+        assert_close(run(runner, x, logits, is_padding=padding), expected(runner, x, logits) * ~padding[:tokens, None])
+        fill(runner)
+    assert not run(runner, x, logits, is_padding=torch.ones_like(padding)).any()
+
+
+def test_the_output_is_written_where_vllm_returns_it(build, run, monkeypatch):
+    from tilebook.client.engines.vllm.moe import experts
+
+    runner, written = build(), []
+    monkeypatch.setattr(experts, "mapped_experts", lambda *_, out, **__: written.append(out.data_ptr()))
+    assert [run(runner, *batch(33)).data_ptr()] == written
+
+
+def test_a_second_pass_over_the_weights_changes_nothing(build, run):
+    runner, (x, logits) = build(), batch(2)
+    for name in "w13_weight_scale_inv", "w2_weight_scale_inv":
+        setattr(runner.routed_experts, name, torch.nn.Parameter(getattr(runner.routed_experts, name) * 2, False))
+    runner.routed_experts.quant_method.process_weights_after_loading(runner.routed_experts)
+    assert_close(run(runner, x, logits), expected(runner, x, logits))
+
+
+def test_vllm_routes_while_it_captures_the_choices(build, run):
+    runner, captured, (x, logits) = build(), [], batch(2)
+    runner.router.set_capture_fn(captured.append)
+    assert_close(run(runner, x, logits), expected(runner, x, logits))
+    assert captured[0].tolist() == logits.topk(2).indices.tolist()
+
+
+def test_weights_on_the_input_are_applied_once(build, run, said):
+    runner, (x, logits) = build(top_k=1, renormalize=False, apply_router_weight_on_input=True), batch(3)
+    weights, ids = logits.softmax(1).topk(1)
+    right = experts_reference(x * weights.bfloat16(), ids, torch.ones(3, 1), *weights_of(runner))
+    assert_close(run(runner, x, logits), right)
+    assert "vLLM routes, since the router's weights scale" in said[0]
+
+
+def test_a_models_own_routing_is_kept(build, run, said):
+    def worst(hidden_states, gating_output, topk, renormalize):
+        return (-gating_output).topk(topk)
+
+    runner, (x, logits) = build(custom_routing_function=worst), batch(3)
+    assert_close(run(runner, x, logits), expected(runner, x, logits))
+    assert "its router is a CustomRoutingRouter" in said[0]
+
+
+def test_balanced_experts_keep_vllms_routing(build, said):
+    assert back_end(build(enable_eplb=True, num_redundant_experts=2)) == "TilebookExperts"
+    assert "it balances the experts' load" in said[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"activation": "gelu"}, "its activation is gelu"),
+        ({"swiglu_limit": 7.0}, "silu with a clamp"),
+        ({"change": lambda experts: setattr(experts, "swiglu_limit", 7.0)}, "its activation has a clamp"),
+        ({"has_bias": True}, "biases"),
+        ({"intermediate_size": 192}, "not for blocks of 128x128"),  # vLLM refines them
+        ({"quant_config": None}, "no block-fp8 kernel"),
+    ],
+)
+def test_other_experts_are_left(build, said, options, cause):
+    assert back_end(build(**options)) == "TritonExperts"
+    assert cause in said[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda vllm, _: setattr(vllm, "lora_config", LoRAConfig()), "LoRA is on"),
+        (lambda vllm, _: setattr(vllm.kernel_config, "moe_backend", "triton"), "--moe-backend is triton"),
+        (lambda vllm, _: setattr(vllm.model_config, "dtype", torch.float16), "fp16, not bf16"),
+        (lambda _, patch: patch.setenv("TILEBOOK_SKIP", "experts"), "TILEBOOK_SKIP names experts"),
+        (lambda _, patch: patch.delattr(FusedMoEParallelConfig, "use_ag_rs_all2all_kernels"), "has moved"),
+    ],
+)
+def test_settings_that_leave_the_experts(build, config, monkeypatch, said, change, cause):  # noqa: F811
+    change(config, monkeypatch)
+    assert back_end(build()) == "TritonExperts"
+    assert cause in said[0]
+
+
+@pytest.mark.parametrize(
+    ("backend", "taken"), [("allgather_reducescatter", True), ("flashinfer_nvlink_one_sided", False)]
+)
+def test_the_all_to_all_back_end_decides(monkeypatch, backend, taken):
+    in_parallel(monkeypatch, dp_size=2, ep_size=2, use_ep=True, all2all_backend=backend)
+    load_general_plugins()
+    runner = FusedMoEFactory(TOTAL, 2, HIDDEN, WIDTH, quant_config=fp8(), prefix="layers.0.experts")
+    assert (runner.routed_experts.quant_method.experts_cls.__name__ == "TilebookExperts") == taken
