@@ -50,7 +50,9 @@ template <class Factors> DEVICE void compute_tiles(const Arguments& args, Shared
     if (!LATE_STORE) epilogue.prepare(tile, first);
     main_loop.multiply(tile, following, sums, [&](int slab) {
       if (!first) epilogue.store_slab(finished, slab, sums[slab]);
+#if ROWWISE  // merely capturing `tile` changes the block GEMM's machine code
       if (slab == SLABS - 1) epilogue.prepare(tile, first);
+#endif
     });
     if (!LATE_STORE) epilogue.store(tile, sums, more);
     finished = tile;
