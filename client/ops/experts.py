@@ -25,7 +25,8 @@ def fp8_experts(
 
     `expert_ids` (int32 or int64) and `expert_weights` (bf16 or fp32) are [tokens, top_k]. `gate_up` is e4m3
     [experts, 2 * width, hidden] with the gate first, `down` is [experts, hidden, width], and both have an fp32 scale
-    for each block of 128x128. An id outside `range(experts)` adds nothing. If other GPUs hold more experts,
+    for each block of 128x128, for each row ([experts, rows, 1]) or for each expert ([experts], or [experts, 2] for the
+    gate and the up apart). An id outside `range(experts)` adds nothing. If other GPUs hold more experts,
     `total_experts` counts them all, which only guides the choice of config. `out` may be `x` itself.
     """
     return _call((x, expert_ids, expert_weights, gate_up, gate_up_scales, down, down_scales), out, None, total_experts)

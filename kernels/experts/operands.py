@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.scales import Scales, read_scales
 from tilebook.kernels.experts.sizes import MAX_BLOCKS, MAX_EXPERTS, MAX_SIDE, Sizes
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import check_device, check_tensor, check_vector_rows, gpu_of
@@ -34,6 +35,10 @@ class Operands(NamedTuple):
     def sizes(self) -> Sizes:
         (tokens, top_k), (experts, hidden, width) = self.expert_ids.shape, self.down.shape
         return Sizes(tokens, top_k, experts, hidden, width)
+
+    @property
+    def scales(self) -> Scales:
+        return read_scales(self.gate_up_scales, self.down_scales, *self.down.shape)
 
 
 class Router(NamedTuple):
@@ -88,9 +93,10 @@ def check_operands(
     hidden_blocks, width_blocks = hidden // SCALE_BLOCK, width // SCALE_BLOCK
     if (slots := expert_ids.numel()) > (most := MAX_BLOCKS // max(hidden_blocks, width_blocks)):
         raise InputError("expert_ids", f"may hold {most:,} choices for a layer of this size, not {slots:,}")
-    check_tensor("down_scales", down_scales, device, _FP32, (groups, hidden_blocks, width_blocks))
+    check_tensor("down_scales", down_scales, device, _FP32)
     check_tensor("gate_up", gate_up, device, _FP8, (groups, 2 * width, hidden))
-    check_tensor("gate_up_scales", gate_up_scales, device, _FP32, (groups, 2 * width_blocks, hidden_blocks))
+    check_tensor("gate_up_scales", gate_up_scales, device, _FP32)
+    read_scales(gate_up_scales, down_scales, groups, hidden, width)
     if out is None:
         out = x.new_empty(x.shape)
     check_tensor("out", out, device, _BF16, x.shape)

@@ -112,6 +112,13 @@ class MainBuild(_Build):
 
 
 @dataclass(frozen=True)
+class PerChannelBuild(MainBuild):
+    """Configs are timed with block scales, so this is no part of the revision."""
+
+    MAIN = _FOLDER / "per_channel.cu"
+
+
+@dataclass(frozen=True)
 class CombineBuild(_Build):
     MAIN = _FOLDER / "combine.cu"
     FUNCTION = "tilebook_combine_experts"

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.hopper import prepare
-from tilebook.kernels.experts.hopper.build import CombineBuild, MainBuild
+from tilebook.kernels.experts.hopper.build import CombineBuild, MainBuild, PerChannelBuild
 from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.experts.hopper.scratch import lay_out
 from tilebook.kernels.experts.operands import Operands, Router
@@ -40,13 +40,14 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
     preparations = prepare.bind(config, operands, scratch, router)
     gate = prepare.bind_gate(operands.x, router) if router and router.is_gate else None
     logits_bytes = 4 * sizes.tokens * router.total if router and gate else 0
-    multiply = load(MainBuild(config.block_m), device.index).bind(
+    scales = operands.scales
+    multiply = load((PerChannelBuild if scales.per_channel else MainBuild)(config.block_m), device.index).bind(
         (min(num_sms, scratch.most_jobs), 1, 1),
         True,
         _MAIN_ADDRESSES,
         *scratch.layer,
-        *plane_strides(operands.gate_up_scales),
-        *plane_strides(operands.down_scales),
+        *plane_strides(scales.gate_up),
+        *plane_strides(scales.down),
         *(config.span, min(config.up_depth, config.stages), min(config.down_depth, config.stages)),
     )
     warps = sizes.tokens * ceil_div(sizes.hidden, 2 * SCALE_BLOCK)

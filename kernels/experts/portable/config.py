@@ -38,12 +38,12 @@ class TritonExpertsConfig(Config):
 
 
 @functools.cache
-def gemm_builds(config: TritonExpertsConfig, gpu: Gpu) -> tuple[TritonBuild, TritonBuild]:
+def gemm_builds(config: TritonExpertsConfig, gpu: Gpu, per_channel: bool = False) -> tuple[TritonBuild, TritonBuild]:
     """The first GEMM's and the second's."""
     operands = "*i32 *i32 *fp8e4nv:16 *fp32 *fp8e4nv:16 *fp32"
     numbers = "i32 i32 i64:16 i64:16 i32 i32 i32"
     shape = config.warps, config.stages
-    tile = {"BLOCK_M": config.block_m, "STAGES": config.stages, "SWAP": config.tile.swap}
+    tile = {"BLOCK_M": config.block_m, "STAGES": config.stages, "SWAP": config.tile.swap, "PER_CHANNEL": per_channel}
     return (
         _build("gemms:tilebook_gate_up", f"{operands} *fp8e4nv:16 *fp32 {numbers} i32", gpu, *shape, **tile),
         _build("gemms:tilebook_down", f"{operands} *bf16:16 {numbers}", gpu, *shape, **tile),

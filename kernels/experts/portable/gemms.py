@@ -1,6 +1,7 @@
 """An expert layer's two GEMMs. A job is 128 columns of one of the tiles that `slots` has listed.
 
 They read and write rows where their tokens and slots lie, so nothing is scattered and nothing is padded.
+With `PER_CHANNEL` each row of weights has one scale, and `scales_k_stride` leads from a gate row's to its up row's.
 """
 
 import triton
@@ -41,23 +42,25 @@ def tilebook_gate_up(
     BLOCK_M: tl.constexpr,
     STAGES: tl.constexpr,
     SWAP: tl.constexpr,
+    PER_CHANNEL: tl.constexpr,
     PDL: tl.constexpr,
 ) -> None:
     """Quantises `silu(gate) * up` for each slot. `n_blocks` counts the gate's blocks, and the up's follow them."""
     if PDL:
         gdc_wait()
         gdc_launch_dependents()
-    along, steps = tl.arange(0, 128), (1, scales_k_stride)
+    along, steps = tl.arange(0, 128), (1, 0 if PER_CHANNEL else scales_k_stride)
     for job in range(tl.program_id(0), tl.load(tiles) * n_blocks, tl.num_programs(0)):
         expert, slot, used = _tile(tiles, row_slots, job // n_blocks, BLOCK_M)
         block = job % n_blocks
         b_rows = b + expert * b_expert_stride + (block * 128 + along) * b_row_stride
-        b_scale = b_scales + expert * scales_expert_stride + block * scales_row_stride
+        scale_row = block * 128 + along if PER_CHANNEL else block
+        b_scale = b_scales + expert * scales_expert_stride + scale_row * scales_row_stride
         a_block = slot // top_k * k_blocks
         a_rows, a_scale = a + a_block * 128, a_scales + a_block
         gate = _multiply(a_rows, b_rows, a_scale, b_scale, steps, used, k_blocks, STAGES, SWAP)
         b_rows += n_blocks * 128 * b_row_stride
-        b_scale += n_blocks * scales_row_stride
+        b_scale += scales_k_stride if PER_CHANNEL else n_blocks * scales_row_stride
         up = _multiply(a_rows, b_rows, a_scale, b_scale, steps, used, k_blocks, STAGES, SWAP)
         narrow, scale = to_fp8(gate / (1.0 + tl.exp(-gate)) * up)
         out_block = slot * n_blocks + block
@@ -84,17 +87,19 @@ def tilebook_down(
     BLOCK_M: tl.constexpr,
     STAGES: tl.constexpr,
     SWAP: tl.constexpr,
+    PER_CHANNEL: tl.constexpr,
     PDL: tl.constexpr,
 ) -> None:
     if PDL:
         gdc_wait()
         gdc_launch_dependents()
-    along, steps = tl.arange(0, 128), (1, scales_k_stride)
+    along, steps = tl.arange(0, 128), (1, 0 if PER_CHANNEL else scales_k_stride)
     for job in range(tl.program_id(0), tl.load(tiles) * n_blocks, tl.num_programs(0)):
         expert, slot, used = _tile(tiles, row_slots, job // n_blocks, BLOCK_M)
         block = job % n_blocks
         b_rows = b + expert * b_expert_stride + (block * 128 + along) * b_row_stride
-        b_scale = b_scales + expert * scales_expert_stride + block * scales_row_stride
+        scale_row = block * 128 + along if PER_CHANNEL else block
+        b_scale = b_scales + expert * scales_expert_stride + scale_row * scales_row_stride
         a_rows, a_scale = a + slot * k_blocks * 128, a_scales + slot * k_blocks
         total = _multiply(a_rows, b_rows, a_scale, b_scale, steps, used, k_blocks, STAGES, SWAP)
         out_block = slot * n_blocks + block

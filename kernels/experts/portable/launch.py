@@ -25,7 +25,8 @@ def launch(config: TritonExpertsConfig, operands: Operands, num_sms: int) -> Non
 
 
 def _bind(config: TritonExpertsConfig, operands: Operands, num_sms: int) -> Launcher:
-    x, ids, weights, gate_up, gate_up_scales, down, down_scales, out, expert_map = operands
+    x, ids, weights, gate_up, _, down, _, out, expert_map = operands
+    per_channel, gate_up_scales, down_scales = operands.scales
     tokens, top_k, experts, hidden, width = sizes = operands.sizes
     device, gpu = x.device, gpu_of(x.device)
     slots, hidden_blocks, width_blocks = tokens * top_k, hidden // SCALE_BLOCK, width // SCALE_BLOCK
@@ -39,7 +40,7 @@ def _bind(config: TritonExpertsConfig, operands: Operands, num_sms: int) -> Laun
         numbers = n_blocks, b.shape[2] // SCALE_BLOCK, *plane_strides(b)[:2], *plane_strides(scales), *rest
         return bind(build, min(most_tiles * n_blocks, most_programs), *numbers)
 
-    first, second = builds.gemm_builds(config, gpu)
+    first, second = builds.gemm_builds(config, gpu, per_channel)
     count = bind(
         builds.count_build(f"i{8 * ids.itemsize}", gpu),
         experts + token_programs,

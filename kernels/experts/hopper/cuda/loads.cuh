@@ -17,10 +17,13 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
     const TensorMap& map = up ? args.gate_up_map : args.down_map;
     const WeightScales& strides = up ? args.gate_up_strides : args.down_strides;
     const float* scales = (up ? args.gate_up_scales : args.down_scales) + job.expert * strides.expert_stride;
-    const int last_block = (up ? 2 * args.layer.width_blocks : args.layer.hidden_blocks) - 1;
+    [[maybe_unused]] const int last_block = (up ? 2 * args.layer.width_blocks : args.layer.hidden_blocks) - 1;
     const u64 policy = alone ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
 #pragma unroll 1
     for (int n = job.n_begin; n < job.n_end; ++n) {
+#ifdef PER_CHANNEL
+      Channels(args, job, n).prefetch();
+#endif
 #pragma unroll 1
       for (int k = job.k_begin; k < job.k_end; ++k, ring.advance()) {
         const int first = up ? n : 2 * n, second = first + (up ? args.layer.width_blocks : 1);
@@ -31,8 +34,10 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
         ptx::wait(smem.weights_landed(earlier.stage), earlier.phase);
         ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
         if (ptx::lane() < 2) {
+#ifndef PER_CHANNEL
           const int at = min(ptx::lane() ? second : first, last_block) * strides.row_stride + k * strides.k_stride;
           ptx::copy_word(smem.weight_scales(ring.stage) + 4 * ptx::lane(), scales + at);
+#endif
           ptx::arrive_when_words_land(landed);
         }
         __syncwarp();

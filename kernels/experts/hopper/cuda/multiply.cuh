@@ -16,6 +16,9 @@ DEVICE void do_job(const Arguments& args, SharedMemory smem, int warp, u32 numbe
       product.step(ring.stage);
     }
     // The job is read anew, so that the loop over k holds none of it in registers.
+#ifdef PER_CHANNEL
+    product.scale(Channels(args, read_job(smem, number), n));
+#endif
     if (job.phase == DOWN) {
       product.store_rows(scratch, read_job(smem, number), n);
     } else if (Product::SPLITS && args.layer.split_k > 1) {

@@ -17,6 +17,14 @@ template <int VALUES> DEVICE void start_multiplies(float (&partial)[VALUES], u32
   ptx::wgmma_commit();
 }
 
+DEVICE float2 block_scales(SharedMemory smem, u32 stage) {
+#ifdef PER_CHANNEL
+  return {1, 1};
+#else
+  return ptx::load_shared_2(smem.weight_scales(stage));
+#endif
+}
+
 DEVICE void release(SharedMemory smem, u32 stage) {
   __syncwarp();
   if (ptx::lane() == 0) ptx::arrive(smem.empty(stage));
@@ -45,9 +53,11 @@ template <int ROWS> class ShortProduct {
 
   DEVICE ShortProduct(SharedMemory smem, int warp) : smem(smem), warp(warp) {}
 
+  template <class Channels> DEVICE void scale(const Channels& channels) { channels.scale_short(sums, warp); }
+
   DEVICE void step(u32 stage) {
     float partials[2][VALUES];
-    const float2 weight_scales = ptx::load_shared_2(smem.weight_scales(stage));
+    const float2 weight_scales = block_scales(smem, stage);
     float4 scales[ceil_div(ROWS, 16)];
 #pragma unroll
     for (u32 from = smem.row_scale(stage, ptx::lane() % 4 * 2); float4& four : scales)
@@ -112,8 +122,10 @@ class TallProduct {
   DEVICE TallProduct(SharedMemory smem, int warp)
       : smem(smem), row(16 * warp + ptx::lane() / 4), first_row(warp / 4 * 64) {}
 
+  template <class Channels> DEVICE void scale(const Channels& channels) { channels.scale_tall(sums); }
+
   DEVICE void step(u32 stage) {
-    const float2 weight_scales = ptx::load_shared_2(smem.weight_scales(stage));
+    const float2 weight_scales = block_scales(smem, stage);
     const float upper = ptx::load_shared(smem.row_scale(stage, row));
     const float lower = ptx::load_shared(smem.row_scale(stage, row) + smem.EIGHT_SCALES_ON);
 #pragma unroll
