@@ -51,7 +51,7 @@ class UploadedResult(Input):
     time_us: Time
     spread_us: Spread = 0
     baseline_us: Time | None = None
-    trials: list[UploadedTrial] = Field([], max_length=MAX_TRIALS)
+    trials: list[UploadedTrial] = Field([], max_length=MAX_TRIALS, fail_fast=True)
     compiler: Label = ""
     driver: Label = ""
 
@@ -80,7 +80,7 @@ class Upload(Input):
 
     gpu: UploadedGpu
     """The service learns a type that it does not know from these facts."""
-    results: list[UploadedResult] = Field(min_length=1, max_length=limits.MAX_UPLOADED_RESULTS)
+    results: list[UploadedResult] = Field(min_length=1, max_length=limits.MAX_UPLOADED_RESULTS, fail_fast=True)
 
 
 class Uploaded(Output):
