@@ -17,7 +17,13 @@ MAX_TOKEN_COUNTS = 8192
 """The values of m that a model's job may name: enough for every one up to the largest default."""
 
 MAX_MISSES = 10_000
-"""In one report, in a web process's memory, and in the database."""
+"""In one report, in a web process's memory, and in the database. Also the problems of one deployment,
+and those of all deployments that are queued for one GPU type.
+"""
+
+MAX_DEPLOYMENTS = 200
+MAX_DEPLOYMENT_LAYERS = 500
+"""That differ in more than their number. A large model has about 50."""
 
 MAX_MISS_COUNT = 10**9
 """What one report can add to a count, so that the sum stays within 64 bits."""

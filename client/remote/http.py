@@ -15,6 +15,7 @@ from tilebook.client.remote.replies import (
     Addition,
     Answer,
     BookName,
+    Deployment,
     FetchedBook,
     Imported,
     Job,
@@ -33,6 +34,7 @@ T = TypeVar("T")
 
 _QUERIES_PER_REQUEST = 1000  # few enough to be answered within the timeout even if none is measured
 _MISSES_PER_REQUEST = 1000
+_MAX_LABEL = 200
 _MALFORMED = (ValueError, LookupError, TypeError, RecursionError)  # what reading any JSON as a reply can raise
 
 
@@ -237,6 +239,25 @@ class Client:
             del row["problem"]
         self._send("POST", "/v1/results", body={"gpu": asdict(gpu), "results": rows})
 
+    def report_deployment(
+        self, name: str, layers: Iterable[Mapping[str, Any]], *, gpu: str | None = None, engine: str | None = None
+    ) -> Deployment:
+        """Has the service tune what its books lack of one GPU's layers, as one job. The read token allows it.
+
+        A layer is a key without m, and may have a `name` and a `format`. One that stays on the engine's kernels has a
+        `reason` and no `op`. The same report again queues nothing.
+        """
+        body = self._filled({"name": name, "engine": engine, "gpu": gpu, "layers": list(map(_shortened, layers))})
+        return self._request(Deployment.from_json, "POST", "/v1/deployments", body=_shortened(body))
+
+    def deployments(self, limit: int = 50) -> list[Deployment]:
+        """The last reported first, without their layers."""
+        read = _list_of(Deployment.from_json, "deployments")
+        return self._request(read, "GET", "/v1/deployments", params={"limit": limit})
+
+    def deployment(self, deployment_id: str) -> Deployment:
+        return self._request(Deployment.from_json, "GET", f"/v1/deployments/{quote(deployment_id, safe='')}")
+
     def _filled(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         filled = {**fields, "gpu": fields.get("gpu") or self._gpu}
         return {name: value for name, value in filled.items() if value is not None}
@@ -298,6 +319,15 @@ def _read(streamed: httpx.Response) -> httpx.Response:
         if len(body) > MAX_BYTES:
             break
     return httpx.Response(streamed.status_code, headers=streamed.headers, content=unpacked(bytes(body)))
+
+
+def _shortened(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's path or an engine's message may be any text, and must not get the whole report refused."""
+    labels = {name: fields[name] for name in ("name", "reason") if isinstance(fields.get(name), str)}
+    printable = {
+        name: "".join(c if c.isprintable() else " " for c in text[:_MAX_LABEL]) for name, text in labels.items()
+    }
+    return {**fields, **printable}
 
 
 def _list_of(read: Callable[[Any], T], name: str) -> Callable[[Any], list[T]]:

@@ -145,3 +145,25 @@ class BookName(_Reply):
     moved_at: str
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     """The `action`, `book` and `moved_at` of each move, newest first. Empty in a list of names."""
+
+
+@dataclass(frozen=True)
+class Deployment(_Reply):
+    """One GPU's share of a model that an engine serves."""
+
+    id: str
+    name: str
+    engine: str | None
+    gpu: str
+    job: Job | None
+    """The last that has tuned it. None if the books have lacked nothing."""
+    waiting: bool
+    """What the books lack is not queued yet."""
+    created_at: str
+    seen_at: str
+    layers: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    """Only `Client.deployment` gives them, each with its count of `problems` and of those `tuned`."""
+
+    @classmethod
+    def from_json(cls, reply: Mapping[str, Any]) -> Self:
+        return super().from_json({**reply, "job": reply["job"] and Job.from_json(reply["job"])})

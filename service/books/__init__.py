@@ -1,4 +1,4 @@
-"""Books in and out of the database, their names, withdrawals, and the misses that callers report against them.
+"""Books in and out of the database, their names, withdrawals, and the misses and deployments that callers report.
 
-It uses `db`, and submits the tuning of misses through `jobs`.
+It uses `db`, and submits the tuning of those through `jobs`.
 """

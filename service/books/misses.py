@@ -58,7 +58,7 @@ class Misses:
         buckets: Counter[Problem] = Counter()
         recorded = 0
         for problem, count in counts.items():
-            if not self._is_measured(problem := bucket_of(problem)):
+            if not is_measured(self._mirror, problem := bucket_of(problem)):
                 buckets[problem] += min(count, limits.MAX_MISS_COUNT)
                 recorded += 1
         if buckets:
@@ -83,11 +83,6 @@ class Misses:
             self._pruned_at = version
         if self._tune:
             self._queue_most_used()
-
-    def _is_measured(self, problem: Problem) -> bool:
-        if (revision := revision_for(problem)) is None:
-            return False
-        return any(book.measured(problem, revision) for book in before_shipped(self._mirror.book))
 
     def _prune(self) -> None:
         """The database does the matching, since going through every miss here would hold up lookups."""
@@ -120,6 +115,12 @@ class Misses:
                     job_id = self._board.add(connection, spec, {})
                     tried = [_key_values(each) | {"tried_revision": space_of(each).revision} for each in problems]
                     connection.execute(misses.update().where(_IS_KEY).values(job_id=job_id), tried)
+
+
+def is_measured(mirror: Mirror, problem: Problem) -> bool:
+    if (revision := revision_for(problem)) is None:
+        return False
+    return any(book.measured(problem, revision) for book in before_shipped(mirror.book))
 
 
 def _key_values(problem: Problem) -> dict[str, object]:

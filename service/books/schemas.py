@@ -1,10 +1,14 @@
-"""What is told of published books, their names, additions and misses."""
+"""What is told of published books, their names, additions, misses and deployments."""
 
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
+from tilebook.service import limits
 from tilebook.service.db.origins import Kind
-from tilebook.service.schemas import Input, Key, Label, Output, Text, examples
+from tilebook.service.jobs.schemas import Job, PlanLayer
+from tilebook.service.schemas import Input, Key, Label, Output, Text, asked_key, examples
 
 
 class Publication(Input):
@@ -79,3 +83,45 @@ class RecordedMiss(Key):
     seen_at: datetime
     job_id: str | None
     """The job that last tried to tune it."""
+
+
+class ReportedLayer(Input, asked_key("m", "n", "gpu")):  # type: ignore[misc]
+    """A key without m, for the default token counts. Or, without an op, a layer that stays on the engine's kernels."""
+
+    name: Label | None = None
+    n: int | None = None
+    format: Label | None = None
+    reason: Label | None = None
+    """Why it stays there."""
+
+
+class DeploymentReport(Input):
+    model_config = examples(
+        {
+            "name": "Qwen3-8B-FP8",
+            "layers": [{"name": "model.layers.0.self_attn.o_proj", "op": "gemm", "n": 4096, "k": 4096}],
+        }
+    )
+
+    name: Label = Field(min_length=1)
+    engine: Label | None = None
+    gpu: Text | None = None
+    layers: list[ReportedLayer] = Field(min_length=1, max_length=limits.MAX_MISSES, fail_fast=True)
+
+
+class Deployment(Output):
+    id: str
+    name: str
+    engine: str | None
+    gpu: str
+    job: Job | None
+    """The last that has tuned it. Null if the books have lacked nothing."""
+    waiting: bool
+    """What the books lack is not queued yet: other deployments fill the queue, or the service tunes no misses."""
+    created_at: datetime
+    seen_at: datetime
+    """When it was last reported."""
+
+
+class DeploymentPlan(Deployment):
+    layers: list[PlanLayer]

@@ -205,3 +205,27 @@ misses = sa.Table(
     sa.Column("job_id", sa.ForeignKey(jobs.c.id)),
     sa.PrimaryKeyConstraint(*Problem._fields),
 )
+
+# Apart from the job's row, which is polled.
+job_plans = sa.Table(
+    "job_plans",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id), primary_key=True),
+    sa.Column("layers", sa.JSON, nullable=False),
+)
+
+# The id is a hash of the name, engine, GPU and layers, so no report can change another's.
+deployments = sa.Table(
+    "deployments",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("engine", sa.Text),
+    sa.Column("gpu", sa.Text, nullable=False),
+    sa.Column("layers", sa.JSON, nullable=False),
+    # A hash of the kernels' revisions when it was last queued, so that what fails does not come back for ever.
+    sa.Column("tried_kernels", sa.Text),
+    sa.Column("job_id", sa.ForeignKey(jobs.c.id)),
+    sa.Column("created_at", _Moment, nullable=False),
+    sa.Column("seen_at", _Moment, nullable=False),
+)

@@ -11,17 +11,19 @@ from sqlalchemy.exc import SQLAlchemyError
 from tilebook.service import limits
 from tilebook.service.db import store
 from tilebook.service.db.database import lock_writes
-from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
+from tilebook.service.db.tables import job_plans, job_problems, jobs, key_of, results, tasks
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs import dispatch, fleet
 from tilebook.service.jobs.kernels import Kernels, lacking, op_of
 from tilebook.service.jobs.queues import Queues
-from tilebook.service.jobs.schemas import Job, JobResult
+from tilebook.service.jobs.schemas import Job, JobResult, PlanLayer
 from tilebook.service.jobs.specs import JobSpec
 from tilebook.service.jobs.tasks import IS_PENDING, end_job, open_tasks
 from tilebook.tuner.books.problem import Problem
 
 logger = logging.getLogger(__name__)
+
+_SHAPE = {"op": None, "n": 0, "k": 0, "groups": 1, "variant": ""}
 
 
 class JobBoard:
@@ -49,6 +51,8 @@ class JobBoard:
             )
         job_id = secrets.token_hex(8)
         connection.execute(jobs.insert(), _job_row(job_id, spec))
+        if spec.layers:
+            connection.execute(job_plans.insert(), {"job_id": job_id, "layers": spec.layers})
         task_of = dispatch.assign(connection, self._queues, job_id, wanted, spec.priority)
         rows = [
             {
@@ -93,6 +97,11 @@ class JobBoard:
             _find(connection, job_id)
             return [JobResult(**row) for row in connection.execute(query).mappings()]
 
+    def plan(self, job_id: str) -> list[PlanLayer]:
+        with self._engine.connect() as connection:
+            _find(connection, job_id)
+            return _plan_of(connection, job_id)
+
     def cancel(self, job_id: str) -> Job:
         """Keeps what has been timed, and what another job wants. A worker that is busy with it notices by itself."""
         with self._engine.begin() as connection:
@@ -122,6 +131,23 @@ def _find(connection: sa.Connection, job_id: str) -> sa.RowMapping:
     if row is None:
         raise NotFoundError("job", job_id)
     return row
+
+
+def _plan_of(connection: sa.Connection, job_id: str) -> list[PlanLayer]:
+    """A job of shapes has no layers, so each of its weight shapes stands for one without a name."""
+    columns = [job_problems.c[name] for name in _SHAPE]
+    query = sa.select(sa.func.count(), sa.func.count(job_problems.c.result_id), *columns).group_by(*columns)
+    query = query.where(job_problems.c.job_id == job_id).order_by(sa.func.min(job_problems.c.position))
+    counts = {tuple(shape): {"problems": every, "tuned": tuned} for every, tuned, *shape in connection.execute(query)}
+    layers: list[dict[str, Any]] | None = connection.scalar(
+        sa.select(job_plans.c.layers).where(job_plans.c.job_id == job_id)
+    )
+    return [
+        PlanLayer.model_validate(
+            layer | counts.get(tuple(layer.get(name, default) for name, default in _SHAPE.items()), {})
+        )
+        for layer in layers or [dict(zip(_SHAPE, shape, strict=True)) for shape in counts]
+    ]
 
 
 def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:

@@ -13,7 +13,6 @@ from tilebook.service.schemas import (
     Key,
     Label,
     Output,
-    Shape,
     Text,
     asked_key,
     examples,
@@ -29,6 +28,16 @@ ProblemStatus = Literal["pending", "timed", "reused", "failed"]
 
 def _joined(value: object) -> object:
     return ",".join(value) if isinstance(value, list) and all(isinstance(part, str) for part in value) else value
+
+
+_ONE_OR_MORE = BeforeValidator(
+    lambda value: [value] if type(value) is int else value, json_schema_input_type=int | list[int] | None
+)
+
+
+class JobShape(Input, asked_key("m")):  # type: ignore[misc]
+    m: int | None = None
+    """Rows. A shape without any stands for each of the job's token counts."""
 
 
 class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
@@ -51,22 +60,31 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
         },
     )
 
-    shapes: Annotated[list[Shape], Field(fail_fast=True)] | None = Field(
+    shapes: Annotated[list[JobShape], Field(fail_fast=True)] | None = Field(
         None, min_length=1, max_length=limits.MAX_JOB_PROBLEMS
     )
     model: dict[str, Any] | None = None
     """The object in a model's `config.json`."""
     gpu: Annotated[Text | None, BeforeValidator(_joined, json_schema_input_type=str | list[str] | None)] = None
     """One GPU type or several, as a list or with commas between them. Each problem is tuned on each."""
+    timing: Annotated[Text | None, BeforeValidator(_joined, json_schema_input_type=str | list[str] | None)] = None
+    """`chained`, `plain` or both, written likewise. A model's default is what its engine's plug-in asks for."""
+    num_sms: Annotated[list[int] | None, Field(min_length=1, max_length=limits.MAX_LISTED), _ONE_OR_MORE] = None
+    """The most SMs that a kernel may use, or a list of such caps. Each problem is tuned under each."""
     priority: Priority = "normal"
     tp: int = Field(1, ge=1, le=MAX_GROUPS)
     ep: int = Field(1, ge=1, le=MAX_GROUPS)
+    dp: int | None = Field(None, ge=1, le=MAX_GROUPS)
+    """Groups of tp GPUs that share the experts."""
+    format: Literal["auto", "block", "rowwise"] = "auto"
+    """The checkpoint's own formats, or the fp8 to plan the model in."""
+    engine: Literal["vllm", "sglang"] = "vllm"
     extra_experts: int = Field(0, ge=0, le=MAX_GROUPS)
     skip_misaligned: bool = False
     m: Annotated[list[Annotated[int, Field(ge=1, le=MAX_M)]], Field(fail_fast=True)] | None = Field(
         None, min_length=1, max_length=limits.MAX_TOKEN_COUNTS
     )
-    """The token counts to tune a model for. Defaults to those that vLLM and SGLang capture graphs for."""
+    """The token counts of a model, or of shapes that have no m. Defaults to those that vLLM and SGLang capture."""
     op: Text | None = None
     """Of a model, tune only this op, or these ops with commas between them."""
     force: bool = False
@@ -102,7 +120,7 @@ class Job(Output):
     id: str
     name: str | None
     priority: JobPriority
-    """`idle` is that of the jobs that tune misses."""
+    """`idle` is that of the jobs that tune misses and deployments."""
     status: Literal["queued", "running", Ending]
     """A job is `done` even if some of its problems failed, so long as one has a result."""
     message: str | None
@@ -128,3 +146,20 @@ class JobResult(Key):
     baseline_us: float | None = None
     reason: str | None = None
     """Why the problem failed."""
+
+
+class PlanLayer(Output):
+    name: str | None = None
+    op: str | None = None
+    """Null for a layer that stays on the engine's kernels."""
+    n: int = 0
+    k: int = 0
+    groups: int = 1
+    variant: str = ""
+    format: str | None = None
+    reason: str | None = None
+    """Why it stays there."""
+    problems: int = 0
+    """Layers of one op and shape have the same ones."""
+    tuned: int = 0
+    """Those of its problems that have a result."""

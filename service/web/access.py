@@ -17,6 +17,7 @@ from tilebook.service.web.refusals import refusal
 _OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json"})
 _OPEN_FOLDER = "/static/"
 _POSTS_THAT_READ = re.compile(r"/v1/config/batch|/v1/books/[^/]+/coverage")
+_POSTS_THAT_REPORT = frozenset({"/v1/misses", "/v1/deployments"})
 _HOST_AND_PORT = re.compile(rb"(?:\[(.+)\]|([^:]+))(?::\d*)?")
 
 
@@ -67,7 +68,7 @@ class Access:
             return _Level.ANYONE if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER) else self._reads
         if method == "POST" and _POSTS_THAT_READ.fullmatch(path):
             return self._reads
-        return _Level.READER if method == "POST" and path == "/v1/misses" else _Level.OWNER
+        return _Level.READER if method == "POST" and path in _POSTS_THAT_REPORT else _Level.OWNER
 
     def _level_of(self, offered: bytes) -> _Level:
         for token, level in ((self._token, _Level.OWNER), (self._read_token, _Level.READER)):

@@ -15,6 +15,7 @@ from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.service import limits
 from tilebook.service.books.additions import Additions
 from tilebook.service.books.book_store import BookStore
+from tilebook.service.books.deployments import Deployments
 from tilebook.service.books.misses import Misses
 from tilebook.service.books.names import Names
 from tilebook.service.db.mirror import Mirror
@@ -32,6 +33,7 @@ from tilebook.service.web.routes.books.additions import addition_routes
 from tilebook.service.web.routes.books.files import book_routes
 from tilebook.service.web.routes.books.names import name_routes
 from tilebook.service.web.routes.books.review import review_routes
+from tilebook.service.web.routes.deployments import deployment_routes
 from tilebook.service.web.routes.jobs import job_routes
 from tilebook.service.web.routes.lookups import lookup_routes
 from tilebook.service.web.routes.misses import miss_routes
@@ -61,6 +63,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     book_store = BookStore(engine, mirror)
     board = JobBoard(engine)
     misses = Misses(engine, mirror, board, tune=settings.tune_misses)
+    deployments = Deployments(engine, mirror, board, tune=settings.tune_misses)
     metrics = Metrics(engine, mirror, watch)
 
     @asynccontextmanager
@@ -69,7 +72,8 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         gc.freeze()
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
         sweeping = repeating(misses.sweep, _SWEEP_SECONDS, "Cannot store or queue misses")
-        with watch.running(), sweeping, supervising(workers):
+        queueing = repeating(deployments.sweep, _SWEEP_SECONDS, "Cannot queue deployments")
+        with watch.running(), sweeping, queueing, supervising(workers):
             yield
 
     app = FastAPI(
@@ -94,6 +98,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     app.include_router(name_routes(Names(engine)))
     app.include_router(addition_routes(Additions(engine, mirror)))
     app.include_router(miss_routes(misses))
+    app.include_router(deployment_routes(deployments))
     app.include_router(result_routes(engine, mirror))
     app.include_router(monitoring_routes(engine, metrics))
     app.include_router(page_routes())

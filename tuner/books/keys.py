@@ -38,6 +38,10 @@ def default_gpu() -> Gpu:
     return devices[0].gpu if devices else H100
 
 
+def gpu_of(name: str | None) -> Gpu:
+    return _find_gpu(name) if name else default_gpu()
+
+
 def make_problem(
     m: int,
     n: int,
@@ -72,7 +76,7 @@ def problem_maker(
     name, uses_k, check = record.name, record.uses_k, record.check
     if groups > 1 and not record.grouped:
         raise InputError("groups", f"{name} has no groups, so it must be 1, not {groups}")
-    target = _find_gpu(gpu) if gpu else default_gpu()
+    target = gpu_of(gpu)
     spaces = _spaces_on(name, target) if name in OPS else record.spaces_on(target)
     if not spaces:
         raise InputError("gpu", f"{target.name} cannot run {name}")

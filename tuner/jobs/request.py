@@ -3,14 +3,20 @@
 A request has the fields of `POST /v1/jobs`, each of its right type. One that is missing or None takes its default.
 """
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.books.keys import CHOICES, make_problem
-from tilebook.tuner.books.problem import FIELDS, Problem
+from tilebook.kernels.sizes import GROUP_ALIGNMENT
+from tilebook.tuner.books.grids import TOKENS
+from tilebook.tuner.books.keys import CHOICES, make_problem, problem_maker
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import op_named
-from tilebook.tuner.plans import Plan, Skipped, plan_model
+from tilebook.tuner.plans import Layer, Left, Plan, Skipped, plan_model
+from tilebook.tuner.plans.plan import check_tokens
+from tilebook.tuner.plans.rows import rows_of_op
 
 MAX_JOB_PROBLEMS = 50_000
 """A large model has about 3,000."""
@@ -18,8 +24,15 @@ MAX_JOB_PROBLEMS = 50_000
 _Request = Mapping[str, Any]
 
 # The arguments of `plan_model`, with their defaults.
-_SHARDING: dict[str, Any] = {"tp": 1, "ep": 1, "extra_experts": 0, "skip_misaligned": False}
-_REQUIRED = [name for name, field in FIELDS.items() if field.about.required]
+_SHARDING: dict[str, Any] = {
+    "tp": 1,
+    "ep": 1,
+    "dp": None,
+    "extra_experts": 0,
+    "skip_misaligned": False,
+    "format": "auto",
+    "engine": "vllm",
+}
 
 
 class Asked(NamedTuple):
@@ -27,6 +40,7 @@ class Asked(NamedTuple):
     """Checked, and each once."""
     for_model: bool
     skipped: Sequence[Skipped] = ()
+    layers: Sequence[Layer | Left] = ()
 
 
 def problems_of(request: _Request) -> Asked:
@@ -40,26 +54,47 @@ def _given(fields: _Request) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def default_problems(fields: _Request, tokens: Sequence[int] | None = None) -> list[Problem]:
+    """Those of a key without m, for batches of these token counts, by default the sizes that the engines capture."""
+    make = problem_maker(*map(fields.get, CHOICES))
+    one = make(GROUP_ALIGNMENT, fields["n"], fields.get("k"))  # every op takes that many rows
+    return [make(m, one.n, fields.get("k")) for m in sorted(rows_of_op(one.op, one.groups, tokens))]
+
+
 def _of_shapes(request: _Request) -> Asked:
-    for name in (*_SHARDING, "m"):
-        if name in request and request[name] != _SHARDING.get(name):
+    for name, default in _SHARDING.items():
+        if request.get(name, default) != default:
             raise InputError(name, "applies to a model, not to shapes")
+    shapes = list(map(_given, request["shapes"]))
+    if "m" in request:
+        if all("m" in shape for shape in shapes):
+            raise InputError("m", "applies to a model, or to shapes that have no m")
+        check_tokens(request["m"])
     defaults = {name: request[name] for name in CHOICES if name in request}
-    gpus = _gpus(request)
-    _check_size("shapes", sum(1 if shape.get("gpu") else len(gpus) for shape in request["shapes"]))
+    targets = {"gpu": _names(request, "gpu"), "timing": _names(request, "timing"), "num_sms": _caps(request)}
+    choices = [
+        {name: [own[name]] if own.get(name, "") != "" else values for name, values in targets.items()} for own in shapes
+    ]
+    rows = len(set(request.get("m") or TOKENS))
+    counts = (
+        math.prod(map(len, each.values())) * (1 if "m" in own else rows)
+        for own, each in zip(shapes, choices, strict=True)
+    )
+    _check_size("shapes", sum(counts))
     problems = []
-    for index, own in enumerate(map(_given, request["shapes"])):
+    for index, (own, each) in enumerate(zip(shapes, choices, strict=True)):
         try:
-            if missing := [name for name in _REQUIRED if name not in own]:
-                raise InputError(missing[0], "is required")
-            for gpu in [own["gpu"]] if own.get("gpu") else gpus:
-                fields: dict[str, Any] = defaults | own | {"gpu": gpu}
-                problems.append(make_problem(**fields))
+            if "n" not in own:
+                raise InputError("n", "is required")
+            for target in product(*each.values()):
+                fields: dict[str, Any] = defaults | own | dict(zip(each, target, strict=True))
+                problems += [make_problem(**fields)] if "m" in own else default_problems(fields, request.get("m"))
         except InputError as error:
-            if error.field in defaults and error.field not in own:
+            if error.field in request and error.field in (*CHOICES, "m") and error.field not in own:
                 raise
             raise InputError(f"shapes[{index}].{error.field}", error.reason) from error
-    return Asked(list(dict.fromkeys(problems)), for_model=False)
+    # Shapes without any m are a recorded model, whose configs are chosen together like a planned one's.
+    return Asked(list(dict.fromkeys(problems)), for_model=not any("m" in shape for shape in shapes))
 
 
 def _of_model(request: _Request) -> Asked:
@@ -69,22 +104,34 @@ def _of_model(request: _Request) -> Asked:
         raise InputError("variant", "applies to shapes: a model's variants follow from its config")
     plan = plan_model(request["model"], **{name: request.get(name, default) for name, default in _SHARDING.items()})
     wanted = _wanted_ops(request, plan)
-    shapes = plan.shapes(request.get("m"), wanted if request.get("op") else None)
-    choices = _choices(request, wanted)
-    target: dict[str, Any] = {name: request.get(name) for name in ("num_sms", "timing")}
-    gpus = _gpus(request)
-    _check_size("m", len(shapes) * len(gpus))
-    problems = [make_problem(**vars(shape), gpu=gpu, **target, **choices[shape.op]) for gpu in gpus for shape in shapes]
-    return Asked(list(dict.fromkeys(problems)), for_model=True, skipped=plan.skipped)
+    ops = wanted if request.get("op") else None
+    shapes, choices = plan.shapes(request.get("m"), ops), _choices(request, wanted)
+    gpus, caps = _names(request, "gpu"), _caps(request)
+    timings = {op: _names(request, "timing") if request.get("timing") else plan.timings(op) for op in wanted}
+    _check_size("m", sum(len(timings[shape.op]) for shape in shapes) * len(gpus) * len(caps))
+    problems = [
+        make_problem(**vars(shape), gpu=gpu, num_sms=cap, timing=timing, **choices[shape.op])
+        for gpu, cap in product(gpus, caps)
+        for timing in dict.fromkeys(each for op in wanted for each in timings[op])
+        for shape in shapes
+        if timing in timings[shape.op]
+    ]
+    return Asked(list(dict.fromkeys(problems)), True, plan.skipped, (*plan.layers_of(ops), *plan.left))
 
 
-def _gpus(request: _Request) -> list[str | None]:
-    if not request.get("gpu"):
+def _names(request: _Request, field: str) -> Sequence[str | None]:
+    """Those with commas between them."""
+    if not request.get(field):
         return [None]
-    names = [name.strip() for name in request["gpu"].split(",")]
+    names = [name.strip() for name in request[field].split(",")]
     if not all(names):
-        raise InputError("gpu", f"{request['gpu']!r} has an empty name in it")
+        raise InputError(field, f"{request[field]!r} has an empty name in it")
     return list(dict.fromkeys(names))
+
+
+def _caps(request: _Request) -> Sequence[int | None]:
+    caps = request.get("num_sms")
+    return list(dict.fromkeys(caps)) if isinstance(caps, list) else [caps]
 
 
 def _check_size(field_at_fault: str, count: int) -> None:

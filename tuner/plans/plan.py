@@ -67,7 +67,7 @@ class Plan:
         `ops` defaults to all of `layers`.
         """
         if tokens is not None:
-            _check_tokens(tokens)
+            check_tokens(tokens)
         rows: dict[Shape, set[int]] = {}
         for layer, rows_for, _ in self._chosen(ops):
             family = Shape(layer.op, 0, layer.n, layer.k, layer.groups, layer.variant)
@@ -205,7 +205,7 @@ def _check_count(name: str, value: int, least: int) -> None:
         raise InputError(name, f"must be a whole number from {least} to {MAX_COUNT:,}, not {shown(value)}")
 
 
-def _check_tokens(tokens: Sequence[int]) -> None:
+def check_tokens(tokens: Sequence[int]) -> None:
     if not tokens:
         raise InputError("m", "give at least one token count, or leave it out for the default ones")
     for count in tokens:

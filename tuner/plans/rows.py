@@ -6,9 +6,27 @@ from dataclasses import dataclass
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, ceil_div, round_up
 from tilebook.tuner.books import grids
 
+_USUAL_TOP_K = 8
+
 
 def token_rows(tokens: Sequence[int] | None) -> set[int]:
     return set(tokens or grids.TOKENS)
+
+
+def rows_of_op(op: str, groups: int, tokens: Sequence[int] | None) -> set[int]:
+    """For a weight shape alone, whose routing is not known."""
+    if op == "experts":
+        return Routing(1, groups, tp=1, ep=1).layer_rows(tokens)
+    if op == "gemm_masked":
+        return Routing(_USUAL_TOP_K, groups, tp=1, ep=1).masked_rows(tokens) | _least(grids.ROWS_PER_EXPERT, tokens)
+    if op == "gemm_contiguous":
+        return Routing(_USUAL_TOP_K, groups, tp=1, ep=1).contiguous_rows(tokens) | _least(grids.EXPERT_ROWS, tokens)
+    return token_rows(tokens)
+
+
+def _least(grid: grids.Grid, tokens: Sequence[int] | None) -> set[int]:
+    """Under expert parallelism, few of the rows may come to this GPU."""
+    return set() if tokens else set(grid[:8])
 
 
 def head_rows(tokens: Sequence[int] | None, heads: int) -> set[int]:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.jobs.schemas import Job, JobRequest, JobResult
+from tilebook.service.jobs.schemas import Job, JobRequest, JobResult, PlanLayer
 from tilebook.service.jobs.specs import make_spec
 from tilebook.service.schemas import Output
 from tilebook.service.web.refusals import Error
@@ -24,6 +24,10 @@ class Jobs(Output):
 
 class JobResults(Output):
     results: list[JobResult]
+
+
+class JobPlan(Output):
+    layers: list[PlanLayer]
 
 
 def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
@@ -56,6 +60,11 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
     def job_results(job_id: Id) -> JobResults:
         """What has become of each of the job's problems so far."""
         return JobResults(results=board.results(job_id))
+
+    @router.get("/v1/jobs/{id}/plan", responses=_NOT_FOUND, dependencies=only_parameters())
+    def job_plan(job_id: Id) -> JobPlan:
+        """The job's layers by name, with those that we leave, and how far each has come."""
+        return JobPlan(layers=board.plan(job_id))
 
     @router.delete("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
     def cancel_job(job_id: Id) -> Job:

@@ -39,6 +39,33 @@ def test_a_job_is_tuned_on_each_of_its_gpu_types():
     assert two == [*one, *(problem._replace(gpu="NVIDIA H200") for problem in one)]
 
 
+def test_a_job_is_tuned_under_each_of_its_timings_and_caps():
+    targets = {"timing": ["chained", "plain"], "num_sms": [132, 112]}
+    every = {(timing, cap) for timing in targets["timing"] for cap in targets["num_sms"]}
+    assert {(p.timing, p.num_sms) for p in spec(shapes=[{"m": 16, "n": 256, "k": 512}], **targets).problems} == every
+    problems = spec(model=SMALL_MODEL, m=[16], **targets).problems
+    assert {(p.timing, p.num_sms) for p in problems if p.op == "gemm"} == every
+    assert {p.num_sms for p in problems if p.op == "rmsnorm"} == {132}  # it ignores the cap
+
+
+def test_a_job_for_sglang_has_the_timings_that_its_plug_in_asks_for():
+    problems = spec(model=MOE_MODEL, m=[16], engine="sglang").problems
+    assert {p.timing for p in problems if p.groups > 1} == {"plain"}
+    assert {p.timing for p in problems if p.op == "gemm"} == {"chained", "plain"}
+
+
+@pytest.mark.parametrize("tokens", [None, [1, 100]])
+def test_shapes_without_m_make_the_problems_of_their_plan(tokens):
+    fields = "op", "n", "k", "groups", "variant"
+    shapes = [{name: getattr(layer, name) for name in fields} for layer in plan_model(MOE_MODEL).layers]
+    assert set(spec(shapes=shapes, m=tokens).problems) == set(spec(model=MOE_MODEL, m=tokens).problems)
+
+
+def test_shapes_without_m_count_toward_the_limit_before_they_are_made():
+    with pytest.raises(InputError, match="shapes: a job may hold 50,000 problems, and these make 82,000"):
+        spec(shapes=[{"n": 256, "k": 512}] * 1000)
+
+
 def test_a_models_experts_are_tuned_as_one_op():
     grouped = [problem for problem in spec(model=MOE_MODEL, m=[16]).problems if problem.groups > 1]
     assert [(problem.op, problem.m, problem.variant) for problem in grouped] == [("experts", 16, "top_k=2,total=8")]

@@ -18,7 +18,7 @@ from tilebook.tuner.plans import load_config
 _CANCELLED_STATUS = 130  # as a shell reports Ctrl-C
 
 
-@options.key_flags(*SIZES, "op", "gpu")
+@options.key_flags(*SIZES, "op", "gpu", "timing", "num_sms")
 def tune(
     model: options.OptionalModel = None,
     *,
@@ -27,16 +27,28 @@ def tune(
     ] = None,
     tp: options.Tp = 1,
     ep: options.Ep = 1,
+    dp: options.Dp = None,
+    format: options.Format = "auto",
+    engine: options.Engine = "vllm",
     extra_experts: options.ExtraExperts = 0,
     skip_misaligned: options.SkipMisaligned = False,
     m: Annotated[
         list[str] | None,
-        typer.Option(metavar="1,16,...", help="A model's token counts. Default: those that vLLM and SGLang capture."),
+        typer.Option(
+            metavar="1,16,...",
+            help="The token counts of a model, or of shapes with no m. Default: those that vLLM and SGLang capture.",
+        ),
     ] = None,
     op: Annotated[list[str] | None, typer.Option(help="Tune only these ops of a model; the op of shapes.")] = None,
     gpu: Annotated[
         list[str] | None,
         typer.Option(help="The GPU types to tune on. Default: TILEBOOK_GPU, else the service's or this machine's."),
+    ] = None,
+    timing: Annotated[
+        list[str] | None, typer.Option(help="chained, plain or both. Default: chained, or what SGLang asks for.")
+    ] = None,
+    num_sms: Annotated[
+        list[str] | None, typer.Option(metavar="N,...", help="The most SMs that a kernel may use. Default: all.")
     ] = None,
     key: dict[str, Any],
     out: Annotated[
@@ -60,15 +72,22 @@ def tune(
     if shapes_file and shapes_file.ignored:
         names = ", ".join(repr(name[:80]) for name in shapes_file.ignored[:20])
         output.tell(f"Warning: these columns of {shapes} are no fields of a key, and are ignored: {names}")
+    caps = _numbers("num_sms", num_sms or [])
     request: dict[str, Any] = {
         "shapes": shapes_file and shapes_file.shapes,
         "model": None if model is None else load_config(model),
         "name": Path(shapes or model or "").absolute().name[:100],
         "tp": tp,
         "ep": ep,
+        # A service of the first release knows neither these three nor a list of caps.
+        "dp": dp,
+        "format": None if format == "auto" else format,
+        "engine": None if engine == "vllm" else engine,
+        "num_sms": caps[0] if len(caps) == 1 else caps or None,
+        "timing": ",".join(timing) if timing else None,
         "extra_experts": extra_experts,
         "skip_misaligned": skip_misaligned,
-        "m": _token_counts(m) if m else None,
+        "m": _numbers("m", m) if m else None,
         "op": ",".join(op) if op else None,
         "gpu": ",".join(gpu) if gpu else None,
         **key,
@@ -94,11 +113,11 @@ def tune(
     _exit_if_incomplete(report)
 
 
-def _token_counts(values: list[str]) -> list[int]:
+def _numbers(field: str, values: list[str]) -> list[int]:
     try:
         return [int(part) for value in values for part in value.split(",")]
     except ValueError:
-        raise InputError("m", f"must be whole numbers with commas between them, not {','.join(values)!r}") from None
+        raise InputError(field, f"must be whole numbers with commas between them, not {','.join(values)!r}") from None
 
 
 def _exit_if_incomplete(report: Report) -> None:

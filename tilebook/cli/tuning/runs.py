@@ -48,7 +48,7 @@ def run_locally(request: dict[str, Any]) -> Report:
     from tilebook.service.worker.local import LocalJob
 
     with open_database(url) as engine:
-        job = LocalJob(engine, JobRequest.parse(request))
+        job = LocalJob(engine, JobRequest.parse({name: value for name, value in request.items() if value is not None}))
         skipped = [layer.model_dump() for layer in job.spec.skipped]
         status = _run_here(job.run, len(job.spec.problems), len(job.to_time), skipped)
         results = [JobResult.from_json(result.model_dump()) for result in job.results()]

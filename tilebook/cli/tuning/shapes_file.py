@@ -42,7 +42,7 @@ def read_shapes(path: Path) -> ShapesFile:
         # Whatever stands above the header is a title.
         for line, cells in rows:
             names = [re.sub(r"[ -]", "_", cell.lower()) for cell in cells]
-            if {"m", "n"} <= set(names):
+            if "n" in names and {"m", "k", "op"} & set(names):
                 _check_header(path, line, names)
                 numbered = {line: _shape(path, line, names, cells) for line, cells in rows}
                 if not numbered:
