@@ -216,6 +216,16 @@ def test_rays_actors_get_our_variables_even_from_a_driver_without_a_gpu(monkeypa
     assert {"TILEBOOK_BOOK", "MINE_TOO"} <= get_env_vars_to_copy()
 
 
+def test_a_linear_that_runs_during_the_load_does_not_load_every_op(config):
+    class Latent(torch.nn.ModuleDict):
+        def process_weights_after_loading(self):
+            self.linear(torch.eye(128))
+
+    load_general_plugins()
+    load(config, latent=Latent({"linear": ReplicatedLinear(128, 128, bias=False, quant_config=fp8())}))
+    assert {each.op for each in session.active.ops.families} == {"gemm", "quantize"}
+
+
 def test_parts_can_be_skipped(config, monkeypatch, said, asked):
     monkeypatch.setenv("TILEBOOK_SKIP", "Linears, fusion,expert")
     monkeypatch.setenv(

@@ -17,6 +17,11 @@ def device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
+def fetch_book() -> None:
+    """Before a layer first runs. A call without a session would start one that loads the kernels of every op."""
+    session.serve(Scope(), device())
+
+
 def start(log: logging.Logger, report: Report, scope: Scope, model: str) -> None:
     """For when a model is loaded and nothing is captured yet. A pinned book that cannot be had fails the start."""
     began, most = time.perf_counter(), picker.num_sms(device())

@@ -132,7 +132,7 @@ def serve(scope: Scope, device: torch.device) -> int:
         if not _started:
             source = Source.of(None, None, DEADLINE)
             new = Session(source, scope, Misses(source.url))
-        elif isinstance(active.ops, Scope):
+        elif isinstance(active.ops, Scope) and active.ops.joined(scope) != active.ops:
             new = Session(active.source, active.ops.joined(scope), active.misses, active.extra_books)
             for key, holding in active.holdings.items():
                 new.hold(holding.found, *key)

@@ -49,19 +49,21 @@ def _start_after_loading(log: logging.Logger) -> None:
 
     @functools.wraps(finalize)
     def finalize_and_start(model: torch.nn.Module, *arguments: Any, **options: Any) -> Any:
+        if model in started:  # a reload may come here too, and our layers read its weights at each call
+            return finalize(model, *arguments, **options)
+        started.add(model)
+        if fault := gpu_fault():
+            plugin.step_aside(log, fault)
+            return finalize(model, *arguments, **options)
+        rank.fetch_book()  # latent attention may run a linear in there, to see its weight in bf16
         result = finalize(model, *arguments, **options)
-        if model not in started:  # a reload may come here too, and our layers read its weights at each call
-            _start(log, model)
-            started.add(model)
+        _start(log, model)
         return result
 
     loading.finalize_model_weights = finalize_and_start
 
 
 def _start(log: logging.Logger, model: torch.nn.Module) -> None:
-    if fault := gpu_fault():
-        plugin.step_aside(log, fault)
-        return
     gpu, config = gpu_of(rank.device()), get_current_vllm_config_or_none()
     name, dtype = type(model).__name__, "bf16"
     if config and config.model_config:

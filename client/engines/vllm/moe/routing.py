@@ -102,10 +102,11 @@ def router_of(runner: Any) -> FusedRouter | str:
 
 
 def _runner_fault(runner: Any) -> str | None:
-    layer, config = runner.routed_experts, runner.moe_config
+    layer = runner.routed_experts
     for part, plain in (runner, MoERunner), (layer, RoutedExperts):
         if type(part) is not plain:
             return f"the model has a {type(part).__name__}"
+    config = runner.moe_config
     if config.dp_size > 1 or config.pcp_size > 1 or config.is_sequence_parallel:
         return "tokens move between GPUs"
     if runner.router.eplb_state is not None:
