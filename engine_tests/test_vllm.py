@@ -247,9 +247,8 @@ def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, 
     assert {(each.op, each.n) for each in session.active.ops.families} == {
         *(("gemm", 128), ("gemm", 384), ("quantize", 256))
     }
-    assert (tmp_path / "new" / "layers.csv").read_text().splitlines() == [
-        *("op,m,n,k,groups,dtype,variant", "gemm,,128,256,1,fp8,", "gemm,,384,256,1,fp8,", "quantize,,256,,1,bf16,")
-    ]
+    rows = (tmp_path / "new" / "layers.csv").read_text().splitlines()[1:]
+    assert rows == ["gemm,,128,256,1,fp8,,,", "gemm,,384,256,1,fp8,,,", "quantize,,256,,1,bf16,,,"]
 
 
 def test_it_is_off_without_a_setting(monkeypatch, said):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import torch
 
 from tilebook.client.engines import record
-from tilebook.client.engines.report import Report
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.tensors import gpu_of
 
 
 def device() -> torch.device:
@@ -22,18 +22,21 @@ def fetch_book() -> None:
     session.serve(Scope(), device())
 
 
-def start(log: logging.Logger, report: Report, scope: Scope, model: str) -> None:
+def start(log: logging.Logger, served: record.Served) -> None:
     """For when a model is loaded and nothing is captured yet. A pinned book that cannot be had fails the start."""
     began, most = time.perf_counter(), picker.num_sms(device())
-    scope = scope._replace(caps=frozenset(min(cap, most) for cap in (most, *scope.caps)))
+    scope = served.scope._replace(caps=frozenset(min(cap, most) for cap in (most, *served.scope.caps)))
     if kernels := session.serve(scope, device()):
         log.info("Tilebook has loaded %d kernels in %.1f s", kernels, time.perf_counter() - began)
     status = session.status()
     log.info(
         "Tilebook: book %s (%s), target %s with %d SMs; %s",
-        *(status.book_id or "none", status.origin, status.gpu, status.num_sms, report),
+        *(status.book_id or "none", status.origin, status.gpu, status.num_sms, served.report),
     )
-    record.write(log, scope)
+    served, gpu = served._replace(scope=scope), gpu_of(device())
+    record.write(log, served, gpu)
+    if scope.families and (url := session.current().source.url):
+        record.send(log, served, gpu, url)
 
 
 @contextlib.contextmanager

@@ -1,23 +1,46 @@
-"""Tells what a served model asks for: to a shapes file, and to the service."""
+"""Tells what a served model asks for: to a shapes file, and to the service. Neither can stop the server."""
 
 import csv
 import fcntl
 import logging
 import os
+import threading
 import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from tilebook.client.engines.report import Report
+from tilebook.client.remote.http import Client
 from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.errors import TilebookError
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gpus import Gpu
+from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops.eligibility import Family
 
-_COLUMNS = "op", "m", "n", "k", "groups", "dtype", "variant"
+_COLUMNS = "op", "m", "n", "k", "groups", "dtype", "num_sms", "timing", "variant"
 _STARTED = time.time()
 
 
-def write(log: logging.Logger, scope: Scope) -> None:
+class Served(NamedTuple):
+    """One rank's share of a loaded model."""
+
+    name: str
+    engine: str
+    report: Report
+    families: Mapping[str, Sequence[Family]]
+    """Of the layers that are taken, by their names."""
+    scope: Scope
+    """Those, and whatever runs between the layers."""
+
+
+def write(log: logging.Logger, served: Served, gpu: Gpu) -> None:
     """To the file that `TILEBOOK_RECORD` names. A row has no m, and so stands for the default token counts."""
     if not (name := os.environ.get("TILEBOOK_RECORD")):
         return
-    rows = {(f.op, "", str(f.n), str(f.k or ""), str(f.groups), f.dtype, f.variant) for f in scope.families}
+    keys = (key for family in served.scope.families for key in _keys(family, served.scope, gpu))
+    rows: set[tuple[str, ...]] = {tuple(str(key.get(column, "")) for column in _COLUMNS) for key in keys}
     try:
         path = Path(name).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -26,10 +49,45 @@ def write(log: logging.Logger, scope: Scope) -> None:
             file.seek(0)
             # What is newer than this process is from the server's other ranks and models. The rest is an earlier run's.
             if path.stat().st_mtime >= _STARTED and file.readline().rstrip() == ",".join(_COLUMNS):
-                rows.update(map(tuple, csv.reader(file)))  # type: ignore[arg-type]
+                rows.update(map(tuple, csv.reader(file)))
             file.truncate(0)
             csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *sorted(rows)])
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, csv.Error) as error:
         log.warning("Tilebook cannot write the file of TILEBOOK_RECORD: %s", error)
     else:
         log.info("Tilebook has recorded %d weight shapes in %s", len(rows), path)
+
+
+def send(log: logging.Logger, served: Served, gpu: Gpu, url: str) -> threading.Thread:
+    """Reports the model as a deployment, in the background. If that fails, its misses still reach the service."""
+    between = served.scope.families.difference(*served.families.values())
+    layers: list[dict[str, Any]] = [
+        key | ({"name": name} if name else {})
+        for name, families in (*served.families.items(), ("", sorted(between)))
+        for family in families
+        for key in _keys(family, served.scope, gpu)
+    ]
+    layers += ({"name": name, "reason": reason} for name, reason in served.report.left.items())
+
+    def report() -> None:
+        try:
+            with Client(url) as client:
+                client.report_deployment(served.name, layers, gpu=gpu.name, engine=served.engine)
+        except TilebookError as error:
+            log.warning("Tilebook could not report this model's layers to the service: %s", error)
+
+    thread = threading.Thread(target=report, name="tilebook-deployment", daemon=True)
+    thread.start()
+    return thread
+
+
+def _keys(family: Family, scope: Scope, gpu: Gpu) -> Iterator[dict[str, Any]]:
+    """Without m, and without the fields that are at their defaults."""
+    fields = {name: value for name, value in family._asdict().items() if value}
+    caps = scope.caps if OPS[family.op].obeys_cap else ()
+    # No kernel of ours runs in front of an engine's grouped GEMMs.
+    timings = {Kind.DENSE.op: scope.timings, Kind.CONTIGUOUS.op: {"plain"}, Kind.MASKED.op: {"plain"}}
+    for sms in sorted(caps or [gpu.num_sms]):
+        for timing in sorted(timings.get(family.op, {"chained"})):
+            target = {"num_sms": sms} if sms < gpu.num_sms else {}
+            yield fields | target | ({} if timing == "chained" else {"timing": timing})

@@ -49,7 +49,7 @@ class Hooks:
         experts.install()  # a layer looks its function up as it is built
         result = original(runner)
         name = getattr(getattr(runner, "server_args", None), "served_model_name", None) or type(runner.model).__name__
-        rank.start(self._log, *survey(runner.model), name)
+        rank.start(self._log, survey(runner.model, name))
         self._on = True
         return result
 

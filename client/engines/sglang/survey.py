@@ -8,6 +8,7 @@ from sglang.srt.layers.linear import LinearBase
 from sglang.srt.layers.quantization import fp8_utils
 
 from tilebook.client.engines import plugin
+from tilebook.client.engines.record import Served
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.sglang import experts
 from tilebook.client.runtime.kernel_set import Scope
@@ -18,18 +19,19 @@ from tilebook.tuner.ops.eligibility import Family, Linear, block_fault, size_fau
 _WRAPPED_OPS = frozenset(kind.op for kind in Kind)  # any code of SGLang's may call their wrappers
 
 
-def survey(model: torch.nn.Module) -> tuple[Report, Scope]:
-    report, families = Report(), set()
+def survey(model: torch.nn.Module, model_name: str) -> Served:
+    report, families = Report(), {}
     for name, module in model.named_modules():
         if isinstance(module, LinearBase):
             report.add(name, "linear", plugin.skip_fault("linears") or _linear_fault(module))
             if name in report.taken:
-                families.update(Linear(*module.weight.shape).families())
+                families[name] = Linear(*module.weight.shape).families()
         elif hasattr(module, "w13_weight"):
             report.add(name, "experts", plugin.skip_fault("experts") or _experts_fault(module))
             if name in report.taken:
-                families.update(_grouped(module) if module.runner_backend.is_deep_gemm() else experts.take(module))
-    return report, Scope(frozenset(families), timings=frozenset(TIMINGS), open_ops=_WRAPPED_OPS)
+                families[name] = _grouped(module) if module.runner_backend.is_deep_gemm() else experts.take(module)
+    scope = Scope(frozenset().union(*families.values()), timings=frozenset(TIMINGS), open_ops=_WRAPPED_OPS)
+    return Served(model_name, "sglang", report, families, scope)
 
 
 def weight_fault(weight: torch.Tensor, scales: torch.Tensor | None, block: Sequence[int] | None) -> str | None:

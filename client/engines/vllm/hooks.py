@@ -17,6 +17,7 @@ from vllm.platforms import PlatformEnum
 from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
 from tilebook.client.engines import plugin, rank
+from tilebook.client.engines.record import Served
 from tilebook.client.engines.vllm import fusion, moe
 from tilebook.client.engines.vllm.layers import TilebookFp8BlockKernel, TilebookRMSNorm, dtype_name, gpu_fault
 from tilebook.client.engines.vllm.survey import survey
@@ -72,7 +73,7 @@ def _start(log: logging.Logger, model: torch.nn.Module) -> None:
     scope = found.scope
     if config and config.parallel_config.use_ubatching:
         scope = scope._replace(caps=frozenset({max(1, gpu.num_sms - envs.VLLM_DBO_COMM_SMS)}))
-    rank.start(log, found.report, scope, name)
+    rank.start(log, Served(name, "vllm", found.report, found.families, scope))
     for router in found.routers:
         router.attach()
     fusion.attach(log, model, found.linears)

@@ -17,6 +17,7 @@ from tilebook.tuner.ops.eligibility import Family, Linear
 
 class Survey(NamedTuple):
     report: Report
+    families: dict[str, list[Family]]
     scope: Scope
     linears: list[torch.nn.Module]
     routers: list[Any]
@@ -25,27 +26,27 @@ class Survey(NamedTuple):
 
 def survey(model: torch.nn.Module, gpu: Gpu, dtype: str) -> Survey:
     """`dtype` is that of its hidden states."""
-    report, families, linears, routers = Report(), set(), [], []
+    report, families, linears, routers = Report(), {}, [], []
     for name, module in model.named_modules():
         if isinstance(module, LinearBase):
             report.add(name, "linear", linear_fault(module))
             if name in report.taken:
                 linears.append(module)
-                families.update(Linear(*module.weight.shape).families())
+                families[name] = Linear(*module.weight.shape).families()
         elif isinstance(module, RMSNorm):
             report.add(name, "norm", norm_fault(module))
             if name in report.taken:
-                families.update(Family(Form(False, add).op, module.hidden_size, dtype=dtype) for add in (False, True))
+                families[name] = [Family(Form(False, add).op, module.hidden_size, dtype=dtype) for add in (False, True)]
         elif hasattr(module, "w13_weight"):
             report.add(name, "experts", moe.experts_fault(module))
             if name in report.taken:
-                families.update(moe.families(module))
+                families[name] = moe.families(module)
         elif hasattr(module, "routed_experts") and not moe.experts_fault(module.routed_experts):
             router = moe.router_of(module)
             report.add(f"{name}.router", "routing", router if isinstance(router, str) else None)
             if not isinstance(router, str):
                 routers.append(router)
     fused = fusion.needs(model, linears, gpu)
-    families.update(Family(op, n, dtype=each) for op, n, each in fused.keys)
+    every = frozenset(Family(op, n, dtype=each) for op, n, each in fused.keys).union(*families.values())
     builds = fused.builds.union(*(router.builds() for router in routers))
-    return Survey(report, Scope(frozenset(families), builds), linears, routers)
+    return Survey(report, families, Scope(every, builds), linears, routers)

@@ -1,33 +1,86 @@
+"""From the layers of a served model to a book, with no planner."""
+
+import json
 import logging
 import os
 
-from tilebook.client.engines import record
+import pytest
+
+from support.servers import Site, wait_for
+from tilebook import Client
+from tilebook.client.engines import rank, record
+from tilebook.client.engines.report import Report
+from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.gpus import H100
+from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops.eligibility import Experts, Linear
 
 LOG = logging.getLogger("engine")
+EXPERTS = Experts(768, 2048, 16, 8, 128)
 
 
-def write(layer):
-    record.write(LOG, Scope(frozenset(layer.families())))
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("site")) as site:
+        server = site.serve(gpus=1)
+        server.site = site
+        yield server
+
+
+def served(layer, **scope):
+    report, families = Report({"layers.0.a": "layer"}, {"layers.0.b": "it is not fp8"}), layer.families()
+    return record.Served("chat", "vllm", report, {"layers.0.a": families}, Scope(frozenset(families), **scope))
 
 
 def test_ranks_add_to_one_file_which_the_next_start_replaces(tmp_path, monkeypatch):
     monkeypatch.setenv("TILEBOOK_RECORD", str(file := tmp_path / "new" / "layers.csv"))
-    for layer in Linear(256, 128), Experts(768, 2048, 16, 8, 128), Linear(256, 128):
-        write(layer)
+    for layer in Linear(256, 128), EXPERTS, Linear(256, 128):
+        record.write(LOG, served(layer), H100)
     assert file.read_text().splitlines() == [
-        "op,m,n,k,groups,dtype,variant",
-        'experts,,768,2048,16,fp8,"top_k=8,total=128"',
-        "gemm,,256,128,1,fp8,",
-        "quantize,,128,,1,bf16,",
+        "op,m,n,k,groups,dtype,num_sms,timing,variant",
+        'experts,,768,2048,16,fp8,,,"top_k=8,total=128"',
+        "gemm,,256,128,1,fp8,,,",
+        "quantize,,128,,1,bf16,,,",
     ]
     os.utime(file, (0, 0))
-    write(Linear(8, 256))
-    assert file.read_text().splitlines()[1:] == ["gemm,,8,256,1,fp8,", "quantize,,256,,1,bf16,"]
+    record.write(LOG, served(Linear(8, 256), caps=frozenset({112}), timings=frozenset({"plain"})), H100)
+    assert file.read_text().splitlines()[1:] == ["gemm,,8,256,1,fp8,112,plain,", "quantize,,256,,1,bf16,,,"]
 
 
-def test_a_file_that_cannot_be_written_costs_a_warning(tmp_path, monkeypatch, caplog):
+def test_a_recorded_file_is_tuned_as_it_is(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_RECORD", str(file := tmp_path / "layers.csv"))
+    for layer in Linear(256, 128), EXPERTS:
+        record.write(LOG, served(layer), H100)
+    tuned = server.site.run("tune", "--shapes", file, "--m", "1,16", "--json", TILEBOOK_URL=server.url)
+    assert tuned.returncode == 0, tuned.err
+    layers = server.http.get(f"/v1/jobs/{json.loads(tuned.out)['id']}/plan").json()["layers"]
+    assert {each["op"]: each["tuned"] for each in layers} == {"experts": 2, "gemm": 2, "quantize": 2}
+
+
+def test_a_rank_reports_its_model_and_its_next_start_is_tuned(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_URL", server.url)
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path))
+    monkeypatch.setattr(rank, "device", lambda: session._CPU)
+    problem = make_problem(16, 384, 640, gpu="h100")
+    rank.start(LOG, served(Linear(384, 640)))
+    assert session.current().kernel_set(rank.device()).miss(problem)
+    with Client(server.url) as client:
+        wait_for(lambda: [each for each in client.deployments() if each.job])
+        (deployment,) = client.deployments()
+        server.finish(deployment.job)
+        layers = client.deployment(deployment.id).layers
+    assert (deployment.name, deployment.engine) == ("chat", "vllm")
+    assert [(each["name"][-1], each["op"]) for each in layers] == [("a", "gemm"), ("a", "quantize"), ("b", None)]
+    monkeypatch.setattr(session, "_started", False)
+    rank.start(LOG, served(Linear(384, 640)))
+    assert not session.current().kernel_set(rank.device()).miss(problem)
+
+
+def test_a_file_or_a_service_that_fails_costs_a_warning(server, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("TILEBOOK_RECORD", str(tmp_path))
-    write(Linear(256, 128))
+    record.write(LOG, served(EXPERTS), H100)
+    record.send(LOG, served(EXPERTS), H100, f"{server.url}/nowhere").join()
     assert "cannot write the file of TILEBOOK_RECORD" in caplog.text
+    assert "could not report this model's layers" in caplog.text
