@@ -9,8 +9,10 @@ it stopped, and one with nothing left to time needs no GPU: TILEBOOK_GPU then na
 import argparse
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -32,30 +34,55 @@ from tilebook.tuner.jobs.gpu_lock import gpu_lock
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.plans import load_config, plan_model
+from tilebook.tuner.plans.plan import ENGINES
 from tilebook.tuner.search.tuner import Tuner
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
-# The model, tp and ep. Qwen3's experts are 1536 wide, which fp8's blocks let tp = 4 slice but not tp = 8.
+
+class Deployment(NamedTuple):
+    model: str
+    tp: int
+    ep: int = 1
+    num_sms: int | None = None
+    everything: bool = False
+    """Every op in both timings, for callers of our functions and of DeepGEMM's. Else what the plug-ins ask for."""
+
+
 DEPLOYMENTS = (
-    ("deepseek-v3-sizes.json", 8, 1),
-    ("deepseek-v3-sizes.json", 8, 8),
-    ("qwen3-235b-sizes.json", 4, 1),
-    ("qwen3-235b-sizes.json", 4, 4),
-    ("qwen3-235b-sizes.json", 8, 8),
+    Deployment("deepseek-v3", 8, everything=True),
+    Deployment("deepseek-v3", 8, 8, everything=True),
+    # Its experts are 1536 wide, which fp8's blocks let tp = 4 slice but not tp = 8.
+    Deployment("qwen3-235b", 4, everything=True),
+    Deployment("qwen3-235b", 4, 4, everything=True),
+    Deployment("qwen3-235b", 8, 8, everything=True),
+    Deployment("qwen3-8b", 1),
+    Deployment("deepseek-v3.2", 8),
+    Deployment("deepseek-v4-flash", 8),
+    Deployment("qwen3.5-122b", 2),
+    Deployment("mimo-v2-flash", 4),
+    Deployment("llama-3.1-70b", 1),
+    Deployment("llama-4-scout", 2),
+    Deployment("nemotron-3-super", 4),
+    Deployment("devstral-2", 8),
+    # What the all-to-all leaves of the SMs while it overlaps the GEMMs.
+    Deployment("deepseek-v3", 1, 32, num_sms=112, everything=True),
+    Deployment("deepseek-v3", 8, 32, num_sms=112),
 )
 
 
 def planned(gpu: Gpu) -> list[Problem]:
-    """With the grouped GEMMs too, which SGLang and callers of DeepGEMM's names run."""
-    plans = [plan_model(load_config(str(EXAMPLES / model)), tp, ep) for model, tp, ep in DEPLOYMENTS]
-    shapes = dict.fromkeys(shape for plan in plans for shape in plan.shapes(ops=plan.ops))
-    return [
-        make_problem(**vars(shape), gpu=gpu.name, timing=timing)
-        for timing in TIMINGS
-        for shape in shapes
-        if timing == "chained" or shape.op != EXPERTS  # both timings run the same there
-    ]
+    return list(dict.fromkeys(problem for deployment in DEPLOYMENTS for problem in problems_for(deployment, gpu)))
+
+
+def problems_for(deployment: Deployment, gpu: Gpu) -> Iterator[Problem]:
+    config = load_config(str(EXAMPLES / f"{deployment.model}-sizes.json"))
+    for engine in ENGINES:
+        plan = plan_model(config, deployment.tp, deployment.ep, engine=engine)
+        for shape in plan.shapes(ops=plan.ops if deployment.everything else None):
+            both = deployment.everything and shape.op != EXPERTS  # whose two timings run the same
+            for timing in TIMINGS if both else plan.timings(shape.op):
+                yield make_problem(**vars(shape), gpu=gpu.name, num_sms=deployment.num_sms, timing=timing)
 
 
 def stage_of(problem: Problem) -> int:

@@ -8,7 +8,12 @@ from typing import NamedTuple
 
 from tilebook.kernels.experts.sizes import MAX_EXPERTS, MAX_SIDE
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.kernels.rowwise.builds import K_MULTIPLE
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.tuner.books.keys import MAX_K, MAX_N
+from tilebook.tuner.books.variants import variant_of
+from tilebook.tuner.ops import gemm_rowwise
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 
 BLOCK = SCALE_BLOCK, SCALE_BLOCK
@@ -44,6 +49,26 @@ class Linear(NamedTuple):
         return [Family(Kind.DENSE.op, self.n, self.k), Family("quantize", self.k, dtype=self.dtype)]
 
 
+class RowwiseLinear(NamedTuple):
+    """One GPU's share of an e4m3 weight that has one scale, or one for each output channel."""
+
+    n: int
+    k: int
+    static: bool = False
+    """Whether the checkpoint fixes the scale of its input."""
+    dtype: str = "bf16"
+
+    def fault(self) -> str | None:
+        """Why it stays on the engine's kernels, or None."""
+        if self.k % K_MULTIPLE or self.k > MAX_WIDTH:
+            return f"k = {self.k} is not a multiple of {K_MULTIPLE} up to {MAX_WIDTH:,}"
+        return _dtype_fault(self.dtype) or _width_fault(self.n)
+
+    def families(self) -> list[Family]:
+        quantizer = Family(gemm_rowwise.QUANTIZE, self.k, variant=variant_of(static=int(self.static)), dtype=self.dtype)
+        return [Family(gemm_rowwise.GEMM, self.n, self.k), quantizer]
+
+
 class Experts(NamedTuple):
     """One GPU's share of a layer of experts: `groups` of the `total` that a token chooses `top_k` from."""
 
@@ -57,10 +82,12 @@ class Experts(NamedTuple):
     activation: str = "silu"
     """`silu` stands for exactly `silu(gate) * up`. Any other name is only shown."""
     biased: bool = False
+    rowwise: bool = False
+    """Its scales are for whole weights or for their rows, so `block` does not matter. Its keys are the same."""
 
     def fault(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        if fault := block_fault(self.block) or _dtype_fault(self.dtype):
+        if fault := (None if self.rowwise else block_fault(self.block)) or _dtype_fault(self.dtype):
             return fault
         if self.activation != "silu":
             return f"its activation is {self.activation}, not a plain SiLU gate"
@@ -82,7 +109,7 @@ def size_fault(n: int, k: int) -> str | None:
     """Why the GEMMs cannot take a weight of these sizes, or None."""
     if k % SCALE_BLOCK:
         return f"k = {k} is not a multiple of {SCALE_BLOCK}"
-    return f"n = {n} is not a multiple of 8" if n % 8 else None
+    return f"k = {k} is over {MAX_K:,}" if k > MAX_K else _width_fault(n)
 
 
 def block_fault(block: Sequence[int] | None) -> str | None:
@@ -90,6 +117,10 @@ def block_fault(block: Sequence[int] | None) -> str | None:
     if block is None or tuple(block) != BLOCK:
         return f"its scales are not for blocks of {SCALE_BLOCK}x{SCALE_BLOCK}"
     return None
+
+
+def _width_fault(n: int) -> str | None:
+    return f"n = {n} is not a multiple of 8" if n % 8 else f"n = {n} is over {MAX_N:,}" if n > MAX_N else None
 
 
 def _dtype_fault(dtype: str) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.tuner.ops import gemm_rowwise
 from tilebook.tuner.ops.quantize import GATED
 from tilebook.tuner.plans.layers import Layer
 from tilebook.tuner.plans.reading.blocks.mlp import Mlp
@@ -45,12 +46,14 @@ def quantizers(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
 def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     for gemm in gemms:
         if gemm.weight.behind_silu and isinstance(gemm.block, Mlp):
-            layer = Layer(f"{gemm.block.name}.act_fn", GATED, gemm.weight.k, format=gemm.format.name)
+            op, variant = gemm_rowwise.GATED if gemm.format.rowwise else GATED, gemm.families[1].variant
+            layer = Layer(f"{gemm.block.name}.act_fn", op, gemm.weight.k, variant=variant, format=gemm.format.name)
             yield Planned(layer, rows_of(gemm, split))
 
 
 def norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
-    """Norms of 1 + weight run on a kernel that has no config."""
+    """Norms of 1 + weight, and those that quantise by the row, run on kernels that have no config."""
+    gemms = [gemm for gemm in gemms if gemm.format.block]
     stream = _post_norms(model) if model.post_norm else _pre_norms(model, gemms, split)
     for planned in *map(Planned, stream), *_inner_norms(model, gemms, split):
         if planned.layer.n <= MAX_WIDTH:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
+from tilebook.tuner.ops.eligibility import size_fault
 from tilebook.tuner.plans import norms
 from tilebook.tuner.plans.advice import misaligned
 from tilebook.tuner.plans.formats.checkpoint import Checkpoint, read_checkpoint
@@ -21,6 +22,7 @@ from tilebook.tuner.plans.verdicts import Judge, Verdict
 FORMATS = ("auto", "block", "rowwise")
 ENGINES = ("vllm", "sglang")
 
+UNQUANTISED_NOTE = "The checkpoint is not quantised, so this is for its block-fp8 form; see --format."
 _RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
 # SGLang's own quantiser runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
 _SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
@@ -101,7 +103,7 @@ def plan_model(
             raise InputError(name, f"must be {', '.join(choices[:-1])} or {choices[-1]}, not {shown(choice)}")
     try:
         model, stored = read_model(config), _stored(config, format)
-        judge = Judge(model, stored, whole_experts=engine == "vllm")
+        judge = Judge(model, stored, engine)
     except InputError as error:
         raise InputError(error.field, f"{error.reason}. {_RECORD}") from None
     split = _split(model, tp, ep, dp, extra_experts)
@@ -120,6 +122,14 @@ def plan_model(
         engine=engine,
         _planned=planned,
     )
+
+
+def is_unquantised(config: Mapping[str, Any]) -> bool:
+    """Whether its plan is that of a block-fp8 form which it does not have yet. A fault is left to `plan_model`."""
+    try:
+        return read_checkpoint(nested_sections(config)) is None
+    except InputError:
+        return False
 
 
 def _stored(config: Mapping[str, Any], format: str) -> Checkpoint | Format:
@@ -168,7 +178,7 @@ def _experts(verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Pla
         routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
         if verdict.families and engine == "vllm":
             yield Planned(_layer("experts", verdict), routing.layer_rows)
-        if verdict.format == BLOCK and not (weight.uneven or weight.off_block or weight.n % 8):
+        if verdict.format == BLOCK and not (weight.uneven or weight.off_block or size_fault(weight.n, weight.k)):
             # SGLang prefills with one of these and decodes with the other.
             for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
                 layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=BLOCK.name)

@@ -44,12 +44,9 @@ class _Stored(NamedTuple):
 
 
 class Judge:
-    def __init__(self, model: Model, checkpoint: Checkpoint | Format, *, whole_experts: bool) -> None:
-        """A format in place of a checkpoint is one that the model has yet to be quantised to.
-
-        Without `whole_experts`, the engine runs its own activation between our grouped GEMMs.
-        """
-        self.model, self._checkpoint, self._whole_experts = model, checkpoint, whole_experts
+    def __init__(self, model: Model, checkpoint: Checkpoint | Format, engine: str) -> None:
+        """A format in place of a checkpoint is one that the model has yet to be quantised to."""
+        self.model, self._checkpoint, self._engine = model, checkpoint, engine
         self._stored = {block: self._how_stored(block, layers) for block, layers in model.blocks.items()}
 
     def verdicts(self, split: Split) -> Iterator[Verdict]:
@@ -80,11 +77,13 @@ class Judge:
             return _Stored(BF16, _REASONS[weight.care])
         if format == BF16:
             return _Stored(format, "the checkpoint keeps it in bf16")
-        if format != BLOCK:
+        if format.rowwise and self._engine != "vllm":
+            return _Stored(format, "SGLang's plug-in takes only block fp8")
+        if format != BLOCK and not format.rowwise:
             return _Stored(format, f"we have no kernel for {format.name}")
         if weight.care is Care.OWN_KERNEL:
             return _Stored(format, _REASONS[weight.care])
-        if fault := next(filter(None, (each.off_block for each in together)), None):
+        if format.block and (fault := next(filter(None, (each.off_block for each in together)), None)):
             return _Stored(BF16 if assumed else format, f"it fits at no tp: even unsplit, {fault}")
         return _Stored(format, None)
 
@@ -93,13 +92,13 @@ class Judge:
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
             if fault := each.uneven or (each.off_block if format.block else None):
                 return verdict._replace(reason=fault, misaligned=True)
-        layer: eligibility.Linear | eligibility.Experts
-        if isinstance(block, Routed) and self._whole_experts:
+        layer: eligibility.Linear | eligibility.RowwiseLinear | eligibility.Experts
+        if isinstance(block, Routed) and self._engine == "vllm":  # SGLang has its own activation between two GEMMs
             down, groups = weights[-1], block.per_gpu(split)
-            sizes = down.k, down.n, groups, block.top_k, groups * split.ep
-            layer = eligibility.Experts(
-                *sizes, format.block, activation=block.each.activation.name, biased=block.biased
-            )
+            layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format.block)
+            layer = layer._replace(activation=block.each.activation.name, biased=block.biased, rowwise=format.rowwise)
+        elif format.rowwise:
+            layer = eligibility.RowwiseLinear(weight.n, weight.k, format.static)
         else:
             layer = eligibility.Linear(weight.n, weight.k, format.block)
         fault = layer.fault()

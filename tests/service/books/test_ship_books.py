@@ -18,8 +18,10 @@ def script(site, shipped_folder, monkeypatch):
     """With a model and a grid so small that tuning takes a second."""
     spec = importlib.util.spec_from_file_location("ship_books", TESTS.parent / "scripts" / "ship_books.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    (site.folder / "small.json").write_text(json.dumps(SMALL_MODEL))
-    vars(module).update(EXAMPLES=site.folder, DEPLOYMENTS=[("small.json", 1, 1)], Tuner=fake_tuner)
+    (site.folder / "small-sizes.json").write_text(json.dumps(SMALL_MODEL))
+    vars(module).update(
+        EXAMPLES=site.folder, DEPLOYMENTS=[module.Deployment("small", 1, everything=True)], Tuner=fake_tuner
+    )
     module.visible_devices = lambda: [FAKE_H100]
     monkeypatch.setattr(grids, "TOKENS", (1, 16))
     monkeypatch.setenv("TILEBOOK_GPU", "h100")
@@ -36,7 +38,7 @@ def ship(script, site, partial=False):
 def test_only_what_is_missing_is_timed_and_the_book_can_be_written_again_without_a_gpu(script, site, shipped_folder):
     first = ship(script, site)
     assert {problem.timing for problem in first} == {"chained", "plain"}
-    script.DEPLOYMENTS.append(("small.json", 2, 1))
+    script.DEPLOYMENTS.append(script.Deployment("small", 2, num_sms=112))
     both = ship(script, site)
     assert first < both == set(script.planned(FAKE_H100.gpu))
     assert site.count(tables.results) == len(both)
@@ -51,7 +53,7 @@ def test_only_what_is_missing_is_timed_and_the_book_can_be_written_again_without
 
 def test_a_book_with_gaps_is_written_only_on_request(script, site):
     measured = ship(script, site)
-    script.DEPLOYMENTS.append(("small.json", 2, 1))
+    script.DEPLOYMENTS.append(script.Deployment("small", 2, num_sms=112))
     script.visible_devices = tuple
     with pytest.raises(TilebookError, match="not measured yet"):
         ship(script, site)

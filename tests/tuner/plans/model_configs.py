@@ -5,6 +5,7 @@ from pathlib import Path
 from tilebook.tuner.plans import load_config
 
 DEEPSEEK_V3 = load_config(str(Path(__file__).resolve().parents[3] / "examples" / "deepseek-v3-sizes.json"))
+del DEEPSEEK_V3["quantization_config"]
 DEEPSEEK_V32 = DEEPSEEK_V3 | {"index_n_heads": 64, "index_head_dim": 128}
 KIMI_K2 = DEEPSEEK_V3 | {"num_attention_heads": 64, "n_routed_experts": 384, "first_k_dense_replace": 1}
 DEEPSEEK_V2_LITE = DEEPSEEK_V3 | {

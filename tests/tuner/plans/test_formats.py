@@ -82,6 +82,26 @@ def test_nothing_is_quantised_for_a_layer_that_we_leave():
     assert "silu_mul_quantize" not in plan_model(config).ops
 
 
+@pytest.mark.parametrize(("scheme", "variant"), [("static", "static=1"), ("dynamic", "static=0")])
+def test_per_tensor_layers_are_planned_row_wise_and_need_no_whole_blocks(scheme, variant):
+    config = models.MISTRAL | {"intermediate_size": 2688} | quantized(quant_method="fp8", activation_scheme=scheme)
+    assert {(each.op, each.n, each.variant) for each in plan_model(config, 8).layers if "quantize" in each.op} == {
+        *(("quantize_rowwise", n, variant) for n in (4096, 512, 336)),
+        ("silu_mul_quantize_rowwise", 336, variant),
+    }
+    assert [each.op for each in plan_model(config, 8).layers if each.k] == ["gemm_rowwise"] * 4
+    assert [each.reason for each in plan_model(config, 16).left] == ["k = 168 is not a multiple of 16 up to 131,072"]
+    assert not plan_model(config, engine="sglang").layers
+
+
+def test_row_wise_experts_are_taken_in_whole_blocks_and_else_left():
+    assert "experts" in plan_model(models.MINIMAX_M2, 4, format="rowwise").ops
+    assert [each.name for each in plan_model(models.MINIMAX_M2, 8, format="rowwise").left] == [
+        "experts.w13",
+        "experts.w2",
+    ]
+
+
 def test_the_share_counts_the_experts_that_a_token_reads_and_the_head():
     attention, expert = 4096 * (6144 + 4096), 3 * 4096 * 14336
     config = models.MIXTRAL | BLOCK_FP8 | {"expert_dtype": "fp4", "vocab_size": 32000}

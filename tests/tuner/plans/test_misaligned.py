@@ -61,6 +61,11 @@ def test_a_layer_that_fits_at_no_tp_is_left_and_not_misaligned(tp):
     assert all("fits at no tp" in layer.reason and "10944" in layer.reason for layer in plan.left)
 
 
+def test_a_weight_that_no_key_can_hold_is_left():
+    reasons = [layer.reason for layer in plan_model(models.MISTRAL | {"head_dim": 1 << 18}).left]
+    assert reasons == ["n = 12582912 is over 1,048,576", "k = 8388608 is over 262,144"]
+
+
 def test_a_layer_that_we_leave_is_never_misaligned():
     awq = models.MINIMAX_M2 | {"quantization_config": {"quant_method": "awq", "bits": 4}}
     assert not plan_model(awq, tp=8).skipped

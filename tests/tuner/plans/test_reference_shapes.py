@@ -2,6 +2,7 @@
 
 import csv
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -74,10 +75,32 @@ def test_a_current_model_has_the_listed_formats_and_shapes(row):
         assert found == {(r["layer"], r["format"], int(r["n"]), int(r["k"]), int(r["groups"])) for r in listed}
 
 
-@pytest.mark.parametrize(("tp", "ep"), [(4, 1), (8, 8), (1, 32)])
-@pytest.mark.parametrize(
-    ("name", "model"), [("deepseek-v3", "deepseek-ai--DeepSeek-V3"), ("qwen3-235b", "Qwen--Qwen3-235B-A22B-FP8")]
-)
-def test_an_example_plans_as_the_real_model_does(name, model, tp, ep):
-    example = load_config(str(CHECKOUT / "examples" / f"{name}-sizes.json"))
-    assert plan_model(example, tp, ep).layers == plan_model(config_of(model), tp, ep).layers
+EXAMPLES = {
+    "deepseek-v3": "deepseek-ai--DeepSeek-V3",
+    "deepseek-v3.2": "deepseek-ai--DeepSeek-V3.2",
+    "deepseek-v4-flash": "deepseek-ai--DeepSeek-V4-Flash",
+    "devstral-2": "mistralai--Devstral-2-123B-Instruct-2512",
+    "llama-3.1-70b": "nvidia--Llama-3.1-70B-Instruct-FP8",
+    "llama-4-scout": "RedHatAI--Llama-4-Scout-17B-16E-Instruct-FP8-dynamic",
+    "mimo-v2-flash": "XiaomiMiMo--MiMo-V2-Flash",
+    "nemotron-3-super": "nvidia--NVIDIA-Nemotron-3-Super-120B-A12B-FP8",
+    "qwen3-235b": "Qwen--Qwen3-235B-A22B-FP8",
+    "qwen3-8b": "Qwen--Qwen3-8B-FP8",
+    "qwen3.5-122b": "Qwen--Qwen3.5-122B-A10B-FP8",
+}
+
+
+@pytest.mark.parametrize("setting", [{"tp": 4}, {"tp": 8, "dp": 2}])
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_plans_as_the_real_model_does(name, setting):
+    example = plan_model(load_config(str(CHECKOUT / "examples" / f"{name}-sizes.json")), **setting)
+    real = plan_model(config_of(EXAMPLES[name]), **setting)
+    assert set(example.shapes()) == set(real.shapes())
+    assert {(each.name, each.n, each.k) for each in example.left} == {(each.name, each.n, each.k) for each in real.left}
+    assert example.share == pytest.approx(real.share, abs=0.01)
+
+
+def test_the_shipped_books_cover_every_current_model_that_has_an_fp8_layer():
+    deployments = runpy.run_path(str(CHECKOUT / "scripts" / "ship_books.py"))["DEPLOYMENTS"]
+    wanted = {(row["model"], int(row["tp"]), int(row["ep"])) for row in CURRENT if "fp8" in row["linear_format"]}
+    assert wanted <= {(EXAMPLES[each.model], each.tp, each.ep) for each in deployments}

@@ -7,6 +7,7 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.tuner.plans import Plan, load_config, plan_model
+from tilebook.tuner.plans.plan import UNQUANTISED_NOTE
 
 
 def plan(
@@ -40,7 +41,7 @@ def plan(
         _print_table(rows + left)
     _print_summary(planned, as_json=as_json)
     if planned.assumed and format == "auto" and (rows or with_left):
-        output.tell("The checkpoint is not quantised, so this is the plan of its block-fp8 form; see --format.")
+        output.tell(UNQUANTISED_NOTE)
     for skipped in planned.skipped:
         output.tell(f"Skipped {skipped.name}: {skipped.reason}")
 

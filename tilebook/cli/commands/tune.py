@@ -14,6 +14,7 @@ from tilebook.cli.tuning.shapes_file import read_shapes
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.problem import SIZES
 from tilebook.tuner.plans import load_config
+from tilebook.tuner.plans.plan import UNQUANTISED_NOTE, is_unquantised
 
 _CANCELLED_STATUS = 130  # as a shell reports Ctrl-C
 
@@ -104,6 +105,8 @@ def tune(
             report = run_on_service(request) if has_service() else run_locally(request)
     except InputError as error:
         raise (shapes_file.locate(error) if shapes_file else error) from None
+    if model and format == "auto" and is_unquantised(request["model"]):
+        output.tell(UNQUANTISED_NOTE)
     if as_json:
         output.print_json(asdict(report))
     else:

@@ -13,6 +13,10 @@ class Format(NamedTuple):
     static: bool = False
     """Whether the checkpoint fixes the scale of the inputs."""
 
+    @property
+    def rowwise(self) -> bool:
+        return self.name in (PER_TENSOR.name, PER_CHANNEL.name)
+
 
 def fp8_blocks(rows: int, columns: int) -> Format:
     return Format(f"fp8-block-{rows}x{columns}", 8, (rows, columns))

@@ -11,7 +11,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"llama.*|mistral|mixtral|qwen[23].*|deepseek_v[23].*": {"hidden_act": "silu", "norm_type": "rmsnorm"},
     r"mistral|mixtral": {"num_key_value_heads": 8},
     r"qwen3": {"head_dim": 128},
-    r"gemma3(_text)?": {"num_attention_heads": 8, "num_key_value_heads": 4},
+    r"gemma3(_text)?": {"num_attention_heads": 8, "num_key_value_heads": 4, "vocab_size": 262_208},
     r"(vault)?gemma[23]?(_text)?": {
         "head_dim": 256,
         "hidden_activation": "gelu_pytorch_tanh",

@@ -121,6 +121,10 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(WORDS | st.text(), inner, max_size=4),
     max_leaves=8,
 )
+OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={"skip_misaligned": st.booleans(), "format": st.just("rowwise"), "engine": st.just("sglang")},
+)
 
 
 @st.composite
@@ -133,11 +137,11 @@ def damaged_configs(draw):
     return damaged(draw(st.sampled_from(models.ALL)) | draw(st.sampled_from([{}, *models.FORMATS])))
 
 
-@given(JSON | damaged_configs(), st.sampled_from([1, 2, 3, 8, 4096]), st.sampled_from([1, 1, 5, 8]), st.booleans())
+@given(JSON | damaged_configs(), st.sampled_from([1, 2, 3, 8, 4096]), st.sampled_from([1, 1, 5, 8]), OPTIONS)
 @settings(max_examples=300, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
-def test_any_json_gives_a_legal_plan_or_one_line(config, tp, ep, skip_misaligned):
+def test_any_json_gives_a_legal_plan_or_one_line(config, tp, ep, options):
     try:
-        plan = plan_model(config, tp, ep, skip_misaligned=skip_misaligned)
+        plan = plan_model(config, tp, ep, **options)
     except InputError as error:
         assert str(error).isprintable()
         assert len(str(error)) < 2000
