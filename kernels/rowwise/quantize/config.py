@@ -48,7 +48,7 @@ def norm_build(n: int, gpu: Gpu) -> TritonBuild:
     block = 1 << (n - 1).bit_length()
     return TritonBuild(
         f"{_MODULE}:tilebook_norm_rowwise",
-        (*["*bf16:16"] * 5, "*fp8e4nv:16", "*fp32", "i32:16", *["i32"] * 3, "i64", "i64", "fp32", "fp32"),
+        (*["*bf16:16"] * 5, "*fp8e4nv:16", "*fp32", *["i32"] * 4, "i64", "i64", "fp32", "fp32"),
         (("BLOCK", block), ("PDL", gpu.has_pdl)),
         gpu.arch,
         min(max(block // 512, 1), 16),

@@ -72,7 +72,7 @@ def tilebook_norm_rowwise(
     wide: tl.tensor,
     values: tl.tensor,
     scales: tl.tensor,
-    n: tl.tensor,
+    n_vectors: tl.tensor,
     static: tl.tensor,
     has_residual: tl.tensor,
     has_wide: tl.tensor,
@@ -86,6 +86,7 @@ def tilebook_norm_rowwise(
     """RMSNorm of one row, times `weight + offset`. It reads the weight and a static scale before it waits."""
     if PDL:
         gdc_launch_dependents()
+    n = n_vectors * 8  # knowing of 16, Triton would shuffle the row through shared memory to store fp8 wider
     row, columns = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
     inside, at = columns < n, row * n + columns
     factor, scale = tl.load(weight + columns, inside, 0.0), tl.load(scales, static != 0, 0.0)

@@ -81,7 +81,7 @@ def plan_norm(
         triton_launch.run,
         *(norm_build(n, _fp8_gpu(x)), (m, 1, 1), x.device, True),
         *(x, residual, weight, summed, out, operands.values, operands.scales),
-        *(n, int(operands.static), int(residual is not None), int(wide), *vectors, float(offset), float(eps)),
+        *(n // 8, int(operands.static), int(residual is not None), int(wide), *vectors, float(offset), float(eps)),
     )
     return [each for each in (out, *operands.outputs, summed) if each is not None], start
 
