@@ -15,9 +15,11 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
 
     const bool up = job.phase == UP;
     const TensorMap& map = up ? args.gate_up_map : args.down_map;
+#ifndef PER_CHANNEL
     const WeightScales& strides = up ? args.gate_up_strides : args.down_strides;
     const float* scales = (up ? args.gate_up_scales : args.down_scales) + job.expert * strides.expert_stride;
-    [[maybe_unused]] const int last_block = (up ? 2 * args.layer.width_blocks : args.layer.hidden_blocks) - 1;
+    const int last_block = (up ? 2 * args.layer.width_blocks : args.layer.hidden_blocks) - 1;
+#endif
     const u64 policy = alone ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
 #pragma unroll 1
     for (int n = job.n_begin; n < job.n_end; ++n) {
