@@ -90,5 +90,9 @@ if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "use":  # a saved `torch.export` program can load only once its ops are defined
+            for module in _MODULES:
+                if module.startswith("tilebook.client.ops."):
+                    importlib.import_module(module)
         globals()[name] = value = getattr(importlib.import_module(_LAZY[name]), name)
         return value

@@ -1,13 +1,19 @@
 """Runs a call. The first with a layout of tensors is checked and worked out, and later ones only fill in addresses."""
 
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
+from torch._C import _len_torch_dispatch_stack
+from torch._guards import detect_fake_mode
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from tilebook.client.remote.misses import Tally
 from tilebook.client.runtime import cap, picker, session
+from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.runtime.pending import Launcher, Pending, hold_back
 from tilebook.kernels.tensors import VECTOR_BYTES
 from tilebook.tuner.books.keys import MAX_K, MAX_M, MAX_N
@@ -49,18 +55,24 @@ class _Shortcut(NamedTuple):
 
 def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable) -> Sequence[torch.Tensor]:
     """Returns the outputs of `plan(*tensors, *options)`, which may look at no more than the key below holds."""
+    if _len_torch_dispatch_stack() and detect_fake_mode():
+        return _pretend(plan, tensors, options)
     shortcuts, layout = session.active.shortcuts, [cap.override, plan, options]
     try:
         for tensor in tensors:
             if tensor is None:
                 layout.append(None)
+            elif type(tensor) is FakeTensor:
+                break
             else:
                 layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.data_ptr() % VECTOR_BYTES
         key = tuple(layout)
-        shortcut = shortcuts.get(key)
+        shortcut = shortcuts.get(key)  # a key that a fake tensor has cut short matches none
     except (AttributeError, TypeError):  # the planner names the argument at fault
         key, shortcuts, shortcut = (), {}, None
     if shortcut is None:
+        if FakeTensor in map(type, tensors):
+            return _pretend(plan, tensors, options)
         return _run_anew(plan(*tensors, *options), tensors, key, shortcuts)
 
     forms, arrange, launcher, tally = shortcut
@@ -68,6 +80,18 @@ def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable)
     launcher(*arrange((None, *tensors, *outputs)))
     tally.calls += 1
     return outputs
+
+
+def _pretend(
+    plan: Callable[..., Call], tensors: tuple[Any, ...], options: Sequence[Hashable]
+) -> Sequence[torch.Tensor]:
+    """Fake tensors have no memory to launch on, so the call is only checked and given its outputs."""
+    if get_proxy_mode():
+        raise TilebookError("make_fx would leave this call out of its graph: trace with torch.compile or torch.export")
+    mode: Any = detect_fake_mode(tensors)
+    with mode, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Accessing the data pointer")  # to check its alignment
+        return plan(*tensors, *options).outputs
 
 
 def _run_anew(

@@ -40,7 +40,7 @@ def check_operands(
     mean: torch.Tensor | None = None,
     rstd: torch.Tensor | None = None,
 ) -> Operands:
-    """Allocates the outputs, all but the statistics."""
+    """Allocates the outputs, all but the statistics, and copies inputs whose strides the kernel cannot walk."""
     device = check_device("x", x)
     check_tensor("x", x, device, FLOATS)
     rows = rows_of("x", x)
@@ -49,10 +49,14 @@ def check_operands(
     if not (isinstance(eps, int | float) and 0 <= eps <= _FP32_MAX):
         raise InputError("eps", f"must be a finite number, 0 or more, not {eps!r}")
     weight_dtypes = tuple(dict.fromkeys((x.dtype, torch.float32)))
-    _check_dense("weight", weight, device, weight_dtypes, (rows.n,))
-    _check_dense("bias", bias, device, weight_dtypes if weight is None else (weight.dtype,), (rows.n,))
-    _check_dense("mean_out", mean, device, (torch.float32,), x.shape[:-1])
-    _check_dense("rstd_out", rstd, device, (torch.float32,), x.shape[:-1])
+    if weight is not None:
+        check_tensor("weight", weight, device, weight_dtypes, (rows.n,))
+        weight, weight_dtypes = weight.contiguous(), (weight.dtype,)
+    if bias is not None:
+        check_tensor("bias", bias, device, weight_dtypes, (rows.n,))
+        bias = bias.contiguous()
+    _check_statistic("mean_out", mean, device, x.shape[:-1])
+    _check_statistic("rstd_out", rstd, device, x.shape[:-1])
 
     residual_rows = summed = scales = None
     if form.add:
@@ -67,14 +71,8 @@ def check_operands(
     return Operands(form, rows, residual_rows, weight, bias, float(eps), out, summed, scales, mean, rstd)
 
 
-def _check_dense(
-    name: str,
-    tensor: torch.Tensor | None,
-    device: torch.device,
-    dtypes: tuple[torch.dtype, ...],
-    shape: tuple[int, ...],
-) -> None:
+def _check_statistic(name: str, tensor: torch.Tensor | None, device: torch.device, shape: torch.Size) -> None:
     if tensor is not None:
-        check_tensor(name, tensor, device, dtypes, shape)
+        check_tensor(name, tensor, device, (torch.float32,), shape)
         if not tensor.is_contiguous():
             raise InputError(name, f"must be contiguous, but its strides are {list(tensor.stride())}")

@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 
 def rows_of(name: str, tensor: torch.Tensor) -> Rows:
-    """Copies the tensor if its leading dimensions need more than two strides."""
+    """Copies the tensor if its rows are not dense, or its leading dimensions need more than two strides."""
     if tensor.dim() == 0:
         raise InputError(name, "must have at least one dimension")
     n = tensor.shape[-1]
@@ -45,7 +45,7 @@ def rows_of(name: str, tensor: torch.Tensor) -> Rows:
     if tensor.is_contiguous():
         return Rows(tensor, m, n, n)
     if n > 1 and tensor.stride(-1) != 1:
-        raise InputError(name, f"its last dimension must have stride 1, not {tensor.stride(-1)}")
+        return Rows(tensor.contiguous(), m, n, n)
     match _levels(tensor):
         case [(_, stride)]:
             return Rows(tensor, m, n, stride)

@@ -20,6 +20,8 @@ VIEWS = {
     "some heads": lambda x: x[:, :, :3, :N],
     "heads first": lambda x: x[0, :, :, :N].transpose(0, 1),
     "three strides": lambda x: x[:, :2, :3, :N],
+    "transposed": lambda x: x[0, 0, :, :N].T.contiguous().T,
+    "one value": lambda x: x[0, 0, :, :1].expand(4, N),
     "broadcast": lambda x: x[0, 0, :1, :N].expand(3, N),
 }
 
@@ -117,7 +119,6 @@ def test_a_chain_of_early_launches_matches_one_that_waits():
         (lambda x: norms.layer_norm([1.0]), "x: must be a tensor"),
         (lambda x: norms.layer_norm(x.double()), "x: must be torch.bfloat16 or"),
         (lambda x: norms.layer_norm(x.to("meta")), "x: must be on a CUDA device"),
-        (lambda x: norms.layer_norm(x.T), "x: its last dimension must have stride 1"),
         (lambda x: norms.layer_norm(x[0, 0]), "x: must have at least one dimension"),
         (lambda x: norms.layer_norm(x[:, :0]), "x: a row must have from 1 to 131,072"),
         (lambda x: norms.layer_norm(x.new_empty(1, 131_073)), "x: a row must have from 1 to 131,072"),
@@ -125,7 +126,6 @@ def test_a_chain_of_early_launches_matches_one_that_waits():
         (lambda x: norms.layer_norm(x, x[0, :8]), r"weight: must have the shape \[256\]"),
         (lambda x: norms.layer_norm(x, x[0].bfloat16()), "weight: must be torch.float16 or torch.float32"),
         (lambda x: norms.layer_norm(x, x[0].to("meta")), "weight: is on meta"),
-        (lambda x: norms.layer_norm(x, x.flatten()[::4]), "weight: must be contiguous"),
         (lambda x: norms.layer_norm(x, x[0], x[0].float()), "bias: must be torch.float16,"),
         (lambda x: norms.rms_norm(x, eps=-1.0), "eps: must be a finite number"),
         (lambda x: norms.rms_norm(x, eps=None), "eps: must be a finite number"),
@@ -140,3 +140,11 @@ def test_a_chain_of_early_launches_matches_one_that_waits():
 def test_wrong_input_is_refused(call, message, device):
     with pytest.raises(InputError, match=message):
         call(torch.ones(4, N, dtype=torch.float16, device=device))
+
+
+def test_weights_may_have_any_strides_and_change_between_calls(device):
+    x, both = random_rows(3, N, dtype=torch.float16, device=device), torch.empty(N, 2, device=device).half()
+    for _ in range(2):
+        weight, bias = both.normal_().T
+        expected = norms.layer_norm(x, weight.contiguous(), bias.contiguous())
+        assert torch.equal(norms.layer_norm(x, weight, bias), expected)
