@@ -1,5 +1,6 @@
 """The fp8 GEMMs as users call them. Each takes its config from the book in hand."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from torch.compiler import is_compiling
 
 from tilebook.client.runtime import custom_ops, eager, prepare
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.tensors import VECTOR_BYTES
 
 # As plain numbers, which are quicker to hash and which a custom op takes.
 DENSE, CONTIGUOUS, MASKED = int(Kind.DENSE), int(Kind.CONTIGUOUS), int(Kind.MASKED)
@@ -19,6 +21,28 @@ def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """
     values, scales = custom_ops.quantize(x, False) if is_compiling() else eager.run(prepare.quantize, (x,), False)
     return values, scales
+
+
+def quantize_view(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """For modules: `quantize` of rows with any strides, which a compiled graph knows in full only when it runs."""
+    values, scales = _quantize_view_op(x) if is_compiling() else _quantize_view(x)
+    return values, scales
+
+
+def _quantize_view(x: torch.Tensor) -> Sequence[torch.Tensor]:
+    return eager.run(prepare.quantize, (dense(x),), False)
+
+
+def dense(x: torch.Tensor) -> torch.Tensor:
+    """The tensor, or a copy if it is not contiguous and aligned."""
+    if x.is_contiguous() and (is_compiling() or x.storage_offset() * x.itemsize % VECTOR_BYTES == 0):
+        return x
+    return x.clone(memory_format=torch.contiguous_format)
+
+
+_quantize_view_op = custom_ops.define(
+    "quantize_view(Tensor x) -> Tensor[]", _quantize_view, lambda x: custom_ops.fake_quantize(x, False)
+)
 
 
 def fp8_gemm(

@@ -1,12 +1,15 @@
 """Takes over the modules in which transformers stacks a layer's experts."""
 
-from typing import Any
+import inspect
+from typing import Any, cast
 
 import torch
 
 from tilebook.client.engines.transformers.shapes import ExpertsDemand
-from tilebook.client.engines.transformers.takeover import format_fault, make_block_fp8, set_forward
+from tilebook.client.engines.transformers.takeover import FP8, format_fault, kernels_take, override
+from tilebook.client.engines.transformers.weights import make_block_fp8, widened
 from tilebook.client.ops.experts import fp8_experts
+from tilebook.client.ops.gemm import dense
 from tilebook.kernels.quantize.reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 
@@ -31,16 +34,15 @@ def fault(module: Any, quantize: bool) -> str | None:
     if hidden % SCALE_BLOCK or width % SCALE_BLOCK:
         return f"its sizes, {hidden} and {width}, are not both multiples of {SCALE_BLOCK}"
     # The values are large enough to show a clamp, which several models have.
-    probe = torch.linspace(-100, 100, width, device=module.down_proj.device).repeat(1, 2)
+    probe = torch.linspace(-100, 100, width, dtype=torch.float32, device=module.down_proj.device).repeat(1, 2)
     if not torch.allclose(module._apply_gate(probe), silu_mul_reference(probe.clone()), rtol=1e-4, atol=1e-5):
         return "its activation is not silu(gate) * up"
     return None
 
 
 def take(module: Any, name: str, model: torch.nn.Module) -> ExpertsDemand:
-    for weight in "gate_up_proj", "down_proj":
-        make_block_fp8(module, weight, f"{weight}_scale_inv")
-    set_forward(module, _forward)
+    make_block_fp8(module, "gate_up_proj", "down_proj")
+    override(module, "forward", _forward)
     groups, hidden, width = module.down_proj.shape
     top_k = next((value for field in _TOP_K_FIELDS if type(value := getattr(module.config, field, None)) is int), None)
     return ExpertsDemand(groups, hidden, width, top_k)
@@ -49,8 +51,12 @@ def take(module: Any, name: str, model: torch.nn.Module) -> ExpertsDemand:
 def _forward(
     self: Any, hidden_states: torch.Tensor, top_k_index: torch.Tensor, top_k_weights: torch.Tensor
 ) -> torch.Tensor:
+    if not kernels_take(hidden_states) or not self.gate_up_proj.dtype == self.down_proj.dtype == FP8:
+        wide = widened(self, hidden_states.dtype)
+        forward = inspect.unwrap(type(self).forward)  # the plain loop, which runs on any device and type
+        return cast("torch.Tensor", forward(wide, hidden_states, top_k_index, top_k_weights))
     return fp8_experts(
-        hidden_states.bfloat16(),
+        dense(hidden_states.bfloat16()),
         top_k_index,
         top_k_weights.float() if top_k_weights.dtype == torch.float16 else top_k_weights,
         *(self.gate_up_proj, self.gate_up_proj_scale_inv, self.down_proj, self.down_proj_scale_inv),

@@ -1,37 +1,19 @@
 """Takes over `nn.Linear` and transformers' `FP8Linear`."""
 
-from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import torch
 
 from tilebook.client.engines.linear import fp8_linear, size_fault
 from tilebook.client.engines.transformers.shapes import LinearDemand
-from tilebook.client.engines.transformers.takeover import format_fault, make_block_fp8, set_forward
+from tilebook.client.engines.transformers.takeover import FP8, format_fault, kernels_take, override
+from tilebook.client.engines.transformers.weights import make_block_fp8, widened
+from tilebook.client.ops.gemm import quantize_view
 from tilebook.kernels.tensors import DTYPE_NAMES
-
-_ROUTERS = ("gate", "router")
 
 
 def matches(module: torch.nn.Module) -> bool:
     return isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D"  # GPT-2's linear
-
-
-def sensitive(model: Any) -> dict[str, str]:
-    """The linears that are not fp8 and must not become so, with the reasons."""
-    head = model.get_output_embeddings() if hasattr(model, "get_output_embeddings") else None
-    owners = Counter(id(weight) for module in model.modules() for weight in module.parameters(recurse=False))
-    reasons = {}
-    for name, module in model.named_modules():
-        if not isinstance(module, torch.nn.Linear) or module.weight.itemsize == 1:
-            continue
-        if module is head:
-            reasons[name] = "the output head keeps its precision"
-        elif name.rpartition(".")[2] in _ROUTERS:
-            reasons[name] = "a router keeps its precision"
-        elif owners[id(module.weight)] > 1:
-            reasons[name] = "it shares its weight with another layer"
-    return reasons
 
 
 def fault(module: Any, quantize: bool) -> str | None:
@@ -41,8 +23,8 @@ def fault(module: Any, quantize: bool) -> str | None:
 
 
 def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
-    make_block_fp8(module, "weight", "weight_scale_inv")
-    set_forward(module, _forward)
+    make_block_fp8(module, "weight")
+    override(module, "forward", _forward)
     # The first parameter that is neither fp8 nor a scale is as a rule the embedding, which sets the activations' type.
     wide = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and not label.endswith("scale_inv"))
     n, k = module.weight.shape
@@ -50,4 +32,7 @@ def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
 
 
 def _forward(self: Any, input: torch.Tensor) -> torch.Tensor:
-    return fp8_linear(input, self.weight, self.weight_scale_inv, self.bias)
+    if not kernels_take(input) or self.weight.dtype != FP8:
+        return cast("torch.Tensor", widened(self, input.dtype).forward(input))
+    quantized = quantize_view(input.reshape(-1, input.shape[-1]))
+    return fp8_linear(input, self.weight, self.weight_scale_inv, self.bias, quantized)

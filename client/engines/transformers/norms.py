@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from tilebook.client.engines.transformers.shapes import NormDemand
-from tilebook.client.engines.transformers.takeover import set_forward
+from tilebook.client.engines.transformers.takeover import kernels_take, override, twin_of
 from tilebook.client.ops.norms import layer_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.layout import FLOATS
@@ -15,7 +15,8 @@ from tilebook.kernels.tensors import DTYPE_NAMES
 
 
 def matches(module: torch.nn.Module) -> bool:
-    return any(word in type(module).__name__ for word in ("LayerNorm", "RMSNorm"))
+    named = any(word in type(module).__name__ for word in ("LayerNorm", "RMSNorm"))
+    return named and not any(isinstance(part, torch.nn.Linear) for part in module.modules())  # as `PreLayerNormModel`
 
 
 def fault(module: Any, quantize: bool) -> str | None:
@@ -29,7 +30,7 @@ def fault(module: Any, quantize: bool) -> str | None:
 
 def take(module: Any, name: str, model: torch.nn.Module) -> NormDemand:
     op, width = cast("str", _op(module)), len(module.weight)
-    set_forward(module, _layer_norm if op == "layernorm" else _rms_norm)
+    override(module, "forward", _layer_norm if op == "layernorm" else _rms_norm)
     # A norm such as `q_norm` has a row for each head in the output of `q_proj`.
     parent, _, own = name.rpartition(".")
     source = getattr(model.get_submodule(parent), f"{own.partition('_')[0]}_proj", None)
@@ -48,14 +49,14 @@ def _op(module: Any) -> str | None:
     if not isinstance(eps, float) or not takes_one_input or not {"weight"} <= own.keys() <= {"weight", "bias"}:
         return None
     random = torch.Generator().manual_seed(0)
-    trial = {name: torch.randn(width, generator=random, device="cpu") for name in own}
+    trial = {name: torch.randn(width, generator=random, dtype=torch.float32, device="cpu") for name in own}
     # The mean tells the two ops apart, and the small row shows where eps goes.
-    x = torch.randn(1, 2, width, generator=random, device="cpu") + 1
+    x = torch.randn(1, 2, width, generator=random, dtype=torch.float32, device="cpu") + 1
     x[0, 1] *= eps**0.5
-    twin = object.__new__(type(module))  # so that neither the module's hooks nor a forward of ours run
-    vars(twin).update(vars(module), _parameters=dict(module._parameters) | trial)
+    twin = twin_of(module)
+    twin._parameters.update(trial)
     try:
-        got = type(module).forward(twin, x)
+        got = twin.forward(x)
     except (RuntimeError, ValueError, IndexError):
         return None  # it wants another shape, such as channels first
     known = {"layernorm": functional.layer_norm(x, (width,), trial["weight"], trial.get("bias"), eps)}
@@ -79,5 +80,5 @@ def _rms_norm(self: Any, x: torch.Tensor) -> torch.Tensor:
 
 
 def _differs(module: Any, x: torch.Tensor) -> bool:
-    """With mixed types each class has its own rule for the output's, and our kernels read only dense rows."""
-    return bool(x.dtype != module.weight.dtype or x.stride(-1) != 1)
+    """With mixed types each class has its own rule for the output's."""
+    return bool(x.dtype != module.weight.dtype or not kernels_take(x))

@@ -1,30 +1,63 @@
 """Changes what a module runs while it keeps its class, hooks and parameter names, which model code relies on."""
 
+import os
+from collections import OrderedDict
 from collections.abc import Callable
-from types import MethodType
+from functools import partial
+from typing import Any
 
 import torch
+from torch import Tensor
+from torch.nn import Module
 
 from tilebook.client.engines.linear import block_fault
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.reference import quantize_weights
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.tensors import check_device, gpu_of
 
-_FP8 = torch.float8_e4m3fn
+FP8 = torch.float8_e4m3fn
+
+_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+_BOUND = "forward", "_apply", "save_pretrained", "_compiled_call_impl"
 
 
-def set_forward(module: torch.nn.Module, forward: Callable[..., torch.Tensor]) -> None:
-    module.forward = MethodType(forward, module)
+def override(module: Module, method: str, function: Callable[..., Any]) -> None:
+    """Unlike a bound method, a partial survives pickling."""
+    vars(module)[method] = partial(function, module)
 
 
-def common_fault(module: torch.nn.Module) -> str | None:
+def is_taken(module: Module) -> bool:
+    function = getattr(vars(module).get("forward"), "func", None)
+    return getattr(function, "__module__", "").startswith(__package__)
+
+
+def twin_of(module: Module, twins: dict[Module, Module] | None = None) -> Any:
+    """A copy on the same tensors that runs its class's own code: no forward hook, and no method set on the instance."""
+    twins = {} if twins is None else twins
+    if module not in twins:
+        twins[module] = twin = object.__new__(type(module))
+        vars(twin).update(
+            {name: value for name, value in vars(module).items() if name not in _BOUND},
+            _parameters=dict(module._parameters),
+            _buffers=dict(module._buffers),
+            _modules={name: None if part is None else twin_of(part, twins) for name, part in module._modules.items()},
+            _forward_hooks=OrderedDict(),
+            _forward_pre_hooks=OrderedDict(),
+        )
+    return twins[module]
+
+
+def kernels_take(x: Tensor) -> bool:
+    """A model may be moved off its GPU, or cast to fp64, after it was accelerated."""
+    return (x.is_cuda or _INTERPRETED) and x.dtype in FLOATS
+
+
+def common_fault(module: Module) -> str | None:
     """Why no kernel can take this module, whatever its kind, or None."""
-    own = vars(module).get("forward")
-    if own is not None and not getattr(own, "__module__", "").startswith(__package__):
+    if "forward" in vars(module) and not is_taken(module):
         return "another library has wrapped its forward"
     for weight in module.parameters():
-        if type(weight.data) is not torch.Tensor:
+        if type(weight.data) is not Tensor:
             return f"its weights are of the type {type(weight.data).__name__}"
         try:
             check_device("weight", weight)
@@ -33,26 +66,16 @@ def common_fault(module: torch.nn.Module) -> str | None:
     return None
 
 
-def format_fault(module: torch.nn.Module, weight: torch.Tensor, quantize: bool) -> str | None:
+def format_fault(module: Module, weight: Tensor, quantize: bool) -> str | None:
     """Why this weight of the module neither is block-fp8 nor is to become that, or None."""
+    if not isinstance(weight, torch.nn.Parameter):
+        return "its weight is computed, and no parameter"
     if not (gpu := gpu_of(weight.device)).has_fp8:
         return f"{gpu.name} has no fp8 tensor cores"
     if weight.dtype == torch.bfloat16:
         return None if quantize else "its weights are bf16, and `quantize` is off"
-    if weight.dtype != _FP8:
+    if weight.dtype != FP8:
         return f"its weights are {weight.dtype}, neither e4m3 nor bf16"
     if getattr(module, "activation_scheme", "dynamic") != "dynamic":
         return "its activations have a static scale"
     return block_fault(getattr(module, "block_size", None))
-
-
-def make_block_fp8(module: torch.nn.Module, weight_name: str, scales_name: str) -> None:
-    """Leaves the weight in e4m3 with fp32 scales, under the names that a checkpoint has for them."""
-    weight = getattr(module, weight_name)
-    if weight.dtype == _FP8:
-        scales = getattr(module, scales_name).float()  # exact for ue8m0
-    else:
-        weight, scales = quantize_weights(weight)
-        vars(module)["block_size"] = (SCALE_BLOCK, SCALE_BLOCK)
-    setattr(module, weight_name, torch.nn.Parameter(weight.contiguous(), requires_grad=False))
-    setattr(module, scales_name, torch.nn.Parameter(scales, requires_grad=False))

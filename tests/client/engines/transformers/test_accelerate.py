@@ -6,40 +6,14 @@ import transformers
 from transformers.integrations.finegrained_fp8 import replace_with_fp8_linear
 
 import tilebook
+from support.engines.models import LAYER, make_model, sweep
 from tilebook import InputError
 from tilebook.client.engines.transformers import accelerate
 from tilebook.client.runtime import session
-from tilebook.kernels.quantize.reference import dequantize_weights
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import space_of
-
-SIZES = {"vocab_size": 64, "hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 1}
-SIZES |= {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 64}
-# With every expert chosen, no rounding can change the routing.
-EXPERTS = {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 128}
-LAYER = "model.layers.0"
-
-
-def make_model(device, model_type="qwen3", **fields):
-    torch.manual_seed(0)
-    fields = SIZES | (EXPERTS if model_type == "qwen3_moe" else {}) | {"initializer_range": 0.1} | fields
-    config = transformers.AutoConfig.for_model(model_type, **fields)
-    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval().requires_grad_(False)
-    for name, weight in model.named_parameters():
-        if "norm" in name or "bias" in name:
-            weight.uniform_(0.5, 1.5)
-    return model.to(device)
-
-
-def dequantized_twin(stock, fast):
-    weights = fast.state_dict()
-    for name in [name for name in weights if name.endswith("_scale_inv")]:
-        base = name.removesuffix("_scale_inv")
-        weights[base] = dequantize_weights(weights[base], weights.pop(name).float())
-    stock.load_state_dict(weights)
-    return stock
 
 
 def assert_logits_agree(fast, stock, device):
@@ -58,7 +32,7 @@ def test_a_quantised_model_agrees_with_its_dequantised_twin(device, model_type, 
     report = accelerate(fast := copy.deepcopy(stock), quantize=True)
     assert {kind: list(report.taken.values()).count(kind) for kind in kinds} == kinds
     assert report.left == {"lm_head": "the output head keeps its precision"}
-    assert_logits_agree(fast, dequantized_twin(stock, fast), device)
+    assert_logits_agree(fast, sweep.dequantized_twin(stock, fast), device)
 
 
 def as_checkpoint(stock, **options):
@@ -80,7 +54,7 @@ def as_checkpoint(stock, **options):
 def test_a_block_fp8_checkpoint_is_taken_as_it_is(device, scale_fmt):
     stock = make_model(device, "qwen3_moe")
     fast = as_checkpoint(stock, scale_fmt=scale_fmt)
-    twin, addresses = dequantized_twin(stock, fast), [p.data_ptr() for p in fast.parameters() if p.itemsize == 1]
+    twin, addresses = sweep.dequantized_twin(stock, fast), [p.data_ptr() for p in fast.parameters() if p.itemsize == 1]
     report = accelerate(fast)
     assert list(report.left) == ["lm_head"]
     assert {p.data_ptr() for p in fast.parameters() if p.itemsize == 1} <= set(addresses)
@@ -167,6 +141,47 @@ def test_the_default_shapes_cover_batches_between_the_captured_ones(device):
     assert all(shape in everything for shape in report.shapes([3, 5, 257, 1001]))
 
 
+@pytest.mark.parametrize(
+    ("pattern", "spared"), [("model.layers.1", "model.layers.1."), ("*.mlp", ".mlp."), ("*.layers.1?", ".10.")]
+)
+def test_skip_spares_all_inside_a_block_and_nothing_else(device, pattern, spared):
+    report = accelerate(make_model(device, num_hidden_layers=11), quantize=True, skip=iter([pattern]))
+    skipped = {name for name, reason in report.left.items() if "`skip`" in reason}
+    assert skipped == {name for name in (*report.taken, *report.left) if spared in name} != set()
+
+
+def test_the_default_dtype_changes_nothing(device):
+    model, tokens = make_model(device, "qwen3_moe"), torch.arange(2, device=device)[None]
+    expected = accelerate(twin := copy.deepcopy(model), quantize=True)
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        assert accelerate(model, quantize=True) == expected
+        got = model(tokens).logits
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.equal(got, twin(tokens).logits)
+
+
+VIEWS = {
+    "one element in": lambda x: x.flatten()[1:257].view(2, 128),
+    "transposed": lambda x: x[:128, :2].T,
+    "broadcast": lambda x: x[:1].expand(2, 128),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_modules_take_any_strides(device, view):
+    model = make_model(device, "qwen3_moe")
+    accelerate(model, quantize=True)
+    layer, x = model.get_submodule(LAYER), VIEWS[view](torch.randn(128, 128, device=device).bfloat16())
+    routing = torch.tensor([[0, 1], [1, 0]], device=device).T, torch.rand(2, 2, device=device).T
+    linear, plain = layer.self_attn.q_proj, x.clone(memory_format=torch.contiguous_format)
+    for module, rest in (linear, ()), (layer.input_layernorm, ()), (layer.mlp.experts, routing):
+        assert torch.equal(module(x, *rest), module(plain, *rest))
+    torch.compiler.reset()
+    assert torch.equal(torch.compile(linear, fullgraph=True, backend="eager")(x), linear(plain))
+
+
 def test_bad_arguments_are_named(device):
     model = make_model(device)
     with pytest.raises(InputError, match=r"^model: must be a torch module"):
@@ -175,5 +190,9 @@ def test_bad_arguments_are_named(device):
         accelerate(model, skip="lm_head")
     with pytest.raises(InputError, match=r"^skip: 'o_proj' matches no layer"):
         accelerate(model, skip=["o_proj"])
+    with pytest.raises(InputError, match=r"^skip: each pattern must be a string"):
+        accelerate(model, skip=[model.lm_head])
     with pytest.raises(InputError, match=r"^tokens: "):
         accelerate(model).shapes([0])
+    with pytest.raises(InputError, match=r"^skip: 'model.norm' matches a layer that an earlier call has taken"):
+        accelerate(model, skip=["model.norm"])

@@ -1,0 +1,179 @@
+"""Makes `save_pretrained` write a quantised model as an ordinary block-fp8 checkpoint."""
+
+import copy
+import inspect
+import re
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+from tilebook.client.engines.linear import block_fault
+from tilebook.client.engines.transformers.takeover import FP8, is_taken, override, twin_of
+from tilebook.client.engines.transformers.weights import SCALES, scaled_names, widened
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.sizes import SCALE_BLOCK
+
+_FORMAT = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "scale_fmt": "float"}
+
+
+def mixing_fault(model: Module) -> str | None:
+    """Why no checkpoint could hold block-fp8 layers beside those that the model has, or None."""
+    for part in _savers(model):
+        given = _quantization(part)
+        same = given.get("quant_method") == "fp8" and given.get("activation_scheme") != "static"
+        if given and (not same or block_fault(given.get("weight_block_size"))):
+            return "the model is already quantised in another format"
+    return None
+
+
+def save_as_fp8(model: Module) -> None:
+    for part in _savers(model):
+        override(part, "save_pretrained", _save)
+
+
+def _savers(model: Module) -> list[Module]:
+    return [part for part in model.modules() if hasattr(type(part), "save_pretrained") and hasattr(part, "config")]
+
+
+def _quantization(model: Any) -> dict[str, Any]:
+    return dict(getattr(model.config, "quantization_config", None) or {})
+
+
+def _save(model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Saves a twin, since other models may share this one's config."""
+    twin = twin_of(model)
+    options = dict(zip([*inspect.signature(type(model).save_pretrained).parameters][1:], args, strict=False)) | kwargs
+    twin.config, twin.hf_quantizer = copy.deepcopy(model.config), None
+    twin._weight_conversions = _conversions(model)
+    if (state := options.pop("state_dict", None)) is not None:
+        _put(twin, state)
+    splits = _splits_weights(model)
+    ours = {name: layer for name, layer in twin.named_modules() if is_taken(model.get_submodule(name))}
+    ours = {name: layer for name, layer in ours.items() if scaled_names(layer)}
+    unreadable = {_group(name, layer) for name, layer in ours.items() if splits or not _loads_as_fp8(twin, name, layer)}
+    for name, layer in ours.items():
+        if _group(name, layer) in unreadable:
+            twin.set_submodule(name, widened(layer, model.dtype))
+    vars(twin.config).pop("quantization_config", None)
+    if any(map(scaled_names, twin.modules())):
+        twin.config.quantization_config = _quantization(model) | _FORMAT | _description(twin, options)
+    return type(model).save_pretrained(twin, **options)
+
+
+def _group(name: str, layer: Module) -> tuple[str, int | None]:
+    """Linears side by side on one input share a format, since vLLM may fuse them."""
+    return name.rpartition(".")[0], getattr(layer, "in_features", None)
+
+
+def _splits_weights(model: Any) -> bool:
+    """transformers can dequantise no checkpoint of a model that splits a weight as it loads."""
+    from transformers.conversion_mapping import get_model_conversion_mapping
+
+    steps = [step for step in get_model_conversion_mapping(model) if hasattr(step, "operations")]
+    return any(len(step.target_patterns) > 1 and step.source_patterns[0].endswith(".weight") for step in steps)
+
+
+def _conversions(model: Any) -> list[Any]:
+    """The steps from the file's names and layouts to the model's, which saving takes backwards."""
+    from transformers.conversion_mapping import get_model_conversion_mapping
+    from transformers.core_model_loading import MergeModulelist, PrefixChange
+    from transformers.integrations.finegrained_fp8 import Fp8Dequantize
+
+    steps = getattr(model, "_weight_conversions", None)
+    # To take a dequantising step backwards would quantise every weight, ours for a second time.
+    if steps is None or any(isinstance(op, Fp8Dequantize) for step in steps for op in getattr(step, "operations", ())):
+        defaults = get_model_conversion_mapping(model, add_legacy=False)
+        steps = [step for step in defaults if not isinstance(step, PrefixChange)]
+    steps = [copy.copy(step) for step in steps]
+    for step in steps:
+        if hasattr(step, "operations"):
+            step.operations = [_Unstack(op) if isinstance(op, MergeModulelist) else op for op in step.operations]
+    return steps
+
+
+class _Unstack:
+    """Splits a stack of experts. transformers' own step drops every dimension of size 1, and scales may have those."""
+
+    def __init__(self, stack: Any) -> None:
+        self.split = stack.reverse_op
+
+    @property
+    def reverse_op(self) -> "_Unstack":
+        return self
+
+    def convert(self, stacks: dict[str, Any], *args: Any, **kwargs: Any) -> dict[str, torch.Tensor]:
+        first = next(iter(stacks.values()))
+        shape = list((first[0] if isinstance(first, list) else first).shape)
+        del shape[self.split.dim]
+        parts = self.split.convert(stacks, *args, **kwargs)
+        return {key: part if part.dim() == len(shape) else part.reshape(shape) for key, part in parts.items()}
+
+
+def _put(twin: Module, state: dict[str, torch.Tensor]) -> None:
+    """Gives the twin the caller's tensors in place of the model's."""
+    own = twin.state_dict()
+    forms = [{key: (each.shape, each.itemsize == 1) for key, each in tensors.items()} for tensors in (state, own)]
+    if forms[0] != forms[1]:
+        raise InputError("state_dict", "is not in this quantised model's form: load it, and save without it")
+    for key, tensor in state.items():
+        path, _, name = key.rpartition(".")
+        layer: Any = twin.get_submodule(path)
+        (layer._parameters if name in layer._parameters else layer._buffers)[name] = tensor
+
+
+def _description(model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Lists the wide layers twice: transformers reads patterns over its modules, and vLLM the names in the file."""
+    layers = {name: layer for name, layer in model.named_modules(remove_duplicate=False) if _is_converted(name, layer)}
+    fp8 = [name for name, layer in layers.items() if scaled_names(layer)]
+    wide = [name for name, layer in layers.items() if not scaled_names(layer)]
+    # A plain name also matches every layer that begins or ends with it, as `mlp.gate` does `mlp.gate_proj`.
+    patterns = [name + "$" * any(re.match(name, each) or each.endswith(name) for each in fp8) for name in wide]
+    state = _on_meta(model.state_dict())
+    state = _as_saved(model, state) if options.get("save_original_format", True) else state
+    matrices = (key for key, tensor in state.items() if tensor.dim() > 1 and tensor.dtype != FP8)
+    ignored = sorted({key.rpartition(".")[0] for key in matrices if not key.endswith(SCALES)})
+    return {"weight_block_size": [SCALE_BLOCK] * 2, "modules_to_not_convert": patterns, "ignored_layers": ignored}
+
+
+def _is_converted(name: str, layer: Module) -> bool:
+    """Whether transformers would put an fp8 module in its place, unless told not to."""
+    return isinstance(layer, torch.nn.Linear) or name.endswith(".experts")
+
+
+def _loads_as_fp8(model: Any, name: str, layer: Any) -> bool:
+    """Whether transformers can read the layer back. It cannot if the file splits, joins or reorders its blocks."""
+    from transformers.integrations.finegrained_fp8 import FP8Experts
+    from transformers.quantizers.quantizers_utils import should_convert_module
+
+    if not _is_converted(name, layer) or not should_convert_module(name, list(model._keep_in_fp32_modules or ())):
+        return False
+    own = _on_meta({key + end: getattr(layer, key + end) for key in scaled_names(layer) for end in ("", SCALES)})
+    # To dequantise, it divides the rows evenly among the scales.
+    if any(own[key].dtype != FP8 or own[key].shape[-2] % own[key + SCALES].shape[-2] for key in scaled_names(layer)):
+        return False
+    try:
+        saved = _as_saved(model, {f"{name}.{key}": tensor for key, tensor in own.items()})
+        if isinstance(layer, torch.nn.Linear):
+            whole = {id(each) for each in saved.values()} == {id(each) for each in own.values()}
+        else:
+            with torch.device("meta"):
+                rebuilt = FP8Experts(layer.config, (SCALE_BLOCK, SCALE_BLOCK))
+            probe = torch.linspace(-100, 100, 16, dtype=torch.float32, device="cpu").repeat(1, 2)
+            whole = all(getattr(rebuilt, key).shape == tensor.shape for key, tensor in own.items())
+            whole &= torch.allclose(rebuilt._apply_gate(probe), layer._apply_gate(probe))
+    except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError):
+        return False  # the model's conversions, or its config, are not made for fp8
+    weights = {key for key, tensor in saved.items() if key.endswith(".weight") and tensor.dim() == 2}
+    return whole and saved.keys() == weights | {key + SCALES for key in weights}
+
+
+def _on_meta(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {key: torch.empty_like(tensor, device="meta") for key, tensor in state.items()}
+
+
+def _as_saved(model: Any, state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    from transformers.core_model_loading import revert_weight_conversion
+
+    saved: dict[str, torch.Tensor] = revert_weight_conversion(model, state)
+    return saved
