@@ -1,5 +1,6 @@
 """Runs a twin of the model on a few tokens, and watches where each layer's weight and output go."""
 
+import contextlib
 import logging
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -121,10 +122,12 @@ def _run(module: Any, seen: Watch) -> None:
             module(x)
         return
     decoder = ["decoder_input_ids"] if module.config.is_encoder_decoder else []
+    inputs = dict.fromkeys(["input_ids", *decoder], x)
     with seen:
-        cache = getattr(module(**dict.fromkeys(["input_ids", *decoder], x)), "past_key_values", None)
-        if cache is not None and not decoder:  # many models take another path for a single token
-            module(input_ids=x[:, -1:], past_key_values=cache)
+        module(**inputs, use_cache=False)
+        with contextlib.suppress(Exception):  # many models take another path to decode, and some want more for it
+            cache = module(**inputs, use_cache=True).past_key_values
+            module(**dict.fromkeys(inputs, x[:, -1:]), past_key_values=cache)
 
 
 def _stand_in(layer: Module, x: Tensor, *_: object, **__: object) -> Tensor:
