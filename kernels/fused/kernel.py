@@ -57,7 +57,8 @@ def tilebook_fused_norm(
         tl.store(wide + at, result, inside)
     if has_values != 0:
         narrow, scale = to_fp8(result)
-        tl.store(values + at, narrow, inside)
+        # With 16 to a store, Triton would deal the row out afresh through shared memory.
+        tl.store(tl.max_contiguous(values + at, (1, 8)), narrow, inside)
         tl.store(scales + k_block * scales_k_stride + row, scale, k_block < k_blocks)
 
 

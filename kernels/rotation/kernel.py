@@ -90,7 +90,7 @@ def tilebook_rotate(
 
     # These loads depend on each other and miss L2, so they run while the GEMM in front does.
     position = tl.minimum(tl.maximum(tl.load(positions + token), 0), table_rows - 1)  # padding may hold anything
-    slot = tl.load(slots + token, (token < slot_count) & (not is_query), -1)
+    slot = tl.load(slots + token, token < tl.where(is_query, 0, slot_count), -1).to(tl.int32)  # which divides faster
     factor, partner_factor = _read(weight, columns, columns < HEAD * has_norms, ROTARY, NEOX)
     angle = table + position * ROTARY + (columns % (ROTARY // 2) if NEOX else columns // 2)
     cos, sin = tl.load(angle, turns, 1.0), tl.load(angle + ROTARY // 2, turns, 0.0)
@@ -103,7 +103,8 @@ def tilebook_rotate(
         gdc_wait()
 
     raw, raw_partner = _read(source + head * head_stride * 8, columns, inside, ROTARY, NEOX)
-    value = tl.load(v + (token * v_stride + head * v_head_stride) * 8 + columns, inside & (slot >= 0), 0.0)
+    cached = (head < tl.where(slot >= 0, heads, 0)) & (columns < HEAD)
+    value = tl.load(v + (token * v_stride + head * v_head_stride) * 8 + columns, cached, 0.0)
     own, partner = raw.to(tl.float32), raw_partner.to(tl.float32)
     if has_norms != 0:
         rstd = tl.rsqrt(tl.sum(own * own, 1, keep_dims=True) / HEAD + eps)

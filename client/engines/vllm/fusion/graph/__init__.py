@@ -30,7 +30,11 @@ def install(log: logging.Logger) -> None:
     @functools.wraps(split)
     def fuse_and_split(graph: fx.GraphModule, splitting_ops: list[str]) -> Any:
         if any(nodes.name(node) == nodes.GEMM for node in graph.graph.nodes):
-            log.info("Tilebook fuses in the compiled graph: %s", fuse(graph))
+            try:
+                log.info("Tilebook fuses in the compiled graph: %s", fuse(graph))
+            except Exception as error:
+                log.warning("Tilebook fuses nothing in a graph that it cannot read: %r", error)
+            graph.recompile()
         if rotation.CACHE_WRITE in splitting_ops:
             splitting_ops = [*splitting_ops, rotation.OURS]
         return split(graph, splitting_ops)
@@ -50,5 +54,4 @@ def fuse(module: fx.GraphModule) -> Report:
                 report.left[node.name] = str(reason)
             except Exception as error:  # an op of another vLLM or torch may take other arguments
                 report.left[node.name] = f"{nodes.name(node)} was not understood: {error!r}"
-    module.recompile()
     return report

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._guards import detect_fake_mode
 from torch._ops import OpOverload, OpOverloadPacket
 from torch.fx import Node
 
@@ -88,7 +87,7 @@ def is_input(node: object) -> bool:
     node = source(node)
     if name(node) in ("_get_data_attr", "detach"):
         node = source(operands(node, name(node))[0])
-    return isinstance(node, Node) and node.op == "placeholder" and not any(map(_writes, node.users))
+    return isinstance(node, Node) and node.op == "placeholder" and not any(_writes_to(node, u) for u in node.users)
 
 
 def check_quiet(first: Iterable[Node], last: Node, own: Iterable[Node] = ()) -> None:
@@ -106,9 +105,8 @@ def check_quiet(first: Iterable[Node], last: Node, own: Iterable[Node] = ()) -> 
 def add(before: Node, target: Callable[..., Any] | str, *arguments: Any, **options: Any) -> Node:
     """Inserts a call of a function or a method, with the fake result that vLLM needs to cut the graph."""
     fakes, fake_options = fx.node.map_arg((arguments, options), value)
-    mode = detect_fake_mode(fakes)
-    assert mode is not None
-    with mode, torch.no_grad():
+    tensor = fakes[0][0] if isinstance(fakes[0], list | tuple) else fakes[0]
+    with tensor.fake_mode, torch.no_grad():  # by now Dynamo has made another mode the current one
         if isinstance(target, str):
             result = getattr(fakes[0], target)(*fakes[1:], **fake_options)
         else:
@@ -141,11 +139,13 @@ def replace_outputs(old: Node, new: Sequence[Node]) -> None:
 
 
 def erase(node: Node) -> None:
-    """Takes out a node that nothing uses any more, and whatever only it used."""
+    """Takes a node out if nothing uses it any more, and with it whatever only it used."""
+    if node._erased or node.users:
+        return
     inputs = node.all_input_nodes
     node.graph.erase_node(node)
     for each in inputs:
-        if name(each) and not each.users and not each._erased and not _writes(each):
+        if name(each) and not _writes(each):
             erase(each)
 
 
@@ -155,9 +155,18 @@ def tidy(graph: fx.Graph) -> None:
     for node in list(graph.nodes):
         if name(node) in _LOOK_UPS and _is_size(value(node)) and (symbol := symbols.get(str(value(node)))):
             node.replace_all_uses_with(symbol)
+    for node in graph.find_nodes(op="call_method", target="size"):
+        sizes = tuple(symbols.get(str(size), size) for size in value(operands(node, "size")[0]).shape)
+        if len(node.args) == 1 and not node.kwargs and not any(map(_is_size, sizes)):
+            _replace(node, sizes)
     for node in reversed(list(graph.nodes)):
         if not node.users and (name(node) in _LOOK_UPS or is_reshape(node)):
             graph.erase_node(node)
+
+
+def _replace(node: Node, argument: Any) -> None:
+    for user in list(node.users):
+        user.args, user.kwargs = fx.node.map_arg((user.args, user.kwargs), lambda n: argument if n is node else n)
 
 
 def _is_size(fake: object) -> bool:
@@ -176,3 +185,10 @@ def _writes(node: Node) -> bool:
         return False
     in_place = called in _IN_PLACE or called.endswith(("_", "_mutation")) or node.kwargs.get("inplace")
     return bool(in_place or "out" in node.kwargs or any(schema.is_mutable for schema in _schemas(node)))
+
+
+def _writes_to(tensor: Node, node: Node) -> bool:
+    if not (_writes(node) and (schemas := _schemas(node))):
+        return _writes(node) and node.args[:1] == (tensor,)
+    given = bound(node)
+    return any(each.alias_info and each.alias_info.is_write and given[each.name] is tensor for each in schemas[0].arguments)

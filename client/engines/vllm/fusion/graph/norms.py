@@ -89,7 +89,7 @@ def fuse(node: Node) -> str | None:
     for quantizer in quantizers:
         nodes.replace_outputs(quantizer, outputs[wide : wide + 2])
     for old in summed, out, node:
-        if old is not None and not old._erased and not old.users:
+        if old is not None:
             nodes.erase(old)
     return f"{'add + ' * (residual is not None)}norm{' + quantise' * quantize}"
 

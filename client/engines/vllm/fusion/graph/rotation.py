@@ -16,6 +16,7 @@ from tilebook.kernels.tensors import DTYPE_NAMES
 CACHE_WRITE, OURS = "vllm::unified_kv_cache_update", "tilebook::rotate_and_cache"
 
 _ATTENTION, _ROTATION = "vllm::unified_attention_with_output", "vllm_ir::rotary_embedding"
+_QUANTIZER = "_C::static_scaled_fp8_quant"
 
 
 def fuse(write: Node) -> str:
@@ -46,7 +47,7 @@ def fuse(write: Node) -> str:
     if len(found) == 2 and len(settings := {(norm.eps, norm.offset) for norm in found.values()}) == 1:
         inputs, weights = [norm.x for norm in found.values()], [norm.weight for norm in found.values()]
         first, (eps, offset) = list(found), settings.pop()
-    nodes.check_quiet(first, write)
+    nodes.check_quiet(first, write, own)
 
     q, k = (
         nodes.add(write, "reshape", x, -1, *value(like).shape[1:]) for x, like in zip(inputs, (query, key), strict=True)
@@ -61,26 +62,29 @@ def fuse(write: Node) -> str:
 
     for old, new in (query, q_out), (key, k_out), (write, ours):
         attention.replace_input_with(old, new)
-    nodes.erase(write)
-    nodes.erase(query)
+    for old in write, query, *own:
+        nodes.erase(old)
     return f"{'head norms + ' * (weights[0] is not None)}rotation + cache write"
 
 
 def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
-    """For an fp8 cache vLLM may quantise the query. Gives what it was before, the scale, and the nodes that read it."""
+    """For an fp8 cache vLLM may quantise the query. Gives what it was before, the scale, and the node that reads it."""
     made = source(query)
     if value(query).dtype != torch.float8_e4m3fn:
         return made, None, []
-    clamped = (operands(made, "to") or (None,))[0]
-    product, *limits = operands(clamped, "clamp") or (None,)
-    wide, inverse = operands(product, "mul") or (None, None)
-    (scale,) = operands(inverse, "reciprocal") or (None,)
+    if kernel := next((each for each in made.users if name(each) == _QUANTIZER), None):
+        _, before, scale, *_ = operands(kernel, _QUANTIZER)
+        reader, known = kernel, len(list(nodes.readers(made))) == 2  # the other is attention
+    else:  # in plain torch, while `quant_fp8` is not among vLLM's custom ops
+        clamped = (operands(made, "to") or (None,))[0]
+        product, *limits = operands(clamped, "clamp") or (None,)
+        reader, inverse = operands(product, "mul") or (None, None)
+        (scale,) = operands(inverse, "reciprocal") or (None,)
+        before, known = nodes.widened(reader), limits == [-FP8_MAX, FP8_MAX] and list(reader.users) == [product]
     scale = source(scale)
-    if limits != [-FP8_MAX, FP8_MAX] or not nodes.is_input(scale) or value(scale).numel() != 1:
-        raise Unfit("a query is quantised by a kernel of vLLM's, or with a scale for each head")
-    if value(scale).dtype != torch.float32 or list(nodes.readers(wide)) != [product]:
-        raise Unfit("a query's quantiser is of another form")
-    return source(nodes.widened(wide)), scale, [wide]
+    if not (known and nodes.is_input(scale) and (value(scale).numel(), value(scale).dtype) == (1, torch.float32)):
+        raise Unfit("a query is not quantised with one fp32 scale")
+    return source(before), scale, [reader]
 
 
 def _norm_of(x: Node, rotation: Node, head: int) -> tuple[Node, norms.Norm] | None:
