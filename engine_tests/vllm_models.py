@@ -7,6 +7,7 @@ from vllm_platform import H100OnCpu
 
 # isort: split
 import vllm.ir
+from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 from vllm.config import (
     CacheConfig,
     CompilationConfig,
@@ -20,7 +21,7 @@ from vllm.forward_context import set_forward_context
 from vllm.model_executor.layers.activation import GeluAndMul, SiluAndMul
 from vllm.model_executor.layers.attention import Attention
 from vllm.model_executor.model_loader.utils import initialize_model, process_weights_after_loading
-from vllm.model_executor.models import gemma3, glm4, llama, qwen3, qwen3_next  # noqa: F401  # before it plays CUDA
+from vllm.model_executor.models import gemma3, glm4, llama, qwen3, registry  # noqa: F401  # before it plays CUDA
 from vllm.platforms.interface import PlatformEnum
 from vllm.plugins import load_general_plugins
 from vllm.utils.torch_utils import set_default_torch_dtype
@@ -98,13 +99,17 @@ def configure(stack, folder, fields, cache_dtype="auto", **compilation):
     H100OnCpu.get_attn_backend_cls = classmethod(lambda *_, **__: f"{__name__}.Backend")
     H100OnCpu.opaque_attention_op = classmethod(lambda _: True)
     H100OnCpu.simple_compile_backend = "eager"  # for the layers that vLLM compiles one by one
+    FixFunctionalizationPass.__call__ = lambda *_: None  # it only saves copies around the kernels of that library
+    registry._run_in_subprocess = lambda inspect: inspect()  # which would import vLLM all over again
     (folder / "config.json").write_text(json.dumps(SIZES | fields))
     passes = dict.fromkeys(("fuse_norm_quant", "fuse_act_quant", "fuse_rope_kvcache_cat_mla"), False)
     config = VllmConfig(
         model_config=ModelConfig(str(folder), skip_tokenizer_init=True),
         cache_config=CacheConfig(cache_dtype=cache_dtype),
         device_config=DeviceConfig("cpu"),
-        compilation_config=CompilationConfig(**{"pass_config": passes, "compile_sizes": [], "ir_enable_torch_wrap": True} | compilation),
+        compilation_config=CompilationConfig(
+            **{"pass_config": passes, "compile_sizes": [], "ir_enable_torch_wrap": True} | compilation
+        ),
     )
     for context in set_current_vllm_config(config), set_default_torch_dtype(torch.bfloat16):
         stack.enter_context(context)
@@ -140,7 +145,7 @@ def load(config, model=None):
 @torch.inference_mode()
 def run(config, model, tokens, cached=True, **context):
     """The hidden states, and every layer's cache. vLLM's first run has no cache."""
-    layers = {name: each for name, each in config.compilation_config.static_forward_context.items()}
+    layers = config.compilation_config.static_forward_context
     dtype = torch.uint8 if config.cache_config.cache_dtype == "fp8" else torch.bfloat16
     for layer in layers.values():
         pages = torch.zeros(8, PAGE, layer.num_kv_heads, 2 * layer.head_size, dtype=dtype).transpose(1, 2)

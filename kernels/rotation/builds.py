@@ -22,6 +22,8 @@ class Form(NamedTuple):
     query: str = "bf16"
     """The type of the rotated queries."""
     cache: str = "bf16"
+    by_token: bool = False
+    """Each token brings its own cosines and sines, and has no position."""
 
     @property
     def block(self) -> int:
@@ -46,7 +48,7 @@ class Form(NamedTuple):
 def rotation_build(form: Form, gpu: Gpu) -> TritonBuild:
     """Whether there are norms, and whether there is a cache, is decided at run time."""
     table, query, cache = (pointer_type(dtype, True) for dtype in (form.table, form.query, form.cache))
-    pointers = *["*bf16:16"] * 5, "*i64", table, query, "*bf16:16", cache, "*i64", *["*fp32"] * 3
+    pointers = *["*bf16:16"] * 5, "*i64", table, table, query, "*bf16:16", cache, "*i64", *["*fp32"] * 3
     return TritonBuild(
         "tilebook.kernels.rotation.kernel:tilebook_rotate",
         (*pointers, *["i32"] * 6, *["i64"] * 9, "fp32", "fp32"),
@@ -54,6 +56,7 @@ def rotation_build(form: Form, gpu: Gpu) -> TritonBuild:
             ("HEAD", form.head),
             ("ROTARY", form.rotary),
             ("NEOX", form.neox),
+            ("BY_TOKEN", form.by_token),
             ("BLOCK", form.block),
             ("HEADS", form.heads_in_tile),
             ("PDL", gpu.has_pdl),

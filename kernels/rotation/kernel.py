@@ -41,6 +41,7 @@ def tilebook_rotate(
     k_weight: tl.tensor,
     positions: tl.tensor,
     table: tl.tensor,
+    sines: tl.tensor,
     q_out: tl.tensor,
     k_out: tl.tensor,
     cache: tl.tensor,
@@ -68,6 +69,7 @@ def tilebook_rotate(
     HEAD: tl.constexpr,
     ROTARY: tl.constexpr,
     NEOX: tl.constexpr,
+    BY_TOKEN: tl.constexpr,
     BLOCK: tl.constexpr,
     HEADS: tl.constexpr,
     PDL: tl.constexpr,
@@ -89,11 +91,12 @@ def tilebook_rotate(
     inside, turns = (head < heads) & (columns < HEAD), columns < ROTARY
 
     # These loads depend on each other and miss L2, so they run while the GEMM in front does.
-    position = tl.minimum(tl.maximum(tl.load(positions + token), 0), table_rows - 1)  # padding may hold anything
     slot = tl.load(slots + token, token < tl.where(is_query, 0, slot_count), -1).to(tl.int32)  # which divides faster
     factor, partner_factor = _read(weight, columns, columns < HEAD * has_norms, ROTARY, NEOX)
-    angle = table + position * ROTARY + (columns % (ROTARY // 2) if NEOX else columns // 2)
-    cos, sin = tl.load(angle, turns, 1.0), tl.load(angle + ROTARY // 2, turns, 0.0)
+    if not BY_TOKEN:
+        position = tl.minimum(tl.maximum(tl.load(positions + token), 0), table_rows - 1)  # padding holds anything
+        angle = table + position * ROTARY + (columns % (ROTARY // 2) if NEOX else columns // 2)
+        cos, sin = tl.load(angle, turns, 1.0), tl.load(angle + ROTARY // 2, turns, 0.0)
     q_divisor, k_divisor, v_divisor = 1.0, 1.0, 1.0
     if q_out.dtype.element_ty == tl.float8e4nv:
         q_divisor = tl.load(q_scale)
@@ -102,6 +105,9 @@ def tilebook_rotate(
     if PDL:
         gdc_wait()
 
+    if BY_TOKEN:  # these are computed in the same step
+        cos = tl.load(table + token * ROTARY + columns, turns, 1.0)
+        sin = tl.load(sines + token * ROTARY + columns, turns, 0.0)
     raw, raw_partner = _read(source + head * head_stride * 8, columns, inside, ROTARY, NEOX)
     cached = (head < tl.where(slot >= 0, heads, 0)) & (columns < HEAD)
     value = tl.load(v + (token * v_stride + head * v_head_stride) * 8 + columns, cached, 0.0)

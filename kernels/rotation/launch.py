@@ -18,7 +18,7 @@ _VECTOR, _CACHE_VECTOR = 8, 16
 
 
 class Operands(NamedTuple):
-    """Only q, k and v may be written by kernels that are still running: the rest is read ahead of those."""
+    """Only q, k, v and angles by token may be written by kernels that still run. The rest is read ahead of those."""
 
     q: Tensor
     """[tokens, heads, head], like k and v, whose heads may be fewer."""
@@ -26,7 +26,7 @@ class Operands(NamedTuple):
     q_weight: Tensor | None
     """Of an RMSNorm over each head. Queries and keys both have one, or neither does."""
     k_weight: Tensor | None
-    positions: Tensor
+    positions: Tensor | None
     table: Tensor
     """For each position, the cosines of its angles and then their sines."""
     q_out: Tensor
@@ -40,6 +40,8 @@ class Operands(NamedTuple):
     """Each token's place in the cache. One whose slot is negative, or past the end of these, is not written."""
     k_scale: Tensor | None = None
     v_scale: Tensor | None = None
+    sines: Tensor | None = None
+    """In place of positions: each token's sine for each element that turns. The table then holds its cosines."""
 
 
 def cache_fault(cache: Tensor, kv_heads: int, head: int) -> str | None:
@@ -51,9 +53,10 @@ def cache_fault(cache: Tensor, kv_heads: int, head: int) -> str | None:
 
 def plan(operands: Operands, eps: float, offset: float, neox: bool, cache_dtype: str) -> Callable[[], None]:
     """`cache_dtype` holds without a cache too, so that a run before there is one loads the build that will write it."""
-    q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale, v, cache, slots, k_scale, v_scale = operands
+    q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale = operands[:9]
+    v, cache, slots, k_scale, v_scale, sines = operands[9:]
     device = check_device("q", q)
-    if q.dim() != 3 or k.dim() != 3 or table.dim() != 2 or not len(table):
+    if q.dim() != 3 or k.dim() != 3 or table.dim() != 2 or (sines is None and not len(table)):
         raise InputError("q", "queries and keys must be [tokens, heads, head], and the table [positions, rotary]")
     (m, q_heads, head), kv_heads = q.shape, k.shape[1]
 
@@ -69,15 +72,19 @@ def plan(operands: Operands, eps: float, offset: float, neox: bool, cache_dtype:
 
     check("q", q, q.shape, _BF16, dense=False)
     check("k", k, (m, kv_heads, head), _BF16, dense=False)
-    check("positions", positions, (m,), torch.int64, dense=True)
-    check("table", table, table.shape, _BF16, torch.float32, dense=True)
+    if sines is None:
+        check("positions", positions, (m,), torch.int64, dense=True)
+    else:
+        check("sines", sines, (m, table.shape[1]), table.dtype, dense=True)
+    check("table", table, table.shape if sines is None else sines.shape, _BF16, torch.float32, dense=True)
     check("q_out", q_out, q.shape, _BF16, _FP8, dense=True)
     check("k_out", k_out, k.shape, _BF16, dense=True)
     normed = q_weight is not None or k_weight is not None
     if normed:
         check("q_weight", q_weight, (head,), _BF16, dense=True)
         check("k_weight", k_weight, (head,), _BF16, dense=True)
-    form = Form(head, table.shape[1], neox, DTYPE_NAMES[table.dtype], DTYPE_NAMES[q_out.dtype], cache_dtype)
+    dtypes = DTYPE_NAMES[table.dtype], DTYPE_NAMES[q_out.dtype], cache_dtype
+    form = Form(head, table.shape[1], neox, *dtypes, by_token=sines is not None)
     if fault := form.fault():
         raise InputError("q", fault)
     if form.query == "fp8":
@@ -85,8 +92,8 @@ def plan(operands: Operands, eps: float, offset: float, neox: bool, cache_dtype:
 
     slot_count, page_size, cache_strides = 0, 1, [0, 0, 0]
     if cache is None:
-        v, slots, cache = k, positions, _stand_in(cache_dtype, device)
-        k_scale = v_scale = _stand_in("fp32", device)
+        v, slots, cache = k, _stand_in(torch.int64, device), _stand_in(DTYPES[cache_dtype], device)
+        k_scale = v_scale = _stand_in(torch.float32, device)
     else:
         v = check("v", v, k.shape, _BF16, dense=False)
         slots = check("slots", slots, (0 if slots is None else slots.numel(),), torch.int64, dense=True)
@@ -103,8 +110,8 @@ def plan(operands: Operands, eps: float, offset: float, neox: bool, cache_dtype:
     return functools.partial(
         triton_launch.run,
         *(rotation_build(form, gpu_of(device)), (m * tiles, 1, 1), device, True),
-        *(q, k, v, q_weight if normed else k, k_weight if normed else k, positions, table, q_out, k_out),
-        *(cache, slots, q_scale, k_scale, v_scale),
+        *(q, k, v, q_weight if normed else k, k_weight if normed else k, positions, table, sines),
+        *(q_out, k_out, cache, slots, q_scale, k_scale, v_scale),
         *(q_heads, kv_heads, int(normed), len(table), slot_count, page_size),
         *(stride // _VECTOR for tensor in (q, k, v) for stride in tensor.stride()[:2]),
         *(*cache_strides, float(offset), float(eps)),
@@ -126,6 +133,6 @@ def _check_scale(name: str, scale: Tensor | None, device: torch.device) -> None:
     check_tensor(name, scale, device, (torch.float32,))
 
 
-def _stand_in(dtype: str, device: torch.device) -> Tensor | None:
+def _stand_in(dtype: torch.dtype, device: torch.device) -> Tensor | None:
     """For a tensor that is never read. Triton's interpreter still wants a pointer of the right type."""
-    return torch.empty(0, dtype=DTYPES[dtype]) if device.type == "cpu" else None
+    return torch.empty(0, dtype=dtype) if device.type == "cpu" else None

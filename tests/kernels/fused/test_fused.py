@@ -3,11 +3,11 @@
 import pytest
 import torch
 
+from support.norms import assert_quantized
 from tilebook.client.ops import fused
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.fused.builds import ACTIVATIONS
 from tilebook.kernels.fused.reference import gate_reference, norm_reference
-from tilebook.kernels.quantize.reference import dequantize_activations, quantize_reference
 
 
 def rows(m, n, device):
@@ -17,13 +17,6 @@ def rows(m, n, device):
 
 def check_wide(found, expected):
     torch.testing.assert_close(found.float(), expected, rtol=2**-7, atol=1e-4)  # the interpreter truncates to bf16
-
-
-def check_quantized(values, scales, expected):
-    torch.testing.assert_close(scales, quantize_reference(expected)[1], rtol=1e-3, atol=0)
-    assert scales.stride() == (1, -(-len(expected) // 4) * 4)
-    error = (dequantize_activations(values, scales) - expected).norm() / expected.norm()
-    assert error < (0.03 if values.is_cuda else 0.15)  # the interpreter misrounds some casts to fp8
 
 
 @pytest.mark.parametrize(("wide", "quantize"), [(True, False), (False, True), (True, True)])
@@ -40,7 +33,7 @@ def test_the_norm_writes_what_is_asked_for(n, add, offset, wide, quantize, devic
         if wide:
             check_wide(outputs[0], expected)
         if quantize:
-            check_quantized(*outputs[-2:], expected)
+            assert_quantized(*outputs[-2:], expected)
 
 
 @pytest.mark.parametrize("normed", [False, True])
@@ -51,8 +44,8 @@ def test_the_gate(activation, normed, device):
     expected = gate_reference(x, gate, activation, weight, 0.5)
     wide, *quantized = fused.gate(x, gate, weight, activation, 0.5, True)
     check_wide(wide, expected)
-    check_quantized(*quantized, expected)
-    check_quantized(*fused.gate(x, gate, weight, activation, 0.5, False), expected)
+    assert_quantized(*quantized, expected)
+    assert_quantized(*fused.gate(x, gate, weight, activation, 0.5, False), expected)
 
 
 def test_wrong_operands_are_refused(device):

@@ -36,8 +36,9 @@ def operands_for(form, q_heads, kv_heads, normed, device):
 def check(found, expected, scale):
     if found.dtype == torch.bfloat16:
         torch.testing.assert_close(found.float(), expected.float(), rtol=2**-7, atol=1e-4)
-    else:  # the interpreter misrounds some casts to fp8
-        assert (found.float() * scale - expected).norm() < (0.04 if found.is_cuda else 0.15) * expected.norm()
+    else:
+        close = torch.isclose(found.float() * scale, expected, rtol=0.07, atol=1e-3)
+        assert close.all() if found.is_cuda else close.float().mean() > 0.85  # the interpreter misrounds some casts
 
 
 @pytest.mark.parametrize(
@@ -92,3 +93,10 @@ def test_wrong_operands_are_refused(device):
     ]:
         with pytest.raises(InputError, match=message):
             fused.rotate(given._replace(**change), EPS, 0.0, True, "bf16")
+
+
+def test_each_token_may_bring_its_own_angles(device):
+    given = operands_for(Form(64, 64, True), 2, 1, False, device)
+    cos, sin = (half.repeat(1, 2) for half in given.table[given.positions].chunk(2, 1))
+    fused.rotate(given._replace(positions=None, table=cos, sines=sin), EPS, 0.0, True, "bf16")
+    check(given.q_out, rotation_reference(given.q, given.positions, given.table, True), 1)

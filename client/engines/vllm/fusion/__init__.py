@@ -67,7 +67,10 @@ def needs(model: torch.nn.Module, linears: Collection[torch.nn.Module], gpu: Gpu
         return Needs()
     from tilebook.client.engines.vllm.fusion import survey
 
-    return Needs(frozenset(survey.keys(model, linears)), frozenset(survey.builds(model, gpu)))
+    try:
+        return Needs(frozenset(survey.keys(model, linears)), frozenset(survey.builds(model, gpu)))
+    except AttributeError:  # `attach` meets it too, and says so
+        return Needs()
 
 
 def attach(log: logging.Logger, model: torch.nn.Module, linears: Collection[torch.nn.Module]) -> None:
@@ -82,8 +85,13 @@ def attach(log: logging.Logger, model: torch.nn.Module, linears: Collection[torc
         return
     from tilebook.client.engines.vllm.fusion import eager, graph, survey
 
+    try:
+        caches_left = survey.caches_left(model)
+        report = eager.wrap(model, survey.is_compiled())
+    except AttributeError as error:
+        log.warning("Tilebook stops fusing between its GEMMs, since a layer of vLLM's has changed: %s", error)
+        return
     graph.install(log)
-    report = eager.wrap(model, survey.is_compiled())
-    report.left.update(survey.caches_left(model))
+    report.left.update(caches_left)
     if report.taken or report.left:
         log.info("Tilebook fuses outside torch.compile: %s", report)

@@ -58,8 +58,9 @@ def _rotate_and_cache(
     v: Tensor,
     q_weight: Tensor | None,
     k_weight: Tensor | None,
-    positions: Tensor,
+    positions: Tensor | None,
     table: Tensor,
+    sines: Tensor | None,
     q_out: Tensor,
     k_out: Tensor,
     q_scale: Tensor | None,
@@ -71,9 +72,11 @@ def _rotate_and_cache(
     """Returns an empty tensor, which attention takes in order to stay behind the write."""
     _, layer, theirs, slots = get_attention_context(_resolve_layer_name(layer_name))
     dtype, cache = _view_of(layer, theirs)
-    if len(positions) != len(q):
+    if positions is not None and len(positions) != len(q):
         positions = positions[: len(q)]
-    operands = Operands(q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale)
+    if sines is not None:  # a batch of one sequence
+        table, sines = table[0].contiguous(), sines[0].contiguous()
+    operands = Operands(q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale, sines=sines)
     if cache is None or slots is None or slots.dtype != torch.int64:
         fused.rotate(operands, eps, offset, neox, dtype)
         written: Tensor = unified_kv_cache_update(k_out, v, layer_name)

@@ -4,6 +4,7 @@ A wrapper calls the layer's own code while it is traced, and on any input that o
 """
 
 import inspect
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -98,7 +99,7 @@ def wrap(model: torch.nn.Module, compiled: bool) -> Report:
         elif compiled:
             continue
         elif survey.norm_width(layer):
-            offset = _offset_of(layer)
+            offset = _offset_of(theirs, layer.weight, layer.variance_epsilon)
             if offset is not None:
                 setattr(layer, slot, _Norm(theirs, layer, offset))
             report.add(name, "norm", f"{type(layer).__name__} is another kind of norm" if offset is None else None)
@@ -124,28 +125,33 @@ def _wrap_sigmoid_gate(name: str, layer: torch.nn.Module, report: Report) -> Non
 
 
 @torch.inference_mode()
-def _offset_of(layer: Any) -> float | None:
+def _offset_of(norm: Callable[..., Any], weight: Tensor, eps: float) -> float | None:
     """Models bring norms of their own, so each is tried: is it RMSNorm times its weight, or times 1 + its weight?"""
-    weight, eps = layer.weight, layer.variance_epsilon
-    if list(inspect.signature(getattr(layer, "forward_native", layer.forward)).parameters) != ["x", "residual"]:
-        return None
     # Rows that are off centre and louder at one end tell other statistics apart, and the faint one shows eps.
     noise = torch.randn(2, 2, len(weight), generator=torch.Generator().manual_seed(0), device="cpu").float()
     rows = (noise + 1) * torch.linspace(0.2, 2, len(weight), device="cpu")
     x, residual = (rows * torch.tensor([[1], [eps**0.5]], device="cpu")).to(weight.device, weight.dtype)
     try:
-        alone, (added, summed) = layer(x.clone()), layer(x.clone(), residual.clone())
+        if list(inspect.signature(norm).parameters) != ["x", "residual"]:
+            return None
+        alone, (added, summed) = norm(x.clone()), norm(x.clone(), residual.clone())
+        errors = {
+            offset: max(
+                _error(summed, x + residual),
+                _error(alone, norm_reference(x, weight, eps, offset)),
+                _error(added, norm_reference(x + residual, weight, eps, offset)),
+            )
+            for offset in (0.0, 1.0)
+        }
     except Exception:  # it is anyone's code, and may need more than a loaded model has yet
         return None
-    for offset in 0.0, 1.0:
-        expected = (norm_reference(rows, weight, eps, offset) for rows in (x, x + residual))
-        if all(map(_agrees, (summed, alone, added), (x + residual, *expected))):
-            return offset
-    return None
+    best = min(errors, key=errors.__getitem__)  # with large weights, both may be within the tolerance
+    return best if errors[best] < _TOLERANCE else None
 
 
-def _agrees(found: object, expected: Tensor) -> bool:
-    if not isinstance(found, Tensor) or (found.dtype, found.shape) != (torch.bfloat16, expected.shape):
-        return False
-    length = expected.float().norm(dim=1)  # with weights of zero, nothing is learnt
-    return bool(((found.float() - expected).norm(dim=1) < _TOLERANCE * length).all())
+def _error(found: Tensor, expected: Tensor) -> float:
+    """The worst row's. Weights of zero show nothing, and count as wrong."""
+    if (found.dtype, found.shape) != (torch.bfloat16, expected.shape):
+        return math.inf
+    relative = (found.float() - expected).norm(dim=1) / expected.float().norm(dim=1)
+    return float(relative.nan_to_num(math.inf).max())

@@ -52,7 +52,7 @@ def norm_width(layer: Module) -> int:
 def has_sigmoid_gate(layer: Module) -> bool:
     """Whether it is an attention layer whose code can call vLLM's kernel for a gate on the output."""
     code = sys.modules.get(type(layer).forward.__module__)
-    return hasattr(code, SIGMOID_GATE) and any(isinstance(child, Attention) for child in layer.children())
+    return hasattr(code, SIGMOID_GATE) and _child(layer, Attention) is not None
 
 
 def keys(model: Module, linears: Collection[Any]) -> Iterator[tuple[str, int, str]]:
@@ -76,12 +76,7 @@ def builds(model: Module, gpu: Gpu) -> Iterator[Build]:
             yield gate_build(GATES[layer.activation], True, gpu)
         elif has_sigmoid_gate(layer):
             yield gate_build("sigmoid", False, gpu)
-    for _, rotary, attention in _rotated(model):
-        query = "bf16" if attention.query_quant is None else "fp8"
-        sizes = rotary.head_size, rotary.rotary_dim, bool(rotary.is_neox_style)
-        form = rotation.Form(*sizes, query=query, cache=cache_dtype_of(attention))
-        if not form.fault():
-            yield rotation.rotation_build(form, gpu)
+    yield from (rotation.rotation_build(form, gpu) for _, form, _ in _rotated(model) if not form.fault())
 
 
 def caches_left(model: Module) -> dict[str, str]:
@@ -89,11 +84,18 @@ def caches_left(model: Module) -> dict[str, str]:
     return {name: fault for name, _, attention in _rotated(model) if (fault := cache_write_fault(attention))}
 
 
-def _rotated(model: Module) -> Iterator[tuple[str, Any, Any]]:
-    """The attention layers that have a rotation beside them, with that. Only a graph lets us fuse the two."""
-    for name, layer in model.named_modules() if is_compiled() else ():
-        rotary, attention = (
-            [c for c in layer.children() if isinstance(c, kind)] for kind in (RotaryEmbedding, Attention)
-        )
-        if rotary and attention:
-            yield name, rotary[0], attention[0]
+def _rotated(model: Module) -> Iterator[tuple[str, rotation.Form, Any]]:
+    """The attention layers, with the form of their rotation. Only a graph lets us fuse the two."""
+    layers: dict[str, Any] = dict(model.named_modules()) if is_compiled() else {}
+    for name, attention in layers.items():
+        if isinstance(attention, Attention):
+            query, head = "bf16" if attention.query_quant is None else "fp8", attention.head_size
+            form = rotation.Form(head, head, True, query=query, cache=cache_dtype_of(attention), by_token=True)
+            # Without one of vLLM's beside it, the rotation is that of transformers.
+            if (rotary := _child(layers[name.rpartition(".")[0]], RotaryEmbedding)) is not None:
+                form = form._replace(rotary=rotary.rotary_dim, neox=bool(rotary.is_neox_style), by_token=False)
+            yield name, form, attention
+
+
+def _child(layer: Module, kind: type) -> Any:
+    return next((child for child in layer.children() if isinstance(child, kind)), None)

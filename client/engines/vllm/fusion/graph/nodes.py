@@ -191,4 +191,6 @@ def _writes_to(tensor: Node, node: Node) -> bool:
     if not (_writes(node) and (schemas := _schemas(node))):
         return _writes(node) and node.args[:1] == (tensor,)
     given = bound(node)
-    return any(each.alias_info and each.alias_info.is_write and given[each.name] is tensor for each in schemas[0].arguments)
+    return any(
+        each.alias_info and each.alias_info.is_write and given[each.name] is tensor for each in schemas[0].arguments
+    )

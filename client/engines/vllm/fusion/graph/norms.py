@@ -66,9 +66,13 @@ def fuse(node: Node) -> str | None:
     quantizers = [each for each in readers if _quantizes(each, n)]
     if _is_reduced(node):
         raise Unfit("a norm follows an all-reduce, with which vLLM fuses it")
-    if not quantizers and not (value(x).dim() == 2 and _follows_gemm(x)):
+    terms = _terms_of(x, node) if name(node) == _PLAIN or nodes.bound(node).get("op") == "rmsnorm" else ()
+    if not (quantizers or any(map(_follows_gemm, terms)) or (value(x).dim() == 2 and _follows_gemm(x))):
         return None
     norm = read(node)
+    if terms:
+        summed, (x, other) = x, terms
+        norm = norm._replace(residual=other)
     for quantizer in quantizers:
         nodes.check_quiet([node], quantizer)
     rows = nodes.as_rows(node, x, n)
@@ -100,7 +104,22 @@ def _quantizes(node: Node, n: int) -> bool:
 
 
 def _is_reduced(node: Node) -> bool:
-    return any(name(source(each)) == "vllm::all_reduce" for each in node.all_input_nodes)
+    inputs = [source(each) for each in node.all_input_nodes]
+    terms = [source(term) for each in inputs for term in operands(each, "add")]
+    return "vllm::all_reduce" in map(name, inputs + terms)
+
+
+def _terms_of(x: Node, node: Node) -> tuple[Node, ...]:
+    """If x is a sum that the norm can compute in its place. Models that transformers defines add apart."""
+    terms = operands(x, "add")
+    if not terms or x.kwargs or any(user < node for user in x.users):
+        return ()
+    forms = {(str(value(each).shape), value(each).dtype) if isinstance(each, Node) else None for each in (x, *terms)}
+    try:
+        nodes.check_quiet([x], node)
+    except Unfit:
+        return ()
+    return terms if len(forms) == 1 else ()
 
 
 def _follows_gemm(x: Node) -> bool:

@@ -6,44 +6,31 @@ import torch
 from torch.fx import Node
 
 from tilebook.client.engines.vllm.fusion.attention import rotate_and_cache
-from tilebook.client.engines.vllm.fusion.graph import nodes, norms
+from tilebook.client.engines.vllm.fusion.graph import nodes, norms, turns
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.layouts import is_aligned
 from tilebook.kernels.quantize.config import FP8_MAX
-from tilebook.kernels.rotation.builds import Form
-from tilebook.kernels.tensors import DTYPE_NAMES
 
 CACHE_WRITE, OURS = "vllm::unified_kv_cache_update", "tilebook::rotate_and_cache"
 
-_ATTENTION, _ROTATION = "vllm::unified_attention_with_output", "vllm_ir::rotary_embedding"
+_ATTENTION = "vllm::unified_attention_with_output"
 _QUANTIZER = "_C::static_scaled_fp8_quant"
 
 
 def fuse(write: Node) -> str:
-    written = nodes.bound(write)
-    attention = next(iter(write.users), None)
-    rotation, index = operands(source(written["key"]), "getitem") or (None, None)
-    if attention is None or name(attention) != _ATTENTION or name(rotation) != _ROTATION or index != 1:
-        raise Unfit("an attention layer's keys do not come straight from vLLM's plain rotation")
+    written, attention = nodes.bound(write), next(iter(write.users), None)
+    if attention is None or name(attention) != _ATTENTION:
+        raise Unfit("a cache write is not followed by vLLM's plain attention")
     query, key, v = nodes.bound(attention)["query"], written["key"], written["value"]
     turned_query, q_scale, own = _before_quantizer(query)
-    if operands(turned_query, "getitem") != (rotation, 0):
-        raise Unfit("a query changes between its rotation and attention")
+    head = value(key).shape[-1]
+    turn = turns.read(turned_query, source(key), head)
     if {*nodes.readers(turned_query), *nodes.readers(source(key))} - {write, attention, *own}:
         raise Unfit("rotated queries or keys have other users")
 
-    given = nodes.bound(rotation)
-    positions, table, head = given["positions"], given["cos_sin_cache"], given["head_size"]
-    if not all(nodes.is_input(each) and value(each).is_contiguous() for each in (positions, table)):
-        raise Unfit("a rotation's positions or angles are computed in the graph")
-    if (value(positions).dim(), value(positions).dtype) != (1, torch.int64) or value(key).shape[-1] != head:
-        raise Unfit("a rotation's positions are not one int64 for each token, or its heads are not attention's")
-    if fault := Form(head, value(table).shape[1], given["is_neox"], DTYPE_NAMES[value(table).dtype]).fault():
-        raise Unfit(fault)
-
-    inputs, first, eps, offset = [given["query"], given["key"]], [rotation], 0.0, 0.0
+    inputs, first, eps, offset = turn.inputs, turn.readers, 0.0, 0.0
     weights: list[Node | None] = [None, None]
-    found = dict(filter(None, (_norm_of(each, rotation, head) for each in inputs)))
+    found = dict(filter(None, (_norm_of(each, turn.readers, head) for each in inputs)))
     if len(found) == 2 and len(settings := {(norm.eps, norm.offset) for norm in found.values()}) == 1:
         inputs, weights = [norm.x for norm in found.values()], [norm.weight for norm in found.values()]
         first, (eps, offset) = list(found), settings.pop()
@@ -57,8 +44,8 @@ def fuse(write: Node) -> str:
     dense = torch.contiguous_format
     q_out = nodes.add(write, torch.empty_like, q, dtype=value(query).dtype, memory_format=dense)
     k_out = nodes.add(write, torch.empty_like, k, memory_format=dense)
-    tensors = q, k, v, *weights, positions, table, q_out, k_out, q_scale
-    ours = nodes.add(write, rotate_and_cache, *tensors, eps, offset, given["is_neox"], written["layer_name"])
+    tensors = q, k, v, *weights, turn.positions, turn.table, turn.sines, q_out, k_out, q_scale
+    ours = nodes.add(write, rotate_and_cache, *tensors, eps, offset, turn.neox, written["layer_name"])
 
     for old, new in (query, q_out), (key, k_out), (write, ours):
         attention.replace_input_with(old, new)
@@ -87,11 +74,11 @@ def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
     return source(before), scale, [reader]
 
 
-def _norm_of(x: Node, rotation: Node, head: int) -> tuple[Node, norms.Norm] | None:
+def _norm_of(x: Node, turners: list[Node], head: int) -> tuple[Node, norms.Norm] | None:
     """The norm over each head that x comes from, if the rotation can take it along."""
     result = source(x)
     node = norms.giver(result)
-    if node is None or value(result).shape[-1] != head or list(nodes.readers(result)) != [rotation]:
+    if node is None or value(result).shape[-1] != head or set(nodes.readers(result)) - set(turners):
         return None
     try:
         norm = norms.read(node)

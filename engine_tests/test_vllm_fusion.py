@@ -1,0 +1,313 @@
+"""The kernels between GEMMs, in vLLM's own models and through its own compiler, against the same model without them."""
+
+import contextlib
+import logging
+import sys
+
+import pytest
+import torch
+import vllm_models as models
+from torch.nn import functional
+
+# isort: split
+from vllm import envs
+from vllm.compilation.backends import VllmBackend
+from vllm.config.logging import LoggingConfig
+from vllm.logger import configure_logging
+from vllm.model_executor.layers.activation import SiluAndMul
+from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNorm, RMSNormGated
+from vllm.model_executor.layers.linear import LinearBase, ReplicatedLinear
+
+from tilebook.client.engines.vllm import fusion
+from tilebook.client.runtime import session
+from tilebook.kernels.gpus import H100
+from tilebook.kernels.runtime import triton_launch
+
+configure_logging(LoggingConfig())  # as each worker does
+
+LOG = logging.getLogger("vllm.tilebook")
+QWEN = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3"}
+LLAMA = {"architectures": ["LlamaForCausalLM"], "model_type": "llama"}  # vLLM takes this one from transformers
+GEMMA = {"architectures": ["Gemma3ForCausalLM"], "model_type": "gemma3_text", "query_pre_attn_scalar": 64}
+GLM = {"architectures": ["Glm4ForCausalLM"], "model_type": "glm4"}  # turns neighbours, in half of each head
+COMPILED = {"mode": 3, "backend": "eager", "custom_ops": ["none"]}
+EAGER = {"mode": 0, "custom_ops": ["all"]}
+
+
+@pytest.fixture
+def configure(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: models.configure(stack, tmp_path, *arguments, **options)
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """The builds that run, in order."""
+    builds, bind = [], triton_launch._bind_interpreter
+
+    def counting(build, *arguments):
+        launcher = bind(build, *arguments)
+        return lambda *tensors: (builds.append(build), launcher(*tensors))
+
+    monkeypatch.setattr(triton_launch, "_bind_interpreter", counting)
+    return builds
+
+
+def kernels(builds):
+    """Their names, without the GEMMs. It empties the list."""
+    names = [build.kernel.partition(":tilebook_")[2] for build in builds]
+    builds.clear()
+    return " ".join(name for name in names if "gemm" not in name)
+
+
+def unfused(config, model=None):
+    """A loaded model, and the function that then switches its fusions on."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fusion, "attach", lambda *_: None)
+        model = models.load(config, model)
+    linears = [layer for layer in model.modules() if isinstance(layer, LinearBase)]
+    return model, linears, lambda: fusion.attach(LOG, model, linears)
+
+
+def assert_near(found, expected, limit=0.1):
+    """Two roundings of one value to fp8 differ by 4%, and the interpreter misrounds some."""
+    for a, b in zip(found, expected, strict=True):
+        assert (a.float() - b.float()).norm() < limit * b.float().norm()
+
+
+@pytest.mark.parametrize(
+    ("family", "cache", "custom_ops", "layer"),
+    [
+        (QWEN, "auto", ["none"], "norm rotate quantize norm quantize"),
+        (LLAMA, "fp8", ["all"], "norm rotate quantize norm quantize"),
+        (GLM, "fp8", ["none", "-quant_fp8"], "norm rotate quantize norm norm quantize norm"),
+        (GEMMA, "auto", ["none"], "fused_norm rotate quantize fused_norm fused_norm gate fused_norm"),
+    ],
+    ids=["qwen", "llama", "glm", "gemma"],
+)
+def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, cache, custom_ops, layer):
+    config = configure(family, cache, **COMPILED | {"custom_ops": custom_ops})
+    model, linears, attach = unfused(config)
+    expected = {tokens: models.run(config, model, tokens, skip_compiled=True) for tokens in (1, 5)}
+    needs, _ = fusion.needs(model, linears, H100), attach()
+    session.active.choices.clear(), session.active.shortcuts.clear()
+    models.run(config, model, 6, cached=False)
+    assert said[-1].endswith("left: 0")
+    assert "add + norm + quantise" in said[-1]
+    for tokens in 1, 5:
+        launched.clear()
+        assert_near(models.run(config, model, tokens), expected[tokens], 0.2 if cache == "fp8" else 0.1)
+        assert {build for build in launched if "fused" in build.kernel or "rotation" in build.kernel} <= needs.builds
+        assert kernels(launched).startswith(f"{layer} {layer}")
+    asked = {(p.op, p.n, p.dtype) for p in (choice.problem for choice in session.active.choices.values())}
+    assert {key for key in asked if key[0] not in ("gemm", "quantize")} <= needs.keys
+
+
+def test_a_back_end_that_we_do_not_know_writes_its_own_cache(configure, said, monkeypatch):
+    theirs, calls = models.Impl.do_kv_cache_update, []
+    monkeypatch.setattr(models.Impl, "do_kv_cache_update", lambda *given: calls.append(theirs(*given)))
+    config = configure(QWEN, **COMPILED)
+    model, _, attach = unfused(config)
+    expected = models.run(config, model, 5, skip_compiled=True)
+    attach()
+    assert "2 x Impl writes its own cache" in said[-1]
+    assert_near(models.run(config, model, 5), expected)
+    assert len(calls) == 4
+
+
+@pytest.mark.parametrize(("family", "last"), [(QWEN, "norm"), (GEMMA, "fused_norm")], ids=["qwen", "gemma"])
+def test_without_a_graph_layers_hand_fp8_to_the_linears(configure, launched, family, last):
+    config = configure(family, **EAGER)
+    model, _, attach = unfused(config)
+    expected = models.run(config, model, 5)
+    attach(), attach()
+    for _ in range(2):
+        launched.clear()
+        assert_near(models.run(config, model, 5), expected)
+    names = kernels(launched).split()
+    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, last)  # the two after attention
+
+
+def fused_sigmoid_gate_mul(x, gate, scale=None):
+    return x * torch.sigmoid(gate)
+
+
+class Block(torch.nn.Module):
+    """vLLM's layers, joined as the function says."""
+
+    def __init__(self, config, join, **layers):
+        super().__init__()
+        self.join, self.norm, self.gemma, self.act = join, RMSNorm(256), GemmaRMSNorm(256), SiluAndMul()
+        self.gated = RMSNormGated(128, norm_before_gate=True)
+        self.first = ReplicatedLinear(256, 512, bias=False, quant_config=config.quant_config, return_bias=False)
+        self.last = ReplicatedLinear(256, 128, bias=False, quant_config=config.quant_config, return_bias=False)
+        for name, layer in layers.items():
+            self.add_module(name, layer)
+
+    def forward(self, x):
+        return self.join(self, x)
+
+
+def latent(self, x):
+    q, kv = self.first(x).split([256, 256], -1)
+    return self.last(self.norm(q)), self.norm(kv)
+
+
+def routed(self, x):
+    hidden, residual = self.gemma(x, x * 2)
+    return self.last(hidden), hidden.sum(0), residual
+
+
+def gated_attention(self, x):
+    attended, gate = self.first(x).chunk(2, -1)
+    return (self.last(attended * torch.sigmoid(gate)),)
+
+
+def gated_norm(self, x):
+    heads, z = (each.view(-1, 2, 128) for each in self.first(x).chunk(2, -1))
+    return (self.last(self.gated(heads, z).flatten(-2)),)
+
+
+def batched(self, x):
+    hidden, residual = self.norm(x[None], x[None] * 2)
+    return self.last(hidden), residual
+
+
+def scaled_in_place(self, x):
+    hidden = self.norm(x)
+    hidden[:, :128] *= 3
+    return (self.last(hidden),)
+
+
+def reduced(self, x):
+    return (self.last(self.norm(torch.ops.vllm.all_reduce(x, group_name="tp:0"))),)
+
+
+def reduced_and_added(self, x):
+    return (self.last(self.norm(x + torch.ops.vllm.all_reduce(x, group_name="tp:0"))),)
+
+
+def squared(self, x):
+    return (self.last(functional.relu(x).square()),)
+
+
+@pytest.mark.parametrize(
+    ("join", "names", "words"),
+    [
+        (latent, "quantize norm norm", "1 x norm + quantise; 1 x norm"),
+        (routed, "fused_norm", "1 x add + norm + quantise"),
+        (gated_attention, "quantize gate", "1 x sigmoid gate + quantise"),
+        (gated_norm, "quantize gate", "1 x norm + silu gate + quantise"),
+        (batched, "norm", "1 x add + norm + quantise"),
+        (scaled_in_place, "quantize", "writes in place between its parts"),
+        (reduced, "quantize", "a norm follows an all-reduce, with which vLLM fuses it"),
+        (reduced_and_added, "quantize", "a norm follows an all-reduce, with which vLLM fuses it"),
+        (squared, "quantize", "a quantiser runs alone behind square"),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+@torch.no_grad()
+def test_patterns_in_a_graph(configure, launched, said, monkeypatch, join, names, words):
+    monkeypatch.setattr("vllm.distributed.parallel_state.GroupCoordinator._all_reduce_out_place", lambda _, x: x + 0)
+    config = configure(QWEN, **COMPILED)
+    model, _, attach = unfused(config, Block(config, join))
+    x = torch.randn(3, 256)
+    expected = model(x)
+    attach()
+    launched.clear()
+    torch._dynamo.mark_dynamic(x, 0)
+    assert_near(torch.compile(model, backend=VllmBackend(config, use_aot_compile=False), fullgraph=True)(x), expected)
+    assert kernels(launched) == names
+    assert words in said[-1]
+
+
+def through_its_address(self, x):
+    hidden = self.norm(x)
+    hidden.view(torch.int16).numpy()[:, :128] = 0
+    return (self.last(hidden),)
+
+
+@pytest.mark.parametrize("join", [scaled_in_place, through_its_address])
+def test_an_offer_is_not_taken_once_its_tensor_has_changed(configure, join):
+    config = configure(QWEN, **EAGER)
+    model, _, attach = unfused(config, Block(config, join))
+    with torch.inference_mode():
+        expected = model(x := torch.randn(3, 256))
+        attach()
+        for _ in range(2):
+            assert_near(model(x), expected)
+
+
+class OwnNorm(torch.nn.Module):
+    def __init__(self, centered):
+        super().__init__()
+        self.weight, self.variance_epsilon, self.centered = torch.nn.Parameter(torch.zeros(256)), 1e-6, centered
+
+    def forward(self, x, residual=None):
+        summed = x if residual is None else residual.add_(x)
+        normed = (functional.layer_norm if self.centered else functional.rms_norm)(summed.float(), (256,), eps=1e-6)
+        out = (normed * (1 + self.weight.float())).bfloat16()
+        return out if residual is None else (out, residual)
+
+
+@torch.no_grad()
+def test_a_models_own_norm_is_taken_for_what_it_computes_and_follows_a_reload(configure, launched, said):
+    def join(self, x):
+        return self.last(self.own(x)), self.last(self.other(x))
+
+    config = configure(QWEN, **EAGER)
+    model, _, attach = unfused(config, Block(config, join, own=OwnNorm(False), other=OwnNorm(True)))
+    reloaded, x = torch.nn.Parameter(torch.randn(256)), torch.randn(3, 256) + 1
+    expected = torch.func.functional_call(model, {"own.weight": reloaded}, (x,))
+    attach()
+    assert "left: 1 (1 x OwnNorm is another kind of norm)" in said[-1]
+    model.own.weight = reloaded
+    launched.clear()
+    assert_near(model(x), expected)
+    assert kernels(launched) == "fused_norm quantize"
+
+
+@torch.no_grad()
+def test_the_gates_of_hybrid_models_are_fused_without_a_graph(configure, launched):
+    def theirs(*, x, z, **_):
+        return model.gated.forward_native(x.view(-1, 2, 128), z.view(-1, 2, 128)).flatten(1)
+
+    def join(self, x):
+        x, z = self.first(x).chunk(2, -1)
+        norm = {"weight": self.gated.weight, "eps": self.gated.eps, "norm_before_gate": True, "activation": "swish"}
+        normed = self.linear._fused_gdn_gated_rms_norm(
+            x=x, z=z, out=x, out_proj=self.last, num_v_heads=2, head_v_dim=128, **norm
+        )
+        return self.last(normed), self.last(sys.modules[__name__].fused_sigmoid_gate_mul(x, z))
+
+    config, linear = configure(QWEN, **EAGER), torch.nn.Identity()
+    linear._fused_gdn_gated_rms_norm = theirs
+    attention = models.Attention(2, 128, 1.0, prefix="attention")
+    model, _, attach = unfused(config, Block(config, join, linear=linear, attention=attention))
+    expected = model(x := torch.randn(3, 256))
+    attach()
+    launched.clear()
+    assert_near(model(x), expected)
+    assert kernels(launched) == "quantize gate gate"
+
+
+def test_skipping_it_leaves_the_graph_and_changes_the_key_of_the_compile_cache(configure, said, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_SKIP", "fusion")
+    config = configure(QWEN, **COMPILED)
+    models.run(config, models.load(config), 2)
+    assert [line for line in said if "fuses" in line] == [
+        "Tilebook fuses nothing between its GEMMs: TILEBOOK_SKIP says so"
+    ]
+    skipped = envs.compile_factors()
+    monkeypatch.delenv("TILEBOOK_SKIP")
+    fusion.install(LOG)
+    assert envs.compile_factors() != skipped
+
+
+def test_a_hook_that_has_changed_leaves_the_model_running(configure, launched, said, monkeypatch):
+    monkeypatch.setattr("vllm.model_executor.layers.attention.attention.unified_kv_cache_update", lambda k, v: None)
+    config = configure(QWEN, **COMPILED)
+    models.run(config, models.load(config), 2)
+    assert "unified_kv_cache_update has changed" in said[-1]
+    assert set(kernels(launched).split()) == {"quantize"}
