@@ -61,8 +61,11 @@ def keys(model: Module, linears: Collection[Any]) -> Iterator[tuple[str, int, st
         if (n := norm_width(layer)) and not isinstance(layer, GemmaRMSNorm):
             for quantize in {False, n in widths.values() and is_compiled()}:
                 yield from ((Form(False, add, quantize).op, n, "bf16") for add in (False, True))
-        if is_compiled() and "silu" in map(activation_of, layer.children()):
-            yield from ((GATED, widths[child], "bf16") for child in layer.children() if child in widths)
+        if is_compiled() and set(map(activation_of, layer.children())) <= {None, "silu"}:
+            # The activation need not be a layer. An MLP shows by its sizes: one linear gives twice what the next takes.
+            outputs = {getattr(child, "output_size_per_partition", 0) for child in layer.children()}
+            inputs = (widths[child] for child in layer.children() if child in widths)
+            yield from ((GATED, k, "bf16") for k in inputs if 2 * k in outputs)
 
 
 def builds(model: Module, gpu: Gpu) -> Iterator[Build]:
