@@ -84,7 +84,6 @@ def parse_book(data: bytes) -> FrozenBook:
     document = _document(data)
     gpu, version = checked_gpu(document["gpu"]), document["tilebook_book"]
     configs = {name: _config(name, fields, version) for name, fields in document["configs"].items()}
-    own_revisions = _own_revisions()
     families: _Families = {}
     book, left_out = Book(), 0
     for index, shape in enumerate(document["shapes"]):
@@ -93,7 +92,7 @@ def parse_book(data: bytes) -> FrozenBook:
         if family in families:
             raise _fault(where, "repeats an earlier shape")
         families[family] = rows = _rows(where, shape["entries"], configs)
-        if not _take(book.add, where, family, rows, own_revisions):
+        if not _take(book.add, where, family, rows):
             left_out += len(rows)
     return FrozenBook(id_of(_render(gpu, families)), gpu, book, left_out)
 
@@ -103,11 +102,10 @@ def dump_readable(families: Iterable[tuple[Problem, list[tuple[int, Entry]]]], g
 
     A stored entry can turn illegal, as when a driver corrects the facts of a GPU. It must not cost readers the others.
     """
-    own_revisions = _own_revisions()
 
     def passes(family: Problem, rows: list[tuple[int, Entry]]) -> bool:
         try:
-            _take(lambda _problem, _entry: None, "", family, rows, own_revisions)
+            _take(lambda _problem, _entry: None, "", family, rows)
         except InputError:
             return False
         return True
@@ -123,10 +121,10 @@ def _own_revisions() -> set[str]:
     return {space.revision for op in OPS.values() for space in op.spaces.values()}
 
 
-def _take(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]], own_revisions: set[str]) -> bool:
+def _take(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> bool:
     """Checks and adds the entries of one shape. False if they are of another release, and so are left out."""
     # An entry at the revision of a kernel of this release is held to its rules, so a misspelt name is caught.
-    if _is_known(family) or any(entry.revision in own_revisions for _, entry in rows):
+    if _is_known(family) or not _own_revisions().isdisjoint(entry.revision for _, entry in rows):
         _add_checked(add, where, family, rows)
     elif family.op not in OPS and family.timing in TIMINGS:
         _add_foreign(add, where, family, rows)
