@@ -5,6 +5,7 @@ It only adapts: the work is done by `client.ops`. vLLM is imported only once the
 
 import logging
 import os
+import pkgutil
 
 from tilebook.client.engines import plugin
 
@@ -13,6 +14,7 @@ log = logging.getLogger("vllm.tilebook")  # vLLM shows only the loggers under it
 _RAY_PREFIXES = "VLLM_RAY_EXTRA_ENV_VAR_PREFIXES_TO_COPY"
 _LINEAR = "vllm.model_executor.kernels.linear"
 _BASE = f"{_LINEAR}.scaled_mm.BlockScaledMMLinearKernel:Fp8BlockScaledMMLinearKernel"
+_PLATFORM = "vllm.platforms:current_platform"
 _HOOKS = {
     "vllm.envs:VLLM_BATCH_INVARIANT": None,
     "vllm.envs:environment_variables": None,
@@ -53,6 +55,6 @@ def register() -> None:
 
 def _platform_fault() -> str | None:
     """It comes first, since ROCm has a `cuda` device too, and some of its GPUs report Hopper's capability."""
-    from vllm.platforms import current_platform
-
-    return None if current_platform.is_cuda() else "vLLM's platform is not NVIDIA's"
+    if moved := plugin.moved_hook({_PLATFORM: None}):
+        return moved
+    return None if pkgutil.resolve_name(_PLATFORM).is_cuda() else "vLLM's platform is not NVIDIA's"
