@@ -86,7 +86,7 @@ def test_query_reads_the_database(site, tilebook):
         (("import", "config.json"), "config.json: is not a Tilebook book"),
         (("import", "missing.json"), "missing.json"),
         (("export", "book.json"), "nothing has been tuned for NVIDIA H100"),
-        (("export", "book.json", "--book", "0f"), "no published book '0f'"),
+        (("export", "book.json", "--book", "0f"), "no published book or name '0f'"),
         (("books", "publish"), "nothing to publish"),
         (("jobs", "cancel", "0f"), "no job '0f'"),
     ],
