@@ -9,6 +9,10 @@ from sglang.kernels.ops.quantization.fp8_kernel import create_per_token_group_qu
 from sglang.srt.layers import deep_gemm_wrapper
 from sglang.srt.layers.deep_gemm_wrapper import compile_utils, entrypoint
 from sglang.srt.layers.linear import ReplicatedLinear
+from sglang.srt.layers.moe.moe_runner import MoeRunner, MoeRunnerConfig
+from sglang.srt.layers.moe.moe_runner.triton import TritonMoeQuantInfo, fused_experts_none_to_triton
+from sglang.srt.layers.moe.token_dispatcher.standard import StandardDispatchOutput
+from sglang.srt.layers.moe.topk import StandardTopKOutput
 from sglang.srt.layers.moe.utils import MoeRunnerBackend
 from sglang.srt.layers.quantization import fp8_utils
 from sglang.srt.layers.quantization.fp8 import Fp8Config
@@ -16,7 +20,9 @@ from sglang.srt.model_executor.model_runner import ModelRunner
 from sglang.srt.plugins import load_plugins
 
 from tilebook.client.runtime import picker
+from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.quantize.reference import quantize_reference
+from tilebook.tuner.ops.experts.workload import random_layer
 from tilebook.tuner.ops.gemm.workload import random_weights
 
 
@@ -201,3 +207,43 @@ def test_it_steps_aside_when_a_hook_has_changed(deep_gemm, monkeypatch, said):
     start()
     assert_deep_gemm_runs(deep_gemm)
     assert "grouped_gemm_nt_f8f8bf16_contig has changed" in said[0]
+
+
+def triton_experts(**options):
+    """SGLang's own runner and record of weights, in what the survey reads of a FusedMoE."""
+    layer, weights = torch.nn.Module(), random_layer(4, 256, 128, "cpu")
+    sizes = {"num_experts": 8, "num_local_experts": 4, "top_k": 2, "params_dtype": torch.bfloat16}
+    info = TritonMoeQuantInfo(
+        *weights[::2], use_fp8_w8a8=True, w13_scale=weights[1], w2_scale=weights[3], block_shape=[128, 128]
+    )
+    layer.w13_weight, layer.weights, layer.runner_backend = weights[0], weights, MoeRunnerBackend.TRITON
+    layer.runner = MoeRunner(MoeRunnerBackend.TRITON, MoeRunnerConfig(**sizes | options, layer=layer))
+    layer.quant_method = types.SimpleNamespace(get_triton_quant_info=lambda _: info)
+    return layer
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked, inplace):
+    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+    model = start(
+        ours=lambda: triton_experts(inplace=inplace, routed_scaling_factor=2.5),
+        clamped=lambda: triton_experts(swiglu_limit=10),
+    )
+    x, ids, weights = torch.randn(3, 256).bfloat16(), torch.tensor([[0, 3], [-1, 2], [1, -1]]).int(), torch.rand(3, 2)
+    right = 2.5 * experts_reference(x, ids, weights, *model.ours.weights)
+    tokens = StandardDispatchOutput(x, None, StandardTopKOutput(weights, ids, None))
+    out = model.ours.runner.run(tokens, model.ours.quant_method.get_triton_quant_info(None)).hidden_states
+    assert (out - right).norm() < 0.2 * right.norm()  # the interpreter misrounds fp8, twice
+    assert (out is x, asked()) == (inplace, {("experts", "chained", 132)})
+    assert "taken: 1 (1 x experts); left: 1 (1 x its activation is silu with a clamp" in said[0]
+
+
+def test_unasked_the_triton_runner_is_left_alone():
+    assert start(moe=triton_experts).moe.runner.fused_func is fused_experts_none_to_triton
+
+
+def test_it_steps_aside_on_rocm(deep_gemm, monkeypatch, said):
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    start()
+    assert_deep_gemm_runs(deep_gemm)
+    assert "not NVIDIA's" in said[0]

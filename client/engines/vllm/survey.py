@@ -11,7 +11,7 @@ from tilebook.client.engines.vllm import fusion, moe
 from tilebook.client.engines.vllm.layers import linear_fault, norm_fault
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.norm.forms import Form
+from tilebook.kernels.norm.forms import FORMS, Form
 from tilebook.tuner.ops.eligibility import Family, Linear
 
 
@@ -47,6 +47,10 @@ def survey(model: torch.nn.Module, gpu: Gpu, dtype: str) -> Survey:
             if not isinstance(router, str):
                 routers.append(router)
     fused = fusion.needs(model, linears, gpu)
-    every = frozenset(Family(op, n, dtype=each) for op, n, each in fused.keys).union(*families.values())
+    between = {Family(op, n, dtype=each) for op, n, each in fused.keys}
+    # Only the widest norms are on the residual stream. An add at another width would still run on what is loaded.
+    adds = {family for family in between if family.op in FORMS and FORMS[family.op].add}
+    between -= {family for family in adds if family.n < max(each.n for each in adds)}
+    every = frozenset(between).union(*families.values())
     builds = fused.builds.union(*(router.builds() for router in routers))
     return Survey(report, families, Scope(every, builds), linears, routers)
