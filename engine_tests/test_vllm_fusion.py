@@ -87,6 +87,8 @@ def assert_near(found, expected, limit=0.1):
     ids=["qwen", "llama", "glm", "gemma"],
 )
 def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, cache, custom_ops, layer):
+    from tilebook.client.engines.vllm.survey import survey
+
     config = configure(family, cache, **COMPILED | {"custom_ops": custom_ops})
     model, linears, attach = unfused(config)
     expected = {tokens: models.run(config, model, tokens, skip_compiled=True) for tokens in (1, 5)}
@@ -102,6 +104,8 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
         assert kernels(launched).startswith(f"{layer} {layer}")
     asked = {(p.op, p.n, p.dtype) for p in (choice.problem for choice in session.active.choices.values())}
     assert {key for key in asked if key[0] not in ("gemm", "quantize")} <= needs.keys
+    loaded = survey(model, H100, "bf16").scope.families
+    assert asked <= {(each.op, each.n, each.dtype) for each in loaded}
 
 
 def test_a_back_end_that_we_do_not_know_writes_its_own_cache(configure, said, monkeypatch):

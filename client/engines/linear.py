@@ -3,9 +3,6 @@
 import torch
 
 from tilebook.client.ops.gemm import fp8_gemm, quantize
-from tilebook.tuner.ops.eligibility import block_fault, size_fault
-
-__all__ = ["block_fault", "fp8_linear", "size_fault"]
 
 
 def fp8_linear(

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from tilebook.client.engines.linear import block_fault
 from tilebook.client.engines.transformers.takeover import FP8, is_taken, override, twin_of
 from tilebook.client.engines.transformers.weights import SCALES, scaled_names, widened
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.tuner.ops.eligibility import block_fault
 
 _FORMAT = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "scale_fmt": "float"}
 

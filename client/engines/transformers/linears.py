@@ -4,12 +4,13 @@ from typing import Any, cast
 
 import torch
 
-from tilebook.client.engines.linear import fp8_linear, size_fault
+from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.transformers.shapes import LinearDemand
 from tilebook.client.engines.transformers.takeover import FP8, format_fault, kernels_take, override
 from tilebook.client.engines.transformers.weights import make_block_fp8, widened
 from tilebook.client.ops.gemm import quantize_view
 from tilebook.kernels.tensors import DTYPE_NAMES
+from tilebook.tuner.ops.eligibility import size_fault
 
 
 def matches(module: torch.nn.Module) -> bool:

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from tilebook.client.engines.linear import block_fault
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.tensors import check_device, gpu_of
+from tilebook.tuner.ops.eligibility import block_fault
 
 FP8 = torch.float8_e4m3fn
 
