@@ -130,13 +130,15 @@ class Deployments:
 
 
 def _merged(reported: list[ReportedLayer]) -> list[_Layer]:
-    """Like layers of a stack become one, with a star for their number."""
+    """Like layers of a stack become one, with a star for their number, and their count as its `calls`."""
     layers: dict[_Key, _Layer] = {}
     for each in reported:
         layer = {name: value for name, value in vars(each).items() if value is not None}
         if each.name:
             layer["name"] = _LAYER_NUMBER.sub("*", each.name)
-        layers.setdefault(tuple(layer.items()), layer)
+        merged = layers.setdefault(tuple(layer.items()), layer)
+        if each.name:
+            merged["calls"] = merged.get("calls", 0) + 1
     if len(layers) > limits.MAX_DEPLOYMENT_LAYERS:
         raise InputError("layers", f"at most {limits.MAX_DEPLOYMENT_LAYERS:,} may differ, and {len(layers):,} do")
     return list(layers.values())

@@ -41,6 +41,7 @@ class Asked(NamedTuple):
     for_model: bool
     skipped: Sequence[Skipped] = ()
     layers: Sequence[Layer | Left] = ()
+    plan: Plan | None = None
 
 
 def problems_of(request: _Request) -> Asked:
@@ -116,7 +117,7 @@ def _of_model(request: _Request) -> Asked:
         for shape in shapes
         if timing in timings[shape.op]
     ]
-    return Asked(list(dict.fromkeys(problems)), True, plan.skipped, (*plan.layers_of(ops), *plan.left))
+    return Asked(list(dict.fromkeys(problems)), True, plan.skipped, (*plan.layers_of(ops), *plan.left), plan)
 
 
 def _names(request: _Request, field: str) -> Sequence[str | None]:

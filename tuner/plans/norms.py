@@ -26,6 +26,8 @@ class Planned(NamedTuple):
     """Its values of m, for given token counts."""
     asked: bool = True
     """Whether the plug-in asks for it. If not, it is tuned only on request."""
+    calls: int = 0
+    """How often one step of the model runs it here."""
 
 
 def rows_of(gemm: Verdict, split: Split) -> Rows:
@@ -40,7 +42,7 @@ def quantizers(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
             layer = Layer(
                 f"{gemm.weight.name}.input", family.op, family.n, variant=family.variant, format=gemm.format.name
             )
-            yield Planned(first.setdefault(family, layer), rows_of(gemm, split))
+            yield Planned(first.setdefault(family, layer), rows_of(gemm, split), calls=gemm.layers)
 
 
 def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
@@ -48,49 +50,52 @@ def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
         if gemm.weight.behind_silu and isinstance(gemm.block, Mlp):
             op, variant = gemm_rowwise.GATED if gemm.format.rowwise else GATED, gemm.families[1].variant
             layer = Layer(f"{gemm.block.name}.act_fn", op, gemm.weight.k, variant=variant, format=gemm.format.name)
-            yield Planned(layer, rows_of(gemm, split))
+            yield Planned(layer, rows_of(gemm, split), calls=gemm.layers)
 
 
 def norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     """Norms of 1 + weight, and those that quantise by the row, run on kernels that have no config."""
     gemms = [gemm for gemm in gemms if gemm.format.block]
     stream = _post_norms(model) if model.post_norm else _pre_norms(model, gemms, split)
-    for planned in *map(Planned, stream), *_inner_norms(model, gemms, split):
+    for planned in *stream, *_inner_norms(model, gemms, split):
         if planned.layer.n <= MAX_WIDTH:
             yield planned._replace(asked=False) if model.offset_norm else planned
 
 
-def _pre_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Layer]:
+def _pre_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     norm, n = model.norm, model.hidden
-    yield Layer("input_layernorm", norm, n)  # what a framework without fusions calls for every norm
+    yield Planned(Layer("input_layernorm", norm, n))  # what a framework without fusions calls for every norm
     readers = [gemm for gemm in gemms if gemm.weight == gemm.block.weights(split)[0]]
     for gemm in readers:
         if not isinstance(gemm.block, Mlp):
-            yield _quantizing("input_layernorm", norm, gemm)  # the first layer has no residual to add yet
-            yield _quantizing("input_layernorm", f"add_{norm}", gemm)
+            first = int(gemm is readers[0])  # the first layer has no residual to add yet
+            yield Planned(_quantizing("input_layernorm", norm, gemm), calls=first)
+            yield Planned(_quantizing("input_layernorm", f"add_{norm}", gemm), calls=gemm.layers - first)
     for gemm in readers:
         if isinstance(gemm.block, Mlp) and gemm.block.name == "mlp":
-            yield _quantizing("post_attention_layernorm", f"add_{norm}", gemm)
-    if model.experts:
-        yield Layer("post_attention_layernorm", f"add_{norm}", n)  # the router reads it unquantised
-    yield Layer("final_norm", f"add_{norm}", n)  # and so does the output head
+            yield Planned(_quantizing("post_attention_layernorm", f"add_{norm}", gemm), calls=gemm.layers)
+    if model.experts:  # the router reads it unquantised
+        yield Planned(Layer("post_attention_layernorm", f"add_{norm}", n), calls=len(model.blocks[model.experts]))
+    yield Planned(Layer("final_norm", f"add_{norm}", n), calls=1)  # and so does the output head
 
 
-def _post_norms(model: Model) -> Iterator[Layer]:
+def _post_norms(model: Model) -> Iterator[Planned]:
+    depth = len(set().union(*model.blocks.values()))
     # Each norm's output is also the next residual, so it cannot be written as fp8 alone.
-    yield Layer("embeddings_layernorm", model.norm, model.hidden)
-    yield Layer("post_attention_layernorm", f"add_{model.norm}", model.hidden)
-    yield Layer("post_mlp_layernorm", f"add_{model.norm}", model.hidden)
+    yield Planned(Layer("embeddings_layernorm", model.norm, model.hidden), calls=1)
+    yield Planned(Layer("post_attention_layernorm", f"add_{model.norm}", model.hidden), calls=depth)
+    yield Planned(Layer("post_mlp_layernorm", f"add_{model.norm}", model.hidden), calls=depth)
 
 
 def _inner_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
-    for block in model.blocks:
+    for block, layers in model.blocks.items():
         for norm in block.norms(split):
             rows = functools.partial(head_rows, heads=norm.heads) if norm.heads > 1 else token_rows
-            yield Planned(Layer(norm.name, norm.op or model.norm, norm.n), rows, asked=norm.op is None)
-            for gemm in gemms:
-                if gemm.block == block and gemm.weight.name == norm.feeds:
-                    yield Planned(_quantizing(norm.name, model.norm, gemm))
+            fed = [gemm for gemm in gemms if gemm.block == block and gemm.weight.name == norm.feeds]
+            unfused = len(layers) - sum(gemm.layers for gemm in fed)
+            yield Planned(Layer(norm.name, norm.op or model.norm, norm.n), rows, asked=norm.op is None, calls=unfused)
+            for gemm in fed:
+                yield Planned(_quantizing(norm.name, model.norm, gemm), calls=gemm.layers)
 
 
 def _quantizing(name: str, op: str, gemm: Verdict) -> Layer:

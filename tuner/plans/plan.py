@@ -71,7 +71,7 @@ class Plan:
         if tokens is not None:
             check_tokens(tokens)
         rows: dict[Shape, set[int]] = {}
-        for layer, rows_for, _ in self._chosen(ops):
+        for layer, rows_for, *_ in self._chosen(ops):
             family = Shape(layer.op, 0, layer.n, layer.k, layer.groups, layer.variant)
             rows.setdefault(family, set()).update(rows_for(tokens))
         return [replace(family, m=m) for family, ms in rows.items() for m in sorted(ms)]
@@ -79,6 +79,14 @@ class Plan:
     def layers_of(self, ops: Collection[str] | None = None) -> list[Layer]:
         """Those that `shapes` tunes."""
         return list(dict.fromkeys(each.layer for each in self._chosen(ops)))
+
+    def calls(self, layer: Layer) -> int:
+        """How often one step of the model runs the layer."""
+        return sum(each.calls for each in self._planned if each.layer == layer)
+
+    def rows(self, layer: Layer, tokens: int) -> int:
+        """The layer's m in a batch of so many tokens."""
+        return min(next(each for each in self._planned if each.layer == layer).rows([tokens]))
 
     def _chosen(self, ops: Collection[str] | None) -> list[Planned]:
         return [each for each in self._planned if (each.asked if ops is None else each.layer.op in ops)]
@@ -160,7 +168,7 @@ def _split(model: Model, tp: int, ep: int, dp: int | None, extra_experts: int) -
 def _planned(model: Model, verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Planned]:
     gemms = [each for each in verdicts if each.families and not isinstance(each.block, Routed)]
     for gemm in gemms:
-        yield Planned(_layer(gemm.weight.name, gemm), norms.rows_of(gemm, split))
+        yield Planned(_layer(gemm.weight.name, gemm), norms.rows_of(gemm, split), calls=gemm.layers)
     experts = list(_experts(verdicts, split, engine))
     yield from experts
     if gemms or any(each.asked for each in experts):
@@ -177,12 +185,13 @@ def _experts(verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Pla
             continue
         routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
         if verdict.families and engine == "vllm":
-            yield Planned(_layer("experts", verdict), routing.layer_rows)
+            calls = verdict.layers if weight == block.weights(split)[0] else 0  # one call runs both weights
+            yield Planned(_layer("experts", verdict), routing.layer_rows, calls=calls)
         if verdict.format == BLOCK and not (weight.uneven or weight.off_block or size_fault(weight.n, weight.k)):
             # SGLang prefills with one of these and decodes with the other.
             for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
                 layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=BLOCK.name)
-                yield Planned(layer, rows, asked=engine == "sglang" and bool(verdict.families))
+                yield Planned(layer, rows, asked=engine == "sglang" and bool(verdict.families), calls=verdict.layers)
 
 
 def _layer(name: str, verdict: Verdict) -> Layer:
