@@ -5,18 +5,20 @@ import hmac
 import ipaddress
 import re
 from enum import IntEnum
+from typing import Literal
 
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tilebook.kernels.errors import InputError
+from tilebook.service.schemas import Output
 from tilebook.service.settings import Settings
 from tilebook.service.web.refusals import refusal
 
 # These hold no data, and neither a health probe nor a browser's address bar can send a token.
-_OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json"})
+_OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json", "/v1/access"})
 _OPEN_FOLDER = "/static/"
-_POSTS_THAT_READ = re.compile(r"/v1/config/batch|/v1/books/[^/]+/coverage")
+_POSTS_THAT_READ = re.compile(r"/v1/config/batch|/v1/plan|/v1/books/[^/]+/coverage")
 _POSTS_THAT_REPORT = frozenset({"/v1/misses", "/v1/deployments"})
 _HOST_AND_PORT = re.compile(rb"(?:\[(.+)\]|([^:]+))(?::\d*)?")
 
@@ -25,6 +27,13 @@ class _Level(IntEnum):
     ANYONE = 0
     READER = 1
     OWNER = 2
+
+
+class Rights(Output):
+    token: Literal["unneeded", "missing", "wrong", "read", "full"]
+    """`unneeded` on a service that has none."""
+    may_read: bool
+    may_write: bool
 
 
 class Access:
@@ -51,11 +60,26 @@ class Access:
         check = self._refusal if self._token else _refusal_of_other_sites
         return guarded
 
+    def rights(self, scope: Scope) -> Rights:
+        if not self._token:
+            return Rights(token="unneeded", may_read=True, may_write=True)
+        held, offered = self._held(scope)
+        may_write = held == _Level.OWNER
+        return Rights(
+            token="full" if may_write else "read" if held else "wrong" if offered else "missing",
+            may_read=held >= self._reads,
+            may_write=may_write,
+        )
+
+    def _held(self, scope: Scope) -> tuple[_Level, bool]:
+        """With whether a token was offered at all."""
+        scheme, _, offered = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        return self._level_of(offered.strip()) if scheme.lower() == b"bearer" else _Level.ANYONE, bool(offered)
+
     def _refusal(self, scope: Scope) -> ASGIApp | None:
         if scope["type"] == "lifespan" or not (needed := self._needed(scope.get("method"), scope["path"])):
             return None
-        scheme, _, offered = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        held = self._level_of(offered.strip()) if scheme.lower() == b"bearer" else _Level.ANYONE
+        held, offered = self._held(scope)
         if held >= needed:
             return None
         if held:

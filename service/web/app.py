@@ -6,9 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Literal
 
 import sqlalchemy as sa
-from fastapi import FastAPI
-from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import HTMLResponse
+from fastapi import FastAPI, Request
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from tilebook.kernels.runtime.devices import visible_devices
@@ -24,8 +22,9 @@ from tilebook.service.jobs.board import JobBoard
 from tilebook.service.periodic import repeating
 from tilebook.service.schemas import Output
 from tilebook.service.settings import Settings
-from tilebook.service.web.access import Access
+from tilebook.service.web.access import Access, Rights
 from tilebook.service.web.bodies import limit_containers
+from tilebook.service.web.dashboard.models.routes import model_routes
 from tilebook.service.web.dashboard.page import page_routes
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.refusals import Error, handle_errors
@@ -38,6 +37,7 @@ from tilebook.service.web.routes.jobs import job_routes
 from tilebook.service.web.routes.lookups import lookup_routes
 from tilebook.service.web.routes.misses import miss_routes
 from tilebook.service.web.routes.monitoring import monitoring_routes
+from tilebook.service.web.routes.parameters import only_parameters
 from tilebook.service.web.routes.results import result_routes
 from tilebook.service.worker.supervisor import Command, supervising
 
@@ -64,6 +64,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     board = JobBoard(engine)
     misses = Misses(engine, mirror, board, tune=settings.tune_misses)
     deployments = Deployments(engine, mirror, board, tune=settings.tune_misses)
+    access = Access(settings)
     metrics = Metrics(engine, mirror, watch)
 
     @asynccontextmanager
@@ -83,13 +84,12 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         lifespan=lifespan,
         responses={422: {"model": Error, "description": "A field of the request is at fault"}},
         redoc_url=None,
-        # Both addresses are relative, so that the docs work under any prefix that a proxy adds.
-        docs_url=None,
-        servers=[{"url": "./"}],
+        docs_url=None,  # FastAPI's own needs a CDN, so `page_routes` has it
+        servers=[{"url": "./"}],  # relative, for any prefix that a proxy adds
     )
     app.add_middleware(limit_containers)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
-    app.add_middleware(Access(settings).guard)
+    app.add_middleware(access.guard)
     handle_errors(app, watch.note_refusal)
     app.include_router(lookup_routes(mirror.book, misses.note, metrics))
     app.include_router(job_routes(board, mirror))
@@ -100,7 +100,8 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     app.include_router(miss_routes(misses))
     app.include_router(deployment_routes(deployments))
     app.include_router(result_routes(engine, mirror))
-    app.include_router(monitoring_routes(engine, metrics))
+    app.include_router(monitoring_routes(engine, board, metrics))
+    app.include_router(model_routes(engine, mirror))
     app.include_router(page_routes())
 
     @app.get("/healthz", tags=["operations"])
@@ -109,8 +110,9 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         trouble = watch.trouble
         return Health(status="degraded" if trouble else "ok", reason=trouble, results=mirror.result_count)
 
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> HTMLResponse:
-        return get_swagger_ui_html(openapi_url="openapi.json", title=app.title)
+    @app.get("/v1/access", tags=["operations"], dependencies=only_parameters())
+    async def own_rights(request: Request) -> Rights:
+        """What the caller's token is, and what it allows. Anyone may ask."""
+        return access.rights(request.scope)
 
     return app

@@ -1,29 +1,57 @@
 """A book seen by weight shape: which shapes it has, and the times of each against m."""
 
+import functools
 import heapq
+import re
 
+from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.web.dashboard.floors import floor_us, peaks_for
-from tilebook.service.web.dashboard.schemas import Curve, Point, TunedShape, TunedShapes
+from tilebook.service.web.dashboard.schemas import Curve, Point, ShapesQuery, TunedShape, TunedShapes
 from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.keys import gpu_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
 from tilebook.tuner.books.review.contents import own_revision, shown_entries
-from tilebook.tuner.ops import OPS
+from tilebook.tuner.books.shipped import shipped_books
+from tilebook.tuner.ops import OPS, gemm_rowwise
 
-_BETWEEN_PARTS = str.maketrans(".:,", "   ")  # of a qualified name, and of a variant
+QUANTIZER_OF = {Kind.DENSE.op: "quantize", gemm_rowwise.GEMM: gemm_rowwise.QUANTIZE}
+"""The GEMMs whose chained time includes a quantiser of all their rows."""
+_BY = re.compile(r"(?<=\d)\s*[x*\N{MULTIPLICATION SIGN}]\s*(?=\d)")
 
 
-def tuned_shapes(book: Book, search: str, limit: int) -> TunedShapes:
-    beginnings = [f" {word}" for word in search.lower().split()]
+@functools.cache
+def shipped_book() -> Book:
+    """Those of all GPU types as one."""
+    book = Book()
+    book.extend(entry for frozen in shipped_books() for entry in frozen.book)
+    return book
+
+
+def shipped_gpu(name: str | None) -> Gpu:
+    """By default the service's type if it has a shipped book, and else the first that has."""
+    gpus, wanted = {frozen.gpu.name: frozen.gpu for frozen in shipped_books()}, gpu_of(name).name
+    if name and wanted not in gpus:
+        raise InputError("gpu", f"{wanted} has no shipped book, only {' and '.join(gpus)}")
+    return gpus.get(wanted) or next(iter(gpus.values()))
+
+
+def tuned_shapes(book: Book, query: ShapesQuery) -> TunedShapes:
+    # A number in the middle of another would match too much, but `norm` is the end of `rmsnorm`.
+    words = _BY.sub("x", query.search.lower()).split()
+    patterns = [re.compile(r"(?<!\d)" * word[0].isdigit() + re.escape(word)) for word in words]
+    gpu = query.gpu and gpu_named(query.gpu).name
     # A newer release on the same database may store spaces that this one cannot show.
+    known = [each for each in book.families() if each[0].op not in OPS or each[0].space in OPS[each[0].op].spaces]
     matching = [
         (-len(series), not _has_wave_rule(family), family)
-        for family, series in book.families()
-        if (family.op not in OPS or family.space in OPS[family.op].spaces) and _has_all(family, beginnings)
+        for family, series in known
+        if (not gpu or family.gpu == gpu) and all(pattern.search(_text_of(family)) for pattern in patterns)
     ]
-    shapes = [_summary(book, family) for *_, family in heapq.nsmallest(limit, matching)]
-    return TunedShapes(shapes=shapes, total=len(matching))
+    shapes = [_summary(book, family) for *_, family in heapq.nsmallest(query.limit, matching)]
+    return TunedShapes(shapes=shapes, total=len(matching), gpus=sorted({family.gpu for family, _ in known}))
 
 
 def curve(book: Book, family: Problem) -> Curve:
@@ -34,6 +62,7 @@ def curve(book: Book, family: Problem) -> Curve:
             time_us=entry.time_us,
             baseline_us=entry.baseline_us,
             floor_us=floor_us(family._replace(m=m), peaks) if peaks else None,
+            config=dict(entry.config),
             revision=entry.revision,
             stale=revision not in (None, entry.revision),
         )
@@ -42,7 +71,7 @@ def curve(book: Book, family: Problem) -> Curve:
     return Curve(
         **family._asdict(),
         baseline="wave rule" if _has_wave_rule(family) and family.space != "triton" else "untuned default",
-        includes_quantizer=family.op == Kind.DENSE.op and family.chained,
+        includes_quantizer=family.op in QUANTIZER_OF and family.chained,
         peaks=peaks,
         points=points,
     )
@@ -52,12 +81,8 @@ def _has_wave_rule(family: Problem) -> bool:
     return family.op in OPS and OPS[family.op].waves is not None
 
 
-def _has_all(family: Problem, beginnings: list[str]) -> bool:
-    if not beginnings:
-        return True
-    text = "".join(f" {value}" for value in family if value).lower()
-    texts = text, text.translate(_BETWEEN_PARTS), text.translate(_BETWEEN_PARTS).replace("_", " ")
-    return all(any(beginning in each for each in texts) for beginning in beginnings)
+def _text_of(family: Problem) -> str:
+    return " ".join(str(value) for value in (*family, family.k and f"{family.n}x{family.k}") if value).lower()
 
 
 def _summary(book: Book, family: Problem) -> TunedShape:

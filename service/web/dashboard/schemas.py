@@ -5,21 +5,30 @@ from typing import Literal
 
 from pydantic import Field
 
+from tilebook.service.jobs.schemas import Job
 from tilebook.service.schemas import ConfigValues, Input, Output, Shape, Text, asked_key, whole_key
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Outcome
 
+Source = Literal["site", "shipped"]
+"""The results that this service has stored, or the books that come with the package."""
+
 
 class ShapesQuery(Input):
     search: Text = ""
-    """Words, each of which must begin a value of the shape's key."""
+    """Words, each of which must be in the shape's key. A number must begin a value, and `2112x7168` is n and k."""
+    source: Source = "site"
+    gpu: Text | None = None
+    """Defaults to all."""
     limit: int = Field(200, ge=1, le=1000)
 
 
 class CurveQuery(Input, asked_key("m")):  # type: ignore[misc]
+    source: Source = "site"
+
     def family(self, book: Book) -> Problem:
-        return Shape(m=1, **self.model_dump()).problem([book]).family
+        return Shape(m=1, **self.model_dump(exclude={"source"})).problem([book]).family
 
 
 class CandidatesQuery(Shape):
@@ -43,6 +52,8 @@ class TunedShapes(Output):
     """Those with the most points first."""
     total: int
     """How many match, whatever the limit."""
+    gpus: list[str]
+    """The types that the source has results of, whatever the search."""
 
 
 class Peaks(Output):
@@ -56,6 +67,7 @@ class Point(Output):
     time_us: float
     baseline_us: float | None
     floor_us: float | None
+    config: ConfigValues
     revision: str
     stale: bool
     """Whether the revision is another than the service's. False for an op whose code the service lacks."""
@@ -67,7 +79,7 @@ class Curve(Family):
     includes_quantizer: bool
     """Whether the times, but not the floor, include the kernel that quantises the GEMM's input."""
     peaks: Peaks | None
-    """What the floor assumes. Null for a GPU that has no measured figures, or an op whose code the service lacks."""
+    """What the floor assumes. Null for a GPU whose data sheet is not listed, or an op whose code the service lacks."""
     points: list[Point]
     """In order of m."""
 
@@ -115,3 +127,18 @@ class WorkerView(Output):
 
 class Workers(Output):
     workers: list[WorkerView]
+
+
+class JobList(Output):
+    jobs: list[Job]
+    total: int
+    """How many there are, listed or not."""
+
+
+class Overview(Output):
+    open: JobList
+    """The oldest first."""
+    ended: JobList
+    """The last to end first."""
+    for_misses: JobList
+    """The newest first. The other two lists have none of these."""

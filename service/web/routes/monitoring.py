@@ -5,20 +5,27 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 
-from tilebook.service.web.dashboard.schemas import Workers
+from tilebook.service.jobs.board import JobBoard
+from tilebook.service.web.dashboard.overview import overview
+from tilebook.service.web.dashboard.schemas import Overview, Workers
 from tilebook.service.web.dashboard.workers import worker_views
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.routes.parameters import only_parameters
 from tilebook.service.web.routes.routers import guarded_router
 
 
-def monitoring_routes(engine: sa.Engine, metrics: Metrics) -> APIRouter:
+def monitoring_routes(engine: sa.Engine, board: JobBoard, metrics: Metrics) -> APIRouter:
     router = guarded_router("operations")
 
     @router.get("/v1/workers", dependencies=only_parameters())
     def list_workers() -> Workers:
         with engine.connect() as connection:
             return Workers(workers=worker_views(connection))
+
+    @router.get("/v1/overview", dependencies=only_parameters())
+    def job_overview() -> Overview:
+        """The open jobs, the last that have ended, and those for misses apart."""
+        return overview(engine, board)
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def prometheus_metrics() -> PlainTextResponse:

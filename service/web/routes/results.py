@@ -16,11 +16,13 @@ from tilebook.service.web.dashboard.schemas import (
     Curve,
     CurveQuery,
     ShapesQuery,
+    Source,
     TunedShapes,
 )
 from tilebook.service.web.refusals import Error
 from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
 from tilebook.service.web.routes.routers import guarded_router
+from tilebook.tuner.books.book import Book
 
 
 def _taking(model: type[BaseModel], **example: int) -> dict[str, Any]:
@@ -30,6 +32,9 @@ def _taking(model: type[BaseModel], **example: int) -> dict[str, Any]:
 def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     router, book = guarded_router("results"), mirror.book
 
+    def book_of(source: Source) -> Book:
+        return book if source == "site" else curves.shipped_book()
+
     @router.post("/v1/results", dependencies=only_parameters())
     def upload_results(upload: Upload) -> Uploaded:
         """Adds what a client's own `@triton.autotune` kernels have timed to the live book, all or none."""
@@ -37,14 +42,15 @@ def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
 
     @router.get("/v1/shapes", openapi_extra=_taking(ShapesQuery))
     def list_shapes(request: Request) -> TunedShapes:
-        """The weight shapes that have stored results."""
+        """The weight shapes that have stored results, or shipped ones."""
         query = ShapesQuery.parse(read_parameters(request), from_text=True)
-        return curves.tuned_shapes(book, query.search, query.limit)
+        return curves.tuned_shapes(book_of(query.source), query)
 
     @router.get("/v1/curve", openapi_extra=_taking(CurveQuery, n=2112, k=7168))
     def shape_curve(request: Request) -> Curve:
         """One weight shape's times against m: tuned, untuned, and the least that the hardware allows."""
-        return curves.curve(book, CurveQuery.parse(read_parameters(request), from_text=True).family(book))
+        query = CurveQuery.parse(read_parameters(request), from_text=True)
+        return curves.curve(book_of(query.source), query.family(book))
 
     @router.get(
         "/v1/candidates",

@@ -6,7 +6,7 @@ from tilebook.service.web.access import Access
 from tilebook.service.web.server import run_server
 
 TOKENS = {"TILEBOOK_TOKEN": "owner\n", "TILEBOOK_READ_TOKEN": "reader"}
-POSTS_THAT_READ = {"/v1/config/batch", "/v1/books/{id}/coverage"}
+POSTS_THAT_READ = {"/v1/config/batch", "/v1/plan", "/v1/books/{id}/coverage"}
 READS_AND_MISSES = {("post", path) for path in (*POSTS_THAT_READ, "/v1/misses", "/v1/deployments")}
 
 
@@ -26,12 +26,13 @@ def test_every_route_asks_for_the_token_that_it_should(server, private):
     assert set(routes) > READS_AND_MISSES
     for method, path in routes:
         reads = method == "get" or path in POSTS_THAT_READ
-        stranger = None if path == "/healthz" or (reads and private == "0") else 401
+        stranger = None if path in ("/healthz", "/v1/access") or (reads and private == "0") else 401
         reader = None if reads or (method, path) in READS_AND_MISSES else 403
         expected = {None: stranger, "Bearer wrong": stranger, "Basic owner": stranger}
         for header, refusal in (expected | {"Bearer reader": reader, "bearer owner": None}).items():
             headers = {"Authorization": header} if header else {}
-            status = server.http.request(method, path.format(id="0", other="0", name="x"), headers=headers).status_code
+            url = path.format(id="0", other="0", name="x", kind="job")
+            status = server.http.request(method, url, headers=headers).status_code
             assert (status if status in (401, 403) else None) == refusal, (method, path, header)
 
 

@@ -5,7 +5,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.servers import result_for, wait_for
 from tilebook.kernels.gpus import H100
-from tilebook.service.web.dashboard.floors import floor_us, peaks_for
 from tilebook.tuner.books.keys import make_problem
 
 SHAPE = {"n": 2120, "k": 7168}  # no shipped book has it
@@ -63,17 +62,3 @@ def test_a_curve_prefers_this_revision_and_marks_the_others(server):
 def test_bad_input_names_its_field(server, path, field):
     response = server.http.get(f"/v1/{path}")
     assert (response.status_code, response.json()["field"]) == (422, field)
-
-
-@pytest.mark.parametrize(
-    ("m", "fields", "seconds"),
-    [
-        (1, {"gpu": "h100"}, (4096 * 4096 + 3 * 4096) / 3.0e12),
-        (1, {"gpu": "h200"}, (4096 * 4096 + 3 * 4096) / 4.3e12),
-        (4096, {"gpu": "h200"}, 2 * 4096**3 / 1550e12),
-        (4096, {"gpu": "h100", "op": "matmul_fp16"}, 2 * 4096**3 / 775e12),
-    ],
-)
-def test_the_floor_is_the_slower_of_memory_and_arithmetic(m, fields, seconds):
-    problem = make_problem(m, 4096, 4096, **fields)
-    assert floor_us(problem, peaks_for(problem)) == pytest.approx(1e6 * seconds)

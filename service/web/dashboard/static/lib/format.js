@@ -33,3 +33,8 @@ export function target(key, withGpu = true) {
     .map((name) => shown[name])
     .join(" · ");
 }
+
+/** A user's kernel has its sizes in the variant. */
+export const shapeName = (key) => (key.space === "autotune" ? key.op : `${key.op} ${sizes(key)}`);
+
+export const targetName = ({ gpu, num_sms }) => `${gpuName(gpu)}, ${num_sms} SMs`;

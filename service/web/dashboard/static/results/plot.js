@@ -1,7 +1,7 @@
 // Time against m. Both axes are logarithmic, since both span three decades.
 
-import { svg } from "./dom.js";
-import { count, micros, ratio } from "./format.js";
+import { svg } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 
 const MARGIN = { left: 52, right: 16, top: 22, bottom: 36 };
 const FIELDS = { floor: "floor_us", baseline: "baseline_us", tuned: "time_us" };
@@ -48,19 +48,8 @@ function axes(points, width, height) {
   return { x, y, bottom, marks };
 }
 
-function readout(point, baselineName) {
-  return [
-    `m = ${count(point.m)}`,
-    `tuned ${micros(point.time_us)}`,
-    point.baseline_us && `${baselineName} ${micros(point.baseline_us)} (${ratio(point.baseline_us / point.time_us)})`,
-    point.floor_us && `floor ${micros(point.floor_us)}`,
-  ]
-    .filter(Boolean)
-    .join("  ·  ");
-}
-
-/** Draws a curve's points, which are in order of m. A click calls `choose` with the nearest one. */
-export function drawPlot(frame, curve, chosen, choose) {
+/** Draws a curve's points, which are in order of m. A click calls `choose` with the nearest one, and a move `read`. */
+export function drawPlot(frame, curve, chosen, choose, read) {
   const { points } = curve;
   const { x, y, bottom, marks } = axes(points, frame.clientWidth, frame.clientHeight);
   const path = (some, field) => some.map((point) => `${x(point.m)},${y(point[field])}`).join(" ");
@@ -80,10 +69,9 @@ export function drawPlot(frame, curve, chosen, choose) {
   }
 
   const cursor = svg("line", { class: "cursor", y1: MARGIN.top, y2: bottom });
-  const label = svg("text", { class: "readout", x: MARGIN.left, y: 12 });
   function pointAt(point) {
     for (const end of ["x1", "x2"]) cursor.setAttribute(end, x(point.m));
-    label.textContent = readout(point, curve.baseline);
+    read(point);
   }
   function nearest(event) {
     const distance = (point) => Math.abs(x(point.m) - (event.clientX - frame.getBoundingClientRect().left));
@@ -96,5 +84,5 @@ export function drawPlot(frame, curve, chosen, choose) {
   };
   pointAt(chosen);
   // The inner frame cuts off a floor that leaves the plot.
-  frame.replaceChildren(svg("svg", events, marks, cursor, svg("svg", { height: bottom }, lines), label));
+  frame.replaceChildren(svg("svg", events, marks, cursor, svg("svg", { height: bottom }, lines)));
 }

@@ -1,0 +1,52 @@
+// What changes for a server that goes from one book to another.
+
+import { address, href } from "../lib/address.js";
+import { loader } from "../lib/api.js";
+import { card, figures, heading, html, link, note, show, stack, table } from "../lib/dom.js";
+import { count, micros, ratio, shapeName, target } from "../lib/format.js";
+
+const MOST_ROWS = 50;
+const KINDS = {
+  slower: "Slower",
+  faster: "Faster",
+  removed: "Removed",
+  added: "Added",
+  changed: "Changed, and as fast",
+};
+const COLUMNS = [
+  { title: "Problem", cell: ({ key }) => shapeName(key) },
+  { title: "Target", cell: ({ key }) => note(target(key)) },
+  { title: "Before", number: true, cell: ({ before }) => before && micros(before.time_us) },
+  { title: "After", number: true, cell: ({ after }) => after && micros(after.time_us) },
+  { title: "Speed-up", number: true, cell: ({ speedup }) => speedup && ratio(speedup) },
+];
+
+function changesCard(title, changes) {
+  const rest = changes.length - MOST_ROWS;
+  const more = rest > 0 && note(`and ${count(rest)} more, which tilebook books diff lists`);
+  return changes.length > 0 && card(title, table(COLUMNS, changes.slice(0, MOST_ROWS)), more);
+}
+
+export function comparisonView(before, after) {
+  const element = stack();
+  const load = loader((differences) => {
+    const { query } = address();
+    const named = (id) => link(href(`books/${id}`, query), id);
+    const swap = link(href(`books/${after}/diff/${before}`, query), "Swap");
+    const counts = Object.keys(KINDS).map((kind) => [count(differences[kind].length), kind]);
+    show(
+      element,
+      card(
+        null,
+        heading(html("h2", {}, "From ", named(before), " to ", named(after)), swap),
+        figures(...counts, [count(differences.unchanged), "unchanged"]),
+      ),
+      Object.entries(KINDS).map(([kind, title]) => changesCard(title, differences[kind])),
+    );
+  });
+  return {
+    title: "Compare books",
+    element,
+    refresh: () => load(`v1/books/${before}/diff/${after}`, { gpu: address().query.gpu }),
+  };
+}

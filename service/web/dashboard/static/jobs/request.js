@@ -1,0 +1,57 @@
+// Turns what was typed and chosen into the body of a job. Files are read here: the service never opens a path.
+
+// A config.json has a few kilobytes. Weights chosen by mistake would freeze the page.
+const MOST_BYTES = 8 << 20;
+const QUANTISATION = "hf_quant_config.json";
+const NUMBERS = ["tp", "ep", "dp", "extra_experts"];
+const FLAGS = ["skip_misaligned", "force"];
+const LISTS = { m: "Token counts", num_sms: "SMs" };
+
+function parse(text) {
+  try {
+    // Python writes Infinity and NaN into some configs. No size is among them.
+    return JSON.parse(text.replace(/("(?:[^"\\]|\\.)*")|-?Infinity|NaN/g, (_, string) => string ?? "null"));
+  } catch (error) {
+    throw new Error(`The config is not JSON: ${error.message}`);
+  }
+}
+
+async function textOf(file) {
+  if (file.size > MOST_BYTES) throw new Error(`${file.name} is too large to be a config.json`);
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]]).decode(bytes);
+}
+
+/** The text of a config, with the quantisation that some checkpoints keep in a file beside it. */
+export async function readConfig(files) {
+  const [beside, configs] = [true, false].map((is) => files.filter((file) => (file.name === QUANTISATION) === is));
+  if (configs.length !== 1) throw new Error(`Choose one config.json, and with it any ${QUANTISATION}`);
+  const text = await textOf(configs[0]);
+  if (!beside.length) return text;
+  const config = parse(text);
+  config.quantization_config ??= parse(await textOf(beside[0]));
+  return JSON.stringify(config, null, 2);
+}
+
+function wholeNumbers(text, label) {
+  return text
+    .split(/[\s,;]+/)
+    .filter(Boolean)
+    .map((word) => {
+      if (/^[1-9]\d*$/.test(word)) return Number(word);
+      throw new Error(`${label}: "${word}" is not a count. Commas part the counts, so write 1024, not 1,024.`);
+    });
+}
+
+export function requestOf(form) {
+  const { config, ...fields } = Object.fromEntries(new FormData(form));
+  const source = parse(config);
+  const body = Array.isArray(source) ? { shapes: source } : { model: source };
+  for (const [name, typed] of Object.entries(fields)) {
+    const text = typed.trim();
+    if (!text) continue;
+    if (name in LISTS) body[name] = wholeNumbers(text, LISTS[name]);
+    else body[name] = NUMBERS.includes(name) ? Number(text) : FLAGS.includes(name) || text;
+  }
+  return body;
+}

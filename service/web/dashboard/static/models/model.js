@@ -1,0 +1,104 @@
+// One model at one batch: the layers that we take, with their times and shares, and those that we leave.
+
+import { address, choose, curveHref, href } from "../lib/address.js";
+import { loader, service } from "../lib/api.js";
+import {
+  badge,
+  bar,
+  card,
+  empty,
+  field,
+  figures,
+  heading,
+  html,
+  link,
+  note,
+  offer,
+  show,
+  stack,
+  table,
+} from "../lib/dom.js";
+import { count, micros, percent, ratio, targetName } from "../lib/format.js";
+import { LAYER_COLUMNS, leftCard } from "./layers.js";
+
+const MOST_NAMED = 8;
+const KINDS = { job: "submitted as a job", deployment: "reported by a server", shipped: "shipped with the package" };
+
+function columns(layers, kind) {
+  const [name, ...shape] = LAYER_COLUMNS;
+  const largest = Math.max(...layers.map((layer) => layer.share));
+  const named = (layer) =>
+    layer.source ? link(curveHref(layer.key, layer.source), name.cell(layer)) : name.cell(layer);
+  const borrowed = (layer) => kind !== "shipped" && layer.source === "shipped" && [" ", badge("shipped")];
+  const gain = ({ time_us, baseline_us }) =>
+    baseline_us && html("span", { class: "gain" }, ratio(baseline_us / time_us));
+  return [
+    { ...name, cell: (layer) => [named(layer), borrowed(layer)] },
+    ...shape,
+    { title: "m", number: true, cell: ({ key }) => key && count(key.m) },
+    { title: "Calls", number: true, cell: ({ calls }) => calls || null },
+    { title: "Tuned", number: true, cell: ({ time_us }) => (time_us ? micros(time_us) : note("not measured")) },
+    { title: "Untuned", number: true, cell: ({ baseline_us }) => baseline_us && micros(baseline_us) },
+    { title: "Gain", number: true, cell: gain },
+    { title: "Share", number: true, cell: ({ share }) => share && percent(share) },
+    { title: "", cell: ({ share }) => share && bar(share / largest, "tuned") },
+  ];
+}
+
+function totals({ time_us, baseline_us, counted }, taken) {
+  if (!time_us) return empty(taken.length ? "No layer is measured at this batch." : "We take no layer of this model.");
+  const missing = taken.filter((layer) => !layer.time_us && layer.calls !== 0);
+  const names = missing.slice(0, MOST_NAMED).map((layer) => layer.name ?? layer.op);
+  if (missing.length > MOST_NAMED) names.push(`${count(missing.length - MOST_NAMED)} more`);
+  return [
+    figures(
+      [ratio(baseline_us / time_us), "gain over the untuned choice"],
+      [micros(time_us), counted ? "in our kernels, each step" : "in our kernels, each layer once"],
+      [micros(baseline_us), "with untuned configs"],
+    ),
+    note(
+      "Both times are sums of Tilebook's own kernels on one GPU, each timed alone. This is not a gain over an engine: " +
+        "attention, communication and the layers that we leave are not in it.",
+    ),
+    missing.length > 0 &&
+      html("p", { class: "warning" }, `Not measured, and so in no sum or share: ${names.join(", ")}.`),
+  ];
+}
+
+export function modelView(kind, id) {
+  let targets = [];
+  const [title, summary, layers] = [heading(), stack(), stack()];
+  const batch = html("select", { change: () => choose({ batch: batch.value }, true) });
+  const target = html("select", { change: () => choose(targets[target.selectedIndex]) });
+
+  function draw(model) {
+    ({ targets } = model);
+    const taken = model.layers.filter((layer) => layer.op).sort((one, other) => other.share - one.share);
+    const job = model.job_id && link(href(`jobs/${model.job_id}`), "Its job");
+    show(title, html("h2", {}, model.name), badge("shipped", KINDS[kind]), job);
+    offer(batch, model.batches, count, model.batch);
+    offer(target, targets.map(targetName), String, model.target ? targetName(model.target) : "");
+    show(summary, totals(model, taken));
+    const uncounted = taken.some((layer) => layer.time_us && !layer.share);
+    const why =
+      "A layer without a share is inside its GEMM's time, does not run in this step, or was reported with no count.";
+    show(
+      layers,
+      taken.length > 0 && card("Layers that we take", table(columns(taken, kind), taken), uncounted && note(why)),
+      leftCard(model.layers),
+    );
+    element.classList.remove("outdated");
+  }
+
+  const load = loader(draw, () => element.classList.add("outdated"));
+  function refresh() {
+    const { batch, gpu, num_sms } = address().query;
+    return load(`v1/models/${kind}/${id}`, { batch, gpu, num_sms }, kind === "shipped" || service.results);
+  }
+
+  const element = stack(
+    card(null, title, heading(field("Tokens in the batch", batch), field("GPU", target)), summary),
+    layers,
+  );
+  return { title: "Model", element, refresh };
+}
