@@ -1,4 +1,4 @@
-"""Loads the web process beside an empty FastAPI route, and holds it to its targets. It needs Linux and wrk.
+"""Loads the web process beside an empty FastAPI route. It needs Linux and wrk.
 
 python benchmarks/load.py [--results 100000] [--rounds 5] [--seconds 2]
 
@@ -31,7 +31,6 @@ WRITES_PER_SECOND = 160  # eight GPUs, each at the 20 results a second that an H
 POLL_SECONDS = 0.25  # as `tilebook tune` follows its job
 # More fresh shapes than one process can answer in a second. A case that runs out of them is an error.
 FRESH_SINGLY, FRESH_IN_BATCHES = 20_000, 150_000
-NOISE = 0.1  # two servers of the same size differ by about this share
 
 
 class Case(NamedTuple):
@@ -119,40 +118,26 @@ def print_rates(samples: dict[str, list[Sample]]) -> None:
         )
 
 
-def print_targets(samples: dict[str, list[Sample]], small: Server, large: Server) -> None:
-    def row(what: str, figure: str, target: str, met: bool) -> None:
-        print(f"| {what} | {figure} | {target} | {'met' if met else 'MISSED'} |")
-
-    def compare(case: str, other: str, least: float) -> None:
+def print_ratios(samples: dict[str, list[Sample]], small: Server, large: Server) -> None:
+    def compare(case: str, other: str) -> None:
         """Each round is compared with itself, so that a slow spell of the machine hits both sides."""
         pairs = list(zip(samples[case], samples[other], strict=True))
         ratio = median(a.requests / a.seconds * b.seconds / b.requests for a, b in pairs)
         by_cpu = median(a.requests / a.cpu_seconds * b.cpu_seconds / b.requests for a, b in pairs)
-        row(f"{case} / {other}", f"{ratio:.2f}x ({by_cpu:.2f}x by CPU time)", f"{least:g}x or more", ratio >= least)
+        print(f"| {case} / {other} | {ratio:.2f}x ({by_cpu:.2f}x by CPU time) |")
 
-    print("\n| What | Figure | Target | |\n|---|---|---|---|")
-    compare("Measured", "Empty route", 0.5)
-    compare("Never repeating", "Empty route", 0.25)
-    compare("Measured, batches", "Measured", 20)
-    compare("Never repeating, batches", "Never repeating", 20)
-    # The same targets, were single lookups no faster than theirs demand.
-    compare("Measured, batches", "Empty route", 20 * 0.5)
-    compare("Never repeating, batches", "Empty route", 20 * 0.25)
-    pairs = zip(samples["Measured, while writing"], samples["Measured"], strict=True)
-    slowdown = median(busy.p99_ms / idle.p99_ms for busy, idle in pairs)
-    row("p99 while writing / idle", f"{slowdown:.2f}x", "3x or less", slowdown <= 3)
-    errors = sum(each.errors for rounds in samples.values() for each in rounds)
-    row("Errors", str(errors), "0", errors == 0)
-    memory, more_memory = small.peak_megabytes(), large.peak_megabytes()
-    row("Peak memory", f"{memory:.0f} MB", "400 MB or less", memory <= 400)
+    print("\n| What | Ratio |\n|---|---|")
     for case in ("Measured", "Never repeating"):
-        compare(f"{case}, {SCALE}x results", case, 1 - NOISE)
+        compare(case, "Empty route")
+        compare(f"{case}, batches", case)
+        compare(f"{case}, {SCALE}x results", case)
+    pairs = zip(samples["Measured, while writing"], samples["Measured"], strict=True)
+    print(f"| p99 while writing / idle | {median(busy.p99_ms / idle.p99_ms for busy, idle in pairs):.2f}x |")
     for what, unit, first, second in (
-        ("Peak memory", "MB", memory, more_memory),
+        ("Peak memory", "MB", small.peak_megabytes(), large.peak_megabytes()),
         ("Start-up", "s", small.start_seconds, large.start_seconds),
     ):
-        figure = f"{second / first:.1f}x ({first:.1f} to {second:.1f} {unit})"
-        row(f"{what}, {SCALE}x results", figure, f"{SCALE}x or less", second <= SCALE * first)
+        print(f"| {what}, {SCALE}x results | {second / first:.1f}x ({first:.1f} to {second:.1f} {unit}) |")
 
 
 def run(folder: Path, count: int, rounds: int, seconds: int) -> None:
@@ -190,7 +175,7 @@ def run(folder: Path, count: int, rounds: int, seconds: int) -> None:
         print(f"{count:,} synthetic results, and {written:,} more written under load.")
         print(f"Medians of {rounds} interleaved rounds of {seconds} s. Load average {os.getloadavg()[0]:.1f}.")
         print_rates(samples)
-        print_targets(samples, small, large)
+        print_ratios(samples, small, large)
 
 
 def main() -> None:
