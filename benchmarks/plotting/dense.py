@@ -1,4 +1,4 @@
-"""Draws the CSV of `gemm.py dense` as the README's plot. It needs matplotlib."""
+"""Draws the CSV of `gemm.py dense` as the plot in `docs/benchmarks.md`. It needs matplotlib."""
 
 import argparse
 import csv

@@ -1,0 +1,1 @@
+"""Scripts that draw the manual's pictures from the benchmarks' output. They need matplotlib, and no GPU."""
