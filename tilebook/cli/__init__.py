@@ -4,6 +4,8 @@ This folder has what the commands share: options, output, and the choice between
 It may use every other part of Tilebook, and none imports it.
 """
 
+import atexit
+import gc
 import sys
 from typing import NoReturn
 
@@ -19,6 +21,8 @@ from tilebook.cli.commands.tune import tune
 from tilebook.cli.commands.warm import warm
 from tilebook.kernels.errors import TilebookError
 from tilebook.tuner.ops.packages import load_packages
+
+_OBJECTS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
     help="Finds the fastest launch config of a GPU kernel for each shape, keeps it, and serves it.",
@@ -42,6 +46,9 @@ def _before_a_command(context: typer.Context) -> None:
 
 
 def main() -> NoReturn:
+    # Libraries and books stay to the end. Searching them for garbage, again at the exit, took a third of a command.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="tilebook", standalone_mode=False))
     except typer.TyperException as error:
