@@ -1,4 +1,4 @@
-"""Fault 4: a model that was pre-tuned from its config misses nothing, since planner and client derive the same keys."""
+"""A model that was pre-tuned from its config misses nothing, since planner and client derive the same keys."""
 
 import pytest
 import torch

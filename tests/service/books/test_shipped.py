@@ -30,7 +30,7 @@ def test_the_service_and_a_local_query_take_a_sites_own_result_first(shipped_fol
         with engine.begin() as connection:
             store.add_results(connection, [result_for(queries[0].problem(), time_us=9.0)])
         assert [local.look_up(engine, query).time_us for query in queries] == [9.0, 5.0]
-        http = TestClient(create_app(engine, Settings(db=url)))
+        http = TestClient(create_app(engine, Settings(db=url)), "http://127.0.0.1")
         replies = [http.get("/v1/config", params=query.model_dump(exclude_none=True)) for query in queries]
     assert [reply.json()["time_us"] for reply in replies] == [9.0, 5.0]
 

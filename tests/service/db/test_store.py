@@ -74,7 +74,7 @@ def test_a_full_queue_refuses_a_job_whole_until_there_is_room(site, engine, monk
     board.cancel(first.id)
     board.submit(order_of(gemm(3), gemm(4)))
     with engine.connect() as connection:
-        assert dispatch.queue_depths(connection) == {gemm(3).gpu: 2}
+        assert dispatch.queued_problems(connection) == 2
 
 
 @pytest.mark.parametrize("url", ["results.db", "sqlite://", "sqlite:///:memory:", "mysql:///tilebook"])
