@@ -1,9 +1,12 @@
+import gc
 import os
 
 import pytest
 
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books import shipped
+
+gc.set_threshold(100_000)  # torch and transformers leave millions of objects for each collection to walk
 
 HAS_GPU = any(device.gpu.is_hopper for device in visible_devices())
 

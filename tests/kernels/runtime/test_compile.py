@@ -32,7 +32,17 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cubins"
 
 
-@pytest.mark.parametrize(("kind", "config"), hopper_cases(), ids=case_id)
+def compiled_cases():
+    """Each takes seconds, so the configs take the kinds in turn. With a GPU, other tests compile the rest anyway."""
+    cases = []
+    for at, config in enumerate(HOPPER_CONFIGS):
+        kinds = [kind for kind, each in hopper_cases() if each == config]
+        for kind in kinds:
+            cases.append(pytest.param(kind, config, marks=() if kind is kinds[at % len(kinds)] else pytest.mark.gpu))
+    return cases
+
+
+@pytest.mark.parametrize(("kind", "config"), compiled_cases(), ids=case_id)
 def test_every_kind_of_config_compiles_without_spills_or_serialised_multiplies(kind, config):
     report = cubins.fetch(HopperBuild(kind, config)).report
     assert re.findall(r"(\d+) bytes (?:stack frame|spill)", report) == ["0", "0", "0"], report
