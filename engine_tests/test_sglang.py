@@ -19,7 +19,7 @@ from sglang.srt.layers.quantization.fp8 import Fp8Config
 from sglang.srt.model_executor.model_runner import ModelRunner
 from sglang.srt.plugins import load_plugins
 
-from tilebook.client.runtime import picker
+from tilebook.client.runtime import picker, session
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.quantize.reference import quantize_reference
 from tilebook.tuner.ops.experts.workload import random_layer
@@ -193,13 +193,15 @@ def test_it_is_off_without_a_setting(deep_gemm, monkeypatch, said):
     assert not said
 
 
-def test_it_steps_aside_for_deterministic_inference(deep_gemm, said):
+def test_deterministic_inference_gets_configs_that_keep_a_rows_bits(said):
     from sglang.srt.runtime_context import get_context
 
     with get_context().override_server_args(enable_deterministic_inference=True):
-        start()
-    assert_deep_gemm_runs(deep_gemm)
-    assert "inference is deterministic" in said[0]
+        layer = start(layer=linear).layer
+    x = torch.randn(70, 256).bfloat16()
+    assert torch.equal(layer(x)[0][-1:], layer(x[-1:])[0])
+    assert {choice.problem.space for choice in session.active.choices.values()} == {"triton", "invariant_triton"}
+    assert "do not depend on its batch" in said[-1]
 
 
 def test_it_steps_aside_when_a_hook_has_changed(deep_gemm, monkeypatch, said):

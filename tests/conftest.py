@@ -14,7 +14,8 @@ HAS_GPU = any(device.gpu.is_hopper for device in visible_devices())
 # since it is keyed by content and saves most of the time of a second run.
 for name in [name for name in os.environ if name.startswith("TILEBOOK_") and name != "TILEBOOK_CACHE"]:
     del os.environ[name]
-os.environ.pop("DEEP_GEMM_NUM_SM", None)
+for name in "DEEP_GEMM_NUM_SM", "VLLM_BATCH_INVARIANT", "SGLANG_ENABLE_DETERMINISTIC_INFERENCE":
+    os.environ.pop(name, None)
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined, so before any is imported
 

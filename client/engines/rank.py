@@ -11,6 +11,7 @@ from tilebook.client.engines import record
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.tensors import gpu_of
+from tilebook.tuner.ops import invariance
 
 
 def device() -> torch.device:
@@ -33,6 +34,8 @@ def start(log: logging.Logger, served: record.Served) -> None:
         "Tilebook: book %s (%s), target %s with %d SMs; %s",
         *(status.book_id or "none", status.origin, status.gpu, status.num_sms, served.report),
     )
+    if invariance.is_on():
+        log.info("Tilebook runs only configs under which a row's bits do not depend on its batch")
     served, gpu = served._replace(scope=scope), gpu_of(device())
     record.write(log, served, gpu)
     if scope.families and (url := session.current().source.url):

@@ -16,10 +16,10 @@ from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
-from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops import OPS, invariance
 from tilebook.tuner.ops.eligibility import Family
 
-_COLUMNS = "op", "m", "n", "k", "groups", "dtype", "num_sms", "timing", "variant"
+_COLUMNS = "op", "m", "n", "k", "groups", "dtype", "num_sms", "timing", "variant", "space"
 _STARTED = time.time()
 
 
@@ -84,6 +84,8 @@ def send(log: logging.Logger, served: Served, gpu: Gpu, url: str) -> threading.T
 def _keys(family: Family, scope: Scope, gpu: Gpu) -> Iterator[dict[str, Any]]:
     """Without m, and without the fields that are at their defaults."""
     fields = {name: value for name, value in family._asdict().items() if value}
+    if invariance.is_on():
+        fields["space"] = invariance.INVARIANT
     caps = scope.caps if OPS[family.op].obeys_cap else ()
     # No kernel of ours runs in front of an engine's grouped GEMMs.
     timings = {Kind.DENSE.op: scope.timings, Kind.CONTIGUOUS.op: {"plain"}, Kind.MASKED.op: {"plain"}}

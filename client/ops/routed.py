@@ -63,7 +63,7 @@ def router_builds(rule: Rule, total: int, *, gate: bool) -> list[Build]:
 
 def _is_fused(rule: Rule, total: int, device: torch.device) -> bool:
     kernel_set = session.current().kernel_set(device)
-    return kernel_set.gpu.is_hopper and kernel_set.space != "triton" and not rule.fault(total)
+    return kernel_set.gpu.is_hopper and not kernel_set.in_triton and not rule.fault(total)
 
 
 def _run(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> list[Tensor]:

@@ -14,13 +14,13 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime import cuda_build
 from tilebook.kernels.runtime.cubins import Build
-from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.book import Book, Series
 from tilebook.tuner.books.bookfile import FrozenBook
 from tilebook.tuner.books.keys import MAX_K, MAX_N, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import predict_all, recall, resolve
 from tilebook.tuner.books.shipped import shipped_for
-from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, space_of
+from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, invariance, space_of
 from tilebook.tuner.ops.eligibility import Family
 from tilebook.tuner.ops.record import Op, Space
 
@@ -58,8 +58,8 @@ class KernelSet:
     ) -> None:
         self.gpu, self._books = gpu, books
         ops = _usual_ops(books) if ops is None else ops
-        self.space = "triton" if interpreted or not cuda_build.has_nvrtc() else None
-        """None stands for each op's default."""
+        self.in_triton = interpreted or not cuda_build.has_nvrtc()
+        self.invariant = invariance.is_on()
         self._builds: dict[Build, None] = {}
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)
         self._held = functools.lru_cache(_MAX_WEIGHT_SHAPES)(self._find_held)
@@ -75,6 +75,12 @@ class KernelSet:
     def builds(self) -> list[Build]:
         return list(self._builds)
 
+    def space_for(self, op: str) -> str | None:
+        """The space that its calls ask for. None stands for the op's default."""
+        if self.invariant and OPS[op].can_be_invariant:
+            return invariance.INVARIANT_TRITON if self.in_triton else invariance.INVARIANT
+        return "triton" if self.in_triton else None
+
     def holds(self, problem: Problem, build: Build) -> bool:
         return (problem.op, problem.dtype) not in self._configs or build in self._builds
 
@@ -87,7 +93,7 @@ class KernelSet:
         """What the books say if that is held, and else the best held config by the cost model."""
         space: Space[Config] = space_of(problem)
         covered = (problem.op, problem.dtype) in self._configs
-        if not covered or any(book.kin(problem) for book in self._books):
+        if not covered or self._kin(problem):
             answer = resolve(problem, self._books)
             config = space.config_type.from_fields(answer.config)
             if not covered or (answer.source != "predicted" and self._can_run(space, config, problem)):
@@ -100,6 +106,11 @@ class KernelSet:
         revision = space_of(problem).revision
         measured = any(book.measured(each, revision) for book in self._books for each in (problem, rounded))
         return None if measured else rounded
+
+    def _kin(self, problem: Problem) -> list[Series]:
+        """All that the books could answer it from."""
+        keys = (problem._replace(space=name) for name in (problem.space, space_of(problem).within) if name)
+        return [series for key in keys for book in self._books for _, series in book.kin(key)]
 
     def _find_held(self, problem: Problem) -> list[Config]:
         """Books name hundreds of configs, and which of them can run does not depend on m."""
@@ -115,9 +126,9 @@ class KernelSet:
 
     def _add_fallbacks(self, op: Op) -> str:
         """Returns the space that the op runs in."""
-        k, gpu, variant = _ANY_SIZE * op.uses_k, self.gpu.name, op.any_variant
+        k, gpu, name, variant = _ANY_SIZE * op.uses_k, self.gpu.name, self.space_for(op.name), op.any_variant
         for dtype in op.dtypes:
-            problem = make_problem(1, _ANY_SIZE, k, op=op.name, dtype=dtype, gpu=gpu, space=self.space, variant=variant)
+            problem = make_problem(1, _ANY_SIZE, k, op=op.name, dtype=dtype, gpu=gpu, space=name, variant=variant)
             space = space_of(problem)
             last_resort, *others = space.fallbacks(problem)
             self._add(problem, last_resort, space.every_build(last_resort, problem))
@@ -130,7 +141,8 @@ class KernelSet:
         seen = set()
         for problem, entry in book:
             key = problem.op, problem.n, problem.k, problem.dtype, problem.num_sms, id(entry.config)
-            if key in seen or spaces.get(problem.op) != problem.space:
+            own = spaces.get(problem.op)
+            if key in seen or not own or problem.space not in (own, OPS[problem.op].spaces[own].within):
                 continue
             if not (problem.chained or problem.op in _WITH_PLAIN_CALLS):
                 continue
@@ -139,6 +151,7 @@ class KernelSet:
             if superseded or any(each.measured(here, space.revision) for each in earlier):
                 continue
             seen.add(key)
+            space, here = OPS[problem.op].spaces[own], here._replace(space=own)
             if config := space.legal(entry.config, here):
                 self._add(here, config, space.usual_builds(config, here))
 
@@ -161,7 +174,7 @@ class KernelSet:
 
     def _targets(self, family: Family, scope: Scope) -> list[Problem]:
         timings = scope.timings if family.op in _WITH_PLAIN_CALLS else ["chained"]
-        fields: dict[str, Any] = family._asdict() | {"gpu": self.gpu.name, "space": self.space}
+        fields: dict[str, Any] = family._asdict() | {"gpu": self.gpu.name, "space": self.space_for(family.op)}
         fields |= {"n": min(family.n, MAX_N), "k": min(family.k, MAX_K)}
         caps = set(scope.caps or [self.gpu.num_sms])
         if family.op in scope.open_ops:
@@ -173,7 +186,7 @@ class KernelSet:
     def _likely_configs(self, target: Problem) -> list[Config]:
         """What the books give a weight shape at any m, and in their gaps what the cost model likes."""
         space: Space[Config] = space_of(target)
-        measured = {m for book in self._books for _, series in book.kin(target) for m in series}
+        measured = {m for series in self._kin(target) for m in series}
         problems = [target._replace(m=m) for m in sorted({*OPS[target.op].grid, *measured})]
         known = {problem: recall(problem, self._books, None, "best") for problem in problems}
         gaps = [(problem, None) for problem, answer in known.items() if not answer and problem.m in _GUESSED_ROWS]

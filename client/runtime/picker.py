@@ -67,7 +67,7 @@ def _choose(key: tuple[str | tuple[str, str], int, int, int, int, str, torch.dev
     op, variant = (name, "") if isinstance(name, str) else name
     current = session.current()
     kernel_set = current.kernel_set(device)
-    gpu, space, timing = kernel_set.gpu, kernel_set.space, "chained" if chained else "plain"
+    gpu, space, timing = kernel_set.gpu, kernel_set.space_for(op), "chained" if chained else "plain"
     sms = cap.sms_of(gpu, override)
     problem = make_problem(
         m, n, k, groups, op=op, dtype=dtype, gpu=gpu.name, num_sms=sms, space=space, timing=timing, variant=variant

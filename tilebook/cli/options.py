@@ -9,6 +9,7 @@ import typer
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.problem import FIELDS
+from tilebook.tuner.ops import OPS, invariance
 
 _MODEL_HELP = "A config.json, a folder that holds one, or a Hugging Face id."
 
@@ -41,6 +42,13 @@ def sizes(field: str, text: str, limit: int) -> list[int]:
     if not all(part.isdecimal() and len(part) < 10 and 1 <= int(part) <= limit for part in parts):
         raise InputError(field, f"must be numbers from 1 to {limit:,} with commas between them, not {text[:80]!r}")
     return list(dict.fromkeys(map(int, parts)))
+
+
+def with_own_space(key: dict[str, Any]) -> dict[str, Any]:
+    """Where no space is named, the one that a server with these settings asks for."""
+    op = key.get("op")
+    covered = not op or (op in OPS and OPS[op].can_be_invariant)
+    return key | {"space": invariance.INVARIANT} if covered and not key.get("space") and invariance.is_on() else key
 
 
 def key_flags(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

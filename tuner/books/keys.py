@@ -11,7 +11,7 @@ from tilebook.kernels.gpus import H100, Gpu, gpu_named
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books.problem import MAX_OP_LENGTH, SIZES, Problem
 from tilebook.tuner.books.variants import checked_variant, pairs_of, variant_of
-from tilebook.tuner.ops import OPS, OUTLINED, op_named
+from tilebook.tuner.ops import OPS, OUTLINED, invariance, op_named
 
 TIMINGS = ("chained", "plain")
 AUTOTUNE = "autotune"
@@ -80,6 +80,8 @@ def problem_maker(
     spaces = _spaces_on(name, target) if name in OPS else record.spaces_on(target)
     if not spaces:
         raise InputError("gpu", f"{target.name} cannot run {name}")
+    if space in invariance.NAMES and space not in spaces:
+        space = next((each for each in spaces if record.spaces[each].same_bits), space)
     cap = target.num_sms if num_sms is None else _within("num_sms", num_sms, target.num_sms)
     rest = (
         groups,

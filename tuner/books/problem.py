@@ -33,7 +33,7 @@ class Problem(NamedTuple):
     dtype: Annotated[str, About("The input type. Default: the op's own.")]
     gpu: Annotated[str, About("A device name, h100 or h200. Default: TILEBOOK_GPU, else the service's or this host's.")]
     num_sms: Annotated[int, About("The most SMs that a kernel may use. Default: all.")]
-    space: Annotated[str, About("The family of configs: full, classic or triton.")]
+    space: Annotated[str, About("The family of configs: full, classic, triton or invariant.")]
     timing: Annotated[str, About("chained (the default) or plain.")]
     variant: Annotated[
         str, About("What else the op needs, as name=value pairs with commas.", max_length=MAX_VARIANT_LENGTH)

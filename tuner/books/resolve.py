@@ -88,6 +88,10 @@ def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy
         for source, book, entry in _borrowed(problem, related, revision):
             if (fields := _if_legal(space, book, entry, problem)) is not None:
                 return Answer(problem, fields, source, revision)
+    if space.within and revision == space.revision:
+        wider = recall(problem._replace(space=space.within), books, None, policy)
+        if wider and space.legal(wider.config, problem):
+            return Answer(problem, wider.config, "stale" if wider.source == "stale" else "nearest", revision)
     return None
 
 

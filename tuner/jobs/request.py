@@ -13,7 +13,7 @@ from tilebook.kernels.sizes import GROUP_ALIGNMENT
 from tilebook.tuner.books.grids import TOKENS
 from tilebook.tuner.books.keys import CHOICES, make_problem, problem_maker
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import op_named
+from tilebook.tuner.ops import invariance, op_named
 from tilebook.tuner.plans import Layer, Left, Plan, Skipped, plan_model
 from tilebook.tuner.plans.plan import check_tokens
 from tilebook.tuner.plans.rows import rows_of_op
@@ -161,7 +161,8 @@ def _choices(request: _Request, names: list[str]) -> dict[str, dict[str, Any]]:
     for key_field, offered in offers.items():
         if not (value := request.get(key_field)):
             continue
-        takers = [name for name in names if value in offered[name]]
+        for_all = key_field == "space" and value in invariance.NAMES
+        takers = [name for name in names if for_all or value in offered[name]]
         if not takers:
             known = dict.fromkeys(choice for name in names for choice in offered[name])
             raise InputError(key_field, f"the ops of this job take {' or '.join(known)}, not {value!r}")

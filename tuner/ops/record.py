@@ -15,13 +15,18 @@ from tilebook.tuner.books.variants import VariantField, variant_of
 
 C = TypeVar("C", bound=Config)
 
-_ALL = 1 << 16
+ALL = 1 << 16
+"""More configs than any space ranks."""
 
 
 class Space(ABC, Generic[C]):
     """The configs of one kernel: which are legal, which look fast, and how each is compiled."""
 
     config_type: type[C]
+    same_bits = False
+    """Whether a row of one weight shape gets the same bits under every legal config, at every m."""
+    within: str | None = None
+    """The name of a wider space of the same kernel. What wins there is borrowed, if it is legal here."""
 
     @property
     @abstractmethod
@@ -67,7 +72,7 @@ class Space(ABC, Generic[C]):
 
     def best_of(self, configs: Sequence[C], problem: Problem) -> C:
         """The cost model's favourite among some legal configs, or the first if it ranks none of them."""
-        return next((config for config in self.ranked(problem, _ALL) if config in configs), configs[0])
+        return next((config for config in self.ranked(problem, ALL) if config in configs), configs[0])
 
     def usual_builds(self, config: C, problem: Problem) -> Sequence[Build]:
         """Those that calls launch on the tensors that models have."""
@@ -126,6 +131,10 @@ class Op:
         """For a problem that stands for all of the op's: each field's default, or else its least value."""
         fields = self.variant.items()
         return variant_of(**{name: least if default is None else default for name, (least, _, default) in fields})
+
+    @property
+    def can_be_invariant(self) -> bool:
+        return any(space.same_bits for space in self.spaces.values())
 
     def spaces_on(self, gpu: Gpu) -> tuple[str, ...]:
         return tuple(name for name, space in self.spaces.items() if space.runs_on(gpu))

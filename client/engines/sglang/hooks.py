@@ -18,14 +18,13 @@ from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_mas
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import GROUP_ALIGNMENT
 from tilebook.kernels.tensors import gpu_of
+from tilebook.tuner.ops import invariance
 
 _Original = Callable[..., Any]
 _Scaled = Sequence[torch.Tensor]  # fp8 values and their scales
 
 
 def _rank_fault() -> str | None:
-    if batch_invariant_or_deterministic():
-        return "inference is deterministic, and a config's order of summation varies with m"
     # ROCm has a `cuda` device too, but no driver of NVIDIA's to ask about it.
     if torch.version.hip or not (torch.cuda.is_available() or os.environ.get("TRITON_INTERPRET") == "1"):
         return "the GPU is not NVIDIA's"
@@ -46,6 +45,8 @@ class Hooks:
         if fault := _rank_fault():
             plugin.step_aside(self._log, fault)
             return original(runner)
+        if batch_invariant_or_deterministic():
+            os.environ[invariance.SWITCH] = "1"
         experts.install()  # a layer looks its function up as it is built
         result = original(runner)
         name = getattr(getattr(runner, "server_args", None), "served_model_name", None) or type(runner.model).__name__

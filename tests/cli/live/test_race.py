@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.servers import SMALL_MODEL, is_running, wait_for
+from tilebook.cli.live.report import is_invariant
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book, parse_book
@@ -72,6 +73,7 @@ def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
         {"kernel": "gemm", "calls": 1, "us": pytest.approx(300)},
         {"kernel": "norm", "calls": 1, "us": pytest.approx(200)},
     ]
+    assert report["batch_invariant"] == {"stock": True, "tilebook": True}
     assert report["plugin"] == ["Tilebook: book none (shipped); layers taken: 8"]
     assert (report["side_by_side"], report["warnings"], report["layers"]) == (True, [], 1)
 
@@ -85,6 +87,13 @@ def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
     assert (stock["config"]["num_attention_heads"], stock["config"]["rope_theta"]) == (4, 5)
     bench.assert_all_ended()
     assert not list(bench.site.folder.glob("tilebook-bench-*"))
+
+
+def test_a_prompt_that_differs_in_one_batch_is_not_invariant():
+    first, second, changed = [{1: -0.5}], [{2: -0.25}], [{2: -0.250001}]
+    assert is_invariant([first, second, first, first, second, changed], [2, 1, 3]) is True
+    assert is_invariant([first, changed, first, first, second, changed], [2, 1, 3]) is False
+    assert is_invariant([first, second], [2]) is None
 
 
 def test_a_loss_is_called_one_and_stock_never_sees_the_users_book(bench):
@@ -104,10 +113,12 @@ def test_a_loss_is_called_one_and_stock_never_sees_the_users_book(bench):
 
 
 def test_tuning_first_gives_the_plugin_a_book_of_the_raced_sizes(bench):
-    bench.report("--tune", "--book=tuned.json", "--tp=2", "--prefill=2x16", "--rounds=1")
+    flags = "--tune", "--book=tuned.json", "--tp=2", "--prefill=2x16", "--rounds=1"
+    bench.report(*flags, variables={"VLLM_BATCH_INVARIANT": "1"})
     book = parse_book(Path(bench.starts()["tilebook"]["TILEBOOK_BOOK"]).read_bytes()).book
     down = [problem.m for problem, _ in book if (problem.op, problem.n, problem.k) == ("gemm", 1024, 1024)]
     assert down == [1, 8, 32]
+    assert book.forms("gemm") == [("fp8", "invariant")]
 
 
 def test_engines_that_do_not_fit_together_run_one_after_the_other(bench):

@@ -38,14 +38,14 @@ def test_ranks_add_to_one_file_which_the_next_start_replaces(tmp_path, monkeypat
     for layer in Linear(256, 128), EXPERTS, Linear(256, 128):
         record.write(LOG, served(layer), H100)
     assert file.read_text().splitlines() == [
-        "op,m,n,k,groups,dtype,num_sms,timing,variant",
-        'experts,,768,2048,16,fp8,,,"top_k=8,total=128"',
-        "gemm,,256,128,1,fp8,,,",
-        "quantize,,128,,1,bf16,,,",
+        "op,m,n,k,groups,dtype,num_sms,timing,variant,space",
+        'experts,,768,2048,16,fp8,,,"top_k=8,total=128",',
+        "gemm,,256,128,1,fp8,,,,",
+        "quantize,,128,,1,bf16,,,,",
     ]
     os.utime(file, (0, 0))
     record.write(LOG, served(Linear(8, 256), caps=frozenset({112}), timings=frozenset({"plain"})), H100)
-    assert file.read_text().splitlines()[1:] == ["gemm,,8,256,1,fp8,112,plain,", "quantize,,256,,1,bf16,,,"]
+    assert file.read_text().splitlines()[1:] == ["gemm,,8,256,1,fp8,112,plain,,", "quantize,,256,,1,bf16,,,,"]
 
 
 def test_a_recorded_file_is_tuned_as_it_is(server, tmp_path, monkeypatch):
@@ -58,23 +58,25 @@ def test_a_recorded_file_is_tuned_as_it_is(server, tmp_path, monkeypatch):
     assert {each["op"]: each["tuned"] for each in layers} == {"experts": 2, "gemm": 2, "quantize": 2}
 
 
-def test_a_rank_reports_its_model_and_its_next_start_is_tuned(server, tmp_path, monkeypatch):
+@pytest.mark.parametrize("space", ["full", "invariant"])
+def test_a_rank_reports_its_model_and_its_next_start_is_tuned(server, tmp_path, monkeypatch, space):
+    monkeypatch.setenv("TILEBOOK_INVARIANT", str(int(space == "invariant")))
     monkeypatch.setenv("TILEBOOK_URL", server.url)
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path))
     monkeypatch.setattr(rank, "device", lambda: session._CPU)
-    problem = make_problem(16, 384, 640, gpu="h100")
-    rank.start(LOG, served(Linear(384, 640)))
+    problem = make_problem(16, 384, 640, gpu="h100", space=space)
+    rank.start(LOG, served(Linear(384, 640))._replace(name=space))
     assert session.current().kernel_set(rank.device()).miss(problem)
     with Client(server.url) as client:
-        wait_for(lambda: [each for each in client.deployments() if each.job])
-        (deployment,) = client.deployments()
+        wait_for(lambda: [each for each in client.deployments() if each.job and each.name == space])
+        deployment = client.deployments()[0]
         server.finish(deployment.job)
         layers = client.deployment(deployment.id).layers
-    assert (deployment.name, deployment.engine) == ("chat", "vllm")
+    assert (deployment.name, deployment.engine) == (space, "vllm")
     assert [(each["name"][-1], each["op"]) for each in layers] == [("a", "gemm"), ("a", "quantize"), ("b", None)]
     monkeypatch.setattr(session, "_started", False)
-    rank.start(LOG, served(Linear(384, 640)))
+    rank.start(LOG, served(Linear(384, 640))._replace(name=space))
     assert not session.current().kernel_set(rank.device()).miss(problem)
 
 

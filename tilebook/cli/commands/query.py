@@ -29,7 +29,7 @@ def query(
     as_json: options.Json = False,
 ) -> None:
     """Show the best known config for one problem."""
-    answer = _look_up(key, revision, policy)
+    answer = _look_up(options.with_own_space(key), revision, policy)
     if as_json:
         output.print_json(asdict(answer))
     else:

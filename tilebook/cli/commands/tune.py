@@ -91,7 +91,7 @@ def tune(
         "m": _numbers("m", m) if m else None,
         "op": ",".join(op) if op else None,
         "gpu": ",".join(gpu) if gpu else None,
-        **key,
+        **options.with_own_space(key),
         "force": force,
         "priority": priority,
     }

@@ -145,7 +145,7 @@ def _tuned(book: str, config: Config, workload: Workload, device: Device) -> str
     counts = sorted({*workload.batches, min(prompts * tokens, STEP_TOKENS)})
     request = {"model": config, "m": counts, "gpu": device.gpu.name, "skip_misaligned": True}
     with turn(device, alone=True):
-        report = run_into_file(request, Path(book))
+        report = run_into_file(options.with_own_space(request), Path(book))
     if report.status == "cancelled":
         raise KeyboardInterrupt
     for failure in (result for result in report.results if result.status == "failed"):

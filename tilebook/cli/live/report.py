@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from tilebook.cli import output
@@ -46,6 +47,7 @@ def summarize(name: str, tp: int, race: Race, outcome: Outcome) -> dict[str, Any
         },
         "agreement": others[TILEBOOK],
         "yardstick": others.get(YARDSTICK),
+        "batch_invariant": {side: is_invariant(sides[side].logprobs, workload.batches) for side in _BOTH},
         "plugin": ours.said,
         "warnings": outcome.troubles + _warnings(stock, ours, workload.steps),
         "profile": {side: _kernels(sides[side]) for side in _BOTH} if workload.profile else None,
@@ -82,6 +84,12 @@ def agreement(stock: _Sequences, other: _Sequences) -> dict[str, Any]:
         "mean_difference": statistics.fmean(differences) if finite else None,
         "max_difference": max(differences) if finite else None,
     }
+
+
+def is_invariant(sequences: _Sequences, batches: Sequence[int]) -> bool | None:
+    """Whether a prompt has the same log-probabilities in every batch that holds it. One batch cannot tell."""
+    runs = [sequences[end - batch : end] for batch, end in zip(batches, accumulate(batches), strict=True)]
+    return all(run == max(runs, key=len)[: len(run)] for run in runs) if len(runs) > 1 else None
 
 
 def _warnings(stock: Measured, ours: Measured, steps: int) -> list[str]:
@@ -131,6 +139,9 @@ def print_report(report: dict[str, Any]) -> None:
     console.print(f"Tilebook against stock: {_agreement_text(report['agreement'])}.")
     if report["yardstick"]:
         console.print(f"vLLM's eager mode against stock: {_agreement_text(report['yardstick'])}.")
+    if None not in (invariant := report["batch_invariant"]).values():
+        theirs, ours = ("yes" if invariant[side] else "no" for side in _BOTH)
+        console.print(f"A prompt's log-probabilities are the same in every batch: stock {theirs}, Tilebook {ours}.")
     for line in report["plugin"]:
         console.print(line)
 

@@ -8,9 +8,10 @@ from tilebook.kernels.experts.sizes import check_side
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.variants import VariantField, variant_of
-from tilebook.tuner.ops.experts.hopper import HopperSpace
+from tilebook.tuner.ops.experts.hopper import HopperSpace, InvariantSpace
 from tilebook.tuner.ops.experts.load import expected_load
-from tilebook.tuner.ops.experts.portable import TritonSpace
+from tilebook.tuner.ops.experts.portable import InvariantTritonSpace, TritonSpace
+from tilebook.tuner.ops.invariance import INVARIANT, INVARIANT_TRITON
 from tilebook.tuner.ops.record import Op, Work
 
 EXPERTS = "experts"
@@ -39,7 +40,12 @@ OPS = (
         name=EXPERTS,
         dtypes=("fp8",),
         grid=grids.EXPERT_TOKENS,
-        spaces={"full": HopperSpace(), "triton": TritonSpace()},
+        spaces={
+            "full": HopperSpace(),
+            "triton": TritonSpace(),
+            INVARIANT: InvariantSpace(),
+            INVARIANT_TRITON: InvariantTritonSpace(),
+        },
         check=_check,
         work=_work,
         workload="tilebook.tuner.ops.experts.workload:ExpertsWorkload",

@@ -1,4 +1,4 @@
-"""The space of the Hopper expert layer."""
+"""The spaces of the Hopper expert layer."""
 
 import functools
 import math
@@ -12,7 +12,8 @@ from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.experts.load import expected_load
-from tilebook.tuner.ops.record import Space
+from tilebook.tuner.ops.invariance import Invariant
+from tilebook.tuner.ops.record import ALL, Space
 
 _SPLITS = (1, 2, 3, 4, 6, 8)
 _FEW_ROWS = 3  # on average, so that even a popular expert's rows fit a short tile
@@ -62,6 +63,16 @@ class HopperSpace(Space[HopperExpertsConfig]):
         else:
             configs = [*_streaming(problem, waves), *_hurried(problem, experts, waves)[:1], _tall()[0]]
         return list(dict.fromkeys(configs))[:count]
+
+
+class InvariantSpace(Invariant[HopperExpertsConfig], HopperSpace):
+    within = "full"
+
+    def order_fault(self, config: HopperExpertsConfig, problem: Problem) -> str | None:
+        return "split_k changes the order of the sum" if config.split_k > 1 else None
+
+    def ranked(self, problem: Problem, count: int) -> list[HopperExpertsConfig]:
+        return list(dict.fromkeys(replace(config, split_k=1) for config in super().ranked(problem, ALL)))[:count]
 
 
 def _tall() -> list[HopperExpertsConfig]:

@@ -6,10 +6,11 @@ Here are the spaces of both back ends, the cost model, the wave rule and the rou
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.gemm.hopper import ClassicSpace, FullSpace
-from tilebook.tuner.ops.gemm.portable import TritonSpace
+from tilebook.tuner.ops.gemm.hopper import ClassicSpace, FullSpace, InvariantSpace
+from tilebook.tuner.ops.gemm.portable import InvariantTritonSpace, TritonSpace
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.gemm.waves import classic_fields, wave_config
+from tilebook.tuner.ops.invariance import INVARIANT, INVARIANT_TRITON
 from tilebook.tuner.ops.record import Op, Work
 
 
@@ -23,7 +24,13 @@ def _record(kind: Kind, grid: grids.Grid) -> Op:
         name=kind.op,
         dtypes=("fp8",),
         grid=grid,
-        spaces={"full": FullSpace(kind), "classic": ClassicSpace(kind), "triton": TritonSpace(kind)},
+        spaces={
+            "full": FullSpace(kind),
+            "classic": ClassicSpace(kind),
+            "triton": TritonSpace(kind),
+            INVARIANT: InvariantSpace(kind),
+            INVARIANT_TRITON: InvariantTritonSpace(kind),
+        },
         check=lambda problem: check_weight_sizes(problem.n, problem.k),
         work=work,
         workload="tilebook.tuner.ops.gemm.workload:for_tuning",

@@ -1,4 +1,4 @@
-"""The two spaces of the Hopper GEMM: all its fields, or only those of the wave rule."""
+"""The spaces of the Hopper GEMM: all its fields, those that keep a row's bits, or those of the wave rule."""
 
 import functools
 from abc import abstractmethod
@@ -15,6 +15,7 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm import cost, pool, waves
 from tilebook.tuner.ops.gemm.routing import SPREAD, expected_load
+from tilebook.tuner.ops.invariance import Invariant
 from tilebook.tuner.ops.record import Space
 
 # The model errs alike on configs that share a cubin, so all but two of each count as this much slower.
@@ -121,7 +122,7 @@ class FullSpace(_HopperSpace):
         return _full_table(self.kind, self._row_class(problem), short=True)
 
     def _or_legal(self, table: cost.Table, at: int, problem: Problem) -> HopperConfig:
-        """The table's favourite, unless its cluster exceeds a cap of a few SMs."""
+        """The table's favourite, unless it is not legal, as when its cluster exceeds a cap of a few SMs."""
         config = table.configs[at]
         return self._ranked_in(table, problem, 1)[0] if self.fault(config, problem) else config
 
@@ -131,6 +132,15 @@ class FullSpace(_HopperSpace):
         if self.kind is Kind.MASKED:
             most_rows = max(most_rows, int((1 + SPREAD) * problem.m))
         return min(1 << max(most_rows - 1, 7).bit_length(), 512)
+
+
+class InvariantSpace(Invariant[HopperConfig], FullSpace):
+    """Every tile, swapped or not, multiplies one k block at a time, and adds the blocks in the order of k."""
+
+    within = "full"
+
+    def order_fault(self, config: HopperConfig, problem: Problem) -> str | None:
+        return "split_k changes the order of the sum" if config.split_k > 1 else None
 
 
 class ClassicSpace(_HopperSpace):

@@ -9,7 +9,8 @@ from tilebook.kernels.vectors import ITEM_BYTES
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.variants import VariantField
-from tilebook.tuner.ops.gemm_rowwise.spaces import RowQuantizeSpace, RowwiseHopperSpace, RowwiseTritonSpace
+from tilebook.tuner.ops.gemm_rowwise import spaces
+from tilebook.tuner.ops.invariance import INVARIANT, INVARIANT_TRITON
 from tilebook.tuner.ops.record import Op, Work
 
 GEMM, QUANTIZE, GATED = "gemm_rowwise", "quantize_rowwise", "silu_mul_quantize_rowwise"
@@ -34,7 +35,7 @@ def _quantizer(gated: bool) -> Op:
         name=GATED if gated else QUANTIZE,
         dtypes=tuple(ITEM_BYTES),
         grid=grids.TOKENS,
-        spaces={"triton": RowQuantizeSpace(gated)},
+        spaces={"triton": spaces.RowQuantizeSpace(gated)},
         check=check,
         work=work,
         workload=f"{_WORKLOADS}:RowQuantizeWorkload",
@@ -48,7 +49,12 @@ OPS = (
         name=GEMM,
         dtypes=("fp8",),
         grid=grids.TOKENS,
-        spaces={"full": RowwiseHopperSpace(), "triton": RowwiseTritonSpace()},
+        spaces={
+            "full": spaces.RowwiseHopperSpace(),
+            "triton": spaces.RowwiseTritonSpace(),
+            INVARIANT: spaces.InvariantRowwiseSpace(),
+            INVARIANT_TRITON: spaces.InvariantRowwiseTritonSpace(),
+        },
         check=lambda problem: check_sizes(problem.n, problem.k),
         work=_gemm_work,
         workload=f"{_WORKLOADS}:RowwiseWorkload",

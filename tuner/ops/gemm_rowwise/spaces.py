@@ -14,8 +14,8 @@ from tilebook.kernels.rowwise.quantize import config as quantize
 from tilebook.kernels.rowwise.quantize.config import BLOCKS, RowQuantizeConfig
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.gemm.hopper import FullSpace
-from tilebook.tuner.ops.gemm.portable import TritonSpace
+from tilebook.tuner.ops.gemm.hopper import FullSpace, InvariantSpace
+from tilebook.tuner.ops.gemm.portable import InvariantTritonSpace, TritonSpace
 from tilebook.tuner.ops.record import Space
 from tilebook.tuner.ops.rowwise import has_few_rows
 
@@ -46,8 +46,17 @@ class RowwiseTritonSpace(TritonSpace):
         return builds.triton_build(config, gpu_named(problem.gpu))
 
 
+class InvariantRowwiseSpace(InvariantSpace, RowwiseHopperSpace):
+    pass
+
+
+class InvariantRowwiseTritonSpace(InvariantTritonSpace, RowwiseTritonSpace):
+    pass
+
+
 class RowQuantizeSpace(Space[RowQuantizeConfig]):
     config_type = RowQuantizeConfig
+    same_bits = True  # a largest value is the same in any order
 
     def __init__(self, gated: bool) -> None:
         self.gated = gated

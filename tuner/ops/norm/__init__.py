@@ -1,6 +1,6 @@
 """The records of LayerNorm, RMSNorm and their fused forms.
 
-The space ranks the configs of `kernels.norm`. Only the workload loads torch.
+The spaces rank the configs of `kernels.norm`. Only the workload loads torch.
 """
 
 from tilebook.kernels.norm.forms import FORMS, Form
@@ -9,7 +9,8 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.norm.space import NormSpace
+from tilebook.tuner.ops.invariance import INVARIANT
+from tilebook.tuner.ops.norm.space import InvariantNormSpace, NormSpace
 from tilebook.tuner.ops.quantize import check_whole_blocks
 from tilebook.tuner.ops.record import Op, Work
 
@@ -29,7 +30,7 @@ def _record(form: Form) -> Op:
         name=form.op,
         dtypes=tuple(ITEM_BYTES),
         grid=grids.TOKENS,
-        spaces={"triton": NormSpace(form)},
+        spaces={"triton": NormSpace(form), INVARIANT: InvariantNormSpace(form)},
         check=check,
         work=work,
         workload="tilebook.tuner.ops.norm.workload:NormWorkload",

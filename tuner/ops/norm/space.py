@@ -1,4 +1,4 @@
-"""The space of the norms."""
+"""The spaces of the norms."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,9 +14,14 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES, whole_vectors
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import rowwise
-from tilebook.tuner.ops.record import Space
+from tilebook.tuner.ops.invariance import Invariant
+from tilebook.tuner.ops.record import ALL, Space
 
 _SPARE_REGISTERS = 28  # a thread's, for addresses and sums
+
+# The invariant space gives a row the first of these that holds it in one piece, or else the loop.
+_ONE_PIECE = RowConfig(256, 4, 4), RowConfig(1024, 2), RowConfig(2048, 4), RowConfig(4096, 8), RowConfig(8192, 16)
+_LOOP = rowwise.LOOPS[0]
 
 
 class NormSpace(Space[NormConfig]):
@@ -87,3 +92,30 @@ class NormSpace(Space[NormConfig]):
         per_element = 1 + (1 + self.form.centered) * ITEM_BYTES[problem.dtype] / 4
         fits = shape.per_thread(problem.n) * per_element + _SPARE_REGISTERS <= min(2048 // shape.warps, 168)
         return NormConfig(**shape.fields(), early=early and fits and not shape.loop)
+
+
+class InvariantNormSpace(Invariant[NormConfig], NormSpace):
+    """The threads that share a row set the order of its sum. So its width chooses them, and only the loads vary."""
+
+    within = "triton"
+
+    def order_fault(self, config: NormConfig, problem: Problem) -> str | None:
+        own = self.baseline(problem)
+        is_own = replace(config, early=False, evict=False) == own
+        return None if is_own else f"for rows of {problem.n:,}, only early and evict may differ from {own}"
+
+    def baseline(self, problem: Problem) -> NormConfig:
+        return NormConfig(**next((shape for shape in _ONE_PIECE if shape.block >= problem.n), _LOOP).fields())
+
+    def fallbacks(self, problem: Problem) -> list[NormConfig]:
+        """No config is legal for every width, so the first is that of the problem's."""
+        every = (NormConfig(**shape.fields()) for shape in (*_ONE_PIECE, _LOOP))
+        return list(dict.fromkeys([self.baseline(problem), *every]))
+
+    def best_of(self, configs: Sequence[NormConfig], problem: Problem) -> NormConfig:
+        return min(configs, key=self.ranked(problem, ALL).index)
+
+    def ranked(self, problem: Problem, count: int) -> list[NormConfig]:
+        own, few = self.baseline(problem), rowwise.has_few_rows(problem)
+        configs = (replace(own, early=early, evict=evict) for evict in (False, True) for early in (few, not few))
+        return [config for config in configs if not self.fault(config, problem)][:count]

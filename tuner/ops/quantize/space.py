@@ -17,6 +17,7 @@ _FEW_PER_SM = 64
 
 class QuantizeSpace(Space[QuantizeConfig]):
     config_type = QuantizeConfig
+    same_bits = True  # a largest value is the same in any order
 
     def __init__(self, gated: bool) -> None:
         self.gated = gated

@@ -1,0 +1,47 @@
+"""The spaces in which a row's bits do not depend on its batch, and the switch that holds a process to them."""
+
+import functools
+import hashlib
+import os
+from abc import abstractmethod
+
+from tilebook.kernels.errors import InputError
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.record import C, Space
+
+INVARIANT, INVARIANT_TRITON = NAMES = "invariant", "invariant_triton"
+"""An op with two back ends has both. Asked of an op that lacks it, either stands for the op's own such space."""
+
+SWITCH = "TILEBOOK_INVARIANT"
+_ENGINE_SWITCHES = "VLLM_BATCH_INVARIANT", "SGLANG_ENABLE_DETERMINISTIC_INFERENCE"
+_ON, _OFF = ("1", "true", "yes", "y", "on"), ("", "0", "false", "no", "n", "off")
+
+
+def is_on() -> bool:
+    own, *engines = (os.environ.get(name, "").strip().lower() for name in (SWITCH, *_ENGINE_SWITCHES))
+    if own not in _ON + _OFF:
+        raise InputError(SWITCH, f"must be 1 or 0, not {own[:80]!r}")
+    return any(value not in _OFF for value in (own, *engines))
+
+
+class Invariant(Space[C]):
+    """Narrows the space that follows it among a class's bases to the configs that add up a row in one order."""
+
+    same_bits = True
+
+    @abstractmethod
+    def order_fault(self, config: C, problem: Problem) -> str | None:
+        """Why the config has another order than the weight shape's own, or None. It must not depend on m or the cap."""
+
+    @property
+    def revision(self) -> str:
+        return _narrowed(super().revision)  # type: ignore[safe-super]
+
+    def fault(self, config: C, problem: Problem) -> str | None:
+        return super().fault(config, problem) or self.order_fault(config, problem)  # type: ignore[safe-super]
+
+
+@functools.cache
+def _narrowed(revision: str) -> str:
+    """A release without these spaces would take one at a revision of its own for a misspelling, and refuse the book."""
+    return hashlib.sha256(f"{INVARIANT} {revision}".encode()).hexdigest()[:16]
