@@ -8,7 +8,14 @@ from vllm_platform import H100OnCpu
 
 # isort: split
 from vllm import envs
-from vllm.config import CompilationConfig, DeviceConfig, ModelConfig, VllmConfig, set_current_vllm_config
+from vllm.config import (
+    CompilationConfig,
+    CompilationMode,
+    DeviceConfig,
+    ModelConfig,
+    VllmConfig,
+    set_current_vllm_config,
+)
 from vllm.config.logging import LoggingConfig
 from vllm.distributed import init_distributed_environment, initialize_model_parallel
 from vllm.logger import configure_logging
@@ -153,7 +160,7 @@ def test_a_rank_logs_one_line(config, said, book_id):
     load(config, a=ReplicatedLinear(256, 128, quant_config=fp8()), norm=RMSNorm(128), wide=ReplicatedLinear(256, 8))
     assert said == [
         f"Tilebook: book {book_id} (file), target NVIDIA H100 80GB HBM3 with 132 SMs; layers taken: 2 "
-        "(1 x linear; 1 x norm); left: 1 (1 x it has no block-fp8 kernel)"
+        "(1 x linear; 1 x norm); left: 1 (1 x it has no fp8 kernel)"
     ]
 
 
@@ -248,7 +255,7 @@ def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, 
         *(("gemm", 128), ("gemm", 384), ("quantize", 256))
     }
     rows = (tmp_path / "new" / "layers.csv").read_text().splitlines()[1:]
-    assert rows == ["gemm,,128,256,1,fp8,,,", "gemm,,384,256,1,fp8,,,", "quantize,,256,,1,bf16,,,"]
+    assert rows == ["gemm,,128,256,1,fp8,,,,", "gemm,,384,256,1,fp8,,,,", "quantize,,256,,1,bf16,,,,"]
 
 
 def test_it_is_off_without_a_setting(monkeypatch, said):
@@ -258,11 +265,29 @@ def test_it_is_off_without_a_setting(monkeypatch, said):
     assert not said
 
 
-def test_it_steps_aside_for_batch_invariance(config, monkeypatch, said):
-    monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
+@pytest.mark.parametrize("switch", ["VLLM_BATCH_INVARIANT", "TILEBOOK_INVARIANT"])
+def test_under_batch_invariance_a_row_keeps_its_bits(config, monkeypatch, said, tmp_path, switch):
+    monkeypatch.setenv(switch, "1")
+    monkeypatch.setenv("TILEBOOK_RECORD", str(tmp_path / "layers.csv"))
     load_general_plugins()
-    assert not is_installed()
-    assert "VLLM_BATCH_INVARIANT is set" in said[0]
+    model, x = (
+        load(config, norm=RMSNorm(256), linear=ReplicatedLinear(256, 128, quant_config=fp8())),
+        torch.randn(70, 256),
+    )
+    assert torch.equal(model.linear(model.norm(x))[0][-1:], model.linear(model.norm(x[-1:]))[0])
+    spaces = {(choice.problem.op, choice.problem.space) for choice in session.active.choices.values()}
+    assert spaces == {("rmsnorm", "invariant"), ("quantize", "triton"), ("gemm", "invariant_triton")}
+    assert "gemm,,128,256,1,fp8,,,,invariant" in (tmp_path / "layers.csv").read_text()
+    assert any("need VLLM_BATCH_INVARIANT=1" in line for line in said) == (switch == "TILEBOOK_INVARIANT")
+
+
+def test_norms_stay_visible_to_the_pass_that_fuses_them_with_all_reduces(config, said, asked):
+    load_general_plugins()
+    config.compilation_config.mode = CompilationMode.VLLM_COMPILE
+    config.compilation_config.pass_config.fuse_allreduce_rms = True
+    load(config, norm=RMSNorm(128)).norm(torch.randn(2, 128))
+    assert not asked()
+    assert "vLLM's compiler fuses norms with its all-reduces" in said[0]
 
 
 def test_it_steps_aside_when_a_hook_has_moved(config, monkeypatch, said):

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from test_vllm import CPU, config, fp8  # noqa: F401  # the fixture
+from vllm_formats import FORMATS, FP8, quantization
 
 # isort: split
 from vllm import _custom_ops
@@ -20,6 +21,7 @@ from vllm.v1.worker.workspace import init_workspace_manager
 from vllm_platform import H100OnCpu
 
 from tilebook.client.runtime import session
+from tilebook.kernels.experts.hopper.build import PerChannelBuild
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.tuner.ops.experts.workload import random_layer
 
@@ -247,11 +249,11 @@ def test_balanced_experts_keep_vllms_routing(build, said):
         ({"change": lambda experts: setattr(experts, "swiglu_limit", 7.0)}, "its activation has a clamp"),
         ({"has_bias": True}, "biases"),
         ({"intermediate_size": 192}, "not for blocks of 128x128"),  # vLLM refines them
-        ({"quant_config": None}, "no block-fp8 kernel"),
+        ({"quant_config": None}, "no fp8 kernel"),
     ],
 )
 def test_other_experts_are_left(build, said, options, cause):
-    assert back_end(build(**options)) == "TritonExperts"
+    assert back_end(build(**options)) != "TilebookExperts"
     assert cause in said[0]
 
 
@@ -279,3 +281,25 @@ def test_the_all_to_all_back_end_decides(monkeypatch, backend, taken):
     load_general_plugins()
     runner = FusedMoEFactory(TOTAL, 2, HIDDEN, WIDTH, quant_config=fp8(), prefix="layers.0.experts")
     assert (runner.routed_experts.quant_method.experts_cls.__name__ == "TilebookExperts") == taken
+
+
+@pytest.mark.parametrize("name", ["fp8", "fp8 dynamic", "static", "channel", "modelopt"])
+def test_scales_for_tensors_and_channels(build, run, name):
+    wide = []
+
+    def fill(layer):
+        for stack in "w13", "w2":
+            weight, scales = (getattr(layer, f"{stack}_weight{end}") for end in ("", "_scale"))
+            weight.data = (100 * torch.randn(weight.shape)).clamp(-448, 448).to(FP8)
+            scales.uniform_(0.5, 1.5).div_(100 * weight.shape[-1] ** 0.5)
+            wide.append((weight.float().view(scales.numel(), -1) * scales.view(-1, 1)).view(weight.shape))
+            if (scale := getattr(layer, f"{stack}_input_scale", None)) is not None:
+                scale.fill_(0.05)
+
+    runner, (x, logits) = build(fill, quant_config=quantization(FORMATS[name])), batch(3)
+    assert back_end(runner) == "TilebookExperts"
+    weights, ids = runner.router._compute_routing(x, logits, None)
+    gate, up = torch.einsum("tenk,tk->ten", wide[0][ids.long()], x.float()).chunk(2, -1)
+    right = torch.einsum("tekn,ten,te->tk", wide[1][ids.long()], torch.nn.functional.silu(gate) * up, weights)
+    assert_close(run(runner, x, logits), right)
+    assert any(isinstance(each, PerChannelBuild) for each in session.active.ops.builds) == (name == "channel")

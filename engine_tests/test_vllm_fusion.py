@@ -16,12 +16,13 @@ from vllm.config.logging import LoggingConfig
 from vllm.logger import configure_logging
 from vllm.model_executor.layers.activation import SiluAndMul
 from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNorm, RMSNormGated
-from vllm.model_executor.layers.linear import LinearBase, ReplicatedLinear
+from vllm.model_executor.layers.linear import ReplicatedLinear
 
 from tilebook.client.engines.vllm import fusion
 from tilebook.client.runtime import session
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import triton_launch
+from tilebook.tuner.ops.eligibility import Family
 
 configure_logging(LoggingConfig())  # as each worker does
 
@@ -66,8 +67,18 @@ def unfused(config, model=None):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fusion, "attach", lambda *_: None)
         model = models.load(config, model)
-    linears = [layer for layer in model.modules() if isinstance(layer, LinearBase)]
+    from tilebook.client.engines.vllm.survey import survey
+
+    linears = survey(model, H100, "bf16").linears
     return model, linears, lambda: fusion.attach(LOG, model, linears)
+
+
+def assert_all_was_loaded(model):
+    from tilebook.client.engines.vllm.survey import survey
+
+    problems = [choice.problem for choice in session.active.choices.values()]
+    asked = {Family(*(getattr(problem, name) for name in Family._fields)) for problem in problems}
+    assert set() < asked <= survey(model, H100, "bf16").scope.families
 
 
 def assert_near(found, expected, limit=0.1):
@@ -87,8 +98,6 @@ def assert_near(found, expected, limit=0.1):
     ids=["qwen", "llama", "glm", "gemma"],
 )
 def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, cache, custom_ops, layer):
-    from tilebook.client.engines.vllm.survey import survey
-
     config = configure(family, cache, **COMPILED | {"custom_ops": custom_ops})
     model, linears, attach = unfused(config)
     expected = {tokens: models.run(config, model, tokens, skip_compiled=True) for tokens in (1, 5)}
@@ -102,10 +111,7 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
         assert_near(models.run(config, model, tokens), expected[tokens], 0.2 if cache == "fp8" else 0.1)
         assert {build for build in launched if "fused" in build.kernel or "rotation" in build.kernel} <= needs.builds
         assert kernels(launched).startswith(f"{layer} {layer}")
-    asked = {(p.op, p.n, p.dtype) for p in (choice.problem for choice in session.active.choices.values())}
-    assert {key for key in asked if key[0] not in ("gemm", "quantize")} <= needs.keys
-    loaded = survey(model, H100, "bf16").scope.families
-    assert asked <= {(each.op, each.n, each.dtype) for each in loaded}
+    assert_all_was_loaded(model)
 
 
 def test_a_back_end_that_we_do_not_know_writes_its_own_cache(configure, said, monkeypatch):

@@ -91,6 +91,8 @@ _library.define("static_scaled_fp8_quant(Tensor! out, Tensor input, Tensor scale
 _library.impl(
     "static_scaled_fp8_quant", lambda out, x, scale, *_: (out.copy_(x / scale), None)[1], "CompositeExplicitAutograd"
 )
+_library.define("cutlass_scaled_mm_supports_fp8(int capability) -> bool")
+_library.impl("cutlass_scaled_mm_supports_fp8", lambda _: True, "CompositeExplicitAutograd")
 flash_attn.reshape_and_cache_flash = write_cache
 
 
@@ -122,6 +124,14 @@ def configure(stack, folder, fields, cache_dtype="auto", **compilation):
     return config
 
 
+def fill_rowwise(layer):
+    """The shards of a fused layer get scales of their own."""
+    layer.weight.data = (100 * torch.randn(layer.weight.shape)).clamp(-448, 448).to(torch.float8_e4m3fn)
+    layer.weight_scale.uniform_(0.5, 1.5).div_(200 * layer.weight.shape[1] ** 0.5)
+    if getattr(layer, "input_scale", None) is not None:
+        layer.input_scale.uniform_(0.03, 0.06)
+
+
 @torch.no_grad()
 def load(config, model=None):
     """With seeded weights, and norms that are not neutral."""
@@ -134,6 +144,8 @@ def load(config, model=None):
         if hasattr(layer, "weight_scale_inv"):
             layer.weight.data, scales = random_weights(*layer.weight.shape, "cpu")
             layer.weight_scale_inv.data = scales / layer.weight.shape[1] ** 0.5 / 2
+        elif hasattr(layer, "weight_scale"):
+            fill_rowwise(layer)
     process_weights_after_loading(model, config.model_config, torch.device("cpu"))
     for layer in model.modules():
         if isinstance(layer, Attention):

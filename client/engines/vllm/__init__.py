@@ -1,4 +1,4 @@
-"""The plug-in for vLLM: its block-fp8 linears and experts, their routing, and the kernels between them.
+"""The plug-in for vLLM: its fp8 linears and experts, their routing, and the kernels between them.
 
 It only adapts: the work is done by `client.ops`. vLLM is imported only once the plug-in is switched on.
 """
@@ -14,6 +14,8 @@ log = logging.getLogger("vllm.tilebook")  # vLLM shows only the loggers under it
 _RAY_PREFIXES = "VLLM_RAY_EXTRA_ENV_VAR_PREFIXES_TO_COPY"
 _LINEAR = "vllm.model_executor.kernels.linear"
 _BASE = f"{_LINEAR}.scaled_mm.BlockScaledMMLinearKernel:Fp8BlockScaledMMLinearKernel"
+_CUTLASS = f"{_LINEAR}:CutlassFP8ScaledMMLinearKernel"
+_KEYS = "vllm.model_executor.layers.quantization.utils.quant_utils"
 _PLATFORM = "vllm.platforms:current_platform"
 _HOOKS = {
     "vllm.envs:VLLM_BATCH_INVARIANT": None,
@@ -26,6 +28,16 @@ _HOOKS = {
     f"{_BASE}._get_layer_params": "self layer kwargs",
     f"{_BASE}.apply_weights": "self layer x bias kwargs",
     f"{_BASE}.apply_block_scaled_mm": "self A B As Bs",
+    f"{_LINEAR}:_POSSIBLE_FP8_KERNELS": None,
+    f"{_LINEAR}.scaled_mm.ScaledMMLinearKernel:FP8ScaledMMLinearLayerConfig": None,
+    f"{_CUTLASS}._get_layer_params": "self layer",
+    f"{_CUTLASS}.input_quant_key": "self",
+    f"{_CUTLASS}.apply_weights": "self layer x bias",
+    "vllm._custom_ops:cutlass_scaled_mm": "a b scale_a scale_b out_dtype bias",
+    "vllm.model_executor.layers.fusion.quant_activation:as_quantized_activation": "x expected_key",
+    **{f"{_KEYS}:kFp8{scale}Sym": None for scale in ("StaticTensor", "StaticChannel", "StaticToken", "DynamicToken")},
+    "vllm.config:CompilationMode.VLLM_COMPILE": None,
+    "vllm.config:PassConfig.fuse_allreduce_rms": None,
     "vllm.model_executor.utils:replace_parameter": None,
     "vllm.model_executor.layers.linear:LinearBase": None,
     "vllm.model_executor.layers.layernorm:RMSNorm.register_oot": None,

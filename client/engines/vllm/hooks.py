@@ -10,29 +10,27 @@ import torch
 from vllm import envs
 from vllm.config import get_current_vllm_config_or_none
 from vllm.model_executor.custom_op import op_registry_oot
-from vllm.model_executor.kernels.linear import _POSSIBLE_FP8_BLOCK_KERNELS
 from vllm.model_executor.layers.layernorm import RMSNorm
 from vllm.model_executor.model_loader import utils as loading
-from vllm.platforms import PlatformEnum
 from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.record import Served
 from tilebook.client.engines.vllm import fusion, moe
-from tilebook.client.engines.vllm.layers import TilebookFp8BlockKernel, TilebookRMSNorm, dtype_name, gpu_fault
+from tilebook.client.engines.vllm.layers import linear
+from tilebook.client.engines.vllm.layers.norm import TilebookRMSNorm
+from tilebook.client.engines.vllm.layers.platform import dtype_name, gpu_fault
 from tilebook.client.engines.vllm.survey import survey
 from tilebook.kernels.tensors import gpu_of
+from tilebook.tuner.ops import invariance
 
 
 def install(log: logging.Logger) -> None:
-    if envs.VLLM_BATCH_INVARIANT:
-        plugin.step_aside(log, "VLLM_BATCH_INVARIANT is set, and a tuned config's order of summation varies with m")
+    if linear.is_installed():
         return
-    kernels = _POSSIBLE_FP8_BLOCK_KERNELS[PlatformEnum.CUDA]
-    if TilebookFp8BlockKernel in kernels:
-        return
-    # The first kernel that fits wins, and `register_linear_kernel` would put ours last.
-    kernels.insert(0, TilebookFp8BlockKernel)
+    if invariance.is_on() and not envs.VLLM_BATCH_INVARIANT:
+        log.warning("Tilebook keeps its kernels' bits from the batch, but vLLM's own need VLLM_BATCH_INVARIANT=1")
+    linear.install()
     if "RMSNorm" not in op_registry_oot:  # another plug-in may have it
         RMSNorm.register_oot(TilebookRMSNorm)
         TilebookRMSNorm.name = RMSNorm.name  # registering renames it, but `custom_ops` must still switch it

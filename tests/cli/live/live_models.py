@@ -1,4 +1,4 @@
-"""Small block-fp8 models of the four kinds that vLLM builds differently. Heads have the sizes of real ones."""
+"""Small fp8 models of the kinds that vLLM builds differently. Heads have the sizes of real ones."""
 
 _FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}
 _COMMON = {
@@ -76,4 +76,24 @@ HYBRID = {
     | {"modules_to_not_convert": [f"model.language_model.layers.{at}.{name}" for at in range(4) for name in _NARROW]},
 }
 
-MODELS = {"dense": DENSE, "moe": MOE, "mla": MLA, "hybrid": HYBRID}
+_BY_ROW = {"num_bits": 8, "type": "float", "symmetric": True}
+_CHANNELS = {
+    "targets": ["Linear"],
+    "weights": _BY_ROW | {"strategy": "channel"},
+    "input_activations": _BY_ROW | {"strategy": "token", "dynamic": True},
+}
+PER_TENSOR = _GQA | {
+    "architectures": ["LlamaForCausalLM"],
+    "model_type": "llama",
+    "quantization_config": {"quant_method": "modelopt", "quant_algo": "FP8", "ignore": ["lm_head"]},
+}
+PER_CHANNEL = MOE | {
+    "quantization_config": {
+        "quant_method": "compressed-tensors",
+        "format": "float-quantized",
+        "config_groups": {"group_0": _CHANNELS},
+        "ignore": ["lm_head", "re:.*mlp.gate$"],
+    }
+}
+
+MODELS = {"dense": DENSE, "moe": MOE, "mla": MLA, "hybrid": HYBRID, "tensor": PER_TENSOR, "channel": PER_CHANNEL}

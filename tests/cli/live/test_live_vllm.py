@@ -1,4 +1,4 @@
-"""A real vLLM with the plug-in gives what one without it gives. Each test starts three engines, which takes minutes."""
+"""A real vLLM with the plug-in gives what one without it gives. Each test starts engines, which takes minutes."""
 
 import importlib.util
 import json
@@ -19,23 +19,35 @@ pytestmark = [
 SLACK = 2
 
 
-@pytest.mark.parametrize("kind", MODELS)
-def test_log_probabilities_are_as_close_to_stock_as_vllms_own_modes_are(kind, tmp_path):
-    (tmp_path / "config.json").write_text(json.dumps(MODELS[kind]))
-    # One batch on each side of the sizes at which both engines change kernels.
-    flags = ["--batch=1,8,64", "--rounds=1", "--steps=8", "--yardstick", "--json", f"--logs={tmp_path}"]
+def race(kind, folder, *flags):
+    (folder / "config.json").write_text(json.dumps(MODELS[kind]))
+    flags = [*flags, "--rounds=1", "--steps=8", "--json", f"--logs={folder}"]
     if kind == "hybrid":  # FlashInfer's needs a compiler that not every installation has
         flags.append("--engine=gdn_prefill_backend=triton")
-    command = [sys.executable, "-P", "-m", "tilebook", "bench", "vllm", tmp_path, *flags]
+    command = [sys.executable, "-P", "-m", "tilebook", "bench", "vllm", folder, *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    report = json.loads(done.stdout)
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("kind", ["dense", "moe", "tensor"])
+def test_under_vllms_switch_a_prompt_gives_the_same_bits_in_every_batch(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
+    report = race(kind, tmp_path, "--batch=1,8,64,160")
+    assert "x linear" in " ".join(report["plugin"])
+    assert report["batch_invariant"] == {"stock": True, "tilebook": True}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_log_probabilities_are_as_close_to_stock_as_vllms_own_modes_are(kind, tmp_path):
+    # One batch on each side of the sizes at which both engines change kernels.
+    report = race(kind, tmp_path, "--batch=1,8,64", "--yardstick")
     ours, own, said = report["agreement"], report["yardstick"], " ".join(report["plugin"])
     print(kind, ours, own, said, *report["warnings"], sep="\n")
 
     taken = said.partition("taken:")[2].partition("left:")[0]
     assert "linear" in taken
-    assert kind == "dense" or "experts" in taken
+    assert kind in ("dense", "tensor") or "experts" in taken
     assert own, report["warnings"]
     assert ours["mean_difference"] <= SLACK * own["mean_difference"]
     assert ours["same_token"] >= own["same_token"] - 0.1

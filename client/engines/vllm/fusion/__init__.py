@@ -1,13 +1,14 @@
 """Puts our own kernels between our GEMMs, so that each GEMM fetches its weights while the kernel in front runs.
 
 Under torch.compile, `graph` rewrites the model's graph. Without it, `eager` wraps layers, which hand their quantised
-outputs over to the linears. The plug-in calls the three functions here, and its linears call `handover.take`.
-The other modules import vLLM, and are loaded only once its hooks have been checked.
+outputs over to the linears. In both modes, `activation` stands where vLLM itself fuses a gate for a row-wise linear.
+The plug-in calls the three functions here, and its linears call `handover.take`. The other modules import vLLM, and
+are loaded only once its hooks have been checked.
 """
 
 import hashlib
 import logging
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ import torch
 from tilebook.client.engines import plugin
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
+from tilebook.tuner.ops.eligibility import Family, Linear, RowwiseLinear
+
+Linears = Mapping[torch.nn.Module, Linear | RowwiseLinear]
+"""Those of a model that run on our GEMMs."""
 
 _LAYERS = "vllm.model_executor.layers"
 _HOOKS = {
@@ -29,6 +34,9 @@ _HOOKS = {
     f"{_LAYERS}.attention.attention:Attention": None,
     f"{_LAYERS}.attention.attention:get_attention_context": "layer_name",
     f"{_LAYERS}.attention.attention:unified_kv_cache_update": "key value layer_name",
+    f"{_LAYERS}.fusion.fused_act_quant:_FUSED_ACT_QUANT": None,
+    f"{_LAYERS}.fusion.fused_act_quant:_FUSED_ACT_QUANT_SUPPORT": None,
+    f"{_LAYERS}.fusion.quant_activation:QuantizedActivation": "data scale orig_dtype orig_shape quant_key",
     f"{_LAYERS}.layernorm:GemmaRMSNorm": None,
     f"{_LAYERS}.layernorm:RMSNormGated": None,
     f"{_LAYERS}.rotary_embedding.base:RotaryEmbedding": None,
@@ -40,8 +48,8 @@ _installed = False
 class Needs(NamedTuple):
     """All that the fusions can launch in one model, besides its linears' own quantisers and GEMMs."""
 
-    keys: frozenset[tuple[str, int, str]] = frozenset()
-    """The op, n and dtype of the tuned calls."""
+    families: frozenset[Family] = frozenset()
+    """Of the tuned calls."""
     builds: frozenset[Build] = frozenset()
     """Of the kernels that have no config."""
 
@@ -61,19 +69,19 @@ def install(log: logging.Logger) -> None:
     _installed = True
 
 
-def needs(model: torch.nn.Module, linears: Collection[torch.nn.Module], gpu: Gpu) -> Needs:
-    """For a loaded model, of which `linears` run on our GEMM. It launches nothing."""
+def needs(model: torch.nn.Module, linears: Linears, gpu: Gpu) -> Needs:
+    """For a loaded model. It launches nothing."""
     if not (_installed and linears) or plugin.moved_hook(_HOOKS):
         return Needs()
     from tilebook.client.engines.vllm.fusion import survey
 
     try:
-        return Needs(frozenset(survey.keys(model, linears)), frozenset(survey.builds(model, gpu)))
+        return Needs(frozenset(survey.families(model, linears)), frozenset(survey.builds(model, linears, gpu)))
     except AttributeError:  # `attach` meets it too, and says so
         return Needs()
 
 
-def attach(log: logging.Logger, model: torch.nn.Module, linears: Collection[torch.nn.Module]) -> None:
+def attach(log: logging.Logger, model: torch.nn.Module, linears: Linears) -> None:
     """Before the model first runs, and after the kernels are loaded, since it tries some layers on random input.
 
     A second call changes nothing.
@@ -83,7 +91,7 @@ def attach(log: logging.Logger, model: torch.nn.Module, linears: Collection[torc
     if fault := plugin.moved_hook(_HOOKS):
         log.warning("Tilebook fuses nothing between its GEMMs: %s", fault)
         return
-    from tilebook.client.engines.vllm.fusion import eager, graph, survey
+    from tilebook.client.engines.vllm.fusion import activation, eager, graph, survey
 
     try:
         caches_left = survey.caches_left(model)
@@ -92,6 +100,8 @@ def attach(log: logging.Logger, model: torch.nn.Module, linears: Collection[torc
         log.warning("Tilebook stops fusing between its GEMMs, since a layer of vLLM's has changed: %s", error)
         return
     graph.install(log)
+    if any(isinstance(form, RowwiseLinear) for form in linears.values()):
+        activation.install()
     report.left.update(caches_left)
     if report.taken or report.left:
         log.info("Tilebook fuses outside torch.compile: %s", report)

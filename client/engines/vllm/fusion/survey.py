@@ -1,7 +1,7 @@
 """Recognises the layers that can be fused, and lists the kernels that they can ask for."""
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,13 +12,17 @@ from vllm.model_executor.layers.attention.attention import Attention
 from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNormGated
 from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
 
+from tilebook.client.engines.vllm.fusion import Linears
 from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, cache_write_fault
 from tilebook.kernels.fused.builds import MAX_WIDTH, gate_build, norm_build
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.norm.forms import Form
 from tilebook.kernels.rotation import builds as rotation
+from tilebook.kernels.rowwise.quantize import config as rowwise
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.tuner.ops import gemm_rowwise
+from tilebook.tuner.ops.eligibility import Family, Linear, RowwiseLinear
 from tilebook.tuner.ops.quantize import GATED
 
 GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
@@ -55,24 +59,30 @@ def has_sigmoid_gate(layer: Module) -> bool:
     return hasattr(code, SIGMOID_GATE) and _child(layer, Attention) is not None
 
 
-def keys(model: Module, linears: Collection[Any]) -> Iterator[tuple[str, int, str]]:
-    widths = {linear: linear.weight.shape[1] for linear in linears}
+def families(model: Module, linears: Linears) -> Iterator[Family]:
+    widths = {form.k for form in linears.values() if isinstance(form, Linear)}
     for layer in model.modules():
         if (n := norm_width(layer)) and not isinstance(layer, GemmaRMSNorm):
-            for quantize in {False, n in widths.values() and is_compiled()}:
-                yield from ((Form(False, add, quantize).op, n, "bf16") for add in (False, True))
-        if is_compiled() and set(map(activation_of, layer.children())) <= {None, "silu"}:
+            for quantize in {False, n in widths and is_compiled()}:
+                yield from (Family(Form(False, add, quantize).op, n, dtype="bf16") for add in (False, True))
+        if set(map(activation_of, layer.children())) <= {None, "silu"}:
             # The activation need not be a layer. An MLP shows by its sizes: one linear gives twice what the next takes.
-            outputs = {getattr(child, "output_size_per_partition", 0) for child in layer.children()}
-            inputs = (widths[child] for child in layer.children() if child in widths)
-            yield from ((GATED, k, "bf16") for k in inputs if 2 * k in outputs)
+            parts = (getattr(child, "output_partition_sizes", ()) for child in layer.children())
+            outputs = {sum(sizes) for sizes in parts if len(sizes) <= 2}  # q, k and v are three
+            for form in (linears[child] for child in layer.children() if child in linears):
+                is_rowwise = isinstance(form, RowwiseLinear)
+                if 2 * form.k in outputs and (is_rowwise or is_compiled()):
+                    yield form.families()[1]._replace(op=gemm_rowwise.GATED if is_rowwise else GATED)
 
 
-def builds(model: Module, gpu: Gpu) -> Iterator[Build]:
+def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
     """None depends on the batch. So one that this misses is compiled in vLLM's first run, still before it serves."""
+    rowwise_widths = {form.k for form in linears.values() if isinstance(form, RowwiseLinear) and is_compiled()}
     for layer in model.modules():
         if n := norm_width(layer):
             yield norm_build(n, gpu)
+            if n in rowwise_widths:
+                yield rowwise.norm_build(n, gpu)
         elif activation := activation_of(layer):
             yield gate_build(activation, False, gpu)
         elif isinstance(layer, RMSNormGated) and layer.activation in GATES:

@@ -8,6 +8,8 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from tilebook.client.engines import plugin
+from tilebook.kernels.runtime.cubins import Build
+from tilebook.tuner.ops import invariance
 from tilebook.tuner.ops.eligibility import Family
 
 if TYPE_CHECKING:
@@ -94,10 +96,19 @@ def families(layer: Any) -> list[Family]:
     return experts.loaded_form(layer).families()
 
 
+def builds(layer: Any) -> list[Build]:
+    """Those of a layer without a fault that its keys do not bring along."""
+    from tilebook.client.engines.vllm.moe import experts
+
+    return experts.extra_builds(layer)
+
+
 def router_of(runner: Any) -> "FusedRouter | str":
     """For a runner whose experts are ours: its router on our kernels, or why there is none."""
     if fault := plugin.skip_fault("routing") or plugin.moved_hook(_ROUTING_HOOKS):
         return fault
+    if invariance.is_on():
+        return "vLLM routes, since ours takes only small batches, and bits must not depend on the batch"
     from tilebook.client.engines.vllm.moe import routing
 
     return routing.router_of(runner)

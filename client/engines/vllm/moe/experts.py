@@ -13,8 +13,14 @@ from vllm.model_executor.layers.fused_moe.oracle.fp8 import Fp8MoeBackend, Fp8Mo
 from vllm.model_executor.layers.fused_moe.topk_weight_and_reduce import TopKWeightAndReduceNoOP
 from vllm.model_executor.layers.quantization.utils.quant_utils import kFp8Dynamic128Sym
 
-from tilebook.client.engines.vllm.layers import dtype_name, gpu_fault
+from tilebook.client.engines.vllm.layers.platform import dtype_name, gpu_fault
+from tilebook.client.engines.vllm.layers.rowwise import WEIGHT_KEYS
 from tilebook.client.ops.experts import mapped_experts
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts.hopper.build import PerChannelBuild
+from tilebook.kernels.experts.hopper.config import BLOCK_MS
+from tilebook.kernels.experts.scales import read_scales
+from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Experts
 
 _NOTE = "tilebook_fault"  # on a layer's `moe_config`, which is all that vLLM shows while it chooses
@@ -91,13 +97,19 @@ def layer_fault(layer: Any) -> str | None:
     kernel = getattr(getattr(layer, "quant_method", None), "moe_kernel", None)
     if kernel is not None and isinstance(kernel.fused_experts, TilebookExperts):
         return None
-    return getattr(getattr(layer, "moe_config", None), _NOTE, None) or "its experts have no block-fp8 kernel"
+    return getattr(getattr(layer, "moe_config", None), _NOTE, None) or "its experts have no fp8 kernel"
 
 
 def loaded_form(layer: Any) -> Experts:
     groups, hidden, width = layer.w2_weight.shape
     top_k = layer.top_k + layer.expert_map_manager.num_fused_shared_experts
     return Experts(width, hidden, groups, top_k, layer.global_num_experts)
+
+
+def extra_builds(layer: Any) -> list[Build]:
+    experts = layer.quant_method.moe_kernel.fused_experts
+    scales = read_scales(experts.w1_scale, experts.w2_scale, *layer.w2_weight.shape)
+    return [PerChannelBuild(block_m) for block_m in BLOCK_MS if scales.per_channel]
 
 
 def _choice_fault(oracle: Any) -> str | None:
@@ -119,6 +131,7 @@ def _choice_fault(oracle: Any) -> str | None:
         dtype=dtype_name(config.in_dtype),
         activation=config.activation.value + " with a clamp or an offset" * changed,
         biased=config.has_bias,
+        rowwise=weights in WEIGHT_KEYS and oracle.activation_key is not None,
     )
     return gpu_fault() or form.fault() or _exchange_fault(config.moe_parallel_config)
 
@@ -139,4 +152,9 @@ def _loaded_fault(moe_config: Any, quant_config: Any) -> str | None:
         return "its experts have biases"
     if any(scales.dtype != torch.float32 for scales in (quant_config.w1_scale, quant_config.w2_scale)):
         return "its experts' scales are not fp32"
+    sizes = len(quant_config.w2_scale), moe_config.hidden_dim, moe_config.intermediate_size_per_partition
+    try:
+        read_scales(quant_config.w1_scale, quant_config.w2_scale, *sizes)
+    except InputError as error:
+        return f"its {error}"
     return None

@@ -13,13 +13,13 @@ from torch import fx
 from vllm.compilation import backends
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm.fusion.graph import gates, nodes, norms, rotation
+from tilebook.client.engines.vllm.fusion.graph import gates, nodes, norms, quantizers, rotation
 
 # The rotation comes first, since it takes the norms of its heads along.
 _REWRITES = (
     ({rotation.CACHE_WRITE}, rotation.fuse),
     (norms.OPS, norms.fuse),
-    ({nodes.QUANTIZE}, gates.fuse),
+    (quantizers.OPS, gates.fuse),
 )
 
 
@@ -29,7 +29,7 @@ def install(log: logging.Logger) -> None:
 
     @functools.wraps(split)
     def fuse_and_split(graph: fx.GraphModule, splitting_ops: list[str]) -> Any:
-        if any(nodes.name(node) == nodes.GEMM for node in graph.graph.nodes):
+        if any(nodes.name(node) in nodes.GEMMS for node in graph.graph.nodes):
             try:
                 log.info("Tilebook fuses in the compiled graph: %s", fuse(graph))
             except Exception as error:

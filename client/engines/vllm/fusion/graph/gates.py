@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Node
 
-from tilebook.client.engines.vllm.fusion.graph import nodes
+from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value, widened
+from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
-from tilebook.client.ops import fused
+from tilebook.client.ops import fused, rowwise
 from tilebook.client.runtime import custom_ops
 from tilebook.kernels.sizes import SCALE_BLOCK
 
@@ -28,13 +29,14 @@ class _Gate(NamedTuple):
 
 
 def fuse(quantizer: Node) -> str | None:
-    x, gated = operands(quantizer, nodes.QUANTIZE)
-    if gated or value(x).dim() != 2:
+    found = quantizers.read(quantizer)
+    if found is None or value(found[0]).dim() != 2:
         return None
+    x, format = found
     made, n = source(x), value(x).shape[1]
     others = [each for each in nodes.readers(made) if each is not quantizer]
     if name(made) == "empty" and len(others) == 1:
-        return _fuse_kernel(quantizer, others[0], n)
+        return _fuse_kernel(quantizer, format, others[0], n)
     gate = _read(made)
     if gate is None:
         raise Unfit(f"a quantiser runs alone behind {_maker(made)}")
@@ -43,13 +45,13 @@ def fuse(quantizer: Node) -> str | None:
     nodes.check_quiet(gate.reads, quantizer)
     both = _halves_of(gate, n)
     if both is not None and gate.activation == "silu":
-        nodes.replace_outputs(quantizer, _add_silu(quantizer, both, n))
+        nodes.replace_outputs(quantizer, _add_silu(quantizer, format, both, n))
     else:
-        nodes.replace_outputs(quantizer, _add_gate(quantizer, gate, n))
+        nodes.replace_outputs(quantizer, _add_gate(quantizer, format, gate, n))
     return f"{'norm + ' * (gate.weight is not None)}{gate.activation} gate + quantise"
 
 
-def _fuse_kernel(quantizer: Node, kernel: Node, n: int) -> str | None:
+def _fuse_kernel(quantizer: Node, format: Format, kernel: Node, n: int) -> str | None:
     if "attention" in name(kernel):  # which is no loss to report: nothing lies between it and the quantiser
         return None
     if name(kernel) not in _KERNELS:
@@ -57,24 +59,28 @@ def _fuse_kernel(quantizer: Node, kernel: Node, n: int) -> str | None:
     activation, (_, both) = _KERNELS[name(kernel)], operands(kernel, *_KERNELS)
     nodes.check_quiet([kernel], quantizer, own=[kernel])
     if activation == "silu":
-        outputs = _add_silu(quantizer, both, n)
+        outputs = _add_silu(quantizer, format, both, n)
     else:
         gate, up = nodes.add_outputs(quantizer, torch.chunk, both, 2, -1)
-        outputs = _add_gate(quantizer, _Gate(up, gate, activation, []), n)
+        outputs = _add_gate(quantizer, format, _Gate(up, gate, activation, []), n)
     nodes.replace_outputs(quantizer, outputs)
     nodes.erase(kernel)
     return f"{activation} gate + quantise"
 
 
-def _add_silu(quantizer: Node, both: Node, n: int) -> list[Node]:
+def _add_silu(quantizer: Node, format: Format, both: Node, n: int) -> list[Node]:
     """This form has tuned configs."""
     rows = nodes.as_rows(quantizer, both, 2 * n)
     if value(both).shape[-1] != 2 * n or not fits_rows(value(rows)):
         raise Unfit("a gate's inputs are not aligned bf16 rows")
+    if format.rowwise:
+        return nodes.add_outputs(quantizer, rowwise.quantize_op, rows, format.scale, True)
     return nodes.add_outputs(quantizer, custom_ops.quantize, rows, True)
 
 
-def _add_gate(quantizer: Node, gate: _Gate, n: int) -> list[Node]:
+def _add_gate(quantizer: Node, format: Format, gate: _Gate, n: int) -> list[Node]:
+    if format.rowwise:
+        raise Unfit("a row-wise quantiser takes no gate but an MLP's SiLU")
     shapes = [value(each).shape for each in (gate.x, gate.gate)]
     if len(shapes[0]) != len(shapes[1]) or any(
         isinstance(a, int) and str(a) != str(b) for a, b in zip(*shapes, strict=True)

@@ -9,7 +9,7 @@ from torch import fx
 from torch._ops import OpOverload, OpOverloadPacket
 from torch.fx import Node
 
-GEMM, QUANTIZE = "tilebook::gemm", "tilebook::quantize"
+GEMMS = frozenset({"tilebook::gemm", "tilebook::scaled_mm"})
 
 _RESHAPES = frozenset({"view", "reshape", "flatten", "unflatten", "contiguous", "to"})
 _LOOK_UPS = frozenset({"size", "getitem", "aten::sym_size"})

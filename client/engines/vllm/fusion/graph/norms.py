@@ -5,10 +5,11 @@ from typing import NamedTuple
 import torch
 from torch.fx import Node
 
-from tilebook.client.engines.vllm.fusion.graph import nodes
+from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
+from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
-from tilebook.client.ops import fused
+from tilebook.client.ops import fused, rowwise
 from tilebook.client.runtime import custom_ops
 from tilebook.kernels.fused.builds import MAX_WIDTH
 from tilebook.kernels.norm.forms import Form
@@ -63,25 +64,31 @@ def fuse(node: Node) -> str | None:
         return None
     x, n = nodes.bound(node)["x"], value(out).shape[-1]
     readers = list(nodes.readers(out))
-    quantizers = [each for each in readers if _quantizes(each, n)]
+    formats = {each: format for each in readers if (format := _format_of(each, n))}
+    format = next(iter(formats.values()), None)  # the quantisers of any other read the result in bf16
+    taken = [each for each in formats if formats[each] == format]
     if _is_reduced(node):
         raise Unfit("a norm follows an all-reduce, with which vLLM fuses it")
     terms = _terms_of(x, node) if name(node) == _PLAIN or nodes.bound(node).get("op") == "rmsnorm" else ()
-    if not (quantizers or any(map(_follows_gemm, terms)) or (value(x).dim() == 2 and _follows_gemm(x))):
+    if not (taken or any(map(_follows_gemm, terms)) or (value(x).dim() == 2 and _follows_gemm(x))):
         return None
     norm = read(node)
     if terms:
         summed, (x, other) = x, terms
         norm = norm._replace(residual=other)
-    for quantizer in quantizers:
+    for quantizer in taken:
         nodes.check_quiet([node], quantizer)
     rows = nodes.as_rows(node, x, n)
     residual = None if norm.residual is None else nodes.as_rows(node, norm.residual, n)
     if n > MAX_WIDTH or not fits_rows(value(rows), None if residual is None else value(residual)):
         raise Unfit(f"a norm's rows are not aligned bf16 in whole blocks, up to {MAX_WIDTH:,} wide")
 
-    wide, quantize = len(readers) > len(quantizers), bool(quantizers)
-    if norm.offset or (wide and quantize):
+    wide, quantize = len(readers) > len(taken), bool(taken)
+    if format and format.rowwise:
+        outputs = nodes.add_outputs(
+            node, rowwise.norm_op, rows, residual, norm.weight, format.scale, norm.eps, norm.offset, wide
+        )
+    elif norm.offset or (wide and quantize):
         arguments = rows, residual, norm.weight, norm.eps, norm.offset, wide, quantize
         outputs = nodes.add_outputs(node, fused.norm_op, *arguments)
     else:
@@ -90,17 +97,21 @@ def fuse(node: Node) -> str | None:
     for old, new in (out if wide else None, outputs[0]), (summed, outputs[-1]):
         if old is not None:
             old.replace_all_uses_with(new if rows is x else nodes.add(node, "view_as", new, x))
-    for quantizer in quantizers:
-        nodes.replace_outputs(quantizer, outputs[wide : wide + 2])
+    for quantizer in taken:
+        nodes.replace_outputs(quantizer, outputs[wide : wide + formats[quantizer].outputs])
     for old in summed, out, node:
         if old is not None:
             nodes.erase(old)
     return f"{'add + ' * (residual is not None)}norm{' + quantise' * quantize}"
 
 
-def _quantizes(node: Node, n: int) -> bool:
-    x, gated = operands(node, nodes.QUANTIZE) or (None, True)
-    return not gated and value(x).dim() == 2 and value(x).shape[1] == n
+def _format_of(node: Node, n: int) -> Format | None:
+    """Of a quantiser that the norm can take along. The norm reads a static scale before the kernel in front ends."""
+    if (found := quantizers.read(node)) is None:
+        return None
+    x, format = found
+    is_known = format.scale is None or (format.scale.op == "placeholder" and nodes.is_input(format.scale))
+    return format if is_known and value(x).dim() == 2 and value(x).shape[1] == n else None
 
 
 def _is_reduced(node: Node) -> bool:
@@ -125,4 +136,4 @@ def _terms_of(x: Node, node: Node) -> tuple[Node, ...]:
 def _follows_gemm(x: Node) -> bool:
     while name(x := source(x)) in ("getitem", "split", "chunk"):
         x = operands(x, name(x))[0]
-    return name(x) == nodes.GEMM
+    return name(x) in nodes.GEMMS
