@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
+from tilebook.client.ops.gemm import dense
 from tilebook.client.runtime import custom_ops, eager, prepare
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.operands import Launch
@@ -26,6 +27,12 @@ def quantize_rowwise(x: Tensor, scale: Tensor | float | None = None) -> tuple[Te
     With `scale`, one fp32 value, it returns that instead, and values beyond 448 times the scale saturate.
     """
     return _quantize(x, scale, False)
+
+
+def quantize_view_rowwise(x: Tensor, scale: Tensor | None) -> tuple[Tensor, Tensor]:
+    """For modules: `quantize_rowwise` of rows with any strides, which a graph knows in full only as it runs."""
+    outputs = _quantize_view_op(x, scale) if is_compiling() else _quantize_view(x, scale)
+    return outputs[0], outputs[1] if scale is None else scale
 
 
 def silu_mul_quantize_rowwise(x: Tensor, scale: Tensor | float | None = None) -> tuple[Tensor, Tensor]:
@@ -74,6 +81,10 @@ def _quantize(x: Tensor, scale: Tensor | float | None, gated: bool) -> tuple[Ten
         scale = torch.full((), scale, dtype=torch.float32, device=x.device if is_compiling() else check_device("x", x))
     outputs = quantize_op(x, scale, gated) if is_compiling() else eager.run(_plan_quantize, (x, scale), gated)
     return outputs[0], outputs[1] if scale is None else scale
+
+
+def _quantize_view(x: Tensor, scale: Tensor | None) -> Sequence[Tensor]:
+    return eager.run(_plan_quantize, (dense(x), scale), False)
 
 
 def _plan_gemm(*arguments: Any) -> eager.Call:
@@ -134,6 +145,11 @@ quantize_op = custom_ops.define(
     "quantize_rowwise(Tensor x, Tensor? scale, bool gated) -> Tensor[]",
     lambda x, scale, gated: eager.run(_plan_quantize, (x, scale), gated),
     _fake_quantize,
+)
+_quantize_view_op = custom_ops.define(
+    "quantize_view_rowwise(Tensor x, Tensor? scale) -> Tensor[]",
+    _quantize_view,
+    lambda x, scale: _fake_quantize(x, scale, False),
 )
 norm_op = custom_ops.define(
     "norm_quantize_rowwise(Tensor x, Tensor? residual, Tensor weight, Tensor? scale, float eps, float offset,"

@@ -1,4 +1,4 @@
-"""Puts a transformers model on our kernels. Layers are known by their attributes, and only saving imports it.
+"""Puts a transformers model on our kernels. Layers are known by their attributes, and only `checkpoints` imports it.
 
 It only adapts: the work is done by `client.ops`, and it knows no other engine.
 """
@@ -10,7 +10,8 @@ from fnmatch import fnmatchcase
 import torch
 
 from tilebook.client.engines import plugin
-from tilebook.client.engines.transformers import checkpoint, experts, linears, norms, survey, weights
+from tilebook.client.engines.transformers import experts, linears, norms, survey, weights
+from tilebook.client.engines.transformers.checkpoints import compressed, modelopt, saving
 from tilebook.client.engines.transformers.shapes import ModelReport
 from tilebook.client.engines.transformers.takeover import common_fault, is_taken
 from tilebook.kernels.errors import InputError
@@ -23,22 +24,26 @@ _KINDS = {"linear": linears, "experts": experts, "norm": norms}
 def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collection[str] = ()) -> ModelReport:
     """Moves the model's linears, experts and norms onto Tilebook's kernels, in place, and freezes it for inference.
 
-    Block-fp8 weights are taken as they are. With `quantize`, bf16 ones become block-fp8 too, all but the output head,
-    the routers and those that the model reads itself. A pattern in `skip`, such as `*.o_proj` or `model.layers.0`,
-    spares the modules that it matches and all inside them.
+    fp8 weights are taken as they are, with scales for blocks, channels or tensors. With `quantize`, bf16 ones become
+    block-fp8, all but the output head, the routers and those that the model reads itself. A pattern in `skip`, such as
+    `*.o_proj` or `model.layers.0`, spares the modules that it matches and all inside them.
     """
     if not isinstance(model, torch.nn.Module):
         raise InputError("model", f"must be a torch module, not {type(model).__name__}")
     skipped = _skipped(model, skip)
     if plugin.wanted():
         plugin.share_autotune(logging.getLogger("tilebook"))
+    modelopt.restore_scales(model)
 
     found = {name: (kind, module) for name, module in model.named_modules() if (kind := _kind_of(module))}
-    faults = {name: "it matches `skip`" if each in skipped else common_fault(each) for name, (_, each) in found.items()}
+    faults = {
+        name: "it matches `skip`" if each in skipped else compressed.scheme_fault(each) or common_fault(each)
+        for name, (_, each) in found.items()
+    }
     wide = [name for name, (kind, module) in found.items() if kind != "norm" and not faults[name] and _is_wide(module)]
     faults = {name: faults[name] or _KINDS[kind].fault(module, quantize) for name, (kind, module) in found.items()}
     wanted = [name for name in wide if not faults[name]]
-    if wanted and (mixing := checkpoint.mixing_fault(model)):
+    if wanted and (mixing := saving.mixing_fault(model)):
         faults |= dict.fromkeys(wanted, mixing)
     faults |= survey.must_stay_wide(model, wide, run=bool(wanted))
 
@@ -48,8 +53,9 @@ def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collecti
         report.add(name, kind, faults[name])
         if not faults[name]:
             report.demands.add(_KINDS[kind].take(module, name, model))
+    compressed.keep_taken_layers(model)
     if any(name in report.taken for name in wanted):
-        checkpoint.save_as_fp8(model)
+        saving.save_as_fp8(model)
     if any(kind != "norm" for kind in report.taken.values()):
         weights.guard_loading(model)
     return report

@@ -6,10 +6,12 @@ from typing import Any, cast
 import torch
 
 from tilebook.client.engines.transformers.shapes import ExpertsDemand
-from tilebook.client.engines.transformers.takeover import FP8, format_fault, kernels_take, override
-from tilebook.client.engines.transformers.weights import make_block_fp8, widened
+from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
+from tilebook.client.engines.transformers.weights import adopt, format_fault, widened
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.ops.gemm import dense
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts.scales import read_scales
 from tilebook.kernels.quantize.reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 
@@ -28,11 +30,16 @@ def fault(module: Any, quantize: bool) -> str | None:
             return f"{type(module).__name__} does not follow transformers' interface for experts"
         if getattr(module, flag) != expected:
             return f"its {flag} is {not expected}"
-    if reason := format_fault(module, module.down_proj, quantize):
+    if reason := format_fault(module, "down_proj", quantize):
         return reason
     _, hidden, width = module.down_proj.shape
     if hidden % SCALE_BLOCK or width % SCALE_BLOCK:
         return f"its sizes, {hidden} and {width}, are not both multiples of {SCALE_BLOCK}"
+    if module.down_proj.dtype == FP8:
+        try:
+            read_scales(module.gate_up_proj_scale_inv, module.down_proj_scale_inv, *module.down_proj.shape)
+        except InputError as error:
+            return f"its {error}"
     # The values are large enough to show a clamp, which several models have.
     probe = torch.linspace(-100, 100, width, dtype=torch.float32, device=module.down_proj.device).repeat(1, 2)
     if not torch.allclose(module._apply_gate(probe), silu_mul_reference(probe.clone()), rtol=1e-4, atol=1e-5):
@@ -41,7 +48,7 @@ def fault(module: Any, quantize: bool) -> str | None:
 
 
 def take(module: Any, name: str, model: torch.nn.Module) -> ExpertsDemand:
-    make_block_fp8(module, "gate_up_proj", "down_proj")
+    adopt(module, "gate_up_proj", "down_proj")
     override(module, "forward", _forward)
     groups, hidden, width = module.down_proj.shape
     top_k = next((value for field in _TOP_K_FIELDS if type(value := getattr(module.config, field, None)) is int), None)

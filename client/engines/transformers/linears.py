@@ -1,16 +1,19 @@
-"""Takes over `nn.Linear` and transformers' `FP8Linear`."""
+"""Takes over `nn.Linear` and transformers' fp8 linears."""
 
-from typing import Any, cast
+from typing import Any
 
 import torch
 
 from tilebook.client.engines.linear import fp8_linear
+from tilebook.client.engines.transformers import weights
 from tilebook.client.engines.transformers.shapes import LinearDemand
-from tilebook.client.engines.transformers.takeover import FP8, format_fault, kernels_take, override
-from tilebook.client.engines.transformers.weights import make_block_fp8, widened
+from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
 from tilebook.client.ops.gemm import quantize_view
+from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_view_rowwise
 from tilebook.kernels.tensors import DTYPE_NAMES
-from tilebook.tuner.ops.eligibility import size_fault
+from tilebook.tuner.ops.eligibility import Linear, RowwiseLinear
+
+_FP8_CLASSES = "FP8Linear", "CompressedTensorsFP8Linear"
 
 
 def matches(module: torch.nn.Module) -> bool:
@@ -18,22 +21,37 @@ def matches(module: torch.nn.Module) -> bool:
 
 
 def fault(module: Any, quantize: bool) -> str | None:
-    if type(module) is not torch.nn.Linear and type(module).__name__ != "FP8Linear":
+    if type(module) is not torch.nn.Linear and type(module).__name__ not in _FP8_CLASSES:
         return f"{type(module).__name__} is not a plain linear"
-    return format_fault(module, module.weight, quantize) or size_fault(*module.weight.shape)
+    return weights.format_fault(module, "weight", quantize) or _form_of(module).fault()
 
 
 def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
-    make_block_fp8(module, "weight")
+    weights.adopt(module, "weight")
     override(module, "forward", _forward)
     # The first parameter that is neither fp8 nor a scale is as a rule the embedding, which sets the activations' type.
-    wide = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and not label.endswith("scale_inv"))
+    wide = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and "_scale" not in label)
+    form = _form_of(module)._replace(dtype=DTYPE_NAMES.get(next(wide, torch.bfloat16), "bf16"))
+    return LinearDemand(tuple(form.families()))
+
+
+def _form_of(module: Any) -> Linear | RowwiseLinear:
     n, k = module.weight.shape
-    return LinearDemand(n, k, DTYPE_NAMES.get(next(wide, torch.bfloat16), "bf16"))
+    if weights.is_rowwise(module, "weight"):
+        return RowwiseLinear(n, k, static=weights.input_scale(module) is not None)
+    return Linear(n, k)
 
 
 def _forward(self: Any, input: torch.Tensor) -> torch.Tensor:
-    if not kernels_take(input) or self.weight.dtype != FP8:
-        return cast("torch.Tensor", widened(self, input.dtype).forward(input))
-    quantized = quantize_view(input.reshape(-1, input.shape[-1]))
-    return fp8_linear(input, self.weight, self.weight_scale_inv, self.bias, quantized)
+    weight, bias = self.weight, self.bias
+    if not kernels_take(input) or weight.dtype != FP8:
+        wide = weights.widened(self, input.dtype).weight
+        return torch.nn.functional.linear(input, wide, None if bias is None else bias.to(input.dtype))
+    rows, scales = input.reshape(-1, input.shape[-1]), weights.scales_of(self, "weight")
+    if self.block_size is not None:
+        return fp8_linear(input, weight, scales, bias, quantize_view(rows))
+    quantized = quantize_view_rowwise(rows, weights.input_scale(self))
+    fused = bias is None or bias.dtype in (torch.bfloat16, torch.float32)
+    out = fp8_gemm_rowwise(*quantized, weight, scales, bias=bias if fused else None, constant_weights=True)
+    out = out.to(input.dtype)
+    return (out if fused else out + bias).view(*input.shape[:-1], len(weight))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tilebook.client.engines.report import Report
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books import grids
+from tilebook.tuner.ops.eligibility import Family
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 
 _ANY_BATCH = range(1, grids.TOKENS[-1] + 1)  # not only the grid: a norm over heads has a multiple of these rows
@@ -26,14 +27,11 @@ class _Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearDemand:
-    n: int
-    k: int
-    dtype: str
+    families: tuple[Family, ...]
 
     def shapes(self, tokens: int) -> Iterator[_Shape]:
-        m = grids.bucket(grids.TOKENS, tokens)
-        yield _Shape("quantize", self.dtype, self.k, 0, 1, "", m)
-        yield _Shape("gemm", "fp8", self.n, self.k, 1, "", m)
+        for family in self.families:
+            yield _Shape(**family._asdict(), m=grids.bucket(grids.TOKENS, tokens))
 
 
 @dataclass(frozen=True)

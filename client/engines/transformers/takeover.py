@@ -12,12 +12,12 @@ from torch.nn import Module
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.layout import FLOATS
-from tilebook.kernels.tensors import check_device, gpu_of
-from tilebook.tuner.ops.eligibility import block_fault
+from tilebook.kernels.tensors import check_device
 
 FP8 = torch.float8_e4m3fn
 
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+_COMPRESSED_FORWARD = "compressed_tensors.quantization.lifecycle.forward"
 _BOUND = "forward", "_apply", "save_pretrained", "_compiled_call_impl"
 
 
@@ -28,7 +28,15 @@ def override(module: Module, method: str, function: Callable[..., Any]) -> None:
 
 def is_taken(module: Module) -> bool:
     function = getattr(vars(module).get("forward"), "func", None)
-    return getattr(function, "__module__", "").startswith(__package__)
+    return getattr(function, "__module__", "").rpartition(".")[0] == __package__
+
+
+def _is_wrapped(module: Module) -> bool:
+    """By a library whose wrapper we cannot stand in for, as we can for our own and for compressed-tensors'."""
+    if (forward := vars(module).get("forward")) is None:
+        return False
+    code = getattr(forward, "func", getattr(forward, "__func__", None))
+    return not getattr(code, "__globals__", {}).get("__name__", "").startswith((__package__, _COMPRESSED_FORWARD))
 
 
 def twin_of(module: Module, twins: dict[Module, Module] | None = None) -> Any:
@@ -54,7 +62,7 @@ def kernels_take(x: Tensor) -> bool:
 
 def common_fault(module: Module) -> str | None:
     """Why no kernel can take this module, whatever its kind, or None."""
-    if "forward" in vars(module) and not is_taken(module):
+    if _is_wrapped(module):
         return "another library has wrapped its forward"
     for weight in module.parameters():
         if type(weight.data) is not Tensor:
@@ -64,18 +72,3 @@ def common_fault(module: Module) -> str | None:
         except InputError:
             return f"its weights are on {weight.device}, not on a CUDA device"
     return None
-
-
-def format_fault(module: Module, weight: Tensor, quantize: bool) -> str | None:
-    """Why this weight of the module neither is block-fp8 nor is to become that, or None."""
-    if not isinstance(weight, torch.nn.Parameter):
-        return "its weight is computed, and no parameter"
-    if not (gpu := gpu_of(weight.device)).has_fp8:
-        return f"{gpu.name} has no fp8 tensor cores"
-    if weight.dtype == torch.bfloat16:
-        return None if quantize else "its weights are bf16, and `quantize` is off"
-    if weight.dtype != FP8:
-        return f"its weights are {weight.dtype}, neither e4m3 nor bf16"
-    if getattr(module, "activation_scheme", "dynamic") != "dynamic":
-        return "its activations have a static scale"
-    return block_fault(getattr(module, "block_size", None))

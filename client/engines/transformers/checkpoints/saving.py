@@ -15,25 +15,35 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.ops.eligibility import block_fault
 
 _FORMAT = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "scale_fmt": "float"}
+_MIXED = "the model is already quantised in another format"
 
 
 def mixing_fault(model: Module) -> str | None:
     """Why no checkpoint could hold block-fp8 layers beside those that the model has, or None."""
-    for part in _savers(model):
+    if any(hasattr(layer, "weight_scale") for layer in model.modules() if isinstance(layer, torch.nn.Linear)):
+        return _MIXED
+    for part in savers(model):
         given = _quantization(part)
         same = given.get("quant_method") == "fp8" and given.get("activation_scheme") != "static"
         if given and (not same or block_fault(given.get("weight_block_size"))):
-            return "the model is already quantised in another format"
+            return _MIXED
     return None
 
 
 def save_as_fp8(model: Module) -> None:
-    for part in _savers(model):
+    for part in savers(model):
         override(part, "save_pretrained", _save)
 
 
-def _savers(model: Module) -> list[Module]:
+def savers(model: Module) -> list[Any]:
+    """The models of transformers within it, the outermost first."""
     return [part for part in model.modules() if hasattr(type(part), "save_pretrained") and hasattr(part, "config")]
+
+
+def name_in_file(model: Any, key: str) -> str:
+    """Of one of the model's parameters. Empty if the file keeps it in another form."""
+    own = torch.empty_like(model.get_parameter(key), device="meta")
+    return next((name for name, tensor in _as_saved(model, {key: own}).items() if tensor is own), "")
 
 
 def _quantization(model: Any) -> dict[str, Any]:
@@ -89,7 +99,17 @@ def _conversions(model: Any) -> list[Any]:
     for step in steps:
         if hasattr(step, "operations"):
             step.operations = [_Unstack(op) if isinstance(op, MergeModulelist) else op for op in step.operations]
-    return steps
+    return [*steps, *filter(None, map(_for_scales, steps))]
+
+
+def _for_scales(step: Any) -> Any:
+    """The same step for the scales of its weights. Before transformers' steps had `copy`, they also took those."""
+    if not (hasattr(step, "operations") and hasattr(step, "copy")):
+        return None
+    sources, targets = step._original_source_patterns, step._original_target_patterns
+    if not all(source.endswith(".weight") for source in sources):
+        return None
+    return step.copy(*([name + SCALES for name in names] for names in (sources, targets)), operations=step.operations)
 
 
 class _Unstack:
