@@ -48,13 +48,18 @@ def _before_a_command(context: typer.Context) -> None:
 def main() -> NoReturn:
     # Libraries and books stay to the end. Searching them for garbage, again at the exit, took a third of a command.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="tilebook", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
     except (TilebookError, OSError) as error:
         _fail(str(error), 1)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # its bindings would list whatever is left as leaks
+        gc.freeze()
 
 
 def _fail(message: str, status: int) -> NoReturn:

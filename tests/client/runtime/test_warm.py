@@ -24,7 +24,7 @@ def test_a_warm_cache_leaves_nothing_to_fetch_or_compile(write_book, tmp_path, m
     book = write_book(problem)
     with Site(tmp_path) as site:
         done = site.run("warm", book.path, "--ops", ",".join(ops), "--json")
-    assert done.returncode == 0, done.err
+    assert (done.returncode, done.err) == (0, "")
     facts = json.loads(done.out)
     assert (facts["book"], facts["gpu"], facts["compiled"]) == (book.id, H100.name, facts["kernels"])
 
