@@ -11,6 +11,7 @@ from test_vllm_fusion import (  # noqa: F401
     EAGER,
     LLAMA,
     QWEN,
+    Block,
     assert_all_was_loaded,
     assert_near,
     configure,
@@ -21,6 +22,7 @@ from test_vllm_fusion import (  # noqa: F401
 from vllm_formats import FORMATS, cutlass, quantization  # noqa: F401
 
 # isort: split
+from vllm.compilation.backends import VllmBackend
 from vllm.model_executor.layers.linear import MergedColumnParallelLinear, ReplicatedLinear
 from vllm.model_executor.model_loader.utils import process_weights_after_loading
 from vllm.plugins import load_general_plugins
@@ -102,6 +104,26 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, cutlass,
         layer = "norm_rowwise rotate quantize_rowwise norm_rowwise quantize_rowwise"
         assert kernels(launched) == f"{layer} {layer} norm"
     assert_all_was_loaded(model)
+
+
+def two_readers(self, x):
+    hidden = self.norm(x)
+    return self.first(hidden), self.last(hidden)
+
+
+@pytest.mark.parametrize(("name", "names"), [("fp8", "norm_rowwise quantize_rowwise"), ("channel", "norm_rowwise")])
+@torch.no_grad()
+def test_linears_share_a_norms_fp8_unless_each_has_a_static_scale(configure, launched, name, names):
+    config = configure(QWEN | {"quantization_config": FORMATS[name]}, **COMPILED)
+    model, _, attach = unfused(config, Block(config, two_readers))
+    if name == "fp8":
+        model.last.input_scale.mul_(4)
+    expected = model(x := torch.randn(3, 256))
+    attach()
+    launched.clear()
+    torch._dynamo.mark_dynamic(x, 0)
+    assert_near(torch.compile(model, backend=VllmBackend(config, use_aot_compile=False), fullgraph=True)(x), expected)
+    assert kernels(launched) == names
 
 
 @pytest.mark.parametrize("name", ["static", "channel"])

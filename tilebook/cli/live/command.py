@@ -72,7 +72,7 @@ def vllm(
         if tune:
             book = _tuned(book or str(folder / "book.json"), config, workload, device)
         switch = _switch(book, device.gpu, folder)
-        race = Race(device, config, _beside_config(model), workload, arguments, switch, folder, logs or folder)
+        race = Race(device, config, workload, arguments, switch, folder, logs or folder)
         outcome = race.run(together=not apart, yardstick=yardstick)
         report = summarize(Path(model).absolute().name.removesuffix(".json"), tp, race, outcome)
         keep = bool(report["warnings"])
@@ -167,10 +167,3 @@ def _switch(book: str | None, gpu: Gpu, folder: Path) -> dict[str, str]:
         pin.write_bytes(dump_book(Book(), gpu))
     variables = {"TILEBOOK_URL": source.url, "TILEBOOK_BOOK": pin}
     return {name: os.fspath(value) for name, value in variables.items() if value}
-
-
-def _beside_config(model: str) -> list[Path]:
-    """ModelOpt keeps a checkpoint's number format in a file of its own."""
-    path = Path(model)
-    file = (path.parent if path.name == "config.json" else path) / "hf_quant_config.json"
-    return [file] if file.is_file() else []

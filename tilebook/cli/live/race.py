@@ -4,10 +4,9 @@ import fcntl
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,8 +56,6 @@ class Outcome:
 class Race:
     device: Device
     config: model.Config
-    beside_config: Sequence[Path]
-    """Files that belong in the model's folder too."""
     workload: Workload
     arguments: dict[str, Any]
     switch: Mapping[str, str]
@@ -103,8 +100,6 @@ class Race:
     def _start(self, name: str) -> Side:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         (folder / "config.json").write_text(json.dumps(self.config))
-        for file in self.beside_config:
-            shutil.copy(file, folder)
         environment = _DEFAULTS | {key: value for key, value in os.environ.items() if key not in _SWITCHES} | _FORCED
         arguments = self.arguments
         if name == TILEBOOK:
