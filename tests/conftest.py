@@ -20,6 +20,11 @@ if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined, so before any is imported
 
 
+def pytest_collection_modifyitems(items):
+    """At the end of a run, a long test would leave the other cores idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a Hopper GPU")

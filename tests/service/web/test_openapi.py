@@ -3,10 +3,13 @@
 import subprocess
 import sys
 
+import pytest
+
 from support.servers import result_for
 from tilebook.tuner.books.keys import make_problem
 
 
+@pytest.mark.long
 def test_no_request_gets_a_server_error(postgres_site):
     # PostgreSQL, because it refuses text and numbers that SQLite would store.
     postgres_site.add(result_for(make_problem(16, 2112, 7168, gpu="h100")))
