@@ -33,7 +33,7 @@ def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collecti
     skipped = _skipped(model, skip)
     if plugin.wanted():
         plugin.share_autotune(logging.getLogger("tilebook"))
-    modelopt.restore_scales(model)
+    restored = modelopt.restore_scales(model)
 
     found = {name: (kind, module) for name, module in model.named_modules() if (kind := _kind_of(module))}
     faults = {
@@ -46,6 +46,9 @@ def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collecti
     if wanted and (mixing := saving.mixing_fault(model)):
         faults |= dict.fromkeys(wanted, mixing)
     faults |= survey.must_stay_wide(model, wide, run=bool(wanted))
+    # Without us the model would see these in its own type.
+    packed = [name for name, (_, each) in found.items() if each in restored or compressed.is_compressed(each)]
+    faults |= survey.read_by_code(model, [name for name in packed if not faults[name]])
 
     model.eval().requires_grad_(False)  # the kernels have no backward pass
     report = ModelReport()
@@ -54,6 +57,7 @@ def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collecti
         if not faults[name]:
             report.demands.add(_KINDS[kind].take(module, name, model))
     compressed.keep_taken_layers(model)
+    modelopt.finish(model, restored)
     if any(name in report.taken for name in wanted):
         saving.save_as_fp8(model)
     if any(kind != "norm" for kind in report.taken.values()):

@@ -28,15 +28,14 @@ def override(module: Module, method: str, function: Callable[..., Any]) -> None:
 
 def is_taken(module: Module) -> bool:
     function = getattr(vars(module).get("forward"), "func", None)
-    return getattr(function, "__module__", "").rpartition(".")[0] == __package__
+    return getattr(function, "__module__", "").startswith(__package__)
 
 
 def _is_wrapped(module: Module) -> bool:
-    """By a library whose wrapper we cannot stand in for, as we can for our own and for compressed-tensors'."""
-    if (forward := vars(module).get("forward")) is None:
+    """By a library whose wrapper we cannot stand in for. That of compressed-tensors takes the name of what it wraps."""
+    if "forward" not in vars(module) or is_taken(module):
         return False
-    code = getattr(forward, "func", getattr(forward, "__func__", None))
-    return not getattr(code, "__globals__", {}).get("__name__", "").startswith((__package__, _COMPRESSED_FORWARD))
+    return getattr(module.forward, "__globals__", {}).get("__name__") != _COMPRESSED_FORWARD
 
 
 def twin_of(module: Module, twins: dict[Module, Module] | None = None) -> Any:

@@ -14,7 +14,7 @@ def scheme_fault(layer: Module) -> str | None:
         return None
     if not all(map(_is_fp8, (scheme.weights, scheme.input_activations))) or scheme.output_activations:
         return "its scheme is not fp8 for its weights and inputs alone"
-    if not _is_compressed(layer):
+    if not is_compressed(layer):
         return "compressed-tensors has widened its weights, as it does when the model first runs"
     if scheme.weights.strategy not in ("tensor", "channel", "block"):
         return f"its weights have a scale for each {scheme.weights.strategy}"
@@ -29,7 +29,7 @@ def keep_taken_layers(model: Module) -> None:
 
             vars(part).pop("ct_decompress_hook").remove()
             for layer in part.modules():
-                if _is_compressed(layer) and not is_taken(layer):
+                if is_compressed(layer) and not is_taken(layer):
                     decompress_module(layer)
             override(part, "save_pretrained", _save)
 
@@ -45,7 +45,7 @@ def _save(model: Any, *args: Any, **kwargs: Any) -> Any:
     return type(model).save_pretrained(twin, *args, **kwargs)
 
 
-def _is_compressed(layer: Module) -> bool:
+def is_compressed(layer: Module) -> bool:
     return getattr(layer, "quantization_status", None) == "compressed"
 
 

@@ -1,29 +1,32 @@
 """transformers loads the e4m3 weights of a ModelOpt checkpoint as plain numbers, and drops their scales."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter
 
 from tilebook.client.engines.transformers.checkpoints.saving import name_in_file, savers
-from tilebook.client.engines.transformers.takeover import FP8, override
-from tilebook.client.engines.transformers.weights import adopt, holds_fp8_values, widened
+from tilebook.client.engines.transformers.takeover import FP8, is_taken, override
+from tilebook.client.engines.transformers.weights import holds_fp8_values, widened
 from tilebook.kernels.errors import InputError
 
 _Stored = dict[str, Tensor]
 """The scales of one layer by their names, and the first row of its `weight`."""
 
 
-def restore_scales(model: Module) -> None:
-    """Gives each such linear its format back, and a forward that is right whether or not a kernel then takes it."""
+def restore_scales(model: Module) -> dict[Module, torch.dtype]:
+    """Gives such linears their format back, and returns the types that they had. They cannot run until `finish`."""
     outermost = next(iter(savers(model)), None)
-    bare = {name: layer for name, layer in outermost.named_modules() if _lacks_scales(layer)} if outermost else {}
-    if not (outermost and bare):
-        return
+    if outermost is None or getattr(outermost, "hf_quantizer", None):
+        return {}
+    plain = {name: layer for name, layer in outermost.named_modules() if _is_plain(layer)}
+    # One row tells, since a trained weight has far more bits.
+    if not any(layer.weight[0].any() and holds_fp8_values(layer.weight[0]) for layer in plain.values()):
+        return {}
     stored, restored = _stored_layers(outermost.config), {}
-    for name, layer in bare.items():
+    for name, layer in plain.items() if stored else ():
         prefix = name_in_file(outermost, f"{name}.weight").removesuffix("weight")
         if prefix in stored and _is_from(layer, stored[prefix]):
             restored[layer] = stored.pop(prefix) | {"weight": layer.weight}
@@ -35,16 +38,30 @@ def restore_scales(model: Module) -> None:
         for name, tensor in tensors.items():
             own = tensor.to(layer.weight.device, FP8 if name == "weight" else torch.float32)
             layer.register_parameter(name, Parameter(own, requires_grad=False))
-        adopt(layer, "weight")
-        override(layer, "forward", _forward)
+    return {layer: tensors["weight"].dtype for layer, tensors in restored.items()}
 
 
-def _lacks_scales(layer: Any) -> bool:
-    """One row tells, since a trained weight has far more bits."""
-    if type(layer) is not Linear or "forward" in vars(layer) or hasattr(layer, "weight_scale"):
+def finish(model: Module, restored: dict[Module, torch.dtype]) -> None:
+    """Those that no kernel has taken get their true weights, in the types that they had."""
+    left = [layer for layer in restored if not is_taken(layer)]
+    for layer in left:
+        layer._parameters = widened(layer, restored[layer])._parameters
+        layer._parameters.pop("input_scale", None)
+    for part in savers(model) if left else ():
+        override(part, "save_pretrained", _refuse_saving)
+
+
+def _refuse_saving(*_: object, **__: object) -> NoReturn:
+    raise InputError(
+        "model", "cannot be saved, since ModelOpt's format has no place for the layers that were left wide"
+    )
+
+
+def _is_plain(layer: Any) -> bool:
+    if type(layer) is not Linear or "forward" in vars(layer):
         return False
     weight = layer.weight
-    return type(weight.data) is Tensor and not weight.is_meta and weight.numel() > 0 and holds_fp8_values(weight[0])
+    return type(weight.data) is Tensor and weight.itemsize > 1 and not weight.is_meta and weight.numel() > 0
 
 
 def _says_modelopt(config: Any) -> bool:
@@ -79,7 +96,3 @@ def _stored_layers(config: Any) -> dict[str, _Stored]:
                 elif key.endswith(".weight") and (weight := file.get_slice(key)).get_dtype() == "F8_E4M3":
                     layers.setdefault(key.removesuffix("weight"), {})["weight"] = weight[:1]
     return {prefix: tensors for prefix, tensors in layers.items() if "weight_scale" in tensors}
-
-
-def _forward(self: Any, input: Tensor) -> Tensor:
-    return cast("Tensor", widened(self, input.dtype).forward(input))

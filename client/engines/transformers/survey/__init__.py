@@ -14,6 +14,7 @@ from torch.nn import Module
 from tilebook.client.engines.transformers.survey import code, trial
 
 _ROUTER = "a router keeps its precision"
+_READ = "the model reads its weight itself"
 _KEPT = "_keep_in_fp32_modules", "_keep_in_fp32_modules_strict"
 
 
@@ -28,11 +29,16 @@ def must_stay_wide(model: Module, names: Collection[str], run: bool) -> dict[str
     routers = {_whole_router(model, name) for name in scoring}
     for found in (
         ((name, _ROUTER) for router in routers for name in names if _inside(name, router)),
-        ((name, "the model reads its weight itself") for name in (*seen.read, *code.read_layers(model, names))),
+        ((name, _READ) for name in (*seen.read, *code.read_layers(model, names))),
     ):
         for name, reason in found:
             reasons.setdefault(name, reason)
     return reasons
+
+
+def read_by_code(model: Module, names: Collection[str]) -> dict[str, str]:
+    """For layers that no trial can run, since their weights are not wide yet."""
+    return dict.fromkeys(code.read_layers(model, names), _READ)
 
 
 def _declared(model: Module, layers: dict[str, Module]) -> Iterator[tuple[str, str]]:

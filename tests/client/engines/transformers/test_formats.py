@@ -90,8 +90,9 @@ def assert_agree(fast, twin):
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "weights alone"])
 def test_a_checkpoint_is_taken_and_saved_in_its_own_format(device, load, tmp_path, name):
     twin, fast = write(tmp_path, name, device, attention_bias=True), load(tmp_path)
-    report = accelerate(fast, skip=["*.o_proj"] if "fp8" not in name else [])
-    assert list(report.taken.values()).count("linear") == (7 if "fp8" in name else 6)
+    skip = ["*.o_proj"] if name in ("static", "channel", "block") else []
+    report = accelerate(fast, skip=skip)
+    assert list(report.taken.values()).count("linear") == 7 - len(skip)
     assert_agree(fast, twin)
     assert fast.get_submodule(f"{LAYER}.mlp.up_proj").weight.dtype == torch.float8_e4m3fn
     asked = {(each.problem.op, each.problem.n, each.problem.variant) for each in session.active.choices.values()}
@@ -153,6 +154,31 @@ def test_a_scheme_that_keeps_its_inputs_wide_or_a_model_that_has_run_is_left(dev
         assert "linear" not in report.taken.values()
         assert reason in report.left[f"{LAYER}.mlp.up_proj"]
         assert (logits(model) - expected).norm() < 0.03 * expected.norm()
+
+
+class ReadsItsWeight(transformers.models.llama.modeling_llama.LlamaMLP):
+    def forward(self, x):
+        return torch.nn.functional.linear(self.act_fn(self.gate_proj(x)) * self.up_proj(x), self.down_proj.weight)
+
+
+@pytest.mark.parametrize("name", ["channel", "modelopt"])
+def test_a_weight_that_the_model_reads_itself_is_widened(device, load, tmp_path, name):
+    twin, fast = write(tmp_path, name, device), load(tmp_path)
+    fast.get_submodule(f"{LAYER}.mlp").__class__ = ReadsItsWeight
+    for _ in range(2):
+        assert f"{LAYER}.mlp.down_proj" in accelerate(fast).left
+        assert_agree(fast, twin)
+    if name == "modelopt":
+        with pytest.raises(InputError, match="cannot be saved"):
+            fast.save_pretrained(tmp_path / "again")
+
+
+def test_a_plain_weight_of_round_numbers_is_not_taken_for_modelopts(device, load, tmp_path):
+    write(tmp_path, "channel", device)
+    for folder in tmp_path, tmp_path / "wide":
+        model = load(folder)
+        model.lm_head.weight.data[0] = 1
+        assert "lm_head" in accelerate(model).left
 
 
 def test_scales_that_cannot_be_restored_are_an_error_and_change_nothing(device, load, tmp_path):
