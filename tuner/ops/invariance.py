@@ -1,11 +1,13 @@
 """The spaces in which a row's bits do not depend on its batch, and the switch that holds a process to them."""
 
 import functools
-import hashlib
 import os
 from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.revisions.naming import digest_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.record import C, Space
 
@@ -41,7 +43,30 @@ class Invariant(Space[C]):
         return super().fault(config, problem) or self.order_fault(config, problem)  # type: ignore[safe-super]
 
 
+class Unsplit(Invariant[C]):
+    """For a Hopper kernel, whose tiles all multiply one k block at a time, and add the blocks in the order of k."""
+
+    within = "full"
+
+    def order_fault(self, config: Any, problem: Problem) -> str | None:
+        return "split_k changes the order of the sum" if config.split_k > 1 else None
+
+
+class OneTile(Invariant[C]):
+    """Triton chooses the tensor-core instruction by the tile, and they round differently. So only the stages vary."""
+
+    within = "triton"
+    tile: C
+
+    def order_fault(self, config: Any, problem: Problem) -> str | None:
+        tile: Any = self.tile
+        return None if replace(config, stages=tile.stages) == tile else f"only its stages may differ from {tile}"
+
+    def baseline(self, problem: Problem) -> C:
+        return self.tile
+
+
 @functools.cache
 def _narrowed(revision: str) -> str:
     """A release without these spaces would take one at a revision of its own for a misspelling, and refuse the book."""
-    return hashlib.sha256(f"{INVARIANT} {revision}".encode()).hexdigest()[:16]
+    return digest_of(f"{INVARIANT} {revision}")[:16]

@@ -10,8 +10,7 @@ from tilebook.client.engines.transformers.takeover import FP8, kernels_take, ove
 from tilebook.client.engines.transformers.weights import adopt, format_fault, widened
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.ops.gemm import dense
-from tilebook.kernels.errors import InputError
-from tilebook.kernels.experts.scales import read_scales
+from tilebook.kernels.experts.scales import scales_fault
 from tilebook.kernels.quantize.reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 
@@ -36,10 +35,9 @@ def fault(module: Any, quantize: bool) -> str | None:
     if hidden % SCALE_BLOCK or width % SCALE_BLOCK:
         return f"its sizes, {hidden} and {width}, are not both multiples of {SCALE_BLOCK}"
     if module.down_proj.dtype == FP8:
-        try:
-            read_scales(module.gate_up_proj_scale_inv, module.down_proj_scale_inv, *module.down_proj.shape)
-        except InputError as error:
-            return f"its {error}"
+        scales = module.gate_up_proj_scale_inv, module.down_proj_scale_inv
+        if reason := scales_fault(*scales, *module.down_proj.shape):
+            return reason
     # The values are large enough to show a clamp, which several models have.
     probe = torch.linspace(-100, 100, width, dtype=torch.float32, device=module.down_proj.device).repeat(1, 2)
     if not torch.allclose(module._apply_gate(probe), silu_mul_reference(probe.clone()), rtol=1e-4, atol=1e-5):

@@ -13,8 +13,9 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from tilebook.client.engines.transformers.takeover import FP8, twin_of
 from tilebook.client.ops.gemm import dense
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.config import FP8_MAX, MIN_AMAX
+from tilebook.kernels.quantize.config import FP8_MAX
 from tilebook.kernels.quantize.reference import dequantize_weights, quantize_weights
+from tilebook.kernels.rowwise.reference import quantize_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import VECTOR_BYTES, gpu_of
 from tilebook.tuner.ops.eligibility import block_fault
@@ -102,7 +103,6 @@ def widened(layer: Module, dtype: torch.dtype) -> Any:
 
 def holds_fp8_values(weight: Tensor) -> bool:
     """As a weight does that was cast without its scales."""
-    weight = weight.float() if weight.itemsize == 1 else weight
     return bool(weight.abs().max() <= FP8_MAX) and torch.equal(weight.to(FP8).to(weight.dtype), weight)
 
 
@@ -124,9 +124,8 @@ def _quantize(layer: Module, name: str, weight: Tensor) -> tuple[Tensor, Tensor]
     """In the format of the weight that it is to replace."""
     if _block_of(layer) is not None:
         return _in_blocks(weight)
-    rows = _by_scale(weight, like := scales_of(layer, name))
-    scales = rows.abs().amax(1, keepdim=True).clamp(min=MIN_AMAX) / FP8_MAX
-    return (rows / scales).to(FP8).view(weight.shape), scales.view(like.shape)
+    values, scales = quantize_reference(_by_scale(weight, like := scales_of(layer, name)))
+    return values.view(weight.shape), scales.view(like.shape)
 
 
 def _in_blocks(weight: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.experts.load import expected_load
-from tilebook.tuner.ops.invariance import Invariant
+from tilebook.tuner.ops.invariance import Unsplit
 from tilebook.tuner.ops.record import ALL, Space
 
 _SPLITS = (1, 2, 3, 4, 6, 8)
@@ -65,12 +65,7 @@ class HopperSpace(Space[HopperExpertsConfig]):
         return list(dict.fromkeys(configs))[:count]
 
 
-class InvariantSpace(Invariant[HopperExpertsConfig], HopperSpace):
-    within = "full"
-
-    def order_fault(self, config: HopperExpertsConfig, problem: Problem) -> str | None:
-        return "split_k changes the order of the sum" if config.split_k > 1 else None
-
+class InvariantSpace(Unsplit[HopperExpertsConfig], HopperSpace):
     def ranked(self, problem: Problem, count: int) -> list[HopperExpertsConfig]:
         return list(dict.fromkeys(replace(config, split_k=1) for config in super().ranked(problem, ALL)))[:count]
 

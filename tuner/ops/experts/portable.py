@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from tilebook.kernels.experts.portable import config as portable
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
@@ -10,7 +9,7 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.experts.load import expected_load
-from tilebook.tuner.ops.invariance import Invariant
+from tilebook.tuner.ops.invariance import OneTile
 from tilebook.tuner.ops.record import Space
 
 # Three stages fit the smallest shared memory. Tiles of 128 rows need two warpgroups to hold the gate beside the up.
@@ -56,17 +55,8 @@ class TritonSpace(Space[TritonExpertsConfig]):
         return _by_fit([config for config in _POOL if not self.fault(config, problem)], problem)[:count]
 
 
-class InvariantTritonSpace(Invariant[TritonExpertsConfig], TritonSpace):
-    """Triton chooses the tensor-core instruction by the tile, and they round differently. So only the stages vary."""
-
-    within = "triton"
-
-    def order_fault(self, config: TritonExpertsConfig, problem: Problem) -> str | None:
-        tile = _FALLBACKS[0]
-        return None if replace(config, stages=tile.stages) == tile else f"only its stages may differ from {tile}"
-
-    def baseline(self, problem: Problem) -> TritonExpertsConfig:
-        return _FALLBACKS[0]
+class InvariantTritonSpace(OneTile[TritonExpertsConfig], TritonSpace):
+    tile = _FALLBACKS[0]
 
     def fallbacks(self, problem: Problem) -> Sequence[TritonExpertsConfig]:
         return _FALLBACKS[:1]

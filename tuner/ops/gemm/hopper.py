@@ -15,7 +15,7 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm import cost, pool, waves
 from tilebook.tuner.ops.gemm.routing import SPREAD, expected_load
-from tilebook.tuner.ops.invariance import Invariant
+from tilebook.tuner.ops.invariance import Unsplit
 from tilebook.tuner.ops.record import Space
 
 # The model errs alike on configs that share a cubin, so all but two of each count as this much slower.
@@ -134,13 +134,8 @@ class FullSpace(_HopperSpace):
         return min(1 << max(most_rows - 1, 7).bit_length(), 512)
 
 
-class InvariantSpace(Invariant[HopperConfig], FullSpace):
-    """Every tile, swapped or not, multiplies one k block at a time, and adds the blocks in the order of k."""
-
-    within = "full"
-
-    def order_fault(self, config: HopperConfig, problem: Problem) -> str | None:
-        return "split_k changes the order of the sum" if config.split_k > 1 else None
+class InvariantSpace(Unsplit[HopperConfig], FullSpace):
+    """Swapped tiles belong to it too."""
 
 
 class ClassicSpace(_HopperSpace):

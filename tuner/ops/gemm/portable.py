@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -17,7 +16,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.cost import Array
 from tilebook.tuner.ops.gemm.routing import expected_load
-from tilebook.tuner.ops.invariance import Invariant
+from tilebook.tuner.ops.invariance import OneTile
 from tilebook.tuner.ops.record import ALL, Space
 
 UNTUNED = TritonConfig(block_m=64, block_n=128, stages=2, warps=4)
@@ -87,17 +86,8 @@ class TritonSpace(Space[TritonConfig]):
         return np.asarray(sum(limit**4 for limit in limits) ** 0.25)
 
 
-class InvariantTritonSpace(Invariant[TritonConfig], TritonSpace):
-    """Triton chooses the tensor-core instruction by the tile, and they round differently. So only the stages vary."""
-
-    within = "triton"
-
-    def order_fault(self, config: TritonConfig, problem: Problem) -> str | None:
-        tile = _FALLBACKS[0]
-        return None if replace(config, stages=tile.stages) == tile else f"only its stages may differ from {tile}"
-
-    def baseline(self, problem: Problem) -> TritonConfig:
-        return _FALLBACKS[0]
+class InvariantTritonSpace(OneTile[TritonConfig], TritonSpace):
+    tile = _FALLBACKS[0]
 
     def ranked(self, problem: Problem, count: int) -> list[TritonConfig]:
         return [config for config in super().ranked(problem, ALL) if not self.order_fault(config, problem)][:count]

@@ -92,10 +92,11 @@ def attach(log: logging.Logger, model: torch.nn.Module, linears: Linears) -> Non
         log.warning("Tilebook fuses nothing between its GEMMs: %s", fault)
         return
     from tilebook.client.engines.vllm.fusion import activation, eager, graph, survey
+    from tilebook.client.engines.vllm.layers.platform import is_compiled
 
     try:
         caches_left = survey.caches_left(model)
-        report = eager.wrap(model, survey.is_compiled())
+        report = eager.wrap(model, is_compiled())
     except AttributeError as error:
         log.warning("Tilebook stops fusing between its GEMMs, since a layer of vLLM's has changed: %s", error)
         return

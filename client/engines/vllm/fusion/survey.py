@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch.nn import Module
-from vllm.config import CompilationMode, get_current_vllm_config_or_none
 from vllm.model_executor.layers.activation import GeluAndMul, SiluAndMul
 from vllm.model_executor.layers.attention.attention import Attention
 from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNormGated
@@ -14,6 +13,7 @@ from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
 
 from tilebook.client.engines.vllm.fusion import Linears
 from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, cache_write_fault
+from tilebook.client.engines.vllm.layers.platform import is_compiled
 from tilebook.kernels.fused.builds import MAX_WIDTH, gate_build, norm_build
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.norm.forms import Form
@@ -30,11 +30,6 @@ GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
 GATED_NORM = "_fused_gdn_gated_rms_norm"
 """The attribute in which a linear-attention layer keeps its gated norm, when it is not compiled."""
 SIGMOID_GATE = "fused_sigmoid_gate_mul"
-
-
-def is_compiled() -> bool:
-    config = get_current_vllm_config_or_none()
-    return config is not None and config.compilation_config.mode == CompilationMode.VLLM_COMPILE
 
 
 def activation_of(layer: Any) -> str | None:

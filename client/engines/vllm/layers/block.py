@@ -29,10 +29,6 @@ class TilebookFp8BlockKernel(Fp8BlockScaledMMLinearKernel):
         fault = plugin.skip_fault("linears") or super().can_implement(config)[1] or _config_fault(config)
         return fault is None, fault
 
-    @classmethod
-    def supports_batch_invariance(cls) -> bool:
-        return True
-
     def form_of(self, layer: Any) -> Linear:
         return Linear(*layer.weight.shape)
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 import torch
-from vllm.config import CompilationMode, get_current_vllm_config_or_none
+from vllm.config import get_current_vllm_config_or_none
 from vllm.model_executor.layers.layernorm import RMSNorm
 
 from tilebook.client.engines import plugin
-from tilebook.client.engines.vllm.layers.platform import gpu_fault
+from tilebook.client.engines.vllm.layers.platform import gpu_fault, is_compiled
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 
@@ -46,7 +46,4 @@ def norm_fault(layer: Any) -> str | None:
 
 def _fuses_all_reduces() -> bool:
     """That pass looks for vLLM's own norm op. Ours still takes the norms that follow no all-reduce."""
-    config = get_current_vllm_config_or_none()
-    if config is None or config.compilation_config.mode != CompilationMode.VLLM_COMPILE:
-        return False
-    return bool(config.compilation_config.pass_config.fuse_allreduce_rms)
+    return is_compiled() and bool(get_current_vllm_config_or_none().compilation_config.pass_config.fuse_allreduce_rms)

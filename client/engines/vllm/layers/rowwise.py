@@ -14,8 +14,7 @@ from tilebook.client.engines import plugin
 from tilebook.client.engines.vllm.layers.platform import dtype_name, gpu_fault
 from tilebook.client.ops.gemm import dense
 from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
-from tilebook.client.runtime import custom_ops
-from tilebook.tuner.ops import invariance
+from tilebook.client.runtime import custom_ops, session
 from tilebook.tuner.ops.eligibility import RowwiseLinear
 
 WEIGHT_KEYS = keys.kFp8StaticTensorSym, keys.kFp8StaticChannelSym, keys.kFp8StaticTokenSym
@@ -37,10 +36,6 @@ class TilebookFp8RowwiseKernel(CutlassFP8ScaledMMLinearKernel):
     def can_implement(cls, config: Any) -> tuple[bool, str | None]:
         fault = plugin.skip_fault("linears") or _config_fault(config)
         return fault is None, fault
-
-    @classmethod
-    def supports_batch_invariance(cls) -> bool:
-        return True
 
     def form_of(self, layer: Any) -> RowwiseLinear | str:
         weight, _, scale, bound = self._get_layer_params(layer)
@@ -74,7 +69,7 @@ def _config_fault(config: Any) -> str | None:
 
 def _multiply(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor, bias: Tensor | None) -> Tensor:
     """`b` is [k, n]. One compiled graph serves every batch, so the choice between the two GEMMs is inside the op."""
-    if len(a) > MOST_TOKENS and not invariance.is_on():
+    if len(a) > MOST_TOKENS and not session.current().kernel_set(a.device).invariant:
         out: Tensor = vllm_ops.cutlass_scaled_mm(a, b, a_scales, b_scales, torch.bfloat16, bias)
         return out
     return fp8_gemm_rowwise(a, a_scales, b.T, b_scales, bias=bias, constant_weights=True)

@@ -16,10 +16,9 @@ from vllm.model_executor.layers.quantization.utils.quant_utils import kFp8Dynami
 from tilebook.client.engines.vllm.layers.platform import dtype_name, gpu_fault
 from tilebook.client.engines.vllm.layers.rowwise import WEIGHT_KEYS
 from tilebook.client.ops.experts import mapped_experts
-from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.hopper.build import PerChannelBuild
 from tilebook.kernels.experts.hopper.config import BLOCK_MS
-from tilebook.kernels.experts.scales import read_scales
+from tilebook.kernels.experts.scales import read_scales, scales_fault
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Experts
 
@@ -153,8 +152,4 @@ def _loaded_fault(moe_config: Any, quant_config: Any) -> str | None:
     if any(scales.dtype != torch.float32 for scales in (quant_config.w1_scale, quant_config.w2_scale)):
         return "its experts' scales are not fp32"
     sizes = len(quant_config.w2_scale), moe_config.hidden_dim, moe_config.intermediate_size_per_partition
-    try:
-        read_scales(quant_config.w1_scale, quant_config.w2_scale, *sizes)
-    except InputError as error:
-        return f"its {error}"
-    return None
+    return scales_fault(quant_config.w1_scale, quant_config.w2_scale, *sizes)
