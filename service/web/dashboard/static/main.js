@@ -32,6 +32,7 @@ const VIEWS = [
   [/(?:)/, () => ({ title: "Not found", element: card(null, empty("No view has this address.")), refresh() {} })],
 ];
 let shown = {};
+let wasCutOff = false; // the last drawing, by an outage that no check of health need have met
 
 function showHealth(kind, text) {
   byId("health").className = `badge ${kind}`;
@@ -57,7 +58,10 @@ async function draw(check) {
     if (check) await checkService();
     if (!byId("view").hidden) await view.refresh();
     view.element.classList.remove("loading", "unavailable");
+    if (wasCutOff) forgetOutage();
+    wasCutOff = false;
   } catch (error) {
+    wasCutOff ||= error.passing;
     failure = error.message;
     view.element.classList.replace("loading", "unavailable");
   }

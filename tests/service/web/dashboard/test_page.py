@@ -79,6 +79,16 @@ def assert_fits_a_phone(page):
     assert not page.evaluate(cut)
 
 
+def test_an_outage_that_falls_between_two_checks_of_health_is_forgotten_too(page):
+    page.goto("/#/books")
+    expect(page.get_by_role("button", name="Publish", exact=True).first).to_be_visible()
+    page.route("**/v1/books*", lambda route: route.abort())
+    press(page, "Publish")
+    expect(page.locator(".error:visible")).to_have_text(["The service does not answer."] * 2)
+    page.unroute_all(behavior="wait")
+    expect(page.locator(".error:visible")).to_have_count(0)
+
+
 def test_it_asks_for_the_token_says_which_it_is_and_outlives_an_outage(page):
     page.add_init_script("sessionStorage['tilebook-token'] = ''")
     page.goto("/#/books")
