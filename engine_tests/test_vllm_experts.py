@@ -253,7 +253,9 @@ def test_balanced_experts_keep_vllms_routing(build, said):
     ],
 )
 def test_other_experts_are_left(build, said, options, cause):
-    assert back_end(build(**options)) != "TilebookExperts"
+    chosen = back_end(build(**options))
+    # For bf16 experts, vLLM's choice depends on which of its libraries are installed.
+    assert chosen == "TritonExperts" or (options == {"quant_config": None} and chosen.startswith("FlashInfer"))
     assert cause in said[0]
 
 

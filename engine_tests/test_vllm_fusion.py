@@ -111,6 +111,9 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
         assert_near(models.run(config, model, tokens), expected[tokens], 0.2 if cache == "fp8" else 0.1)
         assert {build for build in launched if "fused" in build.kernel or "rotation" in build.kernel} <= needs.builds
         assert kernels(launched).startswith(f"{layer} {layer}")
+    problems = (choice.problem for choice in session.active.choices.values())
+    between = {Family(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
+    assert between <= needs.families
     assert_all_was_loaded(model)
 
 

@@ -112,13 +112,14 @@ def test_a_loss_is_called_one_and_stock_never_sees_the_users_book(bench):
     }
 
 
-def test_tuning_first_gives_the_plugin_a_book_of_the_raced_sizes(bench):
+@pytest.mark.parametrize(("switch", "space"), [("0", "full"), ("1", "invariant")])
+def test_tuning_first_gives_the_plugin_a_book_of_the_raced_sizes(bench, switch, space):
     flags = "--tune", "--book=tuned.json", "--tp=2", "--prefill=2x16", "--rounds=1"
-    bench.report(*flags, variables={"VLLM_BATCH_INVARIANT": "1"})
+    bench.report(*flags, variables={"VLLM_BATCH_INVARIANT": switch})
     book = parse_book(Path(bench.starts()["tilebook"]["TILEBOOK_BOOK"]).read_bytes()).book
     down = [problem.m for problem, _ in book if (problem.op, problem.n, problem.k) == ("gemm", 1024, 1024)]
     assert down == [1, 8, 32]
-    assert book.forms("gemm") == [("fp8", "invariant")]
+    assert book.forms("gemm") == [("fp8", space)]
 
 
 def test_engines_that_do_not_fit_together_run_one_after_the_other(bench):

@@ -70,7 +70,7 @@ def test_a_rank_reports_its_model_and_its_next_start_is_tuned(server, tmp_path, 
     assert session.current().kernel_set(rank.device()).miss(problem)
     with Client(server.url) as client:
         wait_for(lambda: [each for each in client.deployments() if each.job and each.name == space])
-        deployment = client.deployments()[0]
+        (deployment,) = (each for each in client.deployments() if each.name == space)
         server.finish(deployment.job)
         layers = client.deployment(deployment.id).layers
     assert (deployment.name, deployment.engine) == (space, "vllm")

@@ -55,7 +55,9 @@ def test_a_classic_answer_has_only_the_wave_rules_fields():
 
 def test_a_gpu_is_offered_only_the_spaces_that_it_can_run():
     assert make_problem(16, 2112, 7168, gpu="rtx 4090").space == "triton"
-    with pytest.raises(InputError, match=r"space: gemm on NVIDIA GeForce RTX 4090 takes triton or .*, not 'full'"):
+    with pytest.raises(
+        InputError, match=r"space: gemm on NVIDIA GeForce RTX 4090 takes triton or invariant_triton, not 'full'"
+    ):
         make_problem(16, 2112, 7168, gpu="rtx 4090", space="full")
 
 
