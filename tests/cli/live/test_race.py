@@ -65,6 +65,7 @@ def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
     assert eight["tilebook"]["tokens_per_s"] == pytest.approx(8 / 807e-6)
     assert report["prefill"]["wall"]["stock"]["rounds"] == pytest.approx([40.96] * 3)
     assert report["prefill"]["gpu"]["stock"]["ms"] == pytest.approx(0.4)  # not the 0.5 of the kernels' sum
+    assert eight["gpu"]["stock"]["us"] == pytest.approx(400)
     assert report["agreement"] == pytest.approx(
         {"steps": 72, "same_token": 1, "mean_difference": 0.02, "max_difference": 0.02}
     )
@@ -122,11 +123,13 @@ def test_tuning_first_gives_the_plugin_a_book_of_the_raced_sizes(bench, switch, 
     assert book.forms("gemm") == [("fp8", space)]
 
 
-def test_engines_that_do_not_fit_together_run_one_after_the_other(bench):
-    report = bench.report(room=1)
-    assert (report["side_by_side"], report["decode"][0]["ratio"]) == (False, pytest.approx(1))
+@pytest.mark.parametrize(("room", "turns"), [(1, ["stock", "tilebook"]), (2, ["stock", "tilebook"] * 2)])
+def test_engines_that_do_not_fit_together_wait_and_the_yardstick_first(bench, room, turns):
+    report = bench.report("--yardstick", room=room)
+    assert (report["side_by_side"], report["decode"][0]["ratio"]) == (room == 2, pytest.approx(1))
+    assert report["yardstick"]["mean_difference"] == pytest.approx(0.03)
     timed = [line["side"] for line in bench.journal("run") if line["run"] == [1, 128, 80]]
-    assert [side for side, _ in itertools.groupby(timed)] == ["stock", "tilebook"]
+    assert [side for side, _ in itertools.groupby(timed)] == turns
     bench.assert_all_ended()
 
 

@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -19,7 +19,10 @@ from tilebook.cli.live.workload import Workload
 
 _TOP_TOKENS = 5
 _COMPARED_CONTEXT, _COMPARED_TOKENS = 32, 8
-_PROFILED_CONTEXT, _PROFILED_STEPS = 8, 4
+_PROFILED_STEPS = 8
+
+_Kernels = list[tuple[str, float, float]]
+"""Each one's name, start and end."""
 
 
 @register_model_loader("dummy")  # some models look for this very name
@@ -46,9 +49,13 @@ class Engine:
         self._llm = LLM(folder, **arguments)
         self._start_s = time.perf_counter() - began
         self._steps = 0
+        self._before_step: dict[int, Callable[[], None]] = {}
         step = self._llm.llm_engine.step
 
         def counted_step() -> Any:
+            if action := self._before_step.pop(self._steps, None):
+                torch.cuda.synchronize()  # the host runs a step ahead of the GPU
+                action()
             self._steps += 1
             return step()
 
@@ -72,7 +79,10 @@ class Engine:
         return self._generate(*self._workload.prefill, 1).seconds * 1e3
 
     def prefill_gpu_ms(self) -> float:
-        return busy_us((start, end) for _, start, end in self._kernels(*self._workload.prefill, 1)) / 1e3
+        return busy_us(kernel[1:] for kernel in self._prefill_kernels()) / 1e3
+
+    def decode_gpu_us(self, batch: int) -> float:
+        return busy_us(kernel[1:] for kernel in self._step_kernels(batch)) / _PROFILED_STEPS
 
     def logprobs(self) -> list[list[dict[int, float]]]:
         """For each sequence of each batch and each of its steps, the likeliest tokens, with the chosen one first."""
@@ -91,15 +101,9 @@ class Engine:
 
     def profile(self) -> dict[str, dict[str, tuple[float, float]]]:
         """The calls and microseconds of each kernel, in one step of each batch and in the prefill."""
-        profiles = {}
-        for batch in self._workload.batches:
-            short, long = (self._totals(batch, _PROFILED_CONTEXT, 2 + more) for more in (0, _PROFILED_STEPS))
-            profiles[f"batch {batch}"] = {
-                name: ((calls - short[name][0]) / _PROFILED_STEPS, (us - short[name][1]) / _PROFILED_STEPS)
-                for name, (calls, us) in long.items()
-                if calls > short[name][0]
-            }
-        return profiles | {"prefill": dict(self._totals(*self._workload.prefill, 1))}
+        batches = self._workload.batches
+        steps = {f"batch {batch}": _totals(self._step_kernels(batch), _PROFILED_STEPS) for batch in batches}
+        return steps | {"prefill": _totals(self._prefill_kernels(), 1)}
 
     def _generate(self, batch: int, context: int, tokens: int, **options: Any) -> _Run:
         prompts = [{"prompt_token_ids": random.Random(at).choices(self._tokens, k=context)} for at in range(batch)]
@@ -108,21 +112,33 @@ class Engine:
         outputs = self._llm.generate(prompts, sampling, use_tqdm=False)
         return _Run(time.perf_counter() - began, self._steps - steps, outputs)
 
-    def _kernels(self, batch: int, context: int, tokens: int) -> list[tuple[str, float, float]]:
+    def _prefill_kernels(self) -> _Kernels:
         with profile(activities=[ProfilerActivity.CUDA]) as profiler:
-            self._generate(batch, context, tokens)
-        return [
-            (event.key, event.time_range.start, event.time_range.end)
-            for event in profiler.events()
-            if event.device_type.name == "CUDA" and not event.is_user_annotation
-        ]
+            self._generate(*self._workload.prefill, 1)
+        return _kernels_of(profiler)
 
-    def _totals(self, batch: int, context: int, tokens: int) -> defaultdict[str, tuple[float, float]]:
-        totals: defaultdict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
-        for name, start, end in self._kernels(batch, context, tokens):
-            calls, us = totals[name]
-            totals[name] = calls + 1, us + end - start
-        return totals
+    def _step_kernels(self, batch: int) -> _Kernels:
+        """Of some steps in which the whole batch decodes."""
+        profiler, lead = profile(activities=[ProfilerActivity.CUDA]), self._workload.short_run(batch)
+        first = self._steps + lead - 1
+        self._before_step = {first: profiler.start, first + _PROFILED_STEPS: profiler.stop}
+        self._generate(batch, self._workload.context, lead + _PROFILED_STEPS)
+        return _kernels_of(profiler)
+
+
+def _kernels_of(profiler: Any) -> _Kernels:
+    return [
+        (event.key, event.time_range.start, event.time_range.end)
+        for event in profiler.events()
+        if event.device_type.name == "CUDA" and not event.is_user_annotation
+    ]
+
+
+def _totals(kernels: _Kernels, steps: int) -> dict[str, tuple[float, float]]:
+    times = defaultdict(list)
+    for name, start, end in kernels:
+        times[name].append(end - start)
+    return {name: (len(each) / steps, sum(each) / steps) for name, each in times.items()}
 
 
 def busy_us(spans: Iterable[tuple[float, float]]) -> float:

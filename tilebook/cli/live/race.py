@@ -36,6 +36,7 @@ class Measured:
 
     about: dict[str, Any] = field(default_factory=dict)
     step_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
+    step_gpu_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
     steps_taken: dict[int, int] = field(default_factory=dict)
     prefill_ms: list[float] = field(default_factory=list)
     prefill_gpu_ms: list[float] = field(default_factory=list)
@@ -64,16 +65,22 @@ class Race:
     logs: Path
 
     def run(self, *, together: bool, yardstick: bool) -> Outcome:
+        """As many engines as fit run together. The yardstick is the first to wait, since it is not timed."""
         names = [STOCK, TILEBOOK, *[YARDSTICK] * yardstick]
-        troubles: list[str] = []
-        if together:
+        count = len(names) if together else 1
+        while True:
+            troubles: list[str] = []
             try:
-                return Outcome(self._heat(names, troubles), True, troubles)
+                sides = self._heat(names[:count], troubles)
+                break
             except DoesNotFit:
-                output.tell("The engines do not fit on the GPU together, so they run one after the other")
-                troubles.clear()
-        sides = {name: measured for each in names for name, measured in self._heat([each], troubles).items()}
-        return Outcome(sides, False, troubles)
+                if count == 1:
+                    raise
+                count -= 1
+                output.tell(f"The engines do not fit on the GPU together, so {names[count]} runs afterwards")
+        for name in names[count:]:
+            sides |= self._heat([name], troubles)
+        return Outcome(sides, count > 1, troubles)
 
     def _heat(self, names: list[str], troubles: list[str]) -> dict[str, Measured]:
         with ExitStack() as stack:
@@ -121,6 +128,8 @@ class Race:
         """Many hosts forbid profiling, which must not cost the times that were taken."""
         try:
             measured.prefill_gpu_ms = [side.call("prefill_gpu_ms") for _ in range(self.workload.rounds)]
+            for batch in self.workload.batches:
+                measured.step_gpu_us[batch].append(side.call("decode_gpu_us", batch))
             if self.workload.profile:
                 measured.profile = side.call("profile")
         except EngineError as error:

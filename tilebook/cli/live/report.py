@@ -36,7 +36,9 @@ def summarize(name: str, tp: int, race: Race, outcome: Outcome) -> dict[str, Any
         "engine_arguments": race.arguments,
         "start_s": {side: measured.about["start_s"] for side, measured in sides.items()},
         "decode": [
-            {"batch": batch} | _compared(stock.step_us[batch], ours.step_us[batch], "us", batch * 1e6)
+            {"batch": batch}
+            | _compared(stock.step_us[batch], ours.step_us[batch], "us", batch * 1e6)
+            | {"gpu": _compared(stock.step_gpu_us[batch], ours.step_gpu_us[batch], "us", batch * 1e6)}
             for batch in workload.batches
         ],
         "prefill": {
@@ -129,6 +131,7 @@ def print_report(report: dict[str, Any]) -> None:
     table = output.table("", *headers, "", numeric=headers)
     for row in report["decode"]:
         table.add_row(f"step, batch {row['batch']}", *_cells(row, "us", ",.0f"))
+        table.add_row("  its GPU time", *_cells(row["gpu"], "us", ",.0f"))
     prefill = report["prefill"]
     table.add_row(f"prefill, {prefill['prompts']} x {prefill['tokens']}", *_cells(prefill["wall"], "ms", ",.1f"))
     table.add_row("  its GPU time", *_cells(prefill["gpu"], "ms", ",.1f"))

@@ -11,7 +11,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace as Stub
 
@@ -23,12 +22,19 @@ loaders, kernels, clock = {}, [], [0.0]
 time.perf_counter = lambda: clock[0]
 
 
-@contextmanager
-def profile(activities):
-    if SCRIPT.get("no_profiler"):
-        raise RuntimeError("CUPTI is not allowed")
-    kernels.clear()
-    yield Stub(events=lambda: kernels)
+class Profile:
+    def __init__(self, activities):
+        if SCRIPT.get("no_profiler"):
+            raise RuntimeError("CUPTI is not allowed")
+
+    def start(self):
+        kernels.clear()
+        return self
+
+    def stop(self, *_):
+        self.events = list(kernels).copy
+
+    __enter__, __exit__ = start, stop
 
 
 def register_model_loader(name):
@@ -36,8 +42,8 @@ def register_model_loader(name):
 
 
 sys.modules |= {
-    "torch": Stub(__version__="0.0", nn=Stub(Module=object)),
-    "torch.profiler": Stub(profile=profile, ProfilerActivity=Stub(CUDA="cuda")),
+    "torch": Stub(__version__="0.0", nn=Stub(Module=object), cuda=Stub(synchronize=lambda: None)),
+    "torch.profiler": Stub(profile=Profile, ProfilerActivity=Stub(CUDA="cuda")),
     "tilebook.cli.live.weights": Stub(seed_weights=lambda model, _: model.append("seeded"), zero_centred=set),
     "vllm.model_executor.model_loader": Stub(register_model_loader=register_model_loader),
     "vllm.model_executor.model_loader.dummy_loader": Stub(
