@@ -48,9 +48,9 @@ def test_small_batches_are_ours_and_large_ones_cutlasss(config, said, asked, cut
     layer = MergedColumnParallelLinear(272, [96, 48], quant_config=quantization(FORMATS[name]), prefix="mlp.up")
     weight = loaded(config, layer)
     assert "layers taken: 1 (1 x linear); left: 0" in said[0]
-    for x in torch.randn(2, 3, 272), torch.randn(129, 272):
+    for x in torch.randn(2, 3, 272), torch.randn(257, 272):
         assert_near([layer(x)[0]], [x.float() @ weight.T + layer.bias])
-    assert cutlass == [129]
+    assert cutlass == [257]
     assert {op for op, _, _ in asked()} == {"quantize_rowwise", "gemm_rowwise"}
     assert {each.op for each in session.active.ops.families} == {"quantize_rowwise", "gemm_rowwise"}
 

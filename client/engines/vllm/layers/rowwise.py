@@ -20,8 +20,8 @@ from tilebook.tuner.ops.eligibility import RowwiseLinear
 WEIGHT_KEYS = keys.kFp8StaticTensorSym, keys.kFp8StaticChannelSym, keys.kFp8StaticTokenSym
 INPUT_KEYS = keys.kFp8StaticTensorSym, keys.kFp8DynamicTokenSym
 
-MOST_TOKENS = 128
-"""Up to here, the main loop that this GEMM shares with the block GEMM has been seen to beat CUTLASS's."""
+MOST_TOKENS = 256
+"""Up to here ours has beaten CUTLASS's GEMM on every shape raced. At twice as many, some shapes are only level."""
 
 
 class TilebookFp8RowwiseKernel(CutlassFP8ScaledMMLinearKernel):
