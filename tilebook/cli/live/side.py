@@ -41,7 +41,7 @@ class Side:
         ours, theirs = socket.socketpair()
         with theirs, log.open("wb") as file:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
+                [sys.executable, "-P", "-u", "-c", f"import {__name__} as side; side.serve({theirs.fileno()})"],
                 stdin=subprocess.PIPE,
                 stdout=file,
                 stderr=file,
@@ -109,7 +109,9 @@ def _fault_of(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _serve(connection: Connection) -> None:
+def serve(descriptor: int) -> None:
+    """The child's main function."""
+    connection = Connection(descriptor)
     lifeline = threading.Thread(target=_end_with_parent, daemon=True)
     lifeline.start()
     try:
@@ -124,7 +126,3 @@ def _serve(connection: Connection) -> None:
         with suppress(OSError):
             connection.send((None, _fault_of(error)))
     lifeline.join()  # an exit now could leave its children behind
-
-
-if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
