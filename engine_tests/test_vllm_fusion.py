@@ -20,6 +20,7 @@ from vllm.model_executor.layers.linear import ReplicatedLinear
 
 from tilebook.client.engines.vllm import fusion
 from tilebook.client.runtime import session
+from tilebook.kernels.gated import build as gated
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import triton_launch
 from tilebook.tuner.ops.eligibility import Family
@@ -114,6 +115,7 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
     problems = (choice.problem for choice in session.active.choices.values())
     between = {Family(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
     assert between <= needs.families
+    assert (gated.BUILD in needs.builds) == ("GEMM + that gate" in said[-1]) == (family is not GEMMA)
     assert_all_was_loaded(model)
 
 
@@ -182,6 +184,21 @@ def gated_norm(self, x):
     return (self.last(self.gated(heads, z).flatten(-2)),)
 
 
+def mlp(self, x):
+    return (self.last(self.act(self.first(x))),)
+
+
+def mlp_whose_sums_are_read(self, x):
+    both = self.first(x)
+    return self.last(self.act(both)), both.sum(0)
+
+
+def mlp_with_a_bias(self, x):
+    both = self.first(x)
+    both += 1
+    return (self.last(self.act(both)),)
+
+
 def batched(self, x):
     hidden, residual = self.norm(x[None], x[None] * 2)
     return self.last(hidden), residual
@@ -212,6 +229,9 @@ def squared(self, x):
         (routed, "fused_norm", "1 x add + norm + quantise"),
         (gated_attention, "quantize gate", "1 x sigmoid gate + quantise"),
         (gated_norm, "quantize gate", "1 x norm + silu gate + quantise"),
+        (mlp, "quantize quantize", "1 x GEMM + that gate"),
+        (mlp_whose_sums_are_read, "quantize quantize", "(1 x silu gate + quantise)"),
+        (mlp_with_a_bias, "quantize quantize", "(1 x silu gate + quantise)"),
         (batched, "norm", "1 x add + norm + quantise"),
         (scaled_in_place, "quantize", "writes in place between its parts"),
         (reduced, "quantize", "a norm follows an all-reduce, with which vLLM fuses it"),

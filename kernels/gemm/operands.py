@@ -47,7 +47,25 @@ def check_operands(
     out: torch.Tensor | None = None,
     routing: torch.Tensor | None = None,
 ) -> Operands:
-    """Allocates the output if there is none. Scales may have any strides."""
+    """Allocates the output if there is none."""
+    m, n, k, groups = check_inputs(kind, a, a_scales, b, b_scales, routing)
+    if out is None:
+        out = torch.empty((*a.shape[:-1], n), dtype=torch.bfloat16, device=a.device)
+    else:
+        check_tensor("out", out, a.device, _BF16, (*a.shape[:-1], n))
+        check_vector_rows("out", out)
+    return Operands(kind, a, a_scales, b, b_scales, out, routing, m, n, k, groups)
+
+
+def check_inputs(
+    kind: Kind,
+    a: torch.Tensor,
+    a_scales: torch.Tensor,
+    b: torch.Tensor,
+    b_scales: torch.Tensor,
+    routing: torch.Tensor | None = None,
+) -> tuple[int, int, int, int]:
+    """Returns m, n, k and the groups. Scales may have any strides."""
     device = check_device("a", a)
     check_tensor("a", a, device, _FP8)
     check_tensor("b", b, device, _FP8)
@@ -75,9 +93,4 @@ def check_operands(
             raise InputError(name, f"must have stride 1, not {routing.stride(0)}")
     check_vector_rows("a", a)
     check_vector_rows("b", b)
-    if out is None:
-        out = torch.empty((*a_planes, m, n), dtype=torch.bfloat16, device=device)
-    else:
-        check_tensor("out", out, device, _BF16, (*a_planes, m, n))
-        check_vector_rows("out", out)
-    return Operands(kind, a, a_scales, b, b_scales, out, routing, m, n, k, groups)
+    return m, n, k, groups

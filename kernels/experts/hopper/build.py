@@ -12,7 +12,8 @@ from tilebook.kernels.quantize.config import FP8_MAX, MIN_AMAX
 from tilebook.kernels.revisions.naming import revision_of
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 
-_FOLDER = Path(__file__).with_name("cuda")
+FOLDER = Path(__file__).with_name("cuda")
+FP8_LIMITS = f"constexpr float FP8_MAX = {FP8_MAX}f, MIN_AMAX = {MIN_AMAX}f;"  # for cuda/fp8.cuh
 _LAYER = "9q 9i 4x"  # the struct of cuda/layer.cuh
 
 QUANTIZED_BLOCKS = 128
@@ -32,14 +33,14 @@ class _Build(CudaBuild):
         return [
             "#pragma once",
             '#include "ptx.cuh"',
-            f"constexpr float FP8_MAX = {FP8_MAX}f, MIN_AMAX = {MIN_AMAX}f;",
+            FP8_LIMITS,
             *(f"constexpr int {name} = {int(value)};" for name, value in constants.items()),
         ]
 
 
 @dataclass(frozen=True)
 class GateBuild(_Build):
-    MAIN = _FOLDER / "gate.cu"
+    MAIN = FOLDER / "gate.cu"
     FUNCTION = "tilebook_gate_experts"
     EXPERTS = 4  # in a CTA: one SM reads only so fast
 
@@ -61,7 +62,7 @@ class GateBuild(_Build):
 
 @dataclass(frozen=True)
 class PrepareBuild(_Build):
-    MAIN = _FOLDER / "prepare.cu"
+    MAIN = FOLDER / "prepare.cu"
     FUNCTION = "tilebook_prepare_experts"
 
     per_lane: int = 0
@@ -87,7 +88,7 @@ class PrepareBuild(_Build):
 
 @dataclass(frozen=True)
 class MainBuild(_Build):
-    MAIN = _FOLDER / "experts.cu"
+    MAIN = FOLDER / "experts.cu"
     FUNCTION = "tilebook_experts"
 
     block_m: int
@@ -115,12 +116,12 @@ class MainBuild(_Build):
 class PerChannelBuild(MainBuild):
     """Configs are timed with block scales, so this is no part of the revision."""
 
-    MAIN = _FOLDER / "per_channel.cu"
+    MAIN = FOLDER / "per_channel.cu"
 
 
 @dataclass(frozen=True)
 class CombineBuild(_Build):
-    MAIN = _FOLDER / "combine.cu"
+    MAIN = FOLDER / "combine.cu"
     FUNCTION = "tilebook_combine_experts"
 
     @property

@@ -29,6 +29,8 @@ class HopperBuild(CudaBuild):
     FUNCTION = "tilebook_gemm"
     ROWWISE: ClassVar[bool] = False
     """Whether the scales are left to the epilogue."""
+    GATED: ClassVar[bool] = False
+    """Whether the halves of a tile's weights lie apart."""
 
     kind: Kind
     config: HopperConfig

@@ -76,14 +76,14 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
     shares_a, shares_b = config.multicast_operand == "a", config.multicast_operand == "b"
     a_rows = config.block_m if shares_a else min(config.block_m, m)  # TMA is slow to fill rows that A does not have
     a_box = a_rows >> shares_a, SCALE_BLOCK
-    b_box = config.block_n >> shares_b, SCALE_BLOCK
+    b_box = config.block_n >> (shares_b or build.GATED), SCALE_BLOCK
     a_layout = layout_of(device, Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
     b_layout = layout_of(device, Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
 
     out_strides, out_layout = plane_strides(out)[:2], None
     if not config.swap:
         out_box = 16, config.store_columns
-        out_layout = layout_of(device, Element.BF16, (planes, m, n), out_strides, out_box)
+        out_layout = layout_of(device, Element.BF16, (planes, m, out.shape[-1]), out_strides, out_box)
 
     scale_strides, scales_layout = plane_strides(a_scales), None
     if not build.ROWWISE and _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):

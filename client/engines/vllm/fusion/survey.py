@@ -15,6 +15,7 @@ from tilebook.client.engines.vllm.fusion import Linears
 from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, cache_write_fault
 from tilebook.client.engines.vllm.layers.platform import is_compiled
 from tilebook.kernels.fused.builds import MAX_WIDTH, gate_build, norm_build
+from tilebook.kernels.gated import build as gated
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.norm.forms import Form
 from tilebook.kernels.rotation import builds as rotation
@@ -60,20 +61,26 @@ def families(model: Module, linears: Linears) -> Iterator[Family]:
         if (n := norm_width(layer)) and not isinstance(layer, GemmaRMSNorm):
             for quantize in {False, n in widths and is_compiled()}:
                 yield from (Family(Form(False, add, quantize).op, n, dtype="bf16") for add in (False, True))
-        if set(map(activation_of, layer.children())) <= {None, "silu"}:
-            # The activation need not be a layer. An MLP shows by its sizes: one linear gives twice what the next takes.
-            parts = (getattr(child, "output_partition_sizes", ()) for child in layer.children())
-            outputs = {sum(sizes) for sizes in parts if len(sizes) <= 2}  # q, k and v are three
-            for form in (linears[child] for child in layer.children() if child in linears):
-                is_rowwise = isinstance(form, RowwiseLinear)
-                if 2 * form.k in outputs and (is_rowwise or is_compiled()):
-                    yield form.families()[1]._replace(op=gemm_rowwise.GATED if is_rowwise else GATED)
+        for form in _behind_silu(layer, linears):
+            yield form.families()[1]._replace(op=gemm_rowwise.GATED if isinstance(form, RowwiseLinear) else GATED)
+
+
+def _behind_silu(layer: Module, linears: Linears) -> Iterator[Linear | RowwiseLinear]:
+    """The activation need not be a layer. An MLP shows by its sizes: one linear gives twice what the next takes."""
+    if set(map(activation_of, layer.children())) <= {None, "silu"}:
+        parts = (getattr(child, "output_partition_sizes", ()) for child in layer.children())
+        outputs = {sum(sizes) for sizes in parts if len(sizes) <= 2}  # q, k and v are three
+        for form in (linears[child] for child in layer.children() if child in linears):
+            if 2 * form.k in outputs and (isinstance(form, RowwiseLinear) or is_compiled()):
+                yield form
 
 
 def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
     """None depends on the batch. So one that this misses is compiled in vLLM's first run, still before it serves."""
     rowwise_widths = {form.k for form in linears.values() if isinstance(form, RowwiseLinear) and is_compiled()}
     for layer in model.modules():
+        if any(isinstance(form, Linear) for form in _behind_silu(layer, linears)):
+            yield gated.BUILD
         if n := norm_width(layer):
             yield norm_build(n, gpu)
             if n in rowwise_widths:

@@ -1,7 +1,8 @@
 // The activation, and the rounding of a block of 128 values to fp8.
 #pragma once
 
-#include "layer.cuh"
+#include "config.cuh"
+#include "instructions.cuh"
 
 // With one special function, where an exponential and a division take two. Its error is far below a step of fp8.
 DEVICE float silu_times(float gate, float up) {
@@ -20,7 +21,7 @@ template <int COUNT> DEVICE float scale_block(float (&values)[COUNT]) {
 #pragma unroll
   for (float value : values) largest = fmaxf(largest, fabsf(value));
 #pragma unroll
-  for (int distance = 1; distance < BLOCK / COUNT; distance *= 2)
+  for (int distance = 1; distance < 128 / COUNT; distance *= 2)
     largest = fmaxf(largest, __shfl_xor_sync(ptx::ALL_LANES, largest, distance));
   const float scale = largest * (1 / FP8_MAX), inverse = __fdividef(FP8_MAX, largest);
 #pragma unroll

@@ -1,4 +1,4 @@
-// The PTX instructions that the expert kernels use beyond the GEMM's.
+// The PTX instructions that the expert kernels and the gated GEMM use beyond the block GEMM's.
 #pragma once
 
 #include "ptx.cuh"
@@ -27,6 +27,10 @@ DEVICE void mma_bf16(float (&d)[4], uint4 a, uint2 b) {
 }
 
 // ---- Shared memory
+
+DEVICE void store_shared(u32 address, u16 value) {
+  asm volatile("st.shared.b16 [%0], %1;" ::"r"(address), "h"(value) : "memory");
+}
 
 DEVICE void store_shared(u32 address, u32 value) {
   asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(value) : "memory");

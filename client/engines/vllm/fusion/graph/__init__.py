@@ -13,13 +13,14 @@ from torch import fx
 from vllm.compilation import backends
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm.fusion.graph import gates, nodes, norms, quantizers, rotation
+from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rotation
 
 # The rotation comes first, since it takes the norms of its heads along.
 _REWRITES = (
     ({rotation.CACHE_WRITE}, rotation.fuse),
     (norms.OPS, norms.fuse),
     (quantizers.OPS, gates.fuse),
+    ({mlps.QUANTIZER}, mlps.fuse),
 )
 
 
