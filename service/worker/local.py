@@ -14,7 +14,7 @@ from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import Answer, resolve
 from tilebook.tuner.books.results import Failure, Result
-from tilebook.tuner.books.shipped import before_shipped
+from tilebook.tuner.books.shipped import shipped_around
 from tilebook.tuner.jobs.free_gpu import devices_of_type, first_free
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.search.tuner import Tuner
@@ -28,7 +28,7 @@ def look_up(engine: sa.Engine, query: Query) -> Answer:
             problem = query.problem(books)
         else:
             problem = query.problem()
-            books = before_shipped(store.book_around(connection, problem))
+            books = store.book_around(connection, problem), *shipped_around(problem)
         return resolve(problem, books, query.revision, query.policy)
 
 

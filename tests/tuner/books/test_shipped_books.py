@@ -8,8 +8,9 @@ from support.servers import TESTS
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, H200
 from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.resolve import resolve
-from tilebook.tuner.books.shipped import before_shipped, shipped_books
+from tilebook.tuner.books.shipped import before_shipped, shipped_around, shipped_books
 from tilebook.tuner.ops import space_of
 
 SCRIPT = runpy.run_path(str(TESTS.parent / "scripts" / "ship_books.py"))
@@ -26,6 +27,23 @@ def test_the_h100_and_the_h200_have_one_each():
 def test_its_gpu_gets_its_own_results_among_all_the_books(frozen):
     books = before_shipped(Book())
     assert [problem for problem, entry in frozen.book if resolve(problem, books).time_us != entry.time_us] == []
+
+
+@pytest.mark.parametrize(
+    ("key", "source"),
+    [
+        ({"m": 16, "n": 2112, "k": 7168, "gpu": "h200"}, "measured"),
+        ({"m": 16, "n": 7168, "op": "rmsnorm", "gpu": "h100"}, "measured"),
+        ({"m": 8192, "n": 2112, "k": 7168, "gpu": "h100", "space": "invariant"}, "nearest"),
+        ({"m": 16, "n": 4096, "k": 7168, "op": "gemm_masked", "groups": 33, "gpu": "h100"}, "nearest"),
+        ({"m": 16, "n": 2112, "k": 640, "gpu": "h100"}, "predicted"),
+    ],
+)
+def test_the_part_around_a_problem_answers_as_the_whole_books_do(key, source):
+    problem = make_problem(**key)
+    answer = resolve(problem, shipped_around(problem))
+    assert answer == resolve(problem, before_shipped(Book()))
+    assert answer.source == source
 
 
 @each_book

@@ -16,6 +16,7 @@ from tilebook.client.runtime.kernel_set import books_for
 from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.resolve import Policy, resolve, stored_problem
+from tilebook.tuner.books.shipped import shipped_around
 from tilebook.tuner.ops import OPS
 
 
@@ -44,7 +45,7 @@ def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answe
             return client.best_config(**fields)
     if not has_database():
         problem = make_problem(**key)
-        return Answer.from_json(resolve(problem, books_for(None, gpu_named(problem.gpu)), revision, policy).to_json())
+        return Answer.from_json(resolve(problem, shipped_around(problem), revision, policy).to_json())
     url = database_url("query on TILEBOOK_DB")
     from tilebook.service.db.database import open_database
     from tilebook.service.schemas import Query

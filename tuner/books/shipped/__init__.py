@@ -5,12 +5,14 @@ They are read through the book file's own reader, when first needed.
 
 import functools
 import gzip
+import json
 import re
 from pathlib import Path
 
 from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import FrozenBook, dump_book, parse_book
+from tilebook.tuner.books.problem import Problem
 
 FOLDER = Path(__file__).parent
 _SUFFIX = ".json.gz"
@@ -18,7 +20,15 @@ _SUFFIX = ".json.gz"
 
 @functools.cache
 def shipped_books() -> tuple[FrozenBook, ...]:
-    return tuple(map(_read, sorted(FOLDER.glob(f"*{_SUFFIX}"))))
+    return tuple(map(_read, _paths()))
+
+
+def shipped_around(problem: Problem) -> list[Book]:
+    """Of each book, only the shapes that could answer the problem. For one answer, that is several times as quick."""
+    documents = [json.loads(gzip.decompress(path.read_bytes())) for path in _paths()]
+    for document in documents:
+        document["shapes"] = [each for each in document["shapes"] if (each["n"], each["k"]) == (problem.n, problem.k)]
+    return [parse_book(json.dumps(document).encode()).book for document in documents]
 
 
 def before_shipped(own: Book) -> tuple[Book, ...]:
@@ -40,6 +50,10 @@ def write(book: Book, gpu: Gpu) -> Path:
     _read.cache_clear()
     shipped_books.cache_clear()
     return path
+
+
+def _paths() -> list[Path]:
+    return sorted(FOLDER.glob(f"*{_SUFFIX}"))
 
 
 def _path_of(gpu: Gpu) -> Path:
