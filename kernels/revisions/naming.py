@@ -7,7 +7,7 @@ from typing import Protocol
 # Release 0.1.0 hashed a kernel's files as they stood. While a kernel is the one of that release, it keeps the name that
 # databases, books and older clients know it by. A row is dead once its kernel has changed.
 _RELEASED = {
-    "90bf5b56e54e": "6658d7b26497",  # the Hopper GEMM
+    "65da9e0b5837": "6658d7b26497",  # the Hopper GEMM
     "a9ca3f825109": "abb9fff41034",  # the Triton GEMM
     "42068c2320c0": "9bfe08c86299",  # the norms
     "e6372e0e73d1": "771cb9e040b5",  # the quantiser

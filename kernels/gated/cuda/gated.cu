@@ -102,13 +102,8 @@ DEVICE void compute_gated_tiles(const Arguments& args, SharedMemory smem, int wa
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     tilebook_gemm_gated(const __grid_constant__ Arguments args) {
-  extern __shared__ __align__(1024) char shared[];
   const int warp = ptx::warp();
-  if (warp == MATH_WARPS && ptx::elect_one()) prefetch_maps(args);
-  const SharedMemory smem(args, ptx::uniform(__cvta_generic_to_shared(shared)));
-  if (warp < 4 && ptx::elect_one()) set_up_barriers(args, smem, warp);
-  __syncthreads();
-  if (is_pair(args)) ptx::cluster_arrive();
+  const SharedMemory smem = start_cta(args, warp);
   if (warp < MATH_WARPS) {
     ptx::grow_registers<MATH_REGISTERS>();
     return compute_gated_tiles(args, smem, warp);

@@ -62,9 +62,9 @@ template <class Factors> DEVICE void compute_tiles(const Arguments& args, Shared
   epilogue.finish();
 }
 
-template <class Factors> DEVICE void take_roles(const Arguments& args) {
+// What all warps do before they part.
+DEVICE SharedMemory start_cta(const Arguments& args, int warp) {
   extern __shared__ __align__(1024) char shared[];
-  const int warp = ptx::warp();
   if (warp == MATH_WARPS && ptx::elect_one()) prefetch_maps(args);
   // Without the shuffle, ptxas would work this address out anew at each use, from a register that is slow to read.
   const SharedMemory smem(args, ptx::uniform(__cvta_generic_to_shared(shared)));
@@ -72,7 +72,12 @@ template <class Factors> DEVICE void take_roles(const Arguments& args) {
   __syncthreads();
   // Whichever warp is the first to touch another CTA's barriers waits for this.
   if (SPLIT || is_pair(args)) ptx::cluster_arrive();
+  return smem;
+}
 
+template <class Factors> DEVICE void take_roles(const Arguments& args) {
+  const int warp = ptx::warp();
+  const SharedMemory smem = start_cta(args, warp);
   if (warp >= MATH_WARPS) {
     // Registers move between whole warpgroups, so a config that moves them has two idle warps here.
     ptx::shrink_registers<LOAD_REGISTERS>();
