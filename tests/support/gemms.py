@@ -1,5 +1,7 @@
 """Inputs and checks for tests of the GEMMs, and a config of each kind."""
 
+import re
+
 import numpy as np
 import torch
 import triton
@@ -15,12 +17,19 @@ from tilebook.kernels.quantize.launch import empty_scales
 from tilebook.kernels.quantize.reference import quantize_reference
 from tilebook.kernels.rowwise import reference as rowwise_reference
 from tilebook.kernels.rowwise.operands import check_operands as check_rowwise
+from tilebook.kernels.runtime import cubins
 from tilebook.tuner.measure.workload import mismatch
 from tilebook.tuner.ops.gemm.routing import row_groups
 from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
 from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
 
 GUARD = 8  # rows below and columns beside the output, which no kernel may touch
+
+
+def assert_compiles_cleanly(build):
+    report = cubins.fetch(build).report
+    assert re.findall(r"(\d+) bytes (?:stack frame|spill)", report) == ["0", "0", "0"], report
+    assert not re.search(r"warning|Potential Performance Loss", report), report
 
 
 def deepest(block_m, block_n, **fields):

@@ -1,11 +1,10 @@
 """The GEMM with an MLP's gate in its epilogue, and the call that chooses between it and two kernels."""
 
-import re
-
 import pytest
 import torch
 
 import tilebook
+from support.gemms import assert_compiles_cleanly
 from tilebook import InputError
 from tilebook.client.ops import gated
 from tilebook.client.runtime import session
@@ -15,7 +14,6 @@ from tilebook.kernels.gemm.operands import Launch
 from tilebook.kernels.quantize import launch as quantizer
 from tilebook.kernels.quantize import reference
 from tilebook.kernels.quantize.config import QuantizeConfig
-from tilebook.kernels.runtime import cubins
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.measure.graphs import Graph
 from tilebook.tuner.ops.gemm.gating import gated_config
@@ -44,9 +42,7 @@ def fresh_session():
 
 
 def test_it_compiles_without_spills_or_serialised_multiplies():
-    report = cubins.fetch(BUILD).report
-    assert re.findall(r"(\d+) bytes (?:stack frame|spill)", report) == ["0", "0", "0"], report
-    assert not re.search(r"warning|Potential Performance Loss", report), report
+    assert_compiles_cleanly(BUILD)
 
 
 @pytest.mark.gpu

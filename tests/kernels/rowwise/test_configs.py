@@ -1,12 +1,18 @@
 """Every kind of config of both back ends, element by element against the reference."""
 
 import random
-import re
 
 import pytest
 import torch
 
-from support.gemms import HOPPER_CONFIGS, TRITON_CONFIGS, assert_rowwise_right, deepest, make_rowwise
+from support.gemms import (
+    HOPPER_CONFIGS,
+    TRITON_CONFIGS,
+    assert_compiles_cleanly,
+    assert_rowwise_right,
+    deepest,
+    make_rowwise,
+)
 from tilebook.kernels.gemm.hopper.build import HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
@@ -16,7 +22,6 @@ from tilebook.kernels.rowwise.builds import hopper_build, triton_build
 from tilebook.kernels.rowwise.launch import launch
 from tilebook.kernels.rowwise.operands import check_operands
 from tilebook.kernels.rowwise.quantize.config import RowQuantizeConfig, norm_build, quantize_build
-from tilebook.kernels.runtime import cubins
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.ops.gemm.pool import wide_pool
@@ -86,9 +91,7 @@ def test_a_long_sum_of_positive_products_loses_nothing(config):
 
 @pytest.mark.parametrize("config", TIGHT, ids=str)
 def test_it_compiles_without_spills_or_serialised_multiplies(config):
-    report = cubins.fetch(hopper_build(config)).report
-    assert re.findall(r"(\d+) bytes (?:stack frame|spill)", report) == ["0", "0", "0"], report
-    assert not re.search(r"warning|Potential Performance Loss", report), report
+    assert_compiles_cleanly(hopper_build(config))
     assert hopper_build(config) != HopperBuild(Kind.DENSE, config)
 
 

@@ -1,7 +1,6 @@
 """Real compiles, which need no GPU, and the cache that keeps them."""
 
 import pickle
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.gemms import HOPPER_CONFIGS, case_id, hopper_cases
+from support.gemms import HOPPER_CONFIGS, assert_compiles_cleanly, case_id, hopper_cases
 from tilebook.kernels.errors import CompileError, InputError
 from tilebook.kernels.gemm.hopper.build import FOLDER, HopperBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
@@ -44,9 +43,7 @@ def compiled_cases():
 
 @pytest.mark.parametrize(("kind", "config"), compiled_cases(), ids=case_id)
 def test_every_kind_of_config_compiles_without_spills_or_serialised_multiplies(kind, config):
-    report = cubins.fetch(HopperBuild(kind, config)).report
-    assert re.findall(r"(\d+) bytes (?:stack frame|spill)", report) == ["0", "0", "0"], report
-    assert not re.search(r"warning|Potential Performance Loss", report), report
+    assert_compiles_cleanly(HopperBuild(kind, config))
 
 
 def test_the_configs_under_test_are_all_legal():
