@@ -76,7 +76,10 @@ def _behind_silu(layer: Module, linears: Linears) -> Iterator[Linear | RowwiseLi
 
 
 def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
-    """None depends on the batch. So one that this misses is compiled in vLLM's first run, still before it serves."""
+    """One that this misses is compiled on first use, which is vLLM's first run, still before it serves.
+
+    Only the gated GEMM's use depends on the batch, and so may come later.
+    """
     rowwise_widths = {form.k for form in linears.values() if isinstance(form, RowwiseLinear) and is_compiled()}
     for layer in model.modules():
         if any(isinstance(form, Linear) for form in _behind_silu(layer, linears)):

@@ -20,7 +20,7 @@ _REWRITES = (
     ({rotation.CACHE_WRITE}, rotation.fuse),
     (norms.OPS, norms.fuse),
     (quantizers.OPS, gates.fuse),
-    ({mlps.QUANTIZER}, mlps.fuse),
+    ({quantizers.BY_BLOCK}, mlps.fuse),
 )
 
 

@@ -2,17 +2,15 @@
 
 from torch.fx import Node
 
-from tilebook.client.engines.vllm.fusion.graph import nodes
+from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import name, operands, source, value
 from tilebook.client.ops import gated
 from tilebook.client.ops.gemm import DENSE
 
-QUANTIZER = "tilebook::quantize"
-
 
 def fuse(quantizer: Node) -> str | None:
     """A GEMM with a bias, or whose sums have another reader, stays as it is."""
-    both, has_gate = operands(quantizer, QUANTIZER)
+    both, has_gate = operands(quantizer, quantizers.BY_BLOCK)
     gemm = source(both)
     if not has_gate or name(gemm) != "tilebook::gemm" or list(nodes.readers(gemm)) != [quantizer]:
         return None

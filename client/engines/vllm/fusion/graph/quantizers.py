@@ -6,7 +6,8 @@ from torch.fx import Node
 
 from tilebook.client.engines.vllm.fusion.graph.nodes import operands
 
-OPS = frozenset({"tilebook::quantize", "tilebook::quantize_rowwise"})
+BY_BLOCK = "tilebook::quantize"
+OPS = frozenset({BY_BLOCK, "tilebook::quantize_rowwise"})
 
 
 class Format(NamedTuple):
