@@ -52,7 +52,6 @@ def test_it_was_measured_with_these_kernels(frozen):
     assert {problem.op for problem, entry in frozen.book if entry.revision != space_of(problem).revision} == set()
 
 
-@pytest.mark.xfail(reason="the books have no expert layers until they are made anew", raises=AssertionError)
 @each_book
 def test_it_answers_every_deployment_in_both_timings(frozen):
     problems = SCRIPT["planned"](frozen.gpu)
