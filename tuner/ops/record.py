@@ -124,7 +124,7 @@ class Op:
     variant: Mapping[str, VariantField] = field(default_factory=dict)
     """What else its keys hold, by lower-case name. Spaces and workloads read `problem.variant_values`."""
     loaded_with: str | None = None
-    """For an op that few models run: unless asked for, it is loaded up front only if a book has this op's results."""
+    """For an op that few models run: unless asked for, it is loaded up front only if the book has this op's results."""
 
     @property
     def any_variant(self) -> str:

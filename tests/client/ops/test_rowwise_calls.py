@@ -7,12 +7,13 @@ import tilebook
 from support.gemms import assert_rowwise_right, make_rowwise
 from tilebook.client.ops import rowwise
 from tilebook.client.runtime import session
-from tilebook.client.runtime.kernel_set import KernelSet
+from tilebook.client.runtime.kernel_set import KernelSet, books_for
 from tilebook.kernels.fused.reference import norm_reference
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.quantize.reference import silu_mul_reference
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import parse_book
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.expected import ExpectedRowFp8
@@ -142,3 +143,11 @@ def test_its_kernels_are_loaded_only_when_asked_for_or_in_a_book():
     assert space.build(space.predict(problem), problem) in own
     assert own.isdisjoint(KernelSet(H100, [], None).builds)
     assert own <= set(KernelSet(H100, [book], None).builds)
+
+
+def test_a_shipped_book_brings_its_kernels_only_to_a_site_without_a_book(write_book):
+    problem = make_problem(8, 1280, 1344, op="gemm_rowwise", gpu="h100")
+    build = space_of(problem).build(write_book(problem, ship=True).configs[0], problem)
+    own = parse_book(write_book(make_problem(8, 1280, 1280, gpu="h100")).data)
+    assert build in KernelSet(H100, books_for(None, H100), None).builds
+    assert build not in KernelSet(H100, books_for(own, H100), None).builds
