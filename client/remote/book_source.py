@@ -18,7 +18,7 @@ from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
 from tilebook.tuner.books.files.reading import read_book_bytes
 from tilebook.tuner.books.review.references import is_book_id, is_book_name
-from tilebook.tuner.books.shipped import shipped_books, shipped_for
+from tilebook.tuner.books.shipped import shipped_for, shipped_with_id
 from tilebook.tuner.ops import OPS, space_of
 
 T = TypeVar("T")
@@ -102,9 +102,8 @@ class Source:
         path = pinned_path(str(self.book_id))
         with suppress(OSError, InputError):
             return Found(self._checked(parse_book(read_book_bytes(path)), str(path)), "disk")
-        for frozen in shipped_books():
-            if frozen.id == self.book_id:
-                return Found(frozen, "shipped")
+        if shipped := shipped_with_id(self.book_id):
+            return Found(shipped, "shipped")
         if not self.url:
             raise InputError("book", f"{self.book_id} is not in {path.parent}, and TILEBOOK_URL names no service")
         try:

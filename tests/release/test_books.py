@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from support.servers import Site, result_for
+from tilebook.client.remote.book_source import Source
 from tilebook.kernels.gpus import H100
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import dump_book, parse_book
@@ -27,6 +30,13 @@ def test_a_releases_book_file_is_written_back_with_its_id_and_bytes(release, tmp
         assert (imported.id, imported.added) == (release.book_id, len(release.read("sqlite")["lookups"]))
         assert client.book(book_id=imported.id).data == client.book(imported.gpu).data == data
         assert client.publish(imported.gpu).id == release.book_id
+
+
+@pytest.mark.parametrize("book_id", ["3b032ccb91dc6e0f", "442864c0b9d6613f", "6066f3cc34b1a458", "bf67e0621176aa10"])
+def test_a_book_that_a_release_shipped_can_be_pinned_with_no_service_or_cache(book_id, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path))
+    found = Source(book_id=book_id).pinned()
+    assert (found.frozen.id, found.origin) == (book_id, "shipped")
 
 
 def test_the_old_client_reads_the_live_book(release, server, old_client):

@@ -17,7 +17,7 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.review.contents import Contents, Coverage, Key, contents_of, coverage_of
 from tilebook.tuner.books.review.differences import Change, Side, differences
 from tilebook.tuner.books.review.references import LIVE, is_book_id, is_book_name
-from tilebook.tuner.books.shipped import shipped_books
+from tilebook.tuner.books.shipped import shipped_with_id
 from tilebook.tuner.plans import load_config, plan_model
 
 _HELP = f"An id, a name, a file, or `{LIVE}`."
@@ -109,9 +109,8 @@ def _read(reference: str, gpu: str | None) -> FrozenBook:
         try:
             fetched = service.book(gpu, book_id=None if reference == LIVE else reference)
         except InputError:
-            for shipped in shipped_books():
-                if shipped.id == reference:
-                    return shipped
+            if shipped := shipped_with_id(reference):
+                return shipped
             raise
     return parse_book(fetched.data if fetched else b"")
 

@@ -23,6 +23,14 @@ def shipped_books() -> tuple[FrozenBook, ...]:
     return tuple(map(_read, _paths()))
 
 
+def shipped_with_id(book_id: str | None) -> FrozenBook | None:
+    """Servers may pin a shipped book, so one that a release has had stays in `earlier/`, named by its id."""
+    for path in FOLDER.glob(f"earlier/*{_SUFFIX}"):
+        if path.name.removesuffix(_SUFFIX) == book_id:
+            return _read(path)
+    return next((frozen for frozen in shipped_books() if frozen.id == book_id), None)
+
+
 def shipped_around(problem: Problem) -> list[Book]:
     """Of each book, only the shapes that could answer the problem. For one answer, that is several times as quick."""
     documents = [json.loads(gzip.decompress(path.read_bytes())) for path in _paths()]
