@@ -57,7 +57,7 @@ class KernelSet:
         self, gpu: Gpu, books: Sequence[Book], ops: Collection[str] | Scope | None, *, interpreted: bool = False
     ) -> None:
         self.gpu, self._books = gpu, books
-        ops = _usual_ops(gpu, books) if ops is None else ops
+        ops = _usual_ops(books) if ops is None else ops
         self.in_triton = interpreted or not cuda_build.has_nvrtc()
         self.invariant = invariance.is_on()
         self._builds: dict[Build, None] = {}
@@ -198,11 +198,9 @@ class KernelSet:
         self._builds.update(dict.fromkeys([*builds, *space_of(problem).companions(config, problem)]))
 
 
-def _usual_ops(gpu: Gpu, books: Sequence[Book]) -> list[str]:
-    """A site's own book says which of the rarer ops its models run. The shipped ones have them all."""
-    shipped = [frozen.book for frozen in shipped_for(gpu)]
-    own = [book for book in books if book not in shipped] or books
-    return [op.name for op in OPS.values() if not op.loaded_with or any(book.forms(op.loaded_with) for book in own)]
+def _usual_ops(books: Sequence[Book]) -> list[str]:
+    """The first book, a site's own if it has one, says which of the rarer ops run. The shipped ones have them all."""
+    return [op.name for op in OPS.values() if not op.loaded_with or (books and books[0].forms(op.loaded_with))]
 
 
 def books_for(own: FrozenBook | None, gpu: Gpu) -> list[Book]:

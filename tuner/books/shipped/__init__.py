@@ -28,7 +28,7 @@ def shipped_with_id(book_id: str | None) -> FrozenBook | None:
     for path in FOLDER.glob(f"earlier/*{_SUFFIX}"):
         if path.name.removesuffix(_SUFFIX) == book_id:
             return _read(path)
-    return next((frozen for frozen in shipped_books() if frozen.id == book_id), None)
+    return next((frozen for frozen in map(_read, _paths()) if frozen.id == book_id), None)
 
 
 def shipped_around(problem: Problem) -> list[Book]:
