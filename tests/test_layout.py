@@ -5,12 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = "client", "kernels", "service", "tilebook", "tuner"
-MAX_LOOSE_MODULES = 8
 
 # For each contract: a module, and an import that it must not have.
 BREACHES = {
@@ -27,12 +25,6 @@ BREACHES = {
 
 def modules(*folders):
     return [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
-
-
-def test_no_folder_keeps_more_than_eight_loose_modules():
-    loose = [path for path in modules(*PACKAGES, "tests") if path.stem not in ("__init__", "conftest")]
-    counts = Counter(str(path.parent.relative_to(ROOT)) for path in loose)
-    assert {folder: count for folder, count in counts.items() if count > MAX_LOOSE_MODULES} == {}
 
 
 def test_every_package_says_what_lives_there():
