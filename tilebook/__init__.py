@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CausalAttention",
     "Client",
