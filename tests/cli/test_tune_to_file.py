@@ -2,15 +2,19 @@
 
 import gzip
 import json
+import os
 import signal
+import subprocess
+from contextlib import ExitStack
 
 import pytest
 
-from support.servers import SMALL_MODEL, result_for
+from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.kernels.gpus import H100, H200
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import dump_book, parse_book
 from tilebook.tuner.books.files.reading import read_book_bytes
+from tilebook.tuner.books.files.writing import locked, write_whole
 from tilebook.tuner.books.keys import make_problem
 
 ABSENT = "alembic dbos fastapi prometheus_client pydantic_settings sqlalchemy starlette tilebook.service torch uvicorn"
@@ -59,7 +63,7 @@ def test_a_run_that_is_stopped_twice_ends_with_the_book_of_a_job(site, tune):
     assert statuses(process, 130).count("pending") == 16 - len(held)
     assert statuses(tune(*MODEL)).count("reused") == len(held)
     assert not (site.folder / "tilebook.db").exists()
-    assert not list(site.folder.glob(".book*"))
+    assert [each.name for each in site.folder.glob(".book*")] == [".book.json.lock"]
 
     # The same request through the database, consolidation included.
     assert site.run("tune", *MODEL, gpus=1).returncode == 0
@@ -81,6 +85,31 @@ def test_what_the_file_holds_stays_and_so_does_what_another_process_adds(site, t
     kept = [(problem.m, problem.n, entry.revision == "old") for problem, entry in entries(file)]
     assert kept == [(1, 256, True), (1, 256, False), (2, 256, False), (1, 512, True), (1, 1024, True)]
     assert (file.read_bytes()[:2], file.stat().st_mode & 0o777) == (b"\x1f\x8b", 0o640)
+
+
+def test_a_run_with_its_own_temporary_folder_waits_for_another_writer(site, tune):
+    file, theirs = site.folder / "book.json", make_problem(1, 512, 512, gpu="h100")
+    (site.folder / "container").mkdir()
+    (site.folder / "container/link.json").symlink_to(file)
+    with ExitStack() as writer:
+        with site.hold(1) as wait_until_held:
+            options = {"out": "container/link.json", "TMPDIR": str(site.folder / "container")}
+            process = tune("--shapes", "shapes.csv", "--timing", "plain", **options)
+            wait_until_held()
+            writer.enter_context(locked(file))
+        wait_for(lambda: any((site.folder / "cache/trials").glob("*")))  # it has a result to save
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(1)
+        write_whole(file, book_of(theirs))
+    assert statuses(process) == ["timed", "timed"]
+    assert [(problem.m, problem.n) for problem, _ in entries(file)] == [(1, 256), (2, 256), (1, 512)]
+
+
+def test_a_written_file_and_its_name_are_both_on_disk(tmp_path, monkeypatch):
+    file, synced = tmp_path / "book.json", []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append((os.fstat(descriptor).st_ino, file.exists())))
+    write_whole(file, b"{}")
+    assert synced == [(file.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
 
 
 def test_a_failure_keeps_the_rest_and_force_times_again(site, tune):

@@ -3,14 +3,11 @@
 import hashlib
 import json
 import os
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-
-from filelock import FileLock
 
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
@@ -18,7 +15,7 @@ from tilebook.kernels.runtime.cubins import cache_folder
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import dump_book, parse_book
 from tilebook.tuner.books.files.reading import read_book_bytes
-from tilebook.tuner.books.files.writing import remove_partials, write_whole
+from tilebook.tuner.books.files.writing import locked, write_whole
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Result, Trial
 from tilebook.tuner.ops import space_of
@@ -32,19 +29,18 @@ class OutFile:
     def __init__(self, path: Path, gpu: Gpu) -> None:
         self.path, self.gpu = path, gpu
         name = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
-        self._lock = FileLock(Path(tempfile.gettempdir()) / f"tilebook-{name}.lock", mode=0o666)
         self._journal = cache_folder() / "trials" / name
         self._unsaved: dict[Problem, Entry] = {}
         self._next_write = 0.0
         self._data = b""
         self.book = Book()
-        with self._lock:
+        self._read()  # so that a file which is refused gets no lock beside it
+        with locked(path):
             self._read()
             existed = path.exists()
             if existed and not os.access(path, os.W_OK):
                 raise TilebookError(f"cannot write {path}: it is read-only")
             write_whole(path, self._data)
-            remove_partials(path)
             if not existed:
                 path.resolve().unlink()
 
@@ -68,7 +64,7 @@ class OutFile:
         if not self._unsaved:
             return
         began = time.monotonic()
-        with self._lock:
+        with locked(self.path):
             self._read()
             for problem, entry in self._unsaved.items():
                 self.book.add(problem, entry)
