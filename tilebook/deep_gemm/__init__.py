@@ -1,7 +1,7 @@
 """DeepGEMM's names, argument order and layouts, on Tilebook's kernels: `from tilebook import deep_gemm`.
 
 An option that would change the result, and that these kernels do not have, raises `InputError`.
-It only adapts: the work is done by `client.ops`.
+It adapts `client.ops`, and adds only the zeros that DeepGEMM writes for padding.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import torch
 from tilebook.client.ops import gemm
 from tilebook.client.runtime import picker
 from tilebook.deep_gemm import utils as utils
+from tilebook.deep_gemm.padding import zero_padding
 from tilebook.deep_gemm.utils import (
     get_m_alignment_for_contiguous_layout,
     get_mk_alignment_for_contiguous_layout,
@@ -133,6 +134,8 @@ def m_grouped_fp8_gemm_nt_contiguous(
     _check_absent("epilogue", epilogue)
     _check_options(recipe, recipe_a, recipe_b, compiled_dims, disable_ue8m0_cast, d)
     _run(gemm.CONTIGUOUS, a, b, d, _row_groups(grouped_layout, b, d) if use_psum_layout else grouped_layout)
+    if not use_psum_layout:  # which marks no rows
+        zero_padding(d, grouped_layout, _settings.pdl)
 
 
 def _row_groups(ends: torch.Tensor, b: _Scaled, d: torch.Tensor) -> torch.Tensor:

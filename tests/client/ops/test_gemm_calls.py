@@ -1,10 +1,12 @@
 """The public GEMM calls, and the same under DeepGEMM's names."""
 
+import functools
+
 import pytest
 import torch
 
 import tilebook
-from support.gemms import assert_right, make_operands
+from support.gemms import assert_right, make_operands, routing_of
 from tilebook import deep_gemm
 from tilebook.client.runtime import prepare, session
 from tilebook.deep_gemm.utils import per_block_cast_to_fp8, per_token_cast_to_fp8
@@ -160,6 +162,33 @@ def test_the_prefix_sum_layout_gives_each_group_its_rows_and_zeros_for_zero_padd
     assert operands.out[512:].isnan().all()
     with pytest.raises(tilebook.InputError, match=r"^grouped_layout: must have the shape \[4\]"):
         call_as_deep_gemm(operands, use_psum_layout=True)
+
+
+def assert_right_with_zero_padding(operands):
+    assert_right(operands)
+    assert operands.out[operands.routing < 0].eq(0).all()
+
+
+@pytest.mark.parametrize("how", ["eager", "compiled", pytest.param("captured", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("pdl", [False, True])
+def test_deep_gemms_contiguous_gemm_zeroes_rows_marked_as_padding(how, pdl, device):
+    # The inputs of the padding are not zero, whole blocks are padding, and neither m nor n fills the last tile.
+    operands = make_operands(Kind.CONTIGUOUS, 643, 520, 128, [5, 0, 128, 70], device=device)
+    deep_gemm.set_pdl(pdl)
+    tensors = (operands.a, operands.a_scales), (operands.b, operands.b_scales), operands.out, operands.routing
+    run = functools.partial(deep_gemm.m_grouped_fp8_gemm_nt_contiguous, *tensors)
+    if how == "compiled":
+        run = torch.compile(run, fullgraph=True, backend="aot_eager")
+    elif how == "captured":
+        tilebook.use(ops=["gemm_contiguous"])
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            run()
+        run = graph.replay
+    run()
+    assert_right_with_zero_padding(operands)
+    operands.routing.copy_(routing_of(Kind.CONTIGUOUS, [0, 129, 1, 0], 643, device))
+    run()
+    assert_right_with_zero_padding(operands)
 
 
 def test_deep_gemms_casts_feed_its_gemm_and_refuse_other_formats(device):
