@@ -38,7 +38,7 @@ services:
       <<: *database
       TILEBOOK_TOKEN: ${TILEBOOK_TOKEN:?set it to a long random string}
       TILEBOOK_READ_TOKEN: ${TILEBOOK_READ_TOKEN:-}
-      TILEBOOK_PRIVATE_READS: ${TILEBOOK_PRIVATE_READS:-}
+      TILEBOOK_PUBLIC_READS: ${TILEBOOK_PUBLIC_READS:-}
       TILEBOOK_GPU: ${TILEBOOK_GPU:-}
     ports:
       - ${TILEBOOK_PUBLISH:-127.0.0.1:8000}:8000

@@ -23,8 +23,8 @@ class Settings(BaseSettings):
     """Allows everything."""
     read_token: SecretStr | None = None
     """Allows reads, and reports of misses."""
-    private_reads: bool = False
-    """Whether reads need a token too."""
+    public_reads: bool = False
+    """Whether reads need no token, though one is set."""
     tune_misses: bool = True
 
     @classmethod

@@ -40,10 +40,9 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         self._token = _secret("TILEBOOK_TOKEN", settings.token)
         self._read_token = _secret("TILEBOOK_READ_TOKEN", settings.read_token)
-        self._reads = _Level.READER if settings.private_reads else _Level.ANYONE
-        if not self._token and (self._read_token or settings.private_reads):
-            name = "TILEBOOK_READ_TOKEN" if self._read_token else "TILEBOOK_PRIVATE_READS"
-            raise InputError(name, "protects nothing unless TILEBOOK_TOKEN is set too")
+        self._reads = _Level.ANYONE if settings.public_reads else _Level.READER
+        if self._read_token and not self._token:
+            raise InputError("TILEBOOK_READ_TOKEN", "protects nothing unless TILEBOOK_TOKEN is set too")
         if self._token and self._token == self._read_token:
             raise InputError("TILEBOOK_READ_TOKEN", "must differ from TILEBOOK_TOKEN, which allows everything")
 
@@ -71,6 +70,10 @@ class Access:
             may_write=may_write,
         )
 
+    def may_queue(self, scope: Scope) -> bool:
+        """Whether the caller's lookups count as misses, which GPUs then tune. Public reads do not allow that."""
+        return not self._token or self._held(scope)[0] >= _Level.READER
+
     def _held(self, scope: Scope) -> tuple[_Level, bool]:
         """With whether a token was offered at all."""
         scheme, _, offered = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
@@ -84,7 +87,9 @@ class Access:
             return None
         if held:
             return refusal(403, "token", "allows only reads and misses; this needs the service's TILEBOOK_TOKEN")
-        reason = "is not one of this service's" if offered else "is required: set TILEBOOK_TOKEN, or send it as Bearer"
+        problem = "is not one of this service's" if offered else "is required"
+        which = "full token" if needed == _Level.OWNER else "read token or its full one"
+        reason = f"{problem}: set TILEBOOK_TOKEN to the service's {which}, or send that as Authorization: Bearer"
         return refusal(401, "token", reason, {"WWW-Authenticate": "Bearer"})
 
     def _needed(self, method: str | None, path: str) -> _Level:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from fastapi import FastAPI, Request
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from tilebook import __version__
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.service import limits
 from tilebook.service.books.additions import Additions
@@ -39,6 +40,7 @@ from tilebook.service.web.routes.misses import miss_routes
 from tilebook.service.web.routes.monitoring import monitoring_routes
 from tilebook.service.web.routes.parameters import only_parameters
 from tilebook.service.web.routes.results import result_routes
+from tilebook.service.web.routes.routers import TOKEN_IN_DOCS
 from tilebook.service.worker.supervisor import Command, supervising
 
 _SWEEP_SECONDS = 1.0
@@ -52,6 +54,8 @@ class Health(Output):
     reason: str | None
     results: int
     """How many stored results have been loaded."""
+    version: str
+    """Tilebook's, in this web process."""
 
 
 def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command] = ()) -> FastAPI:
@@ -80,7 +84,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     app = FastAPI(
         title="Tilebook",
         summary="The fastest known launch config of a GPU kernel, for each shape.",
-        version="1",
+        version=__version__,
         lifespan=lifespan,
         responses={422: {"model": Error, "description": "A field of the request is at fault"}},
         redoc_url=None,
@@ -91,7 +95,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
     app.add_middleware(access.guard)
     handle_errors(app, watch.note_refusal)
-    app.include_router(lookup_routes(mirror.book, misses.note, metrics))
+    app.include_router(lookup_routes(mirror.book, misses.note, access, metrics))
     app.include_router(job_routes(board, mirror))
     app.include_router(book_routes(book_store))
     app.include_router(review_routes(book_store))
@@ -106,11 +110,13 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> Health:
-        """Answers 200 whenever lookups do."""
+        """Answers 200 whenever lookups do. It needs no token."""
         trouble = watch.trouble
-        return Health(status="degraded" if trouble else "ok", reason=trouble, results=mirror.result_count)
+        return Health(
+            status="degraded" if trouble else "ok", reason=trouble, results=mirror.result_count, version=__version__
+        )
 
-    @app.get("/v1/access", tags=["operations"], dependencies=only_parameters())
+    @app.get("/v1/access", tags=["operations"], dependencies=only_parameters(), openapi_extra=TOKEN_IN_DOCS)
     async def own_rights(request: Request) -> Rights:
         """What the caller's token is, and what it allows. Anyone may ask."""
         return access.rights(request.scope)

@@ -13,9 +13,11 @@ from pydantic_core import to_json
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.schemas import EXAMPLE_SHAPE, ConfigValues, Input, Key, Output, Query, choices_of, examples
+from tilebook.service.web.access import Access
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.refusals import Error
 from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
+from tilebook.service.web.routes.routers import TOKEN_IN_DOCS
 from tilebook.tuner.books import resolve
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import make_problem, problem_maker
@@ -62,11 +64,11 @@ class Answers(Output):
     """In the order of the queries."""
 
 
-def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics) -> APIRouter:
+def lookup_routes(book: Book, note_misses: Callable[..., None], access: Access, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["lookups"], responses=_NO_RESULT)
     books = before_shipped(book)
 
-    def answer_some(queries: list[Query], first_index: int) -> list[dict[str, Any]]:
+    def answer_some(queries: list[Query], first_index: int, *, may_queue: bool) -> list[dict[str, Any]]:
         recalled, unknown, maker_of = [], [], functools.cache(problem_maker)
         for index, query in enumerate(queries, first_index):
             try:
@@ -81,32 +83,37 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], metrics: Metrics
                 unknown.append((problem, query.revision))
         predicted = iter(resolve.predict_all(unknown))
         answers = [found or next(predicted) for found in recalled]
-        note_misses(*[found.problem for query, found in zip(queries, answers, strict=True) if _missed(query, found)])
+        if may_queue:
+            note_misses(*[each.problem for query, each in zip(queries, answers, strict=True) if _missed(query, each)])
         return [found.to_json() for found in answers]
 
     # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
     # So these routes parse and serialise in one call each, and name their models for the docs.
     @router.get(
-        "/v1/config", response_model=Answer, openapi_extra={"parameters": documented_parameters(Query, EXAMPLE_SHAPE)}
+        "/v1/config",
+        response_model=Answer,
+        openapi_extra=TOKEN_IN_DOCS | {"parameters": documented_parameters(Query, EXAMPLE_SHAPE)},
     )
     async def best_config(request: Request) -> Response:
         """The best known config for one problem. `m`, `n` and `k` alone are a whole query."""
         began = time.perf_counter()
         query = Query.parse(read_parameters(request), from_text=True)
         found = resolve.resolve(query.problem(books), books, query.revision, query.policy)
-        if _missed(query, found):
+        if _missed(query, found) and access.may_queue(request.scope):
             note_misses(found.problem)
         response = _json(found.to_json())
         metrics.looked_up(found.source, time.perf_counter() - began)
         return response
 
-    @router.post("/v1/config/batch", response_model=Answers, dependencies=only_parameters())
-    async def best_configs(batch: Batch) -> Response:
+    @router.post(
+        "/v1/config/batch", response_model=Answers, dependencies=only_parameters(), openapi_extra=TOKEN_IN_DOCS
+    )
+    async def best_configs(batch: Batch, request: Request) -> Response:
         """Answers many queries, in order. One that is at fault fails the whole batch."""
-        began = time.perf_counter()
+        began, may_queue = time.perf_counter(), access.may_queue(request.scope)
         results: list[dict[str, Any]] = []
         for start in range(0, len(batch.queries), _QUERIES_PER_TURN):
-            results += answer_some(batch.queries[start : start + _QUERIES_PER_TURN], start)
+            results += answer_some(batch.queries[start : start + _QUERIES_PER_TURN], start, may_queue=may_queue)
             await asyncio.sleep(0)
         response = _json({"results": results})
         metrics.looked_up_batch((result["source"] for result in results), time.perf_counter() - began)

@@ -15,6 +15,7 @@ BookId = Annotated[str, Path(alias="id", pattern=_ID_OR_NAME, description="A boo
 OtherBookId = Annotated[str, Path(alias="other", pattern=_ID_OR_NAME)]
 GpuName = Annotated[str, Query(max_length=limits.MAX_TEXT, description="Of the live book. Defaults to the service's.")]
 Limit = Annotated[int, Query(ge=1, le=limits.MAX_LISTED)]
+Offset = Annotated[int, Query(ge=0, lt=1 << 31, description="How many to skip, for the list's next page.")]
 
 
 def read_parameters(request: Request) -> dict[str, str]:

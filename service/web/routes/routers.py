@@ -9,6 +9,8 @@ from tilebook.service.web.refusals import Error
 
 # This only gives the docs their Authorize button. `tilebook.service.web.access` does the checking.
 _BEARER = Security(HTTPBearer(auto_error=False, description="The service's token, if it has one"))
+TOKEN_IN_DOCS: dict[str, Any] = {"security": [{"HTTPBearer": []}]}
+"""The same as `openapi_extra`, for a route that cannot spare the time of a dependency."""
 
 Responses = dict[int | str, dict[str, Any]]
 

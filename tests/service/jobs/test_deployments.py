@@ -19,7 +19,9 @@ from tilebook.tuner.books.keys import make_problem
 
 @pytest.fixture(scope="module")
 def server(shared_site):
-    return shared_site.serve(gpus=1, TILEBOOK_TOKEN="owner", TILEBOOK_READ_TOKEN="reader")
+    server = shared_site.serve(gpus=1, TILEBOOK_TOKEN="owner", TILEBOOK_READ_TOKEN="reader")
+    server.http.headers["Authorization"] = "Bearer reader"
+    return server
 
 
 def gemm(n, **fields):

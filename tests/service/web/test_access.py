@@ -1,6 +1,7 @@
 import pytest
 
-from tilebook import Client, InputError
+from support.servers import wait_for
+from tilebook import Client, InputError, __version__
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access
 from tilebook.service.web.server import run_server
@@ -10,23 +11,24 @@ POSTS_THAT_READ = {"/v1/config/batch", "/v1/plan", "/v1/books/{id}/coverage"}
 READS_AND_MISSES = {("post", path) for path in (*POSTS_THAT_READ, "/v1/misses", "/v1/deployments")}
 
 
-@pytest.fixture(scope="module", params=["0", "1"], ids=["open reads", "private reads"])
-def private(request):
+@pytest.fixture(scope="module", params=[{}, {"TILEBOOK_PUBLIC_READS": "1"}], ids=["by default", "public reads"])
+def public(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
-def server(shared_site, private):
-    return shared_site.serve(**TOKENS, TILEBOOK_PRIVATE_READS=private)
+def server(shared_site, public):
+    return shared_site.serve(**TOKENS, **public)
 
 
-def test_every_route_asks_for_the_token_that_it_should(server, private):
+def test_every_route_asks_for_the_token_that_it_should(server, public):
     paths = server.http.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path, methods in paths.items() for method in methods]
     assert set(routes) > READS_AND_MISSES
     for method, path in routes:
+        assert path == "/healthz" or paths[path][method]["security"], f"the docs send no token to {path}"
         reads = method == "get" or path in POSTS_THAT_READ
-        stranger = None if path in ("/healthz", "/v1/access") or (reads and private == "0") else 401
+        stranger = None if path in ("/healthz", "/v1/access") or (reads and public) else 401
         reader = None if reads or (method, path) in READS_AND_MISSES else 403
         expected = {None: stranger, "Bearer wrong": stranger, "Basic owner": stranger}
         for header, refusal in (expected | {"Bearer reader": reader, "bearer owner": None}).items():
@@ -34,6 +36,29 @@ def test_every_route_asks_for_the_token_that_it_should(server, private):
             url = path.format(id="0", other="0", name="x", kind="job")
             status = server.http.request(method, url, headers=headers).status_code
             assert (status if status in (401, 403) else None) == refusal, (method, path, header)
+
+
+def test_probes_and_pages_need_no_token_and_show_the_version(server):
+    assert server.http.get("/healthz").json()["version"] == __version__
+    assert server.http.get("/openapi.json").json()["info"]["version"] == __version__
+    assert {server.http.get(path).status_code for path in ("/", "/docs", "/static/main.js")} == {200}
+
+
+def test_lookups_without_a_token_queue_nothing(server, public):
+    shape = {"m": 16, "k": 1024 if public else 2048}
+    single = server.http.get("/v1/config", params=shape | {"n": 264})
+    batch = server.http.post("/v1/config/batch", json={"queries": [shape | {"n": 272}]})
+    assert {single.status_code, batch.status_code} == {200 if public else 401}
+    with Client(server.url, token="reader") as reader:
+        reader.best_config(n=280, **shape)
+        reader.best_configs([shape | {"n": 288}])
+
+    def missed():
+        listed = server.http.get("/v1/misses", headers={"Authorization": "Bearer reader"}).json()["misses"]
+        return {miss["n"] for miss in listed if miss["k"] == shape["k"]}
+
+    wait_for(lambda: 288 in missed())
+    assert missed() == {280, 288}
 
 
 def test_a_client_is_told_which_token_it_lacks(server):
@@ -84,10 +109,9 @@ def test_serve_refuses_an_open_address_before_it_does_anything(site, monkeypatch
     ("variables", "field"),
     [
         ({"READ_TOKEN": "reader"}, "READ_TOKEN"),
-        ({"PRIVATE_READS": "1"}, "PRIVATE_READS"),
         ({"TOKEN": "same", "READ_TOKEN": "same"}, "READ_TOKEN"),
         ({"TOKEN": " "}, "TOKEN"),
-        ({"TOKEN": "owner", "PRIVATE_READS": "perhaps"}, "PRIVATE_READS"),
+        ({"TOKEN": "owner", "PUBLIC_READS": "perhaps"}, "PUBLIC_READS"),
     ],
 )
 def test_settings_that_would_not_protect_are_refused(monkeypatch, variables, field):

@@ -48,7 +48,7 @@ def browser():
 @pytest.fixture(scope="module")
 def server(browser, shared_site):
     shared_site.add(*map(contested, (1, 2, 4, 16, 24)), result_for(make_problem(8, 3000, 128, gpu="H100 PCIe")))
-    settings = {"TILEBOOK_TOKEN": "owner", "TILEBOOK_READ_TOKEN": "reader", "TILEBOOK_PRIVATE_READS": "1"}
+    settings = {"TILEBOOK_TOKEN": "owner", "TILEBOOK_READ_TOKEN": "reader"}
     return shared_site.serve(gpus=1, FAKE_FAILING_M=str(FAILING_M), TILEBOOK_TUNE_MISSES="0", **settings)
 
 
