@@ -57,6 +57,8 @@ class RowwiseLinear(NamedTuple):
     static: bool = False
     """Whether the checkpoint fixes the scale of its input."""
     dtype: str = "bf16"
+    bounded: bool = False
+    """Its input's scales have an upper bound. Our quantisers have none, so the engine's runs in front of our GEMM."""
 
     def fault(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
@@ -66,7 +68,7 @@ class RowwiseLinear(NamedTuple):
 
     def families(self) -> list[Family]:
         quantizer = Family(gemm_rowwise.QUANTIZE, self.k, variant=variant_of(static=int(self.static)), dtype=self.dtype)
-        return [Family(gemm_rowwise.GEMM, self.n, self.k), quantizer]
+        return [Family(gemm_rowwise.GEMM, self.n, self.k), *([] if self.bounded else [quantizer])]
 
 
 class Experts(NamedTuple):

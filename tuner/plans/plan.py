@@ -42,6 +42,8 @@ class Plan:
     """Of the bytes of weights that a step of one token reads, those in `layers`."""
     assumed: str | None
     """The format that it was planned in, if that is not the checkpoint's own."""
+    notes: tuple[str, ...] = field(compare=False)
+    """What it had to assume, in sentences."""
     engine: str
     _planned: tuple[Planned, ...] = field(repr=False, compare=False)
 
@@ -127,9 +129,15 @@ def plan_model(
         on_request=tuple(dict.fromkeys(each.layer for each in planned if not each.asked)),
         share=_share(model, verdicts, split),
         assumed=stored.name if isinstance(stored, Format) else None,
+        notes=notes_of(config, format),
         engine=engine,
         _planned=planned,
     )
+
+
+def notes_of(config: Mapping[str, Any], format: str) -> tuple[str, ...]:
+    """Those of its plan, however it is split."""
+    return (UNQUANTISED_NOTE,) if format == "auto" and is_unquantised(config) else ()
 
 
 def is_unquantised(config: Mapping[str, Any]) -> bool:
