@@ -54,6 +54,7 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
                 "num_hidden_layers": 32,
                 "hidden_act": "silu",
                 "rms_norm_eps": 1e-5,
+                "quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]},
             },
             "tp": 2,
             "m": [1, 16, 128],

@@ -31,6 +31,7 @@ SMALL_MODEL = {
     "num_hidden_layers": 2,
     "hidden_act": "silu",
     "rms_norm_eps": 1e-5,
+    "quantization_config": {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]},
 }
 
 
