@@ -14,15 +14,30 @@ _KEY = ("op", "m", "n", "k", "groups", "dtype", "gpu", "num_sms", "space", "timi
 _IMPORTED = "r.compiler LIKE 'book %'"
 _SAME_KEY = " AND ".join(f'r."{name}" = p."{name}"' for name in _KEY)
 
+_PROBLEMS = "job_problems p JOIN jobs j ON j.id = p.job_id"
+
+
+def _replaced(order: str) -> str:
+    return f"""
+    SELECT (
+        SELECT r.id FROM results r
+        WHERE {_SAME_KEY} AND r.created_at BETWEEN j.created_at AND j.finished_at AND NOT {_IMPORTED}
+        ORDER BY r.created_at {order} LIMIT 1
+    ), j.id, j.created_at
+    FROM {_PROBLEMS} JOIN results chosen ON chosen.id = p.result_id
+    WHERE j.for_model AND p.status = 'timed' AND chosen.created_at >= j.finished_at
+    """
+
+
 # A model's job stores its final choices just after it has ended, and points its problems at those. The timings that
-# they replace are then known only by their key and time.
-_OF_JOBS = f"""
+# they replace are then known only by their key and time: the job's own is the first while it was open, and the choice
+# was made from the last. Pairing each problem with every result of its key would take quadratic time.
+_TRACE_JOBS = f"""
+CREATE TEMPORARY TABLE traced AS
 SELECT r.id AS result_id, j.id AS job_id, j.created_at
-FROM job_problems p JOIN jobs j ON j.id = p.job_id JOIN results r ON {_SAME_KEY}
-WHERE NOT {_IMPORTED} AND (
-    r.id = p.result_id AND (p.status = 'timed' OR r.created_at >= j.finished_at)
-    OR j.for_model AND p.status = 'timed' AND r.created_at BETWEEN j.created_at AND j.finished_at
-)
+FROM {_PROBLEMS} JOIN results r ON r.id = p.result_id
+WHERE NOT {_IMPORTED} AND (p.status = 'timed' OR r.created_at >= j.finished_at)
+UNION {_replaced("ASC")} UNION {_replaced("DESC")}
 """
 
 
@@ -61,5 +76,12 @@ def upgrade() -> None:
     imported = f"FROM results r WHERE {_IMPORTED}"
     op.execute(f"{add} SELECT substr(r.compiler, 6), 'import', min(r.created_at) {imported} GROUP BY r.compiler")
     op.execute(f"{link} SELECT r.id, substr(r.compiler, 6), FALSE {imported}")
-    op.execute(f"{add} SELECT DISTINCT job_id, 'job', created_at FROM ({_OF_JOBS}) AS timed")
-    op.execute(f"{link} SELECT DISTINCT result_id, job_id, FALSE FROM ({_OF_JOBS}) AS timed")
+    # Without statistics, PostgreSQL would prefer the smaller index, and read every result of a key after all.
+    op.drop_index("ix_results_n_k_m", "results")
+    op.create_index("ix_results_by_time", "results", [*_KEY, "created_at"])
+    op.execute(_TRACE_JOBS)
+    op.drop_index("ix_results_by_time", "results")
+    op.create_index("ix_results_n_k_m", "results", ["n", "k", "m"])
+    op.execute(f"{add} SELECT DISTINCT job_id, 'job', created_at FROM traced")
+    op.execute(f"{link} SELECT result_id, job_id, FALSE FROM traced WHERE result_id IS NOT NULL")
+    op.execute("DROP TABLE traced")

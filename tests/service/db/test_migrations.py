@@ -1,9 +1,11 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -108,3 +110,46 @@ def test_a_file_that_is_no_database_is_left_alone(site):
     with pytest.raises(TilebookError, match="not a database"):
         site.add()
     assert path.read_text() == "m,n,k\n" * 100
+
+
+def first_release_with_jobs(url, jobs, problems, overlapping=False):
+    """Each job has timed the same problems, and then replaced the result of every other one with its final choice."""
+    engine, config = database._create_engine(url), database._alembic_config()
+    rows = {"jobs": [], "results": [], "job_problems": []}
+    for job in range(jobs):
+        began, timed, ended = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=3 * job + at) for at in range(3))
+        began = rows["jobs"][0]["created_at"] if job and overlapping else began
+        options = {"priority": "normal", "revision": "", "force": True, "for_model": True, "skipped": []}
+        rows["jobs"].append({"id": str(job), "ending": "done", "created_at": began, "finished_at": ended} | options)
+        for position in range(problems):
+            key = RESULT.problem._replace(m=position + 1)._asdict()
+            for moment in [timed, ended + timedelta(seconds=1)][: 1 + position % 2]:
+                rows["results"].append(vars(RESULT) | key | {"id": len(rows["results"]) + 1, "created_at": moment})
+            place = {"job_id": str(job), "position": position, "status": "timed", "result_id": len(rows["results"])}
+            rows["job_problems"].append(key | place)
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        for name, values in rows.items():
+            connection.execute(sa.Table(name, sa.MetaData(), autoload_with=connection).insert(), values)
+    engine.dispose()
+
+
+def test_jobs_of_the_same_problems_are_each_traced_to_their_own_results(each_site):
+    first_release_with_jobs(each_site.database_url, jobs=3, problems=2)
+    with open_database(each_site.database_url) as engine, engine.connect() as connection:
+        links = connection.execute(sa.select(tables.added_results.c["result_id", "addition_id"])).all()
+    assert sorted(links) == [(index + 1, str(index // 3)) for index in range(9)]
+
+
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_the_upgrade_of_a_first_release_is_linear_in_its_jobs(tmp_path, overlapping):
+    def steps_to_upgrade(jobs):
+        first_release_with_jobs(url := f"sqlite:///{tmp_path}/{jobs}.db", jobs, problems=20, overlapping=overlapping)
+        engine, steps = database._create_engine(url), []
+        sa.event.listen(engine, "connect", lambda raw, _: raw.set_progress_handler(lambda: steps.append(1), 100))
+        database._migrate(engine)
+        engine.dispose()
+        return len(steps)
+
+    assert steps_to_upgrade(100) < 12 * steps_to_upgrade(10)
