@@ -1,5 +1,7 @@
 """Opens the database and brings its schema up to date."""
 
+import logging
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -28,6 +30,8 @@ _POSTGRESQL_DEFAULTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "k
 WEB_CONNECTIONS = 10
 _CONNECTIONS = 3
 _MIGRATION_LOCK = int.from_bytes(b"tilebook")
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -76,6 +80,13 @@ def cause_of(error: SQLAlchemyError) -> str:
     return str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
 
 
+def warn_unless_durable(engine: sa.Engine) -> None:
+    """`fsync` is the whole server's, so no transaction can switch it on."""
+    with engine.connect() as connection:
+        if engine.dialect.name == "postgresql" and connection.exec_driver_sql("SHOW fsync").scalar() == "off":
+            logger.warning("PostgreSQL runs with fsync = off, so a power cut can lose results or damage the database")
+
+
 def _create_engine(text: str, connections: int = _CONNECTIONS) -> sa.Engine:
     try:
         url = sa.make_url(text)
@@ -94,7 +105,7 @@ def _create_engine(text: str, connections: int = _CONNECTIONS) -> sa.Engine:
             max_overflow=0,
             isolation_level="READ COMMITTED",  # under a stricter default, waiting for `lock_writes` ends in an error
         )
-        sa.event.listen(engine, "begin", _limit_waits)
+        sa.event.listen(engine, "begin", _configure_transaction)
         return engine
     # Workers are processes of their own, so a database in memory would not do.
     if not url or url.drivername != "sqlite" or not url.database or url.database == ":memory:":
@@ -113,17 +124,23 @@ def _prepare_nothing(dialect: sa.Dialect, _record: object, _arguments: object, o
         options["prepare_threshold"] = None
 
 
-def _limit_waits(connection: sa.Connection) -> None:
+@sa.event.listens_for(sa.Engine, "connect")
+def _flush_each_commit(connection: object, _record: object) -> None:
+    """So that a power cut loses nothing that was acknowledged. For every engine, as DBOS makes its own."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
+
+
+def _configure_transaction(connection: sa.Connection) -> None:
     """For each transaction, since a pooler neither takes settings at the start nor keeps those of a session."""
-    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_BUSY_SECONDS}s'")
+    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_BUSY_SECONDS}s'; SET LOCAL synchronous_commit = on")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     # Taking the write lock first makes a second writer wait, where upgrading a read lock would fail.
     connection.isolation_level = "IMMEDIATE"
     connection.execute("PRAGMA foreign_keys = ON")
-    # With a write-ahead log this survives any crash of a process, and spares each result a flush to disk.
-    connection.execute("PRAGMA synchronous = NORMAL")
 
 
 def _alembic_config() -> Config:
@@ -163,6 +180,11 @@ def _copy_sqlite(path: Path, schema: str) -> None:
         with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial)) as target:
             source.backup(target)
         partial.replace(copy)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # or a power cut could keep the upgrade and lose its copy
+        finally:
+            os.close(folder)
     except (sqlite3.Error, OSError) as error:
         raise TilebookError(f"{path} was not upgraded, because it could not be copied to {copy}: {error}") from error
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import uvicorn
 
 from tilebook.kernels.errors import InputError, TilebookError
-from tilebook.service.db.database import WEB_CONNECTIONS, address_of, open_database
+from tilebook.service.db.database import WEB_CONNECTIONS, address_of, open_database, warn_unless_durable
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access
 from tilebook.service.web.app import create_app
@@ -24,6 +24,7 @@ def run_server(settings: Settings, host: str, port: int, workers: Sequence[Comma
     """Serves until SIGINT or SIGTERM. Port 0 takes any free one."""
     Access(settings).check_host(host)
     with open_database(settings.db, WEB_CONNECTIONS) as engine:
+        warn_unless_durable(engine)
         app = create_app(engine, settings, workers)
         try:
             default_gpu()
