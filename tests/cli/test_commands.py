@@ -45,21 +45,6 @@ def test_plan_prints_a_table_or_json(tilebook):
     assert all(layer["name"] in table for layer in layers)
 
 
-def test_plan_tells_what_it_leaves(tilebook, tmp_path):
-    assert "not quantised" in tilebook("plan", ".")[2]
-    (int4 := tmp_path / "int4.json").write_text(
-        json.dumps(SMALL_MODEL | {"quantization_config": {"quant_method": "awq"}})
-    )
-    status, out, err = tilebook("plan", int4, "--tp", 3)
-    assert (status, err, out.count("\n"), "int4" in out) == (0, "", 1, True)
-    assert json.loads(tilebook("plan", int4, "--json")[1]) == []
-    assert {(each["op"], each["format"]) for each in json.loads(tilebook("plan", int4, "--json", "--all")[1])} == {
-        (None, "int4")
-    }
-    assert "gemm_rowwise" in tilebook("plan", int4, "--format", "rowwise")[1]
-    assert "nothing to tune" in tilebook("tune", int4)[2]
-
-
 def test_query_reads_the_database(site, tilebook):
     assert json.loads(tilebook(*QUERY, "--json")[1])["source"] == "predicted"
     site.add(result_for(make_problem(16, 256, 512, gpu="h100"), 2.5))

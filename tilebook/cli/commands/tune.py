@@ -14,7 +14,7 @@ from tilebook.cli.tuning.shapes_file import read_shapes
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.problem import SIZES
 from tilebook.tuner.plans import load_config
-from tilebook.tuner.plans.plan import UNQUANTISED_NOTE, is_unquantised
+from tilebook.tuner.plans.plan import notes_of
 
 _CANCELLED_STATUS = 130  # as a shell reports Ctrl-C
 
@@ -73,18 +73,16 @@ def tune(
     if shapes_file and shapes_file.ignored:
         names = ", ".join(repr(name[:80]) for name in shapes_file.ignored[:20])
         output.tell(f"Warning: these columns of {shapes} are no fields of a key, and are ignored: {names}")
-    caps = _numbers("num_sms", num_sms or [])
     request: dict[str, Any] = {
         "shapes": shapes_file and shapes_file.shapes,
         "model": None if model is None else load_config(model),
         "name": Path(shapes or model or "").absolute().name[:100],
         "tp": tp,
         "ep": ep,
-        # A service of the first release knows neither these three nor a list of caps.
         "dp": dp,
-        "format": None if format == "auto" else format,
-        "engine": None if engine == "vllm" else engine,
-        "num_sms": caps[0] if len(caps) == 1 else caps or None,
+        "format": format,
+        "engine": engine,
+        "num_sms": _numbers("num_sms", num_sms) if num_sms else None,
         "timing": ",".join(timing) if timing else None,
         "extra_experts": extra_experts,
         "skip_misaligned": skip_misaligned,
@@ -105,8 +103,8 @@ def tune(
             report = run_on_service(request) if has_service() else run_locally(request)
     except InputError as error:
         raise (shapes_file.locate(error) if shapes_file else error) from None
-    if model and format == "auto" and is_unquantised(request["model"]):
-        output.tell(UNQUANTISED_NOTE)
+    for note in notes_of(request["model"], format) if model else ():
+        output.tell(note)
     if as_json:
         output.print_json(asdict(report))
     else:
