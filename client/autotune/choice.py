@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import torch
 
-from tilebook.client.autotune import library
+from tilebook.client.autotune import library, local
 from tilebook.client.autotune.hook import NewKey
 from tilebook.client.autotune.naming import fields_of, name_of, problem_of, spelling
 from tilebook.client.autotune.revision import revision_of
@@ -26,7 +27,7 @@ class _Key:
 
     def __init__(self, new: NewKey) -> None:
         self.problem = problem_of(new.tuner, new.arguments, _current_gpu())
-        self.revision = revision_of(new.tuner, new.arguments)
+        self.revision = revision_of(new.tuner, new.arguments, raced=new.configs)
         self.library = library.current()
         # A stored config only picks among the kernel's own objects. Nothing is ever made from it.
         self.own = {spelling(fields_of(config)): config for config in reversed(new.configs)}
@@ -48,7 +49,9 @@ def choose(new: NewKey, *, never_time: bool) -> None:
             log.debug("%s runs its measured config, from %s", key and key.problem, place)
             new.take(config, time_us)
             return
-    if not (settled := new.leave_to_triton(may_time=may_time)):
+    # Triton's disk cache would bring a withdrawn winner back.
+    withdrawn = key is not None and local.kept(key.problem, key.revision)[1] == "withdrawn"
+    if not (settled := new.leave_to_triton(may_time=may_time, from_disk=not withdrawn)):
         _fall_back(new, key, new.take if never_time else new.lend)
     elif key:
         with _or_unshared(new):
@@ -63,17 +66,18 @@ def _measured(new: NewKey, key: _Key, may_time: bool) -> Iterator[tuple[str, Any
                 yield place, config, entry.time_us
 
 
+def _borrowed(new: NewKey, key: _Key) -> Iterator[tuple[str, Any]]:
+    with _or_unshared(new):
+        key.library.misses.tally_of(key.problem).calls += 1
+        for label, fields in key.library.borrowed(key.problem, key.revision):
+            if config := key.own.get(spelling(fields)):
+                yield label, config
+
+
 def _fall_back(new: NewKey, key: _Key | None, run: Callable[[Any], None]) -> None:
-    labels: dict[int, tuple[str, Any]] = {}
-    if key:
-        with _or_unshared(new):
-            key.library.misses.tally_of(key.problem).calls += 1
-            for label, fields in key.library.borrowed(key.problem, key.revision):
-                if config := key.own.get(spelling(fields)):
-                    labels.setdefault(id(config), (label, config))
-    choices = [*labels.values(), *(("first", config) for config in new.configs)]
+    choices = chain(_borrowed(new, key) if key else (), (("first", config) for config in new.configs))
     # If none fits, the launch raises Triton's own error.
-    label, config = next((choice for choice in choices if new.fits(choice[1])), choices[0])
+    label, config = next((choice for choice in choices if new.fits(choice[1])), ("first", new.configs[0]))
     log.info("%s is not timed, and runs the %s config", key.problem if key else name_of(new.tuner.base_fn), label)
     run(config)
 

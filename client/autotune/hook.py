@@ -82,7 +82,7 @@ class NewKey:
     def lent(self) -> Any:
         return getattr(self.tuner.cache, "lent", {}).get(self._key)
 
-    def leave_to_triton(self, *, may_time: bool) -> tuple[Any, dict[Any, Any]] | None:
+    def leave_to_triton(self, *, may_time: bool, from_disk: bool = True) -> tuple[Any, dict[Any, Any]] | None:
         """The winner and each config's time, from Triton's disk cache if the kernel has that on, or else timed."""
 
         def benchmark() -> None:
@@ -92,7 +92,7 @@ class NewKey:
             self._benchmark()
 
         with suppress(_WouldTime):
-            self.timed = not _as_usual(self.tuner, self._key, self.configs, benchmark)
+            self.timed = not _as_usual(self.tuner, self._key, self.configs, benchmark, from_disk=from_disk)
             return self.tuner.cache[self._key], self.tuner.configs_timings
         return None
 
@@ -115,8 +115,10 @@ def _asks_first(tuner: Any) -> bool:
     return type(tuner).check_disk_cache is _on_new_key or vars(tuner)["cache_results"]
 
 
-def _as_usual(tuner: Any, key: Hashable, configs: Sequence[Any], benchmark: Callable[[], None]) -> bool:
-    if vars(tuner).get("cache_results"):
+def _as_usual(
+    tuner: Any, key: Hashable, configs: Sequence[Any], benchmark: Callable[[], None], *, from_disk: bool = True
+) -> bool:
+    if from_disk and vars(tuner).get("cache_results"):
         return bool(_ask_disk(tuner, key, configs, benchmark))
     benchmark()
     return False

@@ -2,13 +2,13 @@
 
 import atexit
 import logging
-import math
 import os
 import threading
 from collections.abc import Iterator
 
 from tilebook.client.autotune import local
 from tilebook.client.autotune.link import Link
+from tilebook.client.autotune.nearest import Neighbours
 from tilebook.client.remote.book_source import DEADLINE, Source
 from tilebook.client.remote.http import ServiceError
 from tilebook.client.remote.misses import Misses
@@ -19,7 +19,6 @@ from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Result
-from tilebook.tuner.books.variants import pairs_of
 
 log = logging.getLogger("tilebook")
 
@@ -31,36 +30,66 @@ class Library:
         self._link = Link(source)
         self._is_live = bool(source.url) and not (source.file or source.book_id)
         self._books: dict[str, Book] = {}
+        # Each of these three by kernel, which is a key without its variant.
+        self._in_book: dict[Problem, Neighbours] = {}
+        self._on_host: dict[Problem, Neighbours] = {}
+        self._own: dict[Problem, dict[tuple[str, str], Entry]] = {}
         self._fetching = threading.Lock()
 
     def measured(self, problem: Problem, revision: str, *, may_wait: bool) -> Iterator[tuple[str, Entry]]:
-        """The results of this very key, each with where it is from. The book's comes first, so that ranks agree."""
-        if entry := self._book(problem.gpu).measured(problem, revision):
-            yield "the book", entry
-        elif self._is_live and may_wait and (entry := self._link.measured(problem, revision)):
-            yield "the service", entry
-        if result := local.kept(problem, revision):
-            if self._is_live and may_wait and not entry:
-                self._link.send(result)
-            yield "this host's cache", Entry.of(result)
+        """The results of this very key, each with where it is from. The book's comes first, so that ranks agree.
+
+        What the service has acknowledged may have been withdrawn since, so this host's copy of it counts only while
+        the service cannot be asked.
+        """
+        if in_book := self._book(problem.gpu).measured(problem, revision):
+            yield "the book", in_book
+        own, state = local.kept(problem, revision)
+        if state != "unsent" or (may_wait and not in_book and (own or self._is_live)):
+            shared = self._link.measured(problem, revision)
+            # The service may have had it without this host hearing so, and then takes it no second time.
+            if own and state == "unsent" and not shared and self._link.send_now([own]):
+                state, shared = "sent", self._link.measured(problem, revision)
+            if shared and (self._is_live or state != "unsent"):
+                yield "the service", shared
+            if own and state == "sent" and self._link.is_up:
+                if not shared:
+                    local.keep(own, "withdrawn")
+                return
+        if own and state != "withdrawn":
+            yield "this host's cache", Entry.of(own)
 
     def borrowed(self, problem: Problem, revision: str) -> Iterator[tuple[str, Fields]]:
         """The configs of the kernel's other keys and revisions, each with its label, the most trusted first."""
-        kernel = problem._replace(m=0, variant="")
-        in_book = [
-            (family.variant, entry)
-            for family, series in self._book(problem.gpu).families()
-            if family._replace(variant="") == kernel
-            for entry in series.get(problem.m, ())
-        ]
-        on_host = ((result.problem.variant, Entry.of(result)) for result in local.of_kernel(problem))
-        wanted = pairs_of(problem.variant)
-        for stored in in_book, on_host:
-            for _, entry in sorted(stored, key=lambda at: (at[1].revision != revision, _distance(wanted, at[0]))):
-                yield "nearest" if entry.revision == revision else "stale", entry.config
+        kernel = problem._replace(variant="")
+        if kernel not in self._in_book:
+            self._in_book[kernel] = Neighbours(
+                (family.variant, entry)
+                for family, series in self._book(kernel.gpu).families()
+                if family.op == kernel.op and family._replace(m=kernel.m, variant="") == kernel
+                for entry in series.get(kernel.m, ())
+            )
+        yield from self._in_book[kernel].nearest_first(problem.variant, revision)
+        if not (on_host := self._on_host.get(kernel)):
+            own = self._own_of(kernel).copy()
+            on_host = self._on_host[kernel] = Neighbours((variant, entry) for (variant, _), entry in own.items())
+        yield from on_host.nearest_first(problem.variant, revision)
+
+    def _own_of(self, kernel: Problem) -> dict[tuple[str, str], Entry]:
+        """By variant and revision: what this process has timed, and what earlier ones left that cannot be withdrawn."""
+        if kernel not in self._own:
+            self._own[kernel] = {
+                (result.problem.variant, result.revision): Entry.of(result)
+                for result, state in local.of_kernel(kernel)
+                if state == "unsent" or (state == "sent" and not self._link.is_up)
+            }
+        return self._own[kernel]
 
     def add(self, result: Result) -> None:
-        local.keep(result)
+        kernel = result.problem._replace(variant="")
+        self._own_of(kernel)[result.problem.variant, result.revision] = Entry.of(result)
+        self._on_host.pop(kernel, None)
+        local.keep(result, "unsent")
         self._link.send(result)
         if result.problem in self.misses.counts():  # from a graph's capture, and no miss any more
             self.misses.tally_of(result.problem).calls = self.misses.tally_of(result.problem).sent
@@ -84,18 +113,6 @@ class Library:
         if found.trouble and not found.trouble.startswith("gpu:"):
             self._link.failed(found.trouble, told=bool(held))
         return found.frozen.book if found.frozen else Book()
-
-
-def _distance(wanted: dict[str, str], variant: str) -> tuple[int, float, str]:
-    """How many dtypes and words differ, and then by what ratio the numbers do. The text settles ties."""
-    stored, unlike, octaves = pairs_of(variant), 0, 0.0
-    for name in sorted(wanted.keys() | stored.keys()):
-        if wanted.get(name) != stored.get(name):
-            try:
-                octaves += abs(math.log2(1 + int(wanted[name])) - math.log2(1 + int(stored[name])))
-            except (KeyError, ValueError):
-                unlike += 1
-    return unlike, octaves, variant
 
 
 _current: Library | None = None

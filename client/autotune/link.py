@@ -5,6 +5,7 @@ import threading
 import time
 from dataclasses import replace
 
+from tilebook.client.autotune import local
 from tilebook.client.remote.book_source import Source
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import gpu_named
@@ -30,6 +31,11 @@ class Link:
         self._waiting: list[Result] = []
         self._sending = False
 
+    @property
+    def is_up(self) -> bool:
+        """Whether there is a service, and it has not failed of late."""
+        return bool(self._source.url) and time.monotonic() >= self._resting_until
+
     def failed(self, reason: object, *, told: bool = False) -> None:
         """Leaves the service alone for a while."""
         self._resting_until = time.monotonic() + _REST_SECONDS
@@ -41,15 +47,15 @@ class Link:
         self._warned = True
 
     def measured(self, problem: Problem, revision: str) -> Entry | None:
-        """What another host may have added since the book was fetched."""
-        if time.monotonic() < self._resting_until:
+        """The service's present result. None means that it has none only if it still `is_up` afterwards."""
+        if not self.is_up:
             return None
         try:
             answer = self._source.ask(lambda client: client.best_configs([problem._asdict() | {"revision": revision}]))
-        except InputError:  # how the service says that it has nothing
-            return None
         except TilebookError as error:
-            self.failed(error)
+            # The service says that it has nothing by refusing the query. A refused token is a failure.
+            if not (isinstance(error, InputError) and error.field.startswith("queries[")):
+                self.failed(error)
             return None
         return next((Entry(revision, each.config, each.time_us, None) for each in answer if each.time_us), None)
 
@@ -65,18 +71,23 @@ class Link:
 
     def _send_all(self) -> None:
         while batch := self._next_batch():
-            self._send(batch)
+            self.send_now(batch)
 
     def _next_batch(self) -> list[Result]:
         with self._lock:
-            if not (self._may_write and self._waiting and time.monotonic() >= self._resting_until):
+            if not (self._may_write and self._waiting and self.is_up):
                 self._sending = False
                 return []
-            batch = [each for each in self._waiting if each.problem.gpu == self._waiting[0].problem.gpu][:_PER_REQUEST]
+            # A request is all or none, so a kernel that is at its limit of keys must not share one.
+            kernel = self._waiting[0].problem._replace(variant="")
+            batch = [each for each in self._waiting if each.problem._replace(variant="") == kernel][:_PER_REQUEST]
             self._waiting = [each for each in self._waiting if each not in batch]
             return batch
 
-    def _send(self, batch: list[Result]) -> None:
+    def send_now(self, batch: list[Result]) -> bool:
+        """Returns whether the service has acknowledged them."""
+        if not (self._may_write and self.is_up):
+            return False
         try:
             self._source.ask(lambda client: client.upload_results(gpu_named(batch[0].problem.gpu), batch))
         except InputError as error:
@@ -89,3 +100,8 @@ class Link:
             self.failed(error)
             with self._lock:
                 self._waiting[:0] = batch
+        else:
+            for result in batch:
+                local.keep(result, "sent")
+            return True
+        return False

@@ -8,26 +8,33 @@ import ast
 import functools
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import triton
 
 from tilebook.client.autotune.naming import fields_of, spelling, text_of
+from tilebook.client.autotune.nearest import KERNEL_DIGITS
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.revisions.naming import digest_of
 
 COMPILER = f"Triton {triton.__version__}"
 
 
-def revision_of(tuner: Any, arguments: dict[str, Any]) -> str:
-    """Covers the functions that a call or a config hands to the kernel too."""
+def revision_of(tuner: Any, arguments: dict[str, Any], raced: Sequence[Any] | None = None) -> str:
+    """Covers the functions that a call or a config hands to the kernel too.
+
+    `raced` are the configs that pruning has left. A winner is the best of those alone, so each such set has a revision.
+    """
     values = [value for config in tuner.configs for value in config.kwargs.values()]
     values += [arguments.get(name) for name in tuner.keys]
     handed = {text for value in values if _is_jitted(value) for text in _describe(value, set())}
     configs = sorted(spelling(fields_of(config)) for config in tuner.configs)
-    return digest_of("\0".join([COMPILER, _code_of(tuner), *configs, *sorted(handed)]))[:16]
+    whole = digest_of("\0".join([COMPILER, _code_of(tuner), *configs, *sorted(handed)]))[:16]
+    if raced is None or raced is tuner.configs or (left := {spelling(fields_of(each)) for each in raced}) == {*configs}:
+        return whole
+    return (whole[:KERNEL_DIGITS] + digest_of("\0".join([whole, *sorted(left)])))[:16]
 
 
 @functools.lru_cache(1024)

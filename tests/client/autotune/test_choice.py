@@ -11,8 +11,9 @@ from triton.runtime.autotuner import Autotuner
 
 import tilebook
 from support.users.autotuned import BLOCKS, Tuned, add
-from tilebook.client.autotune import hook, library
+from tilebook.client.autotune import hook, library, local, nearest
 from tilebook.client.engines import sglang, vllm
+from tilebook.tuner.books.book import Book
 
 
 def test_a_kernel_from_before_the_call_is_timed_once_and_gives_stock_tritons_output(hosts):
@@ -79,6 +80,60 @@ def test_pruning_hooks_and_heuristics_apply(hosts):
         wrapped.kernel = triton.heuristics({"mode": lambda arguments: arguments["n"] % 7})(wrapped.kernel)
         assert wrapped(by_name=True) == 64
     assert any("mode=2," in result.problem.variant for result in hosts.results("a"))
+
+
+@pytest.mark.parametrize(
+    "pruning",
+    [
+        lambda count: {"early_config_prune": lambda configs, *_, **__: configs[:count]},
+        lambda count: {"perf_model": lambda BLOCK, **_: BLOCK, "top_k": count},
+    ],
+    ids=["early_config_prune", "top_k"],
+)
+@pytest.mark.parametrize("in_book", [False, True])
+def test_a_winner_counts_only_among_the_configs_that_it_was_raced_against(hosts, pruning, in_book):
+    def run(count):
+        tuned = Tuned(64, blocks=(16, 32, 64, 128), prune_configs_by=pruning(count))
+        return tuned(), tuned.timed
+
+    hosts.start("a")
+    assert run(2) == (16, [16, 32])
+    hosts.start("b" if in_book else "a", book=hosts.book("a") if in_book else "")
+    assert [run(2), run(3), run(4), run(3)] == [(16, []), (64, [16, 32, 64]), (64, [16, 32, 64, 128]), (64, [])]
+
+
+def test_a_key_that_is_pruned_in_another_way_still_counts_as_nearest(hosts, caplog):
+    pruning = {"early_config_prune": lambda configs, arguments, **_: configs[arguments["n"] > 100 :]}
+    hosts.start("a")
+    Tuned(64, prune_configs_by=pruning)(n=100)
+    hosts.start("a", autotune="never")
+    caplog.set_level(logging.INFO, "tilebook")
+    assert Tuned(prune_configs_by=pruning)(n=101) == 64
+    assert "the nearest config" in caplog.text
+
+
+@pytest.mark.parametrize("in_book", [False, True])
+def test_stored_keys_are_read_once_and_not_for_each_new_key(hosts, monkeypatch, in_book):
+    hosts.start("a")
+    Tuned(32)(n=100), Tuned(64)(n=1000)
+    hosts.start("b" if in_book else "a", book=hosts.book("a") if in_book else "", autotune="never")
+    tuned = Tuned()
+    assert tuned(n=900) == 64
+    for owner, name in (local, "of_kernel"), (Book, "families"), (nearest.Neighbours, "__init__"):
+        monkeypatch.setattr(owner, name, lambda *_: pytest.fail("a scan of all keys"))
+    assert [tuned(n=n) for n in (90, 310, 320)] == [32, 32, 64]
+
+
+def test_a_capture_borrows_from_what_the_process_has_timed_since_the_last(hosts, monkeypatch):
+    hosts.start("a")
+    tuned, start = Tuned(64), hook.NewKey.__init__
+
+    def note_capture(new, *call):
+        start(new, *call)
+        new.capturing = new.arguments["n"] % 2
+
+    monkeypatch.setattr(hook.NewKey, "__init__", note_capture)
+    assert [tuned(n=n) for n in (101, 102, 103)] == [16, 64, 64]
 
 
 def test_never_takes_the_nearest_key_then_a_stale_one_then_the_first_config(hosts, caplog):

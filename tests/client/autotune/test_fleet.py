@@ -10,8 +10,8 @@ import threading
 import pytest
 
 from support.servers import TESTS, Site, wait_for
-from support.users.autotuned import Tuned
-from tilebook.client.autotune import choice, library, link
+from support.users.autotuned import BLOCKS, Tuned
+from tilebook.client.autotune import choice, hook, library, link, local
 from tilebook.kernels.gpus import Gpu
 
 KERNEL = "support.users.autotuned.add"
@@ -35,7 +35,15 @@ Tuned()(n=53)
 def server(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("site")) as site:
         server = site.serve(TILEBOOK_TOKEN="writer", TILEBOOK_READ_TOKEN="reader")
+        server.http.headers["Authorization"] = "Bearer reader"
         yield server
+
+
+@pytest.fixture(scope="module")
+def own_server(tmp_path_factory):
+    """For withdrawals, which would take the other tests' results with them."""
+    with Site(tmp_path_factory.mktemp("site")) as site:
+        yield site.serve(TILEBOOK_TOKEN="writer", TILEBOOK_READ_TOKEN="reader")
 
 
 def sent():
@@ -54,11 +62,11 @@ def test_one_host_times_and_the_others_do_not(hosts, server, warnings):
     hosts.start("a", url=server.url, token="writer")
     Tuned()(n=11)
     sent()
-    hosts.start("b", url=server.url)
+    hosts.start("b", url=server.url, token="reader")
     assert Tuned(64)(n=11) == 32
     library._current = early
     assert Tuned(64)(n=11) == 32, "its book is from before that result"
-    hosts.start("pinned", url=server.url, book=server.client.publish().id)
+    hosts.start("pinned", url=server.url, token="reader", book=server.client.publish().id)
     assert Tuned(64)(n=11) == 32
     [shape] = stored(server, 11)
     assert shape["gain"] == pytest.approx(2)
@@ -117,3 +125,56 @@ def test_a_base_install_and_its_forked_child_send_before_they_exit(server, tmp_p
     environment = os.environ | settings | {"PYTHONPATH": str(TESTS)}
     done = subprocess.run([sys.executable, "-P", "-c", FORKING], env=environment, capture_output=True, text=True)
     assert (done.stderr, [len(stored(server, n)) for n in (51, 52, 53)]) == ("", [1, 1, 1])
+
+
+def withdraw_newest(server):
+    server.client.withdraw(server.client.additions(1)[0].id)
+
+
+@pytest.mark.parametrize("how", ["live", "pinned", "read token", "unacknowledged", "Triton's disk cache"])
+def test_a_withdrawn_winner_is_timed_again_after_a_restart(hosts, own_server, monkeypatch, warnings, request, how):
+    n, settings = 100 + request.node.callspec.indices["how"], {"url": own_server.url, "token": "writer"}
+    if how == "pinned":
+        hosts.start("other")
+        Tuned()(n=1)
+        settings["book"] = hosts.book("other")
+    hosts.start("a", **settings)
+    Tuned(32)(n=n)
+    sent()
+    hosts.start("a", **settings)
+    assert Tuned(64)(n=n) == 32, "it counts until it is withdrawn"
+    withdraw_newest(own_server)
+
+    options = {}
+    if how == "read token":
+        settings["token"] = "reader"
+    elif how == "unacknowledged":
+        local.keep(*hosts.results("a"), "unsent")
+    elif how == "Triton's disk cache":  # which the interpreter lacks
+        options["cache_results"] = True
+        monkeypatch.setattr(hook, "_ask_disk", lambda *_: pytest.fail("it holds the withdrawn winner"))
+    hosts.start("a", **settings)
+    later = Tuned(64, **options)
+    assert (later(n=n), later.timed) == (64, list(BLOCKS))
+    sent()
+    hosts.start("a", **settings)
+    assert (Tuned(16)(n=n), warnings()) == (64, [])
+
+
+def test_a_withdrawn_winner_is_not_run_untimed_either(hosts, own_server):
+    hosts.start("a", url=own_server.url, token="writer")
+    Tuned(32, blocks=(8, 32))(n=200)
+    sent()
+    withdraw_newest(own_server)
+    for settings in {"url": own_server.url, "token": "reader"}, {}:
+        hosts.start("a", autotune="never", **settings)
+        assert [Tuned(blocks=(8, 32))(n=n) for n in (201, 200)] == [8, 8]
+
+
+def test_a_refused_token_is_no_withdrawal(hosts, server, warnings):
+    hosts.start("a", url=server.url, token="writer")
+    Tuned(32)(n=61)
+    sent()
+    hosts.start("a", url=server.url, book=hosts.book("a", BLOCK=1))
+    assert Tuned(64)(n=61) == 32
+    assert ["TILEBOOK_TOKEN" in message for message in warnings()] == [True]
