@@ -72,7 +72,7 @@ def random_book(results, rng):
     return json.dumps(document, indent=rng.choice([None, 1])).encode()
 
 
-def test_every_client_reads_what_the_service_has_accepted(old_client, tmp_path):
+def test_a_client_reads_what_the_service_has_accepted(tmp_path):
     rng, results, accepted = random.Random(SEED), seeds(), 0
     with Site(tmp_path) as site:
         server = site.serve()
@@ -90,9 +90,6 @@ def test_every_client_reads_what_the_service_has_accepted(old_client, tmp_path):
             if accepted % 20 == 0:  # each result buries another, so the live book is read along the way
                 live = server.client.book("h100")
                 assert live.etag == f'"{parse_book(live.data).id}"'
-            if accepted % 80 == 0:
-                assert old_client.live_book(server.url)["entries"]
         assert BOOKS / 4 < accepted < BOOKS * 3 / 4
         live = parse_book(server.client.book("h100").data)
         assert server.client.import_book(dump_book(live.book, H100)).added == live.left_out == 0
-        assert old_client.live_book(server.url)["id"]

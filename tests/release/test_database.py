@@ -4,8 +4,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
+from release.recorded import RELEASES
 
 from support.servers import Site
+from tilebook import InputError
+from tilebook.kernels.gpus import H100, H200
 from tilebook.service.books.additions import Additions
 from tilebook.service.db.database import open_database
 
@@ -14,6 +18,8 @@ CHANGED_KERNELS = set()
 
 # The service works these out from today's kernel, which is free to change them.
 _DERIVED = {"smem_bytes", "baseline"}
+# Migrations rework these, and the tests of names and of the waiting job cover them.
+_REWORKED = {"alembic_version", "tasks", "task_id", "back_step"}
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +33,26 @@ def held(release, site):
     return release.restore(site.database_url)
 
 
+def rows_of(url):
+    engine, metadata = (
+        sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool),
+        sa.MetaData(),
+    )
+    metadata.reflect(engine)
+    with engine.connect() as connection:
+        return {name: connection.execute(table.select()).mappings().all() for name, table in metadata.tables.items()}
+
+
 @pytest.fixture(scope="module")
-def server(site, held):
+def migrated(site, held):
+    """Every table's rows, before and after."""
+    before = rows_of(site.database_url)
+    site.add()
+    return before, rows_of(site.database_url)
+
+
+@pytest.fixture(scope="module")
+def server(site, migrated):
     return site.serve(TILEBOOK_TUNE_MISSES="0")
 
 
@@ -41,9 +65,36 @@ def cut_to(old, new):
     return new
 
 
-def test_its_finished_job_trials_books_and_misses_read_as_they_did(server, held):
+def test_migrating_keeps_every_row_and_value(migrated):
+    before, after = migrated
+    for table in before.keys() - _REWORKED:
+        columns = sorted({name for row in before[table] for name in row} - _REWORKED)
+        old, new = (sorted(repr([row[name] for name in columns]) for row in rows[table]) for rows in (before, after))
+        assert new == old, table
+
+
+def test_its_jobs_books_names_additions_and_deployments_read_as_they_did(server, held):
     for path, reply in held["replies"].items():
-        assert cut_to(reply, server.http.get(path).json()) == cut_to(reply, reply), path
+        new = server.http.get(path).json()
+        for old, addition in zip(reply.get("additions", ()), new.get("additions", ()), strict=True):
+            if old["kind"] == "upload":  # it is now listed under its kernel's name
+                old["name"] = addition["name"]
+        assert cut_to(reply, new) == cut_to(reply, reply), path
+
+
+def test_its_names_go_back_to_where_they_would_have(server, held):
+    client = server.client
+    if "first" not in held:
+        assert client.names() == []
+        return
+    first, book = ({H100.name: held[name]} for name in ("first", "book"))
+    assert client.name("mixed").books[H200.name] == held["replies"]["/v1/names/mixed"]["book"]
+    for name, earlier in {"prod": [first], "mixed": [first], "removed": [book, first], "revived": [first]}.items():
+        assert [client.move_name_back(name).books for _ in earlier] == earlier, name
+        with pytest.raises(InputError, match="no earlier book"):
+            client.move_name_back(name)
+    with pytest.raises(InputError, match="has been deleted"):
+        client.move_name_back("orphan")
 
 
 def test_its_results_are_measured_for_a_caller_with_its_kernels(server, held):
@@ -69,14 +120,15 @@ def test_its_published_book_keeps_its_id_and_bytes(release, server, held):
 
 def test_its_finished_job_can_be_withdrawn(server, held):
     [job] = [job for job in server.client.jobs() if job.name == "finished"]
-    before = server.client.book()
+    before, count = server.client.book(), server.http.get("/healthz").json()["results"]
     assert server.client.withdraw(job.id).results == job.timed == len(held["lookups"])
-    assert server.http.get("/healthz").json()["results"] == 0
+    assert server.http.get("/healthz").json()["results"] == count - job.timed
     server.client.withdraw(job.id, undo=True)
     assert server.client.book() == before
 
 
-def test_its_imports_and_what_a_models_job_replaced_are_traced_too(release, tmp_path):
+def test_its_imports_and_what_a_models_job_replaced_are_traced_too(tmp_path):
+    [release] = [each for each in RELEASES if each.name == "e8fb038"]  # the only one without additions
     url = f"sqlite:///{tmp_path / 'old.db'}"
     held = release.restore(url)
     with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
