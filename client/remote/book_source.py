@@ -7,7 +7,7 @@ import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
@@ -17,6 +17,7 @@ from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
 from tilebook.tuner.books.files.reading import read_book_bytes
+from tilebook.tuner.books.keys import gpu_of
 from tilebook.tuner.books.review.references import is_book_id, is_book_name
 from tilebook.tuner.books.shipped import shipped_for, shipped_with_id
 from tilebook.tuner.ops import OPS, space_of
@@ -43,9 +44,13 @@ class Source:
     url: str | None = None
     file: Path | None = None
     book_id: str | None = None
+    """For a name of several books, just one of them: `find` gives a GPU its own."""
     deadline: float = DEADLINE
     keeps: bool = False
     """Whether a file or a live book is also cached under its id, which alone is then enough."""
+    name: str | None = None
+    named: tuple[tuple[str, str], ...] = ()
+    """The GPU type and id of each book that the name had when it was resolved."""
 
     @classmethod
     def of(cls, where: str | os.PathLike[str] | None, book: str | os.PathLike[str] | None, deadline: float) -> "Source":
@@ -62,8 +67,9 @@ class Source:
             pin = pin or os.environ.get("TILEBOOK_BOOK", "")
         if url:
             Client(url if "://" in place else None).close()  # a mistyped setting is an error, not an outage
-        if url and not file and is_book_name(pin) and not Path(pin).is_file():
-            pin = cls(url, deadline=deadline)._id_named(pin)
+        # The spelling alone decides, so that no stray file takes a name's place. Without a service there are no names.
+        if url and not file and is_book_name(pin) and not isinstance(book, os.PathLike):
+            return cls(url, deadline=deadline)._resolved(pin)
         if pin and not is_book_id(pin):
             if file:
                 raise InputError("book", f"must be an id of 16 hex digits when a file is given, not {pin[:80]!r}")
@@ -80,12 +86,30 @@ class Source:
         """A file or an id gives that book or an error. The live book gives way to the next best."""
         if self.url and not (self.file or self.book_id):
             return self._live(gpu)
-        return self.pinned() if self.file or self.book_id else _shipped(gpu)
+        return self.pinned(gpu) if self.file or self.book_id else _shipped(gpu)
 
-    def pinned(self) -> Found:
-        found = self._pinned()
+    def pinned(self, gpu: Gpu | str | None = None) -> Found:
+        """`gpu` chooses among a name's books. It defaults to `TILEBOOK_GPU`, else to this machine's."""
+        found = self._of_name(gpu) if len(self.named) > 1 or (self.named and gpu) else self._pinned()
         if found.frozen:
             _warn_if_stale(found.frozen)
+        return found
+
+    def _of_name(self, gpu: Gpu | str | None) -> Found:
+        """A type without a book of its own gets the closest of its architecture, as from a name of one book."""
+        ids = dict(self.named)
+        if isinstance(gpu, str) and gpu in ids:  # perhaps a type that only its book describes
+            return replace(self, book_id=ids[gpu])._pinned()
+        target = gpu if isinstance(gpu, Gpu) else gpu_of(gpu)
+        if target.name in ids:
+            return replace(self, book_id=ids[target.name])._pinned()
+        others = [replace(self, book_id=each)._pinned() for each in ids.values()]
+        books = [(each.frozen, each) for each in others if each.frozen and each.frozen.gpu.arch == target.arch]
+        lack = f"the name {self.name} has no book for {target.name}, only for {' and '.join(ids)}"
+        if not books:
+            raise InputError("book", f"{lack}, whose configs do not suit it")
+        frozen, found = min(books, key=lambda pair: abs(pair[0].gpu.num_sms - target.num_sms))
+        log.warning("%s: going on with book %s, which is not tuned for this GPU", lack, frozen.id)
         return found
 
     def _pinned(self) -> Found:
@@ -115,27 +139,39 @@ class Source:
         keep_file(path, data)
         return Found(frozen, "service")
 
-    def _id_named(self, name: str) -> str:
-        """Asked once, so that a process stays on one book. While the service is down, the last answer holds."""
+    def _resolved(self, name: str) -> "Source":
+        """Asked once, so that a process stays on its books. While the service is down, the last answer holds."""
         place = hashlib.sha256(f"{str(self.url).rstrip('/')} {name}".encode()).hexdigest()[:16]
-        path = cache_folder() / "books" / f"name-{place}"
+        path, hint = cache_folder() / "books" / f"name-{place}", file_hint(name)
         try:
-            book_id = str(self.ask(lambda client: client.name(name)).book)
+            reply = self.ask(lambda client: client.name(name))
+            text = "\n".join([str(reply.book), *(f"{book_id} {gpu}" for gpu, book_id in reply.books.items())])
         except InputError as error:
             if error.field != "id":
                 raise
-            book_id = ""
+            text = ""
         except ServiceError as error:
             with suppress(OSError, ValueError):
-                if is_book_id(book_id := path.read_text()):
-                    log.warning("the name %s was last book %s, which is used, since %s", name, book_id, error)
-                    return book_id
-            raise type(error)(f"the name {name} has never been resolved here, and {error}") from error
-        if not is_book_id(book_id):
-            raise InputError("book", f"{name} is neither a file nor a name that points to a book of the service")
-        log.info("the name %s is book %s", name, book_id)
-        keep_file(path, book_id.encode())
-        return book_id
+                if last := self._with_name(name, path.read_text()):
+                    log.warning("the name %s was last %s, which is used, since %s%s", name, last._ids(), error, hint)
+                    return last
+            raise type(error)(f"the name {name} has never been resolved here, and {error}{hint}") from error
+        if not (source := self._with_name(name, text)):
+            reason = f"{name} is {'not' if hint else 'neither a file nor'} a name that points to a book of the service"
+            raise InputError("book", reason + hint)
+        log.log(logging.WARNING if hint else logging.INFO, "the name %s is %s%s", name, source._ids(), hint)
+        keep_file(path, text.encode())
+        return source
+
+    def _with_name(self, name: str, text: str) -> "Source | None":
+        """The text has an id, and then a line with the id and GPU type of each book. None if it is damaged."""
+        book_id, *lines = text.split("\n")
+        ids = {gpu: each for each, _, gpu in (line.partition(" ") for line in lines)}
+        is_whole = all(map(is_book_id, [book_id, *ids.values()]))
+        return replace(self, book_id=book_id, name=name, named=tuple(ids.items())) if is_whole else None
+
+    def _ids(self) -> str:
+        return " and ".join(f"book {book_id} for {gpu}" for gpu, book_id in self.named) or f"book {self.book_id}"
 
     def _live(self, gpu: Gpu) -> Found:
         name = hashlib.sha256(f"{str(self.url).rstrip('/')} {gpu.name}".encode()).hexdigest()[:16]
@@ -185,6 +221,11 @@ class Source:
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+
+def file_hint(name: str) -> str:
+    """For a message about a name, where a file could have been meant."""
+    return f"; for the file of that name, write ./{name}" if os.path.isfile(name) else ""  # noqa: PTH113 (never raises)
 
 
 def pinned_path(book_id: str) -> Path:

@@ -24,11 +24,10 @@ from tilebook.client.remote.replies import (
 )
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
-from tilebook.tuner.books.bookfile import FORMAT, FORMAT_HEADER
 from tilebook.tuner.books.files.reading import MAX_BYTES, unpacked
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Result
-from tilebook.tuner.books.review.references import checked_name
+from tilebook.tuner.books.review.references import checked_name, is_book_name
 
 T = TypeVar("T")
 
@@ -130,9 +129,9 @@ class Client:
     def job(self, job_id: str) -> Job:
         return self._request(Job.from_json, "GET", _job_path(job_id))
 
-    def jobs(self, limit: int = 50) -> list[Job]:
-        """The newest jobs, newest first."""
-        return self._request(_list_of(Job.from_json, "jobs"), "GET", "/v1/jobs", params={"limit": limit})
+    def jobs(self, limit: int = 50, offset: int = 0) -> list[Job]:
+        """Newest first. Here and in other lists, a page has up to 200 items, and skips the first `offset`."""
+        return self._request(_list_of(Job.from_json, "jobs"), "GET", "/v1/jobs", params=_page(limit, offset))
 
     def job_results(self, job_id: str) -> list[JobResult]:
         return self._request(_list_of(JobResult.from_json, "results"), "GET", f"{_job_path(job_id)}/results")
@@ -168,16 +167,18 @@ class Client:
         revisions: Sequence[str] = (),
         etag: str | None = None,
     ) -> FetchedBook | None:
-        """The live book of a GPU type, or the published one with an id. None if `etag` is still current.
+        """The live book of a GPU type, or the published one with an id or name. None if `etag` is still current.
 
         Given the revisions of the caller's kernels, the live book holds only the entries that those would use.
         """
         if book_id is None:
             path, params = "/v1/book", self._filled({"gpu": gpu, "revisions": ",".join(sorted(set(revisions))) or None})
         else:
-            path, params = f"/v1/books/{quote(book_id, safe='')}", {}
-        headers = {FORMAT_HEADER: str(FORMAT)} | ({"If-None-Match": etag} if etag else {})
-        response = self._send("GET", path, params=params, headers=headers)
+            path, params = (
+                f"/v1/books/{quote(book_id, safe='')}",
+                self._filled({"gpu": gpu}) if is_book_name(book_id) else {},
+            )
+        response = self._send("GET", path, params=params, headers={"If-None-Match": etag} if etag else {})
         if response.status_code == httpx.codes.NOT_MODIFIED:
             return None
         return FetchedBook(response.content, response.headers.get("ETag", ""))
@@ -187,9 +188,11 @@ class Client:
         body = self._filled({"gpu": gpu, "name": name})
         return self._request(PublishedBook.from_json, "POST", "/v1/books", body=body)
 
-    def books(self, limit: int = 50) -> list[PublishedBook]:
+    def books(self, limit: int = 50, offset: int = 0) -> list[PublishedBook]:
         """The newest published books, newest first."""
-        return self._request(_list_of(PublishedBook.from_json, "books"), "GET", "/v1/books", params={"limit": limit})
+        return self._request(
+            _list_of(PublishedBook.from_json, "books"), "GET", "/v1/books", params=_page(limit, offset)
+        )
 
     def import_book(self, data: bytes) -> Imported:
         """Adds a book file's entries to the live book, all or none, and publishes the file under its id."""
@@ -199,9 +202,11 @@ class Client:
         """Removes a published book that no name points to."""
         return self._request(PublishedBook.from_json, "DELETE", f"/v1/books/{quote(book_id, safe='')}")
 
-    def additions(self, limit: int = 50) -> list[Addition]:
+    def additions(self, limit: int = 50, offset: int = 0) -> list[Addition]:
         """The newest imports and jobs that have added results, newest first."""
-        return self._request(_list_of(Addition.from_json, "additions"), "GET", "/v1/additions", params={"limit": limit})
+        return self._request(
+            _list_of(Addition.from_json, "additions"), "GET", "/v1/additions", params=_page(limit, offset)
+        )
 
     def withdraw(self, addition_id: str, *, undo: bool = False) -> Addition:
         """Takes back what an import or job added, so that earlier results count again."""
@@ -211,20 +216,23 @@ class Client:
     def names(self) -> list[BookName]:
         return self._request(_list_of(BookName.from_json, "names"), "GET", "/v1/names")
 
-    def name(self, name: str) -> BookName:
-        """The book that a name points to, and its history."""
-        return self._request(BookName.from_json, "GET", f"/v1/names/{checked_name(name)}")
+    def name(self, name: str, limit: int = 200, offset: int = 0) -> BookName:
+        """The books that a name points to, and a page of its history."""
+        return self._request(BookName.from_json, "GET", _name_path(name), params=_page(limit, offset))
 
-    def point_name(self, name: str, book: str) -> BookName:
-        """Makes a name, or moves it, to the published book with this id or name."""
-        return self._request(BookName.from_json, "PUT", f"/v1/names/{checked_name(name)}", body={"book": book})
+    def point_name(self, name: str, book: str, *, gpu: str | None = None) -> BookName:
+        """Gives a name the published book with this id, or the books of another name. Those of other GPU types stay.
 
-    def move_name_back(self, name: str) -> BookName:
+        Here and in the next two, `gpu` confines the change to the book of that type.
+        """
+        return self._request(BookName.from_json, "PUT", _name_path(name), params=_only(gpu), body={"book": book})
+
+    def move_name_back(self, name: str, *, gpu: str | None = None) -> BookName:
         """Undoes its last move that has not been undone."""
-        return self._request(BookName.from_json, "POST", f"/v1/names/{checked_name(name)}/back")
+        return self._request(BookName.from_json, "POST", f"{_name_path(name)}/back", params=_only(gpu))
 
-    def remove_name(self, name: str) -> BookName:
-        return self._request(BookName.from_json, "DELETE", f"/v1/names/{checked_name(name)}")
+    def remove_name(self, name: str, *, gpu: str | None = None) -> BookName:
+        return self._request(BookName.from_json, "DELETE", _name_path(name), params=_only(gpu))
 
     def report_misses(self, counts: Mapping[Problem, int]) -> None:
         """Tells the service how often each problem was asked for without a measured config."""
@@ -250,10 +258,10 @@ class Client:
         body = self._filled({"name": name, "engine": engine, "gpu": gpu, "layers": list(map(_shortened, layers))})
         return self._request(Deployment.from_json, "POST", "/v1/deployments", body=_shortened(body))
 
-    def deployments(self, limit: int = 50) -> list[Deployment]:
+    def deployments(self, limit: int = 50, offset: int = 0) -> list[Deployment]:
         """The last reported first, without their layers."""
         read = _list_of(Deployment.from_json, "deployments")
-        return self._request(read, "GET", "/v1/deployments", params={"limit": limit})
+        return self._request(read, "GET", "/v1/deployments", params=_page(limit, offset))
 
     def deployment(self, deployment_id: str) -> Deployment:
         return self._request(Deployment.from_json, "GET", f"/v1/deployments/{quote(deployment_id, safe='')}")
@@ -328,6 +336,19 @@ def _shortened(fields: Mapping[str, Any]) -> dict[str, Any]:
         name: "".join(c if c.isprintable() else " " for c in text[:_MAX_LABEL]) for name, text in labels.items()
     }
     return {**fields, **printable}
+
+
+def _page(limit: int, offset: int) -> dict[str, int]:
+    return {"limit": limit} | ({"offset": offset} if offset else {})
+
+
+def _only(gpu: str | None) -> dict[str, str]:
+    """Never the client's default GPU, which would turn a change of a whole name into a change of one book."""
+    return {"gpu": gpu} if gpu else {}
+
+
+def _name_path(name: str) -> str:
+    return f"/v1/names/{checked_name(name)}"
 
 
 def _list_of(read: Callable[[Any], T], name: str) -> Callable[[Any], list[T]]:

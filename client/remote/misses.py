@@ -30,6 +30,7 @@ class Misses:
         self._url = url
         self._tallies: dict[Problem, Tally] = {}
         self._ignored = Tally()
+        self._warned = False
         self._closed = threading.Event()
         self._started = threading.Lock()
         self._sending = threading.Lock()
@@ -59,6 +60,9 @@ class Misses:
                 log.debug("could not report misses: %s", error)
                 if not isinstance(error, InputError):  # a refusal would come again, and hold up all other buckets
                     return
+                if not self._warned:
+                    log.warning("the service refuses this process's misses, and so will not tune them: %s", error)
+                self._warned = True
             for bucket in chosen:
                 self._tallies[bucket].sent += new[bucket]
 

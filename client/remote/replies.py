@@ -1,4 +1,4 @@
-"""What the service answers. Fields that a newer service adds are ignored, and an older one names no variant."""
+"""What the service answers. Fields that a newer service adds are ignored."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -28,18 +28,10 @@ class _Reply:
         return cls(**values)
 
 
-def _key_field(name: str) -> Any:
-    if name not in Problem._field_defaults:
-        return dataclasses.field()
-    return dataclasses.field(default=Problem._field_defaults[name], kw_only=True)
-
-
 if TYPE_CHECKING:
     _Key = Problem  # it has the same attributes, and a checker cannot follow `make_dataclass`
 else:
-    _Key = dataclasses.make_dataclass(
-        "_Key", [(name, field.type, _key_field(name)) for name, field in FIELDS.items()], frozen=True
-    )
+    _Key = dataclasses.make_dataclass("_Key", [(name, field.type) for name, field in FIELDS.items()], frozen=True)
 
 
 @dataclass(frozen=True)
@@ -110,8 +102,10 @@ class PublishedBook(_Reply):
     gpu: str
     entries: int
     created_at: str
-    names: list[str] = dataclasses.field(default_factory=list, hash=False)
+    names: list[str] = dataclasses.field(hash=False)
     """Those that point to it."""
+    new: bool = dataclasses.field(default=False, compare=False)
+    """Whether this call of `publish` has made it. If not, nothing had changed, and it keeps its label."""
 
 
 @dataclass(frozen=True)
@@ -141,10 +135,12 @@ class Addition(_Reply):
 class BookName(_Reply):
     name: str
     book: str | None
-    """The id that it points to. None once the name is removed."""
+    """The id that it points to. Of several, the one that its last move brought. None once the name is removed."""
     moved_at: str
+    books: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The id for each GPU type."""
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    """The `action`, `book` and `moved_at` of each move, newest first. Empty in a list of names."""
+    """The `action`, `book`, `books` and `moved_at` of each move, newest first. Empty in a list of names."""
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,14 @@ class Additions:
         self._engine = engine
         self._mirror = mirror
 
-    def newest(self, count: int) -> list[Addition]:
+    def newest(self, count: int, offset: int = 0) -> list[Addition]:
+        query = _SUMMARY.order_by(additions.c.created_at.desc(), additions.c.id).limit(count).offset(offset)
         with self._engine.connect() as connection:
-            rows = connection.execute(_SUMMARY.order_by(additions.c.created_at.desc()).limit(count)).mappings()
-            return [Addition(**row) for row in rows]
+            return [Addition(**row) for row in connection.execute(query).mappings()]
+
+    def total(self) -> int:
+        with self._engine.connect() as connection:
+            return connection.execute(sa.select(sa.func.count()).select_from(additions)).scalar_one()
 
     def withdraw(self, addition_id: str, *, undo: bool = False) -> Addition:
         """No result is deleted, so undoing puts each back in its old place among those of its key."""

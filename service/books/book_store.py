@@ -11,14 +11,14 @@ import sqlalchemy as sa
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.books.names import list_names, published_id
-from tilebook.service.books.schemas import Imported, PublishedBook
+from tilebook.service.books.schemas import Imported, Published, PublishedBook
 from tilebook.service.db import gpu_types, store
 from tilebook.service.db.database import insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import books
 from tilebook.service.errors import ConflictError, NotFoundError
 from tilebook.tuner.books.book import Entry, Series
-from tilebook.tuner.books.bookfile import FORMAT, FrozenBook, dump_book, dump_readable, format_1_test, id_of, parse_book
+from tilebook.tuner.books.bookfile import FrozenBook, dump_book, dump_readable, id_of, parse_book
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import MAX_TIME_US, MIN_TIME_US, is_possible
@@ -43,18 +43,15 @@ class BookStore:
         self._dump = functools.lru_cache(_CACHED_BOOKS)(self._dump_afresh)
         self._one_dump = threading.Lock()  # the others wait for it, rather than each making their own
 
-    def live(self, gpu: str | None, revisions: frozenset[str] = frozenset(), highest_format: int = FORMAT) -> BookFile:
-        """From memory. Where a key has an entry at one of `revisions`, its other entries are left out.
-
-        So are the entries that `highest_format` cannot express.
-        """
+    def live(self, gpu: str | None, revisions: frozenset[str] = frozenset()) -> BookFile:
+        """From memory. Where a key has an entry at one of `revisions`, its other entries are left out."""
         with self._one_dump:
             version = self._mirror.version
             # Callers that differ only in revisions that change nothing share one copy.
             deciding = revisions & self._mirror.book.rival_revisions
-            return self._dump(_gpu_or_default(gpu), deciding, highest_format == 1, version)
+            return self._dump(_gpu_or_default(gpu), deciding, version)
 
-    def publish(self, gpu: str | None, name: str | None) -> PublishedBook:
+    def publish(self, gpu: str | None, name: str | None) -> Published:
         self._mirror.refresh()
         target = _gpu_or_default(gpu)
         file = self.live(target.name)
@@ -62,20 +59,20 @@ class BookStore:
             raise InputError("gpu", f"nothing has been tuned for {target.name}, so there is nothing to publish")
         with self._engine.begin() as connection:
             lock_writes(connection)
-            _keep(connection, file, target, name)
-            return _summaries(connection, books.c.id == file.id)[0]
+            new = _keep(connection, file, target, name)
+            return Published(**vars(_summaries(connection, books.c.id == file.id)[0]), new=new)
 
-    def published(self, id_or_name: str) -> BookFile:
+    def published(self, id_or_name: str, gpu: str | None = None) -> BookFile:
         query = sa.select(books.c.id, books.c.data, books.c.entries)
         with self._engine.connect() as connection:
-            row = connection.execute(query.where(books.c.id == published_id(connection, id_or_name))).first()
+            row = connection.execute(query.where(books.c.id == published_id(connection, id_or_name, gpu))).first()
         if row is None:  # it has just been deleted
             raise NotFoundError("published book", id_or_name)
         return BookFile(*row)
 
     def read(self, reference: str, gpu: str | None) -> FrozenBook:
-        """By id or name, or the live book of a GPU type."""
-        return parse_book((self.live(gpu) if reference == LIVE else self.published(reference)).data)
+        """By id, by name or as the live book. `gpu` chooses among a name's books, or the live ones."""
+        return parse_book((self.live(gpu) if reference == LIVE else self.published(reference, gpu)).data)
 
     def delete(self, book_id: str) -> PublishedBook:
         """The live book keeps its results."""
@@ -88,9 +85,13 @@ class BookStore:
             connection.execute(books.delete().where(books.c.id == book.id))
         return book
 
-    def newest(self, count: int) -> list[PublishedBook]:
+    def newest(self, count: int, offset: int = 0) -> list[PublishedBook]:
         with self._engine.connect() as connection:
-            return _summaries(connection, count=count)
+            return _summaries(connection, count=count, offset=offset)
+
+    def total(self) -> int:
+        with self._engine.connect() as connection:
+            return connection.execute(sa.select(sa.func.count()).select_from(books)).scalar_one()
 
     def take_in(self, data: bytes) -> Imported:
         """Adds a file's entries in one transaction, and publishes it so that ranks can pin its id here too."""
@@ -122,24 +123,26 @@ class BookStore:
             gpu_types.register_gpus(connection)
             raise InputError("book", f"has {gpu}, and the results here are for {recorded}; withdraw those first")
 
-    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], format_1: bool, _version: int) -> BookFile:
-        fits_format_1 = format_1_test()
-
-        def rows(family: Problem, series: Series) -> Iterator[tuple[int, Entry]]:
+    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], _version: int) -> BookFile:
+        def rows(series: Series) -> Iterator[tuple[int, Entry]]:
             for m, entries in list(series.items()):
-                readable = [entry for entry in entries if not format_1 or fits_format_1(family, entry.config)]
-                for entry in reversed([entry for entry in readable if entry.revision in revisions] or readable):
+                for entry in reversed([entry for entry in entries if entry.revision in revisions] or entries):
                     yield m, entry
 
         families = (pair for pair in self._mirror.book.families() if pair[0].gpu == gpu.name)
-        data, count = dump_readable(((family, list(rows(family, series))) for family, series in families), gpu)
+        data, count = dump_readable(((family, list(rows(series))) for family, series in families), gpu)
         return BookFile(id_of(data), data, count)
 
 
-def _summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], count: int = 1) -> list[PublishedBook]:
+def _summaries(
+    connection: sa.Connection, *conditions: sa.ColumnElement[bool], count: int = 1, offset: int = 0
+) -> list[PublishedBook]:
     names = list_names(connection)
-    rows = connection.execute(_SUMMARY.where(*conditions).order_by(books.c.created_at.desc()).limit(count)).mappings()
-    return [PublishedBook(**row, names=[each.name for each in names if each.book == row["id"]]) for row in rows]
+    query = _SUMMARY.where(*conditions).order_by(books.c.created_at.desc(), books.c.id).limit(count).offset(offset)
+    rows = connection.execute(query).mappings()
+    return [
+        PublishedBook(**row, names=[each.name for each in names if row["id"] in each.books.values()]) for row in rows
+    ]
 
 
 def _check_times(problem: Problem, entry: Entry) -> None:
@@ -154,6 +157,9 @@ def _gpu_or_default(name: str | None) -> Gpu:
     return gpu_named(name) if name else default_gpu()
 
 
-def _keep(connection: sa.Connection, file: BookFile, gpu: Gpu, name: str | None) -> None:
+def _keep(connection: sa.Connection, file: BookFile, gpu: Gpu, name: str | None) -> bool:
+    """False if it was published already."""
     row = file._asdict() | {"gpu": gpu.name, "name": name, "created_at": datetime.now(UTC)}
-    connection.execute(insert_into(connection, books).values(row).on_conflict_do_nothing())
+    return bool(
+        connection.scalar(insert_into(connection, books).values(row).on_conflict_do_nothing().returning(books.c.id))
+    )

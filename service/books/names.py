@@ -1,16 +1,23 @@
-"""Names such as `prod`, which point to published books. Each change is one transaction, and adds to a history."""
+"""Names such as `prod`, which hold one published book for each GPU type. Each change is one transaction."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.gpus import gpu_named
 from tilebook.service import limits
 from tilebook.service.books.schemas import BookName, NameHistory, NameMove
 from tilebook.service.db.database import lock_writes
 from tilebook.service.db.tables import books, name_moves
 from tilebook.service.errors import ConflictError, NotFoundError
+from tilebook.tuner.books.files.reading import MAX_BYTES
 from tilebook.tuner.books.review.references import checked_name, is_book_name
+
+_Books = dict[str, str]
+"""Ids by GPU type."""
 
 _LATER = name_moves.alias()
 _POINTING = (
@@ -22,18 +29,18 @@ _POINTING = (
 
 
 def list_names(connection: sa.Connection) -> list[BookName]:
-    return [BookName(name=row.name, book=row.book_id, moved_at=row.moved_at) for row in connection.execute(_POINTING)]
+    rows = connection.execute(_POINTING)
+    return [BookName(name=row.name, book=row.book_id, books=row.books, moved_at=row.moved_at) for row in rows]
 
 
-def published_id(connection: sa.Connection, id_or_name: str) -> str:
-    if is_book_name(id_or_name):
-        move = connection.execute(_POINTING.where(name_moves.c.name == id_or_name)).first()
-        if move is None:
-            raise NotFoundError("published book or name", id_or_name)
-        return str(move.book_id)
-    if not _is_published(connection, id_or_name):
-        raise NotFoundError("published book", id_or_name)
-    return id_or_name
+def published_id(connection: sa.Connection, id_or_name: str, gpu: str | None = None) -> str:
+    """`gpu` chooses among the books of a name that has several."""
+    held = _books_of(connection, id_or_name)
+    if len(held) == 1:
+        return held.popitem()[1]
+    if not gpu:
+        raise InputError("gpu", f"must be given, since {id_or_name} has books for {' and '.join(held)}")
+    return held[_held_type(id_or_name, held, gpu)]
 
 
 class Names:
@@ -44,73 +51,128 @@ class Names:
         with self._engine.connect() as connection:
             return list_names(connection)
 
-    def history(self, name: str) -> NameHistory:
+    def history(self, name: str, limit: int = limits.MAX_LISTED, offset: int = 0) -> NameHistory:
         with self._engine.connect() as connection:
-            return _history(connection, name)
+            return _history(connection, name, limit, offset)
 
-    def point(self, name: str, id_or_name: str) -> NameHistory:
-        """Makes or moves a name. Pointing it where it is changes nothing, so a request may be sent twice."""
+    def point(self, name: str, id_or_name: str, gpu: str | None = None) -> NameHistory:
+        """Gives a name a book, or those of another name, and leaves its books of other GPU types.
+
+        Pointing it where it is changes nothing, so a request may be sent twice.
+        """
         with self._engine.begin() as connection:
             lock_writes(connection)
-            last, book_id = _last_move(connection, checked_name(name)), published_id(connection, id_or_name)
-            if last is None or last["book_id"] != book_id:
-                _add_move(connection, name, "set", book_id, _step_to_return_to(last))
+            last, given = _last_move(connection, name), _books_of(connection, id_or_name)
+            held = last.books if last else {}
+            given = _only(id_or_name, given, gpu)
+            _check_sizes(connection, given.values())
+            if new := {each: book_id for each, book_id in given.items() if held.get(each) != book_id}:
+                _add_move(connection, name, "set", held | new, undo={each: held.get(each) for each in new})
             return _history(connection, name)
 
-    def move_back(self, name: str) -> NameHistory:
-        """Undoes the last move that has not been undone, so that doing it again goes further back."""
+    def move_back(self, name: str, gpu: str | None = None) -> NameHistory:
+        """Undoes the last move that has not been undone, or the last of one GPU type. Again goes further back."""
         with self._engine.begin() as connection:
             lock_writes(connection)
-            back_step = _known(connection, name)["back_step"]
-            if back_step is None:
-                raise ConflictError("name", f"{name} has no earlier book to go back to")
-            earlier = connection.execute(_moves(name).where(name_moves.c.step == back_step)).one()
-            if not _is_published(connection, earlier.book_id):
-                reason = f"{name} pointed to {earlier.book_id} before, which has been deleted; point it to a book by id"
-                raise ConflictError("name", reason)
-            _add_move(connection, name, "back", earlier.book_id, earlier.back_step)
-            return _history(connection, name)
+            held = _known(connection, name).books
+            only = gpu and _spelt(gpu, held)
+            for move in connection.execute(_moves(name)).all():
+                undone = {each: book_id for each, book_id in move.undo.items() if not only or each == only}
+                if not undone:
+                    continue
+                rest = {each: book_id for each, book_id in move.undo.items() if each not in undone}
+                this = name_moves.c.name == name, name_moves.c.step == move.step
+                connection.execute(name_moves.update().where(*this).values(undo=rest))
+                # Going back never removes a name: it goes on to the books from before a removal.
+                if held := {each: book_id for each, book_id in (held | undone).items() if book_id}:
+                    _add_move(connection, name, "back", _still_published(connection, name, held), undo={})
+                    return _history(connection, name)
+            raise ConflictError("name", f"{name} has no earlier book{f' for {only}' if only else ''} to go back to")
 
-    def remove(self, name: str) -> NameHistory:
-        """Its history stays, and moving back restores it."""
+    def remove(self, name: str, gpu: str | None = None) -> NameHistory:
+        """All its books, or that of one GPU type. Its history stays, and moving back restores it."""
         with self._engine.begin() as connection:
             lock_writes(connection)
-            if (last := _known(connection, name))["book_id"]:
-                _add_move(connection, name, "remove", None, last["step"])
+            if held := _known(connection, name).books:
+                gone = _only(name, held, gpu)
+                _add_move(
+                    connection, name, "remove", {each: held[each] for each in held if each not in gone}, undo=gone
+                )
             return _history(connection, name)
 
 
-def _is_published(connection: sa.Connection, book_id: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(books.c.id == book_id))))
+def _books_of(connection: sa.Connection, id_or_name: str) -> _Books:
+    if is_book_name(id_or_name):
+        move = _last_move(connection, id_or_name)
+        if not (move and move.books):
+            raise NotFoundError("published book or name", id_or_name)
+        return dict(move.books)
+    if not (gpu := _gpu_of(connection, id_or_name)):
+        raise NotFoundError("published book", id_or_name)
+    return {gpu: id_or_name}
+
+
+def _gpu_of(connection: sa.Connection, book_id: str) -> str | None:
+    return connection.scalar(sa.select(books.c.gpu).where(books.c.id == book_id))
+
+
+def _spelt(gpu: str, held: _Books) -> str:
+    return gpu if gpu in held else gpu_named(gpu).name
+
+
+def _held_type(id_or_name: str, held: _Books, gpu: str) -> str:
+    if (exact := _spelt(gpu, held)) not in held:
+        raise InputError("gpu", f"{id_or_name} has no book for {exact}, only for {' and '.join(held)}")
+    return exact
+
+
+def _only(id_or_name: str, held: _Books, gpu: str | None) -> _Books:
+    return {(exact := _held_type(id_or_name, held, gpu)): held[exact]} if gpu else held
+
+
+def _check_sizes(connection: sa.Connection, book_ids: Iterable[str]) -> None:
+    """Earlier releases published books of any size."""
+    too_large = sa.select(books.c.id).where(books.c.id.in_(book_ids), sa.func.length(books.c.data) > MAX_BYTES)
+    if book_id := connection.scalar(too_large):
+        raise ConflictError("book", f"{book_id} is over the limit of {MAX_BYTES >> 20} MiB, so no server could load it")
+
+
+def _still_published(connection: sa.Connection, name: str, held: _Books) -> _Books:
+    found = {}
+    for book_id in held.values():
+        if not (gpu := _gpu_of(connection, book_id)):
+            reason = f"{name} pointed to {book_id} before, which has been deleted; point it to a book by id"
+            raise ConflictError("name", reason)
+        found[gpu] = book_id
+    return found
 
 
 def _moves(name: str) -> "sa.Select[*tuple[Any, ...]]":
-    return name_moves.select().where(name_moves.c.name == name).order_by(name_moves.c.step.desc())
+    return name_moves.select().where(name_moves.c.name == checked_name(name)).order_by(name_moves.c.step.desc())
 
 
-def _last_move(connection: sa.Connection, name: str) -> sa.RowMapping | None:
-    return connection.execute(_moves(name).limit(1)).mappings().first()
+def _last_move(connection: sa.Connection, name: str) -> Any:
+    return connection.execute(_moves(name).limit(1)).first()
 
 
-def _known(connection: sa.Connection, name: str) -> sa.RowMapping:
-    if (last := _last_move(connection, checked_name(name))) is None:
+def _known(connection: sa.Connection, name: str) -> Any:
+    if (last := _last_move(connection, name)) is None:
         raise NotFoundError("name", name)
     return last
 
 
-def _step_to_return_to(last: sa.RowMapping | None) -> int | None:
-    """The last one at which the name had a book."""
-    return None if last is None else int(last["step"] if last["book_id"] else last["back_step"])
-
-
-def _add_move(connection: sa.Connection, name: str, action: str, book_id: str | None, back_step: int | None) -> None:
+def _add_move(connection: sa.Connection, name: str, action: str, held: _Books, *, undo: dict[str, Any]) -> None:
     last = _last_move(connection, name)
-    move = {"name": name, "action": action, "book_id": book_id, "back_step": back_step, "moved_at": datetime.now(UTC)}
-    connection.execute(name_moves.insert(), move | {"step": last["step"] + 1 if last else 1})
+    gained = [book_id for book_id in held.values() if not last or book_id not in last.books.values()]
+    book_id = next(iter(gained or held.values()), None)
+    move = {"name": name, "step": last.step + 1 if last else 1, "action": action, "moved_at": datetime.now(UTC)}
+    connection.execute(name_moves.insert(), move | {"book_id": book_id, "books": held, "undo": undo})
 
 
-def _history(connection: sa.Connection, name: str) -> NameHistory:
-    _known(connection, name)
-    rows = connection.execute(_moves(name).limit(limits.MAX_LISTED))
-    moves = [NameMove(action=row.action, book=row.book_id, moved_at=row.moved_at) for row in rows]
-    return NameHistory(name=name, book=moves[0].book, moved_at=moves[0].moved_at, history=moves)
+def _history(connection: sa.Connection, name: str, limit: int = limits.MAX_LISTED, offset: int = 0) -> NameHistory:
+    last = _known(connection, name)
+    rows = connection.execute(_moves(name).limit(limit).offset(offset))
+    moves = [NameMove(action=row.action, book=row.book_id, books=row.books, moved_at=row.moved_at) for row in rows]
+    return NameHistory(
+        name=name, book=last.book_id, books=last.books, moved_at=last.moved_at, history=moves, total=last.step
+    )

@@ -31,29 +31,40 @@ class PublishedBook(Output):
     """Those that point to it."""
 
 
+class Published(PublishedBook):
+    new: bool
+    """False if nothing has changed since this book was first published. It then keeps its label."""
+
+
 class NameTarget(Input):
     model_config = examples({"book": "063bf587c180d30b"})
 
     book: Label
-    """The id of a published book, or another name."""
+    """The id of a published book, or another name, which gives all its books."""
 
 
 class NameMove(Output):
     action: Literal["set", "back", "remove"]
     book: str | None
+    books: dict[str, str]
+    """Both as the move left them."""
     moved_at: datetime
 
 
 class BookName(Output):
     name: str
     book: str | None
-    """The id that it points to. Null once the name is removed."""
+    """The id that it points to. Of several, the one that its last move brought. Null once the name is removed."""
+    books: dict[str, str]
+    """The id for each GPU type."""
     moved_at: datetime
 
 
 class NameHistory(BookName):
     history: list[NameMove]
     """Newest first."""
+    total: int
+    """The moves on all pages."""
 
 
 class Addition(Output):

@@ -182,15 +182,17 @@ books = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
-# Each move of a name. Rows are only ever added, and the highest step of a name says where it points.
+# Each move of a name. Its highest step says where it points. No foreign keys, since history outlasts books.
 name_moves = sa.Table(
     "name_moves",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("step", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("action", sa.Text, nullable=False),
-    sa.Column("book_id", sa.Text),  # null once the name is removed. No foreign key, since history outlasts books
-    sa.Column("back_step", sa.Integer),  # the step that moving back from this one returns to
+    sa.Column("book_id", sa.Text),  # the one of `books` that the move brought, if any. Null once the name is removed
+    sa.Column("books", sa.JSON, nullable=False, server_default="{}"),  # all its ids after the move, by GPU type
+    # What each GPU type that moved had before: an id or null. Moving back takes entries out of it.
+    sa.Column("undo", sa.JSON, nullable=False, server_default="{}"),
     sa.Column("moved_at", _Moment, nullable=False),
 )
 

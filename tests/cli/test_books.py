@@ -5,6 +5,8 @@ import json
 import pytest
 
 from support.servers import SMALL_MODEL, file_of, result_for
+from tilebook.cli import backend
+from tilebook.kernels.gpus import H100, H200
 from tilebook.tuner.books.bookfile import id_of
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.plans import plan_model
@@ -67,3 +69,59 @@ def test_a_bad_book_is_rolled_back(site, tilebook, output, monkeypatch, served):
     assert books("delete", id_of(NEW)).startswith("Deleted book")
     assert id_of(NEW) in books("name", "prod")
     assert id_of(NEW) in books("history")
+
+
+@pytest.mark.parametrize(("percent", "status"), [(0, 1), (299.9, 1), (300, 0), (1000, 0), ("nan", 1), (-1, 1)])
+def test_diff_fails_a_pipeline_if_any_key_is_too_much_slower(tilebook, output, percent, status):
+    assert tilebook("books", "diff", "old.json", "new.json", "--fail-if-slower", percent, "--limit", 0)[0] == status
+
+
+def test_a_failing_gate_still_prints_its_report(tilebook, output):
+    status, out, err = tilebook("books", "diff", "old.json", "new.json", "--fail-if-slower", 5, "--json")
+    assert (status, len(json.loads(out)["slower"]), f"{SLOWER} by 300%" in err) == (1, 1, True)
+    output("books", "diff", "old.json", "old.json", "--fail-if-slower", 0)
+
+
+def test_show_fails_a_pipeline_unless_the_whole_model_is_measured(site, tilebook, output):
+    def status(*results, flags=("--model", ".")):
+        (site.folder / "book.json").write_bytes(file_of(*results))
+        return tilebook("books", "show", "book.json", "--fail-if-missing", *flags)[0]
+
+    first, *rest = map(result_for, PLAN)
+    assert status(first, *rest) == 0
+    assert status(*rest) == status(result_for(first.problem, revision="old"), *rest) == 1
+    assert status(first, *rest, flags=("--model", ".", "--gpu", "h200")) == status(first, *rest, flags=()) == 1
+
+
+def test_publishing_nothing_new_says_so(site, tilebook):
+    site.add(result_for(KEPT))
+    (_, first, told), (status, again, err) = (tilebook("books", "publish", "--name", label) for label in "ab")
+    assert (status, again, "Nothing has changed" in told) == (0, first, False)
+    assert ("Nothing has changed" in err, "keeps its label 'a'" in err) == (True, True)
+
+
+def test_a_shipped_book_is_shown_on_a_base_install(output, monkeypatch):
+    monkeypatch.setattr(backend, "_has_server_libraries", lambda: False)
+    monkeypatch.delenv("TILEBOOK_DB")
+    assert output("books", "show", "3b032ccb91dc6e0f").startswith("Book 3b032ccb91dc6e0f for NVIDIA")
+
+
+def test_a_name_is_not_confused_with_a_file_or_with_its_other_book(site, tilebook, output, monkeypatch):
+    def shown(*arguments):
+        return output("books", "show", *arguments, "--json")["id"]
+
+    (site.folder / "prod").write_bytes(NEW)
+    (site.folder / "h200.json").write_bytes(h200 := file_of(result_for(KEPT), gpu=H200))
+    assert shown("prod") == id_of(NEW)
+    for file in "old.json", "h200.json":
+        told = output("books", "name", "prod", output("import", file, "--json")["id"])
+    assert told == f"prod is book {id_of(OLD)} for {H100.name}\nprod is book {id_of(h200)} for {H200.name}\n"
+    assert [shown("prod"), shown("prod", "--gpu", "h200"), shown("./prod")] == list(map(id_of, (OLD, h200, NEW)))
+    monkeypatch.delenv("TILEBOOK_GPU")
+    assert output("books", "diff", "prod", "h200.json", "--json")["before"] == id_of(h200)
+    assert "gpu: must be given" in tilebook("books", "diff", "prod", "live", "--fail-if-slower", 1)[2]
+    for command in ("list",), ("history",), ("name", "prod"):
+        _, out, err = tilebook("books", *command, "--limit", 1)
+        assert (id_of(h200) in out, "--offset 1" in err) == (True, True)
+        _, out, err = tilebook("books", *command, "--limit", 1, "--offset", 1)
+        assert (id_of(h200) in out, id_of(OLD) in out, err) == (False, True, "")

@@ -1,5 +1,6 @@
 """The methods of `Client` that `books` and `jobs` use, straight on the database. This needs the server's libraries."""
 
+import os
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -46,15 +47,21 @@ class Direct:
 
     def book(self, gpu: str | None, *, book_id: str | None) -> FetchedBook:
         self._mirror.refresh()
-        file = self._book_store.live(gpu) if book_id is None else self._book_store.published(book_id)
+        file = (
+            self._book_store.live(gpu)
+            if book_id is None
+            else self._book_store.published(book_id, gpu or os.environ.get("TILEBOOK_GPU"))
+        )
         return FetchedBook(file.data, f'"{file.id}"')
 
     def publish(self, gpu: str | None, *, name: str | None) -> PublishedBook:
         request = Publication.parse({"gpu": gpu, "name": name})
         return PublishedBook.from_json(self._book_store.publish(request.gpu, request.name).model_dump(mode="json"))
 
-    def books(self, limit: int) -> list[PublishedBook]:
-        return [PublishedBook.from_json(book.model_dump(mode="json")) for book in self._book_store.newest(limit)]
+    def books(self, limit: int, offset: int = 0) -> list[PublishedBook]:
+        return [
+            PublishedBook.from_json(book.model_dump(mode="json")) for book in self._book_store.newest(limit, offset)
+        ]
 
     def import_book(self, data: bytes) -> Imported:
         return Imported.from_json(self._book_store.take_in(data).model_dump())
@@ -62,8 +69,8 @@ class Direct:
     def delete_book(self, book_id: str) -> PublishedBook:
         return PublishedBook.from_json(self._book_store.delete(book_id).model_dump(mode="json"))
 
-    def additions(self, limit: int) -> list[Addition]:
-        return [Addition.from_json(each.model_dump(mode="json")) for each in self._additions.newest(limit)]
+    def additions(self, limit: int, offset: int = 0) -> list[Addition]:
+        return [Addition.from_json(each.model_dump(mode="json")) for each in self._additions.newest(limit, offset)]
 
     def withdraw(self, addition_id: str, *, undo: bool) -> Addition:
         return Addition.from_json(self._additions.withdraw(addition_id, undo=undo).model_dump(mode="json"))
@@ -71,14 +78,14 @@ class Direct:
     def names(self) -> list[BookName]:
         return [BookName.from_json(name.model_dump(mode="json")) for name in self._names.all()]
 
-    def name(self, name: str) -> BookName:
-        return BookName.from_json(self._names.history(name).model_dump(mode="json"))
+    def name(self, name: str, limit: int, offset: int = 0) -> BookName:
+        return BookName.from_json(self._names.history(name, limit, offset).model_dump(mode="json"))
 
-    def point_name(self, name: str, book: str) -> BookName:
-        return BookName.from_json(self._names.point(name, book).model_dump(mode="json"))
+    def point_name(self, name: str, book: str, *, gpu: str | None) -> BookName:
+        return BookName.from_json(self._names.point(name, book, gpu).model_dump(mode="json"))
 
-    def move_name_back(self, name: str) -> BookName:
-        return BookName.from_json(self._names.move_back(name).model_dump(mode="json"))
+    def move_name_back(self, name: str, *, gpu: str | None) -> BookName:
+        return BookName.from_json(self._names.move_back(name, gpu).model_dump(mode="json"))
 
-    def remove_name(self, name: str) -> BookName:
-        return BookName.from_json(self._names.remove(name).model_dump(mode="json"))
+    def remove_name(self, name: str, *, gpu: str | None) -> BookName:
+        return BookName.from_json(self._names.remove(name, gpu).model_dump(mode="json"))

@@ -23,8 +23,6 @@ from tilebook.tuner.ops import OPS, space_of
 
 FORMAT = 2
 """The highest that this release reads. It added variants, longer names of ops, and any scalar in a config."""
-FORMAT_HEADER = "Tilebook-Book-Format"
-"""Where a client says which it reads. Not a parameter, since a service of the first release would refuse that."""
 
 _SHAPE_FIELDS = {name: field.type for name, field in FIELDS.items() if name not in ("m", "gpu")}
 _GPU_NAME = re.compile(r"[ -~]{1,100}")
@@ -62,18 +60,6 @@ def dump_book(book: Book, gpu: Gpu) -> bytes:
 def id_of(dumped: bytes) -> str:
     """The id of what `dump_book` returned."""
     return hashlib.sha256(dumped).hexdigest()[:16]
-
-
-def format_1_test() -> Callable[[Problem, Fields], bool]:
-    """Tells whether format 1 can express an entry of one book. Each of its shared configs is looked at once."""
-    plain: dict[int, bool] = {}
-
-    def fits(problem: Problem, config: Fields) -> bool:
-        if id(config) not in plain:
-            plain[id(config)] = all(map(_is_plain, config.values()))
-        return plain[id(config)] and _has_plain_key(problem)
-
-    return fits
 
 
 def parse_book(data: bytes) -> FrozenBook:

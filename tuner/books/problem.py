@@ -54,7 +54,7 @@ class Problem(NamedTuple):
         return numbers_of(self.variant)
 
     def given(self) -> dict[str, int | str]:
-        """The fields, without an empty variant, which a reader of the first release would refuse."""
+        """The fields, without an empty variant, as a book file has them."""
         return {name: value for name, value in self._asdict().items() if value != ""}
 
     def __str__(self) -> str:

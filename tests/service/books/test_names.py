@@ -3,16 +3,19 @@
 import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from support.servers import SMALL_MODEL, file_of, result_for
 from tilebook import InputError, TilebookError
 from tilebook.client.remote.book_source import Source
-from tilebook.kernels.gpus import H100
+from tilebook.kernels.gpus import H100, H200, gpu_named
+from tilebook.tuner.books.bookfile import id_of
 from tilebook.tuner.books.keys import make_problem
 
 _TIMES = itertools.count(1)
+_PROBLEM = make_problem(16, 256, 512, gpu="h100")
 
 
 @pytest.fixture(scope="module")
@@ -82,14 +85,11 @@ def test_the_routes_show_and_compare_books(server, books):
     assert coverage["problems"] == coverage["predicted"] > 0
 
 
-def test_a_process_resolves_a_name_once_and_remembers_it_for_an_outage(site, tmp_path, monkeypatch, caplog):
-    server = site.serve()
+def test_a_process_resolves_a_name_once_and_remembers_it_for_an_outage(prod, tmp_path, caplog):
+    server = prod
     a, b = (server.client.import_book(file_of(result_for(make_problem(m, 256, 512, gpu="h100")))).id for m in (1, 2))
     server.client.point_name("prod", a)
-    monkeypatch.chdir(tmp_path)
     (tmp_path / "prod").mkdir()
-    for name, value in {"URL": server.url, "BOOK": "prod", "CACHE": str(tmp_path / "cache")}.items():
-        monkeypatch.setenv(f"TILEBOOK_{name}", value)
     with caplog.at_level(logging.INFO, "tilebook"):
         source = Source.of(None, None, 10)
     server.client.point_name("prod", b)
@@ -102,3 +102,95 @@ def test_a_process_resolves_a_name_once_and_remembers_it_for_an_outage(site, tmp
     assert (found.frozen.id, found.origin, f"prod was last book {b}" in caplog.text) == (b, "disk", True)
     with pytest.raises(TilebookError, match="never been resolved"):
         Source.of(None, "other", 10)
+
+
+def import_for(server, gpu):
+    return server.client.import_book(file_of(result_for(_PROBLEM, next(_TIMES)), gpu=gpu)).id
+
+
+def test_a_name_holds_a_book_for_each_gpu_type_and_each_goes_back_alone(server):
+    client = server.client
+    a, x, b, y = (import_for(server, gpu) for gpu in (H100, H200, H100, H200))
+    for book in a, x, b, y:
+        assert client.point_name("mixed", book).book == book
+    assert client.name("mixed").books == {H100.name: b, H200.name: y}
+    assert [client.book(gpu, book_id="mixed").etag for gpu in ("h100", "h200")] == [f'"{b}"', f'"{y}"']
+    for gpu, words in (None, "must be given"), ("b200", "no book for NVIDIA B200"):
+        with pytest.raises(InputError, match=words):
+            client.book(gpu, book_id="mixed")
+    assert [book.names for book in client.books(4)] == [["mixed"], ["mixed"], [], []]
+    assert server.http.delete(f"/v1/books/{b}").status_code == 409
+    for path in f"mixed/diff/{x}", f"{x}/diff/mixed":
+        assert {server.http.get(f"/v1/books/{path}").json()[side] for side in ("before", "after")} == {x, y}
+
+    assert list(client.move_name_back("mixed", gpu="h100").books.values()) == [a, y]
+    assert list(client.move_name_back("mixed").books.values()) == [a, x]
+    with pytest.raises(InputError, match="no earlier book for NVIDIA B200"):
+        client.move_name_back("mixed", gpu="b200")
+    assert client.move_name_back("mixed").books == {H100.name: a}
+    with pytest.raises(InputError, match="no earlier book"):
+        client.move_name_back("mixed")
+    assert client.name("mixed").books == {H100.name: a}
+
+
+def test_one_move_gives_a_name_all_the_books_of_another_and_one_undoes_it(server):
+    client = server.client
+    a, b, y = (import_for(server, gpu) for gpu in (H100, H100, H200))
+    for name, book in ("fleet", a), ("trial", b), ("trial", y):
+        client.point_name(name, book)
+    both = {H100.name: b, H200.name: y}
+    assert client.point_name("fleet", "trial").books == both
+    assert client.remove_name("fleet", gpu="h100").books == {H200.name: y}
+    assert client.remove_name("fleet").books == {}
+    assert [client.move_name_back("fleet").books for _ in range(3)] == [{H200.name: y}, both, {H100.name: a}]
+    assert client.point_name("fleet", "trial", gpu="h200").books == {H100.name: a, H200.name: y}
+
+
+@pytest.fixture
+def prod(site, tmp_path, monkeypatch):
+    """A service of this test's own, and a process that is set to run on its name `prod`."""
+    server = site.serve()
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"URL": server.url, "BOOK": "prod", "CACHE": str(tmp_path / "cache")}.items():
+        monkeypatch.setenv(f"TILEBOOK_{name}", value)
+    return server
+
+
+def test_each_server_of_a_mixed_fleet_gets_its_own_book_and_a_warmed_one_needs_no_service(prod, site, caplog):
+    a, x = (prod.client.point_name("prod", import_for(prod, gpu)).book for gpu in (H100, H200))
+    warmed = site.run("warm", "prod", "--ops", "transpose", TILEBOOK_URL=prod.url)
+    assert [book in warmed.out for book in (a, x)] == [True, True], warmed.err
+    prod.process.stop()
+    source = Source.of(None, None, 10)
+    assert [source.find(gpu).frozen.id for gpu in (H100, H200)] == [a, x]
+    assert "not tuned" not in caplog.text
+    assert source.find(gpu_named("h100 nvl")).frozen.id == a  # as before the name had a second book
+    assert "no book for NVIDIA H100 NVL" in caplog.text
+    with pytest.raises(InputError, match="no book for NVIDIA B200"):
+        source.find(gpu_named("b200"))
+
+
+def test_a_file_never_takes_the_place_of_a_name(prod, caplog):
+    def found(book=None):
+        return Source.of(None, book, 10).find(H100).frozen.id
+
+    Path("prod").write_bytes(data := file_of(result_for(_PROBLEM, 0.5)))
+    with pytest.raises(InputError, match=r"write \./prod"):
+        found()
+    named = prod.client.point_name("prod", import_for(prod, H100)).book
+    assert (found(), "write ./prod" in caplog.text) == (named, True)
+    assert found("./prod") == found(Path("prod")) == id_of(data)
+    prod.process.stop()
+    assert found() == named
+
+
+def test_lists_have_pages(server):
+    client = server.client
+    ids = [client.point_name("paged", import_for(server, H100)).book for _ in range(5)][::-1]
+    pages = [(client.books(2, at), client.additions(2, at), client.name("paged", 2, at).history) for at in (0, 2)]
+    assert [each.id for books, _, _ in pages for each in books] == ids[:4]
+    assert [each.id for _, additions, _ in pages for each in additions] == ids[:4]
+    assert [move["book"] for _, _, moves in pages for move in moves] == ids[:4]
+    for path, field in ("books", "books"), ("additions", "additions"), ("names/paged", "history"):
+        total = server.http.get(f"/v1/{path}").json()["total"]
+        assert len(server.http.get(f"/v1/{path}", params={"offset": total - 1}).json()[field]) == 1

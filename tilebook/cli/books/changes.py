@@ -1,20 +1,21 @@
 """`tilebook books history`, `withdraw`, `delete` and `name`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
 
 from tilebook.cli import options, output
 from tilebook.cli.backend import connect
+from tilebook.cli.books.pages import Offset, page
 from tilebook.client.remote.replies import BookName
 from tilebook.kernels.errors import InputError
 
 
-def history(limit: options.Limit = 50, as_json: options.Json = False) -> None:
+def history(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
     """List the imports and jobs that have added results, newest first."""
     with connect("books") as service:
-        additions = service.additions(limit)
+        additions = page(service.additions, limit, offset)
     if as_json:
         output.print_json([asdict(each) for each in additions])
         return
@@ -22,7 +23,7 @@ def history(limit: options.Limit = 50, as_json: options.Json = False) -> None:
     for each in additions:
         moments = (moment and output.moment_text(moment) for moment in (each.created_at, each.withdrawn_at))
         table.add_row(each.id, each.kind, f"{each.results:,}", *moments, each.name)
-    output.console().print(table if additions else "Nothing has been imported or tuned.")
+    output.console().print(table if additions or offset else "Nothing has been imported or tuned.")
 
 
 def withdraw(
@@ -60,36 +61,50 @@ def name(
     book: Annotated[str | None, typer.Argument(metavar="BOOK", help="The id or name of a published book.")] = None,
     back: Annotated[bool, typer.Option("--back", help="Undo its last move. Again goes further back.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Remove it. Its history stays.")] = False,
+    gpu: Annotated[str | None, typer.Option(help="Change only its book of this GPU type.")] = None,
+    limit: options.Limit = 200,
+    offset: Offset = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Point a name to a published book, move it back, or show its history."""
+    """Point a name to a published book, move it back, or show its history. It holds one book for each GPU type."""
     changes = (book is not None) + back + remove
     if changes > (name is not None):
         raise InputError("name", "give a NAME, and at most one of BOOK, --back and --remove")
+    if gpu and not changes:
+        raise InputError("gpu", "goes with BOOK, --back or --remove")
     with connect("books") as service:
         if name is None:
             _print_names(service.names(), as_json)
             return
         if book is not None:
-            found = service.point_name(name, book)
+            found = service.point_name(name, book, gpu=gpu)
+        elif changes:
+            found = (service.move_name_back if back else service.remove_name)(name, gpu=gpu)
         else:
-            found = (service.move_name_back if back else service.remove_name if remove else service.name)(name)
+            moves = page(lambda count, start: service.name(name, count, start).history, limit, offset)
+            found = replace(service.name(name, 1), history=moves)
     if as_json:
         output.print_json(asdict(found))
+    elif changes and len(found.books) > 1:
+        print(*(f"{name} is book {book_id} for {each}" for each, book_id in found.books.items()), sep="\n")
     elif changes:
         print(f"{name} is book {found.book}" if found.book else f"{name} is removed")
     else:
-        table = output.table("moved", "action", "book")
+        table = output.table("moved", "action", "book", "gpu")
         for move in found.history:
-            table.add_row(output.moment_text(move["moved_at"]), move["action"], move["book"])
+            table.add_row(output.moment_text(move["moved_at"]), move["action"], *_cells(move["books"]))
         output.console().print(table)
 
 
 def _print_names(names: list[BookName], as_json: bool) -> None:
     if as_json:
-        output.print_json([{"name": each.name, "book": each.book, "moved_at": each.moved_at} for each in names])
+        output.print_json([{key: value for key, value in vars(each).items() if key != "history"} for each in names])
         return
-    table = output.table("name", "book", "moved")
+    table = output.table("name", "book", "gpu", "moved")
     for each in names:
-        table.add_row(each.name, each.book, output.moment_text(each.moved_at))
+        table.add_row(each.name, *_cells(each.books), output.moment_text(each.moved_at))
     output.console().print(table if names else "No book has a name.")
+
+
+def _cells(books: dict[str, str]) -> tuple[str, str]:
+    return "\n".join(books.values()), "\n".join(books)

@@ -1,31 +1,31 @@
 """`tilebook books show` and `diff`. A file needs neither a service nor a database."""
 
+import math
 from dataclasses import asdict
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.backend import connect
+from tilebook.cli.books.reading import read_book
 from tilebook.cli.figures import config_text
-from tilebook.client.remote.book_source import Source
-from tilebook.kernels.errors import InputError
-from tilebook.tuner.books.bookfile import FrozenBook, parse_book
-from tilebook.tuner.books.keys import make_problem
+from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.books.keys import MAX_M
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.review.contents import Contents, Coverage, Key, contents_of, coverage_of
-from tilebook.tuner.books.review.differences import Change, Side, differences
-from tilebook.tuner.books.review.references import LIVE, is_book_id, is_book_name
-from tilebook.tuner.books.shipped import shipped_with_id
-from tilebook.tuner.plans import load_config, plan_model
+from tilebook.tuner.books.review.differences import Change, Differences, Side, differences, read_pair
+from tilebook.tuner.books.review.references import LIVE
+from tilebook.tuner.jobs.request import problems_of
+from tilebook.tuner.plans import load_config
 
 _HELP = f"An id, a name, a file, or `{LIVE}`."
 _KEY_COLUMNS = "op", "n", "k", "groups", "dtype", "num_sms", "space", "timing", "variant"
 _NUMBERS = "m", "n", "k", "groups", "num_sms", "shapes", "entries", "stale", "gain", "before us", "after us", "speedup"
 _KINDS = "added", "removed", "faster", "slower", "changed"
 
-LiveGpu = Annotated[str | None, typer.Option("--gpu", help=f"The GPU type of `{LIVE}`.")]
+LiveGpu = Annotated[
+    str | None, typer.Option("--gpu", help=f"The GPU type of `{LIVE}`, or of a name with several books.")
+]
 
 
 def show(
@@ -33,48 +33,73 @@ def show(
     model: Annotated[str | None, typer.Option(help="Also say how much of this model's plan it covers.")] = None,
     tp: options.Tp = 1,
     ep: options.Ep = 1,
+    dp: options.Dp = None,
     extra_experts: options.ExtraExperts = 0,
     skip_misaligned: options.SkipMisaligned = False,
     num_sms: Annotated[int | None, typer.Option(help="The SM cap of the model's problems. Default: all.")] = None,
     timing: options.Timing = None,
+    format: options.Format = "auto",
+    engine: options.Engine = "vllm",
+    m: Annotated[str | None, typer.Option(help="Token counts, with commas. Default: those of `tune`.")] = None,
+    fail_if_missing: Annotated[
+        bool, typer.Option("--fail-if-missing", help="Exit with 1 unless every problem of the model is measured.")
+    ] = False,
     gpu: LiveGpu = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a book's GPU, ops and shapes, and how much of it is stale for this release."""
-    if not model and (tp > 1 or ep > 1 or extra_experts or skip_misaligned or num_sms or timing):
-        raise InputError("model", "is needed with the flags that say how a model runs")
-    frozen = _read(book, gpu)
+    sharding = {"tp": tp, "ep": ep, "dp": dp, "extra_experts": extra_experts, "skip_misaligned": skip_misaligned}
+    request: dict[str, Any] = sharding | {"format": format, "engine": engine, "num_sms": num_sms, "timing": timing}
+    request["m"] = options.sizes("m", m, MAX_M) if m else None
+    other_flags = (
+        tp > 1,
+        ep > 1,
+        dp,
+        extra_experts,
+        skip_misaligned,
+        format != "auto",
+        engine != "vllm",
+        num_sms,
+        timing,
+        m,
+    )
+    if not model and (fail_if_missing or any(other_flags)):
+        raise InputError("model", "is needed with --fail-if-missing, and with the flags that say how a model runs")
+    frozen = read_book(book, gpu)
     contents, coverage = contents_of(frozen), None
-    if model:
-        plan = plan_model(load_config(model), tp, ep, extra_experts=extra_experts, skip_misaligned=skip_misaligned)
-        target = frozen.gpu.name
-        problems = [
-            make_problem(**vars(each), gpu=target, num_sms=num_sms, timing=timing) for each in plan.shapes(None)
-        ]
-        coverage = coverage_of(frozen.book, problems)
+    if model:  # the very problems that `tune` makes of these flags
+        asked = problems_of(
+            options.with_own_space(request | {"model": load_config(model), "gpu": gpu or frozen.gpu.name})
+        )
+        for note in asked.plan.notes if asked.plan else ():
+            output.tell(note)
+        coverage = coverage_of(frozen.book, asked.problems)
     if as_json:
         output.print_json(asdict(contents) | {"coverage": coverage and asdict(coverage)})
-        return
-    _print_contents(contents)
-    if coverage:
-        _print_coverage(coverage)
+    else:
+        _print_contents(contents)
+        if coverage:
+            _print_coverage(coverage)
+    if fail_if_missing and coverage and (missing := coverage.problems - coverage.measured):
+        raise TilebookError(
+            f"book {frozen.id} has not measured {missing:,} of the model's {coverage.problems:,} problems"
+        )
 
 
 def diff(
     before: Annotated[str, typer.Argument(metavar="A", help=_HELP)],
     after: Annotated[str, typer.Argument(metavar="B", help=_HELP)],
     limit: Annotated[int, typer.Option(min=0, help="How many of each kind to list. --json has all.")] = 50,
+    fail_if_slower: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="Exit with 1 if any key takes this much more time in B.")
+    ] = None,
     gpu: LiveGpu = None,
     as_json: options.Json = False,
 ) -> None:
     """List what is added, removed, faster and slower in book B."""
-    # The live book is that of the other book's GPU type.
-    if before == LIVE:
-        new = _read(after, gpu)
-        old = _read(before, gpu or new.gpu.name)
-    else:
-        old = _read(before, gpu)
-        new = _read(after, gpu or old.gpu.name)
+    if fail_if_slower is not None and not 0 <= fail_if_slower < math.inf:
+        raise InputError("fail-if-slower", f"must be a percentage of 0 or more, not {fail_if_slower}")
+    old, new = read_pair(read_book, before, after, gpu)
     found = differences(old, new)
     if old.gpu.name != new.gpu.name:
         output.tell(f"The books are of two GPU types: {old.gpu.name} and {new.gpu.name}")
@@ -82,7 +107,13 @@ def diff(
         output.tell(f"{old.left_out:,} and {new.left_out:,} entries are of another release, and are not compared")
     if as_json:
         output.print_json(asdict(found))
-        return
+    else:
+        _print_differences(found, limit)
+    if fail_if_slower is not None:
+        _check_not_slower(found.slower, fail_if_slower)
+
+
+def _print_differences(found: Differences, limit: int) -> None:
     changes: dict[str, list[Change]] = {kind: getattr(found, kind) for kind in _KINDS}
     counts = ", ".join(f"{len(some):,} {kind}" for kind, some in changes.items())
     print(f"From book {found.before} to {found.after}: {counts}, {found.unchanged:,} unchanged")
@@ -98,21 +129,17 @@ def diff(
         output.tell(f"{hidden:,} more are not listed; see --limit and --json")
 
 
-def _read(reference: str, gpu: str | None) -> FrozenBook:
-    """As in `TILEBOOK_BOOK`, a file comes before a name."""
-    may_be_stored = reference == LIVE or is_book_name(reference)
-    if not is_book_id(reference) and (Path(reference).is_file() or not may_be_stored):
-        frozen = Source(file=Path(reference)).pinned().frozen
-        assert frozen  # only a live book can be absent
-        return frozen
-    with connect("a book that is not a file") as service:
-        try:
-            fetched = service.book(gpu, book_id=None if reference == LIVE else reference)
-        except InputError:
-            if shipped := shipped_with_id(reference):
-                return shipped
-            raise
-    return parse_book(fetched.data if fetched else b"")
+def _check_not_slower(slower: list[Change], percent: float) -> None:
+    losses = [
+        (round(100 * (each.after.time_us / each.before.time_us - 1), 9), Problem(**each.key))
+        for each in slower
+        if each.before and each.after
+    ]
+    if over := [(loss, problem) for loss, problem in losses if loss > percent]:
+        loss, problem = max(over)
+        raise TilebookError(
+            f"slower by more than {percent:g}%: {len(over):,} of the keys, most {problem} by {loss:.3g}%"
+        )
 
 
 def _print_contents(contents: Contents) -> None:

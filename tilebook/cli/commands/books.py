@@ -9,6 +9,7 @@ import typer
 from tilebook.cli import options, output
 from tilebook.cli.backend import connect
 from tilebook.cli.books.changes import delete, history, name, withdraw
+from tilebook.cli.books.pages import Offset, page
 from tilebook.cli.books.review import diff, show
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.tuner.books.bookfile import parse_book
@@ -21,17 +22,19 @@ books = typer.Typer(rich_markup_mode=None)
 
 
 @books.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, limit: options.Limit = 50, as_json: options.Json = False) -> None:
+def list_by_default(
+    context: typer.Context, limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False
+) -> None:
     """List, publish, review and name books, or take results back."""
     if context.invoked_subcommand is None:
-        list_books(limit, as_json)
+        list_books(limit, offset, as_json)
 
 
 @books.command("list")
-def list_books(limit: options.Limit = 50, as_json: options.Json = False) -> None:
+def list_books(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
     """List the published books, newest first."""
     with connect("books") as service:
-        published = service.books(limit)
+        published = page(service.books, limit, offset)
     if as_json:
         output.print_json([asdict(book) for book in published])
         return
@@ -39,7 +42,7 @@ def list_books(limit: options.Limit = 50, as_json: options.Json = False) -> None
     for book in published:
         moment = output.moment_text(book.created_at)
         table.add_row(book.id, book.gpu, f"{book.entries:,}", moment, book.name, ", ".join(book.names))
-    output.console().print(table if published else "No book has been published.")
+    output.console().print(table if published or offset else "No book has been published.")
 
 
 @books.command()
@@ -53,10 +56,15 @@ def publish(
     """Freeze the live book of a GPU type, and print the id that pins it."""
     with connect("books") as service:
         book = service.publish(gpu, name=name)
+    if not book.new:
+        label = f"keeps its label {book.name!r}" if book.name else "stays without a label"
+        kept = f", and {label}" if name and name != book.name else ""
+        output.tell(f"Nothing has changed: the live book of {book.gpu} is published already as {book.id}{kept}")
     if as_json:
         output.print_json(asdict(book))
     else:
-        output.tell(f"Published {book.entries:,} entries for {book.gpu}")
+        if book.new:
+            output.tell(f"Published {book.entries:,} entries for {book.gpu}")
         print(book.id)
 
 

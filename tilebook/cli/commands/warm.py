@@ -18,7 +18,10 @@ from tilebook.tuner.ops import op_named
 _BOOK_HELP = (
     "A book's id or name, a file, or a service's URL for its live book. Default: TILEBOOK_BOOK or TILEBOOK_URL."
 )
-_GPU_HELP = "The GPU that will run it. Default: the book's own, or for a live book TILEBOOK_GPU or this machine's."
+_GPU_HELP = (
+    "The GPU that will run it. Default: the book's own, each of a name's, or for a live book TILEBOOK_GPU or this "
+    "machine's."
+)
 
 
 def warm(
@@ -30,20 +33,28 @@ def warm(
     """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
     names = [op_named(name.strip()).name for name in ops.split(",")] if ops else None
     source = replace(Source.of_argument(book), keeps=True)
-    pinned = source.pinned() if source.file or source.book_id else None
+    if gpu or len(source.named) < 2:
+        warmed = [_warm(source, gpu, names)]
+    else:  # so that one image serves the name's whole fleet
+        warmed = [_warm(source, each, names) for each, _ in source.named]
+    if as_json:
+        output.print_json(warmed[0] | ({"others": warmed[1:]} if warmed[1:] else {}))
+        return
+    for each in warmed:
+        print(
+            f"{each['kernels']} kernels for {each['gpu']} and book {each['book'] or 'none'} are in {each['cache']}, "
+            f"{each['compiled']} of them new"
+        )
+
+
+def _warm(source: Source, gpu: str | None, ops: list[str] | None) -> dict[str, object]:
+    pinned = source.pinned(gpu) if source.file or source.book_id else None
     target = gpu_named(gpu) if gpu else pinned.frozen.gpu if pinned and pinned.frozen else default_gpu()
     frozen, _, trouble = pinned or source.find(target)
     if trouble:
         raise TilebookError(trouble)
-
-    cubins, fresh = precompile(KernelSet(target, books_for(frozen, target), names))
+    cubins, fresh = precompile(KernelSet(target, books_for(frozen, target), ops))
     folder, book_id = cache_folder(), frozen.id if frozen else None
     if not all(map(cached, cubins)):
         raise TilebookError(f"could not write the kernels to {folder}")
-    if as_json:
-        facts = {"book": book_id, "gpu": target.name, "kernels": len(cubins), "compiled": fresh, "cache": str(folder)}
-        output.print_json(facts)
-    else:
-        print(
-            f"{len(cubins)} kernels for {target.name} and book {book_id or 'none'} are in {folder}, {fresh} of them new"
-        )
+    return {"book": book_id, "gpu": target.name, "kernels": len(cubins), "compiled": fresh, "cache": str(folder)}

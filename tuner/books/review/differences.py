@@ -1,13 +1,16 @@
 """What changes for a server that goes from one book to another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.book import Entry
 from tilebook.tuner.books.bookfile import FrozenBook
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
 from tilebook.tuner.books.review.contents import Key, shown_entries
+from tilebook.tuner.books.review.references import LIVE
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,21 @@ class Differences:
     changed: list[Change]
     """As fast as before, with another config, revision or baseline."""
     unchanged: int
+
+
+def read_pair(
+    read: Callable[[str, str | None], FrozenBook], before: str, after: str, gpu: str | None
+) -> tuple[FrozenBook, FrozenBook]:
+    """Without `gpu`, the live book or a name of several books follows the GPU type of the other book."""
+    old = None
+    if before != LIVE:
+        try:
+            old = read(before, gpu)
+        except InputError as error:
+            if gpu or error.field != "gpu" or after == LIVE:
+                raise
+    new = read(after, gpu or (old.gpu.name if old else None))
+    return old or read(before, gpu or new.gpu.name), new
 
 
 def differences(before: FrozenBook, after: FrozenBook) -> Differences:

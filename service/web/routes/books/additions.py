@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from tilebook.service.books.additions import Additions
 from tilebook.service.books.schemas import Addition
 from tilebook.service.schemas import Output
-from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
+from tilebook.service.web.routes.parameters import Id, Limit, Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router, refusals
 
 _REFUSALS = refusals("There is no such import or job", "The job is still open")
@@ -14,15 +14,17 @@ _REFUSALS = refusals("There is no such import or job", "The job is still open")
 class AdditionList(Output):
     additions: list[Addition]
     """Newest first."""
+    total: int
+    """On all pages."""
 
 
 def addition_routes(additions: Additions) -> APIRouter:
     router = guarded_router("additions")
 
-    @router.get("/v1/additions", dependencies=only_parameters("limit"))
-    def list_additions(limit: Limit = 50) -> AdditionList:
+    @router.get("/v1/additions", dependencies=only_parameters("limit", "offset"))
+    def list_additions(limit: Limit = 50, offset: Offset = 0) -> AdditionList:
         """The imports and jobs that have added results."""
-        return AdditionList(additions=additions.newest(limit))
+        return AdditionList(additions=additions.newest(limit, offset), total=additions.total())
 
     @router.put("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
     def withdraw(addition_id: Id) -> Addition:

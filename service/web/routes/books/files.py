@@ -8,14 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.book_store import BookFile, BookStore
-from tilebook.service.books.schemas import Imported, Publication, PublishedBook
+from tilebook.service.books.schemas import Imported, Publication, Published, PublishedBook
 from tilebook.service.schemas import Output
-from tilebook.service.web.routes.parameters import BookId, GpuName, Limit, only_parameters
+from tilebook.service.web.routes.parameters import BookId, GpuName, Limit, Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router, refusals
-from tilebook.tuner.books.bookfile import FORMAT_HEADER
 
 Etags = Annotated[str, Header(alias="If-None-Match")]
-Format = Annotated[int, Header(alias=FORMAT_HEADER, ge=1, description="The highest format that the caller reads.")]
 
 _BOOK_CONTENT = {"application/json": {"schema": {"type": "object", "description": "A book file"}}}
 _BOOK: dict[int | str, dict[str, Any]] = {
@@ -27,6 +25,8 @@ _BOOK: dict[int | str, dict[str, Any]] = {
 class PublishedBooks(Output):
     books: list[PublishedBook]
     """Newest first."""
+    total: int
+    """On all pages."""
 
 
 def book_routes(book_store: BookStore) -> APIRouter:
@@ -37,13 +37,12 @@ def book_routes(book_store: BookStore) -> APIRouter:
         gpu: GpuName = "",
         revisions: Annotated[str, Query(description="Those of the caller's kernels, with commas between them.")] = "",
         etags: Etags = "",
-        highest_format: Format = 1,
     ) -> Response:
-        """Every current result of one GPU type that the caller can read. It is served from memory."""
+        """Every current result of one GPU type. It is served from memory."""
         wanted = frozenset(revisions.split(",")) - {""}
         if len(wanted) > limits.MAX_REVISIONS:
             raise InputError("revisions", f"must be at most {limits.MAX_REVISIONS}, not {len(wanted):,}")
-        return _served(book_store.live(gpu, wanted, highest_format), etags)
+        return _served(book_store.live(gpu, wanted), etags)
 
     @router.post(
         "/v1/book",
@@ -58,25 +57,25 @@ def book_routes(book_store: BookStore) -> APIRouter:
         return await run_in_threadpool(book_store.take_in, await request.body())
 
     @router.post("/v1/books", status_code=201, dependencies=only_parameters())
-    def publish_book(response: Response, request: Publication | None = None) -> PublishedBook:
+    def publish_book(response: Response, request: Publication | None = None) -> Published:
         """Freezes the live book under the hash of its content. The same content gives the same book again."""
         request = request or Publication()
         book = book_store.publish(request.gpu, request.name)
         response.headers["Location"] = f"/v1/books/{book.id}"
         return book
 
-    @router.get("/v1/books", dependencies=only_parameters("limit"))
-    def list_books(limit: Limit = 50) -> PublishedBooks:
-        return PublishedBooks(books=book_store.newest(limit))
+    @router.get("/v1/books", dependencies=only_parameters("limit", "offset"))
+    def list_books(limit: Limit = 50, offset: Offset = 0) -> PublishedBooks:
+        return PublishedBooks(books=book_store.newest(limit, offset), total=book_store.total())
 
     @router.get(
         "/v1/books/{id}",
         responses=_BOOK | refusals("There is no such book"),
-        dependencies=only_parameters(),
+        dependencies=only_parameters("gpu"),
     )
-    def published_book(book_id: BookId, etags: Etags = "") -> Response:
-        """An id gives the same bytes for good."""
-        return _served(book_store.published(book_id), etags)
+    def published_book(book_id: BookId, gpu: GpuName = "", etags: Etags = "") -> Response:
+        """An id gives the same bytes for good. A name with several books needs `gpu`."""
+        return _served(book_store.published(book_id, gpu), etags)
 
     @router.delete(
         "/v1/books/{id}",
@@ -91,7 +90,7 @@ def book_routes(book_store: BookStore) -> APIRouter:
 
 
 def _served(file: BookFile, etags: str) -> Response:
-    headers = {"ETag": f'"{file.id}"', "Cache-Control": "no-cache", "Vary": FORMAT_HEADER}
+    headers = {"ETag": f'"{file.id}"', "Cache-Control": "no-cache"}
     # A proxy that compresses the reply weakens its tag.
     if {headers["ETag"], "*"} & {etag.strip().removeprefix("W/") for etag in etags.split(",")}:
         return Response(status_code=304, headers=headers)

@@ -1,14 +1,19 @@
 """Names that point to published books."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
+from fastapi import APIRouter, Query
+
+from tilebook.service import limits
 from tilebook.service.books.names import Names
 from tilebook.service.books.schemas import BookName, NameHistory, NameTarget
 from tilebook.service.schemas import Output
-from tilebook.service.web.routes.parameters import only_parameters
+from tilebook.service.web.routes.parameters import Limit, Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router, refusals
 
 _NOT_FOUND = refusals("There is no such name")
+
+OnlyGpu = Annotated[str, Query(max_length=limits.MAX_TEXT, description="Change only the book of this GPU type.")]
 
 
 class BookNames(Output):
@@ -22,28 +27,28 @@ def name_routes(names: Names) -> APIRouter:
     def list_names() -> BookNames:
         return BookNames(names=names.all())
 
-    @router.get("/v1/names/{name}", responses=_NOT_FOUND, dependencies=only_parameters())
-    def name_history(name: str) -> NameHistory:
+    @router.get("/v1/names/{name}", responses=_NOT_FOUND, dependencies=only_parameters("limit", "offset"))
+    def name_history(name: str, limit: Limit = limits.MAX_LISTED, offset: Offset = 0) -> NameHistory:
         """Where a name points, and where it has."""
-        return names.history(name)
+        return names.history(name, limit, offset)
 
-    @router.put("/v1/names/{name}", responses=refusals("There is no such book"), dependencies=only_parameters())
-    def point_name(name: str, target: NameTarget) -> NameHistory:
-        """Makes or moves a name."""
-        return names.point(name, target.book)
+    @router.put("/v1/names/{name}", responses=refusals("There is no such book"), dependencies=only_parameters("gpu"))
+    def point_name(name: str, target: NameTarget, gpu: OnlyGpu = "") -> NameHistory:
+        """Makes or moves a name. Its books of other GPU types stay."""
+        return names.point(name, target.book, gpu)
 
     @router.post(
         "/v1/names/{name}/back",
         responses=refusals("There is no such name", "It has no earlier book, or that has been deleted"),
-        dependencies=only_parameters(),
+        dependencies=only_parameters("gpu"),
     )
-    def move_name_back(name: str) -> NameHistory:
+    def move_name_back(name: str, gpu: OnlyGpu = "") -> NameHistory:
         """Undoes the last move that has not been undone."""
-        return names.move_back(name)
+        return names.move_back(name, gpu)
 
-    @router.delete("/v1/names/{name}", responses=_NOT_FOUND, dependencies=only_parameters())
-    def remove_name(name: str) -> NameHistory:
+    @router.delete("/v1/names/{name}", responses=_NOT_FOUND, dependencies=only_parameters("gpu"))
+    def remove_name(name: str, gpu: OnlyGpu = "") -> NameHistory:
         """Its history stays."""
-        return names.remove(name)
+        return names.remove(name, gpu)
 
     return router

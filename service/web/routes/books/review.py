@@ -8,7 +8,7 @@ from tilebook.service.jobs.specs import make_spec
 from tilebook.service.web.routes.parameters import BookId, GpuName, OtherBookId, only_parameters
 from tilebook.service.web.routes.routers import guarded_router, refusals
 from tilebook.tuner.books.review.contents import Contents, Coverage, contents_of, coverage_of
-from tilebook.tuner.books.review.differences import Differences, differences
+from tilebook.tuner.books.review.differences import Differences, differences, read_pair
 
 _NOT_FOUND = refusals("There is no such book")
 
@@ -30,8 +30,7 @@ def review_routes(book_store: BookStore) -> APIRouter:
 
     @router.get("/v1/books/{id}/diff/{other}", responses=_NOT_FOUND, dependencies=only_parameters("gpu"))
     def book_differences(book_id: BookId, other: OtherBookId, gpu: GpuName = "") -> Differences:
-        """What is added, removed, faster and slower in the other book. `live` defaults to the first's GPU type."""
-        before = book_store.read(book_id, gpu)
-        return differences(before, book_store.read(other, gpu or before.gpu.name))
+        """What is added, removed, faster and slower in the other book. `gpu` defaults to that of either book."""
+        return differences(*read_pair(book_store.read, book_id, other, gpu))
 
     return router
