@@ -51,6 +51,8 @@ class Answer(_Keyed):  # type: ignore[misc]
     time_us: float | None
     """None unless the source is `measured`."""
     baseline_us: float | None
+    note: str | None = None
+    """Says so if nothing has run on the GPU type."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ class Job(_Reply):
     created_at: str
     started_at: str | None
     finished_at: str | None
+    summary: str | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+    """What a model's plan had to assume."""
 
     @property
     def ended(self) -> bool:

@@ -53,6 +53,8 @@ class Book:
         self._configs: dict[tuple[object, ...], Fields] = {}
         self._forms: dict[str, dict[tuple[str, str], None]] = {}
         self._parsed: dict[tuple[int, type[Config]], Config | None] = {}
+        self.gpus: set[str] = set()
+        """The GPU types that it has results of."""
         self.rival_revisions: frozenset[str] = frozenset()
         """Those that share a key with another. Choosing among the rest changes nothing."""
 
@@ -62,6 +64,7 @@ class Book:
             family = problem.family
             series = self._kin.setdefault(_kin_key(problem), {})[family] = self._families.setdefault(family, {})
             self._forms.setdefault(family.op, {})[family.dtype, family.space] = None
+            self.gpus.add(family.gpu)
         # Thousands of entries share a few dozen configs and revisions. Types count, since 1 == 1.0 == True.
         values = entry.config.values()
         config = self._configs.setdefault((*entry.config, *values, *map(type, values)), entry.config)

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from tilebook.kernels.config import Fields
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.gpus import gpu_named
+from tilebook.kernels.gpus import H100, H200, gpu_named
 from tilebook.tuner.books.book import Book, Entry, Series
 from tilebook.tuner.books.grids import bucket
-from tilebook.tuner.books.keys import foreign_problem
+from tilebook.tuner.books.keys import AUTOTUNE, foreign_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS, OUTLINED, op_named, revision_for, space_of
 from tilebook.tuner.ops.record import Space
@@ -19,6 +19,7 @@ Policy = Literal["best", "waves"]
 
 # Up to this ratio of group counts, the same m means a similar load on each SM.
 _NEAR_GROUPS = 1.5
+_TESTED_GPUS = H100.name, H200.name
 
 
 class NoResultError(InputError):
@@ -32,12 +33,13 @@ class Answer(NamedTuple):
     revision: str
     time_us: float | None = None
     baseline_us: float | None = None
+    note: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         # Spelt out, which takes a third of the time of zipping names and values. A batch makes thousands.
-        problem, config, source, revision, time_us, baseline_us = self
+        problem, config, source, revision, time_us, baseline_us, note = self
         op, m, n, k, groups, dtype, gpu, num_sms, space, timing, variant = problem
-        return {
+        fields = {
             "op": op,
             "m": m,
             "n": n,
@@ -55,6 +57,7 @@ class Answer(NamedTuple):
             "time_us": time_us,
             "baseline_us": baseline_us,
         }
+        return fields | {"note": note} if note else fields
 
 
 def resolve(problem: Problem, books: Sequence[Book], revision: str | None = None, policy: Policy = "best") -> Answer:
@@ -62,10 +65,19 @@ def resolve(problem: Problem, books: Sequence[Book], revision: str | None = None
 
     `revision` is that of the caller's kernel, and defaults to this installation's.
     """
-    if answer := recall(problem, books, revision, policy):
+    if not (answer := recall(problem, books, revision, policy)):
+        space = space_of(problem)
+        config = space.describe(space.predict(problem), problem)
+        answer = Answer(problem, config, "predicted", revision or space.revision)
+    return noted(answer, books)
+
+
+def noted(answer: Answer, books: Sequence[Book]) -> Answer:
+    """Adds a warning if the kernels have never run on the answer's GPU type, as far as the books show."""
+    gpu = answer.problem.gpu
+    if gpu in _TESTED_GPUS or any(gpu in book.gpus for book in books):
         return answer
-    space = space_of(problem)
-    return Answer(problem, space.describe(space.predict(problem), problem), "predicted", revision or space.revision)
+    return answer._replace(note=f"nothing has run on {gpu}: no book has a result from one, so this config is untested")
 
 
 def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy: Policy) -> Answer | None:
@@ -82,7 +94,7 @@ def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy
             if fields is None and revision != space.revision:
                 fields = dict(entry.config)  # it ran on the caller's kernel, whose rules are not this one's
             if fields is not None:
-                found = problem, fields, "measured", revision, entry.time_us, entry.baseline_us
+                found = problem, fields, "measured", revision, entry.time_us, entry.baseline_us, None
                 return tuple.__new__(Answer, found)  # half the time of `_make`
     if related := [book for book in books if book.has_kin(problem)]:
         for source, book, entry in _borrowed(problem, related, revision):
@@ -113,6 +125,8 @@ def _recall_foreign(problem: Problem, books: Sequence[Book], revision: str | Non
         raise _no_wave_rule(problem)
     revision = revision or revision_for(problem)
     entries = [entry for book in books for entry in book.series(problem).get(problem.m, ())]
+    if not revision and entries and problem.space == AUTOTUNE:
+        revision = entries[0].revision  # only the kernel's own process knows its revision, so the newest counts
     for entry in entries:
         if entry.revision == revision:
             return Answer(problem, dict(entry.config), "measured", entry.revision, entry.time_us, entry.baseline_us)

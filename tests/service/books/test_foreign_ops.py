@@ -38,7 +38,7 @@ def test_the_exact_key_is_measured_at_its_revision_and_stale_at_any_other(server
     other, unnamed, second_form = server.client.best_configs(
         [query | {"revision": "third"}, query, query | {"variant": "BT=32", "revision": "first"}]
     )
-    assert (other.source, other.time_us, unnamed.source, unnamed.revision) == ("stale", None, "stale", "second")
+    assert (other.source, other.time_us, unnamed.source, unnamed.time_us) == ("stale", None, "measured", 4.0)
     assert type(other.config.EVEN) is int
     assert (second_form.dtype, second_form.time_us) == ("other", 3.0)
 
