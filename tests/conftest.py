@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,9 @@ from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books import shipped
 
 gc.set_threshold(100_000)  # torch and transformers leave millions of objects for each collection to walk
+
+# A script's background job ignores SIGINT, and so would each process that a test sends Ctrl-C. None inherits a handler.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 HAS_GPU = any(device.gpu.is_hopper for device in visible_devices())
 
