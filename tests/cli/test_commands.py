@@ -131,11 +131,12 @@ def test_a_gzipped_book_is_imported_and_answers_a_query_when_it_is_pinned(site, 
     assert "gone.json is neither" in tilebook(*QUERY)[2]
 
 
-def test_a_further_column_of_a_shapes_file_is_a_warning(site):
-    (site.folder / "shapes.csv").write_text("layer,m,n,k\nqkv,16,256,512\n")
+def test_a_further_column_of_a_shapes_file_is_a_warning_and_so_is_a_total(site):
+    (site.folder / "shapes.csv").write_text("layer,m,n,k\nqkv,16,256,512\nTotal,16,256,1024\n")
     tune = site.run("tune", "--shapes", "shapes.csv", "--out", "book.json", gpus=1)
     assert (tune.returncode, site.timings) == (0, 1)
     assert "are ignored: 'layer'" in tune.err
+    assert "labelled as totals, and are left out: 3" in tune.err
 
 
 def test_a_local_tune_keeps_off_a_gpu_in_use(site, tilebook, monkeypatch):

@@ -24,6 +24,11 @@ def read(tmp_path, text, encoding="utf-8"):
         pytest.param(CLEAN.replace("m,n,k,num_sms", '"M", "N" ,K,Num SMs').replace("plain", "Plain"), id="case"),
         pytest.param("Our shapes,,\n\n" + CLEAN.replace("\n", ",\n,,,,\n\n# a note\n"), id="title and blanks"),
         pytest.param(CLEAN.replace("112,p", "112.0,p").replace("7168,,", "7168"), id="floats and short rows"),
+        pytest.param(CLEAN.replace("\n", "\r"), id="CR"),
+        pytest.param(f"```csv\n{CLEAN}```\n", id="Markdown fences"),
+        pytest.param(CLEAN + "Total,2624,7424,112,\n", id="a total under m"),
+        pytest.param("layer," + CLEAN.replace("\n", "\nqkv,", 2) + "Grand Total:,20,2624,7424\n", id="a total"),
+        pytest.param(CLEAN.replace("\n", "," * 16_000 + "\n"), id="all of a spreadsheet's empty columns"),
     ],
 )
 def test_a_spreadsheets_file_reads_like_a_clean_one(tmp_path, text):
@@ -42,12 +47,35 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(tmp_path, text):
         ("m,n,k\n\n16,2,112,7168\n", "line 3: '7168' is in column 4"),
         ("m;n;k\n4.000;512;256\n", "line 2: m: must be a whole number"),
         ("m,n,k\n#N/A,512,256\n", "line 2: m: must be a whole number"),
+        ("m,n,k\n16,512,256\n16,256,128\n32,768,384\n", "line 4: its sizes are the sums of those above"),
+        ("layer,n,k\nq,512,256\no,256,128\nYhteensä,768,384\n", "line 4: its sizes are the sums of those above"),
+        ("```\nm,n,k\n16,512,256\n```\nAny more?\n", "line 5: m: must be a whole number"),
         ("m,n,k\n1.5,512,256\n", "line 2: m: must be a whole number"),
     ],
 )
 def test_a_fault_names_its_line(tmp_path, text, complaint):
     with pytest.raises(InputError, match=complaint):
         read(tmp_path, text)
+
+
+def test_shapes_that_only_resemble_a_total_are_kept(tmp_path):
+    sweep = "".join(f"{size},{size},{size},total tokens\n" for size in (1024, 2048, 3072))
+    assert len(read(tmp_path, f"m,n,k,remark\n{sweep}").shapes) == 3
+    assert len(read(tmp_path, 'variant,m,n\n"top_k=8, total=128",1,8\n').shapes) == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "count", "complaint"),
+    [
+        ("m,n,k\n", "16,512,256\n", 3_000_000, "over the limit of 8 MiB"),
+        ("m,n,k\n", "\n", 2_000_000, "1,048,576 lines"),
+        ("m,n,k\n", "16,512,256\n", 50_001, "line 50002: there are more rows than the 50,000"),
+        ("m,n,k", ",x", 4_000_000, "line 1: the header may have 256 columns"),
+    ],
+)
+def test_a_file_beyond_the_limits_is_refused(tmp_path, header, row, count, complaint):
+    with pytest.raises(InputError, match=complaint):
+        read(tmp_path, header + row * count)
 
 
 @pytest.mark.parametrize("cell", ['"top_k=8,total=128"', "top_k=8, total=128"])

@@ -1,6 +1,8 @@
 """Prints to the terminal. Results go to stdout and everything else to stderr."""
 
+import io
 import json
+import re
 import sys
 from datetime import datetime
 
@@ -9,6 +11,18 @@ from rich.console import Console
 from rich.table import Column, Table
 
 _UNLIMITED_WIDTH = 1000
+# Control characters, and the surrogates that stand for the bytes of a file's name that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """A character that the terminal's encoding lacks is printed as its code, as Python does on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text)
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -57,7 +57,7 @@ def _look_up(key: dict[str, Any], revision: str | None, policy: Policy) -> Answe
 
 def _look_up_pinned(key: dict[str, Any], revision: str | None, policy: Policy) -> Answer:
     """As a server with these settings would choose."""
-    frozen = Source.of(None, None, DEADLINE).pinned().frozen
+    frozen = Source.of(None, None, DEADLINE).pinned(key["gpu"]).frozen
     assert frozen is not None
     key = key | {"gpu": key["gpu"] or os.environ.get("TILEBOOK_GPU") or frozen.gpu.name}
     problem = stored_problem(key, [frozen.book]) if key["op"] and key["op"] not in OPS else make_problem(**key)

@@ -73,10 +73,13 @@ def tune(
     if shapes_file and shapes_file.ignored:
         names = ", ".join(repr(name[:80]) for name in shapes_file.ignored[:20])
         output.tell(f"Warning: these columns of {shapes} are no fields of a key, and are ignored: {names}")
+    if shapes_file and shapes_file.totals:
+        lines = ", ".join(map(str, shapes_file.totals[:20]))
+        output.tell(f"Warning: these lines of {shapes} are labelled as totals, and are left out: {lines}")
     request: dict[str, Any] = {
         "shapes": shapes_file and shapes_file.shapes,
         "model": None if model is None else load_config(model),
-        "name": Path(shapes or model or "").absolute().name[:100],
+        "name": output.printable(Path(shapes or model or "").absolute().name)[:100],
         "tp": tp,
         "ep": ep,
         "dp": dp,

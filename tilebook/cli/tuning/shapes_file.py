@@ -6,13 +6,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.problem import FIELDS, SIZES
+from tilebook.tuner.jobs.request import MAX_JOB_PROBLEMS
 
+_MAX_BYTES = 8 << 20  # 160 for each row of the largest job
+_MAX_LINES = 1 << 20  # of a spreadsheet, which may save all its empty rows
+_MAX_TITLE_ROWS = 1000
+_MAX_COLUMNS = 256
 _DELIMITERS = ",;\t"
+# A comment needs its space, because spreadsheets write errors as #N/A and #REF!. The others are Markdown's fences.
+_NO_ROW = re.compile(r"#(\s|$)|```|~~~")
+_TOTAL = re.compile(r"(.* )?(sub-?)?totals?(:| .*)?|(sum|summe|gesamt|average|合计|总计|合計):?", re.IGNORECASE)
 # A spreadsheet may add decimal zeros. Three of them could also be thousands, as in 4.000, so those are refused.
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?")
 
@@ -24,6 +32,8 @@ class ShapesFile:
     lines: list[int]
     ignored: list[str]
     """The columns that are no field of a key."""
+    totals: list[int]
+    """The lines that are labelled as totals, and so are no shapes."""
 
     def locate(self, error: InputError) -> InputError:
         """Rewrites an error about a field such as `shapes[3].k` to name the file's line."""
@@ -33,33 +43,68 @@ class ShapesFile:
 
 
 def read_shapes(path: Path) -> ShapesFile:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(str(path), "is not UTF-8 text; save it as 'CSV UTF-8'") from error
+    text = _text_of(path)
     for delimiter in _DELIMITERS:
         rows = _rows(path, text, delimiter)
         # Whatever stands above the header is a title.
-        for line, cells in rows:
-            names = [re.sub(r"[ -]", "_", cell.lower()) for cell in cells]
+        for line, cells in islice(rows, _MAX_TITLE_ROWS):
+            names = [cell.lower().replace(" ", "_").replace("-", "_") for cell in cells[:_MAX_COLUMNS]]
             if "n" in names and {"m", "k", "op"} & set(names):
+                if any(cells[_MAX_COLUMNS:]):
+                    raise _fault(path, line, f"the header may have {_MAX_COLUMNS} columns at most")
                 _check_header(path, line, names)
-                numbered = {line: _shape(path, line, names, cells) for line, cells in rows}
-                if not numbered:
-                    raise _fault(path, line, "no shapes follow the header")
-                ignored = [name for name in dict.fromkeys(names) if name and name not in FIELDS]
-                return ShapesFile(path, list(numbered.values()), list(numbered), ignored)
+                return _read_rows(path, line, names, rows)
     raise _fault(path, 1, "there is no header that names the columns m, n and k, with commas, semicolons or tabs")
+
+
+def _text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES or max(data.count(b"\n"), data.count(b"\r")) > _MAX_LINES:
+        limits = f"{_MAX_BYTES >> 20} MiB or {_MAX_LINES:,} lines"
+        raise InputError(str(path), f"is over the limit of {limits}; a job may hold {MAX_JOB_PROBLEMS:,} problems")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(str(path), "is not UTF-8 text; save it as 'CSV UTF-8'") from error
+
+
+def _read_rows(path: Path, header: int, names: list[str], rows: Iterator[tuple[int, list[str]]]) -> ShapesFile:
+    ignored = [name for name in dict.fromkeys(names) if name and name not in FIELDS]
+    file = ShapesFile(path, shapes=[], lines=[], ignored=ignored, totals=[])
+    for count, (line, cells) in enumerate(rows):
+        if count == MAX_JOB_PROBLEMS:
+            raise _fault(path, line, f"there are more rows than the {MAX_JOB_PROBLEMS:,} problems that a job may hold")
+        if _TOTAL.fullmatch(next(filter(None, cells))[:80]):
+            file.totals.append(line)
+        else:
+            file.shapes.append(_shape(path, line, names, cells))
+            file.lines.append(line)
+    if not file.shapes:
+        raise _fault(path, header, "no shapes follow the header")
+    if _ends_in_sums(file.shapes):
+        reason = "its sizes are the sums of those above; delete it if it is a total, and move it up if it is a shape"
+        raise _fault(path, file.lines[-1], reason)
+    return file
+
+
+def _ends_in_sums(shapes: list[dict[str, int | str]]) -> bool:
+    """Finds a total that has no label, or one in any language."""
+    *above, last = shapes
+    sizes = {name: last[name] for name in ("m", "n", "k") if name in last}
+    # The squares of 1024, 2048 and 3072 are a sweep.
+    if len(above) < 2 or len(sizes) < 2 or (len(above) == 2 and len(set(sizes.values())) == 1):
+        return False
+    return all(size == sum(int(shape.get(name, 0)) for shape in above) for name, size in sizes.items())
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are neither blank nor comments, with their line numbers."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            # A comment needs its space, because spreadsheets write errors as #N/A and #REF!.
-            if any(cells) and cells[0].split()[:1] != ["#"]:
+            if any(cells) and not _NO_ROW.match(cells[0]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise _fault(path, reader.line_num, str(error)) from error
