@@ -4,20 +4,23 @@ TILEBOOK_URL=http://127.0.0.1:8000 python examples/pretune.py path/to/config.jso
 """
 
 import argparse
-import json
 import sys
-from pathlib import Path
 
 import tilebook
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("config", type=Path, help="the model's config.json")
+parser.add_argument("model", help="a config.json, a folder holding one, or a Hugging Face id")
+parser.add_argument("--format", default="auto", help="block or rowwise, for a model that is quantised as it loads")
 parser.add_argument("--tp", type=int, default=1, help="GPUs that share each layer")
 parser.add_argument("--m", type=int, nargs="+", help="batch sizes; by default those that the engines capture")
 arguments = parser.parse_args()
 
 with tilebook.Client() as client:
-    submitted = client.submit(model=json.loads(arguments.config.read_text()), tp=arguments.tp, m=arguments.m)
+    try:
+        config = tilebook.load_config(arguments.model)  # with the hf_quant_config.json beside it
+        submitted = client.submit(model=config, format=arguments.format, tp=arguments.tp, m=arguments.m)
+    except tilebook.InputError as error:
+        sys.exit(str(error))
     for job in client.follow(submitted.id):
         print(f"\r{job.status}: {job.timed + job.reused + job.failed} of {job.total}", end="", file=sys.stderr)
     print(file=sys.stderr)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
+    from tilebook.tuner.plans import load_config
 
 __version__ = "0.2.0"
 
@@ -47,6 +48,7 @@ __all__ = [
     "fp8_gemm_rowwise",
     "layer_norm",
     "layer_norm_quantize",
+    "load_config",
     "matmul_fp16",
     "quantize",
     "quantize_rowwise",
@@ -84,6 +86,7 @@ _MODULES = {
     "tilebook.client.ops.rowwise": ("fp8_gemm_rowwise", "quantize_rowwise"),
     "tilebook.client.runtime.session": ("refresh", "status", "use"),
     "tilebook.kernels.quantize.reference": ("quantize_weights",),
+    "tilebook.tuner.plans": ("load_config",),
 }
 _LAZY = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -47,7 +47,7 @@ def quantizers(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
 
 def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     for gemm in gemms:
-        if gemm.weight.behind_silu and isinstance(gemm.block, Mlp):
+        if gemm.weight.behind_silu and isinstance(gemm.block, Mlp) and not gemm.format.bounded:
             op, variant = gemm_rowwise.GATED if gemm.format.rowwise else GATED, gemm.families[1].variant
             layer = Layer(f"{gemm.block.name}.act_fn", op, gemm.weight.k, variant=variant, format=gemm.format.name)
             yield Planned(layer, rows_of(gemm, split), calls=gemm.layers)

@@ -8,21 +8,27 @@ from tilebook.kernels.errors import InputError
 from tilebook.tuner.ops.eligibility import size_fault
 from tilebook.tuner.plans import norms
 from tilebook.tuner.plans.advice import misaligned
-from tilebook.tuner.plans.formats.checkpoint import Checkpoint, read_checkpoint
+from tilebook.tuner.plans.formats.checkpoint import implied_method, quantization_of, read_checkpoint
 from tilebook.tuner.plans.formats.format import BF16, BLOCK, PER_TENSOR, Format
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
 from tilebook.tuner.plans.norms import Planned
 from tilebook.tuner.plans.reading.blocks.experts import Routed
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
-from tilebook.tuner.plans.reading.model import Model, nested_sections, read_model
+from tilebook.tuner.plans.reading.model import Model, dtype_of, nested_sections, read_model
 from tilebook.tuner.plans.reading.weights import Split
 from tilebook.tuner.plans.rows import Routing
 from tilebook.tuner.plans.verdicts import Judge, Verdict
 
-FORMATS = ("auto", "block", "rowwise")
+_FORMATS = {"block": BLOCK, "rowwise": PER_TENSOR}
+FORMATS = ("auto", *_FORMATS)
 ENGINES = ("vllm", "sglang")
 
-UNQUANTISED_NOTE = "The checkpoint is not quantised, so this is for its block-fp8 form; see --format."
+_UNQUANTISED = (
+    "The config names no quantisation, so its weights count as bf16. If the checkpoint has an hf_quant_config.json, "
+    "give that too. If it is quantised as it loads, choose the format: --format rowwise for vLLM's --quantization fp8, "
+    "fp8_per_tensor or fp8_per_channel, and --format block for fp8_per_block or accelerate(quantize=True)."
+)
+_FP16 = 'Its dtype is float16. If it is served with --dtype bfloat16, set "dtype": "bfloat16" in a copy of the config.'
 _RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
 # SGLang's own quantiser runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
 _SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
@@ -112,7 +118,8 @@ def plan_model(
         if choice not in choices:
             raise InputError(name, f"must be {', '.join(choices[:-1])} or {choices[-1]}, not {shown(choice)}")
     try:
-        model, stored = read_model(config), _stored(config, format)
+        model = read_model(config)
+        stored = _FORMATS.get(format) or read_checkpoint(nested_sections(config), model.naming, engine)
         judge = Judge(model, stored, engine)
     except InputError as error:
         raise InputError(error.field, f"{error.reason}. {_RECORD}") from None
@@ -122,6 +129,8 @@ def plan_model(
     if skipped and not skip_misaligned:
         raise misaligned(judge, split, skipped)
     planned = tuple(_planned(model, verdicts, split, engine))
+    if not planned and (unknown := next((each for each in verdicts if not each.format.known), None)):
+        raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
     return Plan(
         layers=tuple(dict.fromkeys(each.layer for each in planned if each.asked)),
         left=tuple(dict.fromkeys(_left(verdicts, split))),
@@ -136,22 +145,18 @@ def plan_model(
 
 
 def notes_of(config: Mapping[str, Any], format: str) -> tuple[str, ...]:
-    """Those of its plan, however it is split."""
-    return (UNQUANTISED_NOTE,) if format == "auto" and is_unquantised(config) else ()
-
-
-def is_unquantised(config: Mapping[str, Any]) -> bool:
-    """Whether its plan is that of a block-fp8 form which it does not have yet. A fault is left to `plan_model`."""
-    try:
-        return read_checkpoint(nested_sections(config)) is None
-    except InputError:
-        return False
-
-
-def _stored(config: Mapping[str, Any], format: str) -> Checkpoint | Format:
-    if format == "auto":
-        return read_checkpoint(nested_sections(config)) or BLOCK
-    return BLOCK if format == "block" else PER_TENSOR  # which is what vLLM's `--quantization fp8` makes
+    """What its plan has to assume, however it is split."""
+    sections = nested_sections(config)
+    in_fp16 = dtype_of(sections) == "fp16"
+    if format != "auto":
+        dtype = ", and served with --dtype bfloat16" * in_fp16
+        return (f"This is for the model as if it were quantised to {_FORMATS[format].name}{dtype}.",)
+    if (quantization := quantization_of(sections)) is None:
+        return (_UNQUANTISED,)
+    notes = [_FP16] if in_fp16 else []
+    if method := implied_method(quantization):
+        notes.append(f"Its quantization_config has no quant_method, so it is read as vLLM's --quantization {method}.")
+    return tuple(notes)
 
 
 def _split(model: Model, tp: int, ep: int, dp: int | None, extra_experts: int) -> Split:
@@ -195,7 +200,8 @@ def _experts(verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Pla
         if verdict.families and engine == "vllm":
             calls = verdict.layers if weight == block.weights(split)[0] else 0  # one call runs both weights
             yield Planned(_layer("experts", verdict), routing.layer_rows, calls=calls)
-        if verdict.format == BLOCK and not (weight.uneven or weight.off_block or size_fault(weight.n, weight.k)):
+        unfit = weight.uneven or weight.off_block or size_fault(weight.n, weight.k)
+        if verdict.format.block == BLOCK.block and not unfit:
             # SGLang prefills with one of these and decodes with the other.
             for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
                 layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=BLOCK.name)

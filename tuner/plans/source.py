@@ -24,13 +24,22 @@ def load_config(model: str) -> dict[str, Any]:
     try:
         local = _local(model)
         config = _parsed(local or _download(model), model, CONFIG_NAME)
-        if config.get("quantization_config"):
+        if _has_format(config):
             return config
         if beside := (_format_beside(local) if local else _download_format(model)):
             config["quantization_config"] = _parsed(beside, str(beside), _FORMAT_NAME)
     except OSError as error:
         raise InputError("model", f"cannot read {str(error.filename or model)[:200]!r}: {error.strerror}") from error
     return config
+
+
+def _has_format(config: dict[str, Any]) -> bool:
+    """Older ModelOpt checkpoints of mixed precision list their layers only in the file beside it."""
+    match config.get("quantization_config"):
+        case {"quant_method": str(method), "quant_algo": "MIXED_PRECISION", **rest} if method.startswith("modelopt"):
+            return "quantized_layers" in rest
+        case own:
+            return bool(own)
 
 
 def _parsed(path: Path, name: str, wanted: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
 from tilebook.tuner.ops.eligibility import Family
 from tilebook.tuner.plans.formats.checkpoint import Checkpoint
@@ -15,6 +16,7 @@ from tilebook.tuner.plans.reading.blocks.experts import Routed
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight
 
+_CUTLASS_ALIGNMENT = 16
 _REASONS = {
     Care.SENSITIVE: "fp8 checkpoints keep it in bf16",
     Care.UNQUANTISED: "the engines run it in bf16",
@@ -47,6 +49,7 @@ class Judge:
     def __init__(self, model: Model, checkpoint: Checkpoint | Format, engine: str) -> None:
         """A format in place of a checkpoint is one that the model has yet to be quantised to."""
         self.model, self._checkpoint, self._engine = model, checkpoint, engine
+        self._dtype = "bf16" if isinstance(checkpoint, Format) else model.dtype
         self._stored = {block: self._how_stored(block, layers) for block, layers in model.blocks.items()}
 
     def verdicts(self, split: Split) -> Iterator[Verdict]:
@@ -73,14 +76,17 @@ class Judge:
 
     def _stored_as(self, format: Format, weight: Weight, together: list[Weight]) -> _Stored:
         assumed = isinstance(self._checkpoint, Format)
-        if weight.care is Care.UNQUANTISED or (assumed and weight.care is Care.SENSITIVE):
+        # Row-wise fp8 is made as the model loads, when the engine spares nothing.
+        if weight.care is Care.UNQUANTISED or (assumed and format.block and weight.care is Care.SENSITIVE):
             return _Stored(BF16, _REASONS[weight.care])
         if format == BF16:
             return _Stored(format, "the checkpoint keeps it in bf16")
         if format.rowwise and self._engine != "vllm":
             return _Stored(format, "SGLang's plug-in takes only block fp8")
-        if format != BLOCK and not format.rowwise:
-            return _Stored(format, f"we have no kernel for {format.name}")
+        if not format.known:
+            return _Stored(format, f"we know of no such layer in vLLM for {format.name}")
+        if format.unsupported_reason or (format.block != BLOCK.block and not format.rowwise):
+            return _Stored(format, format.unsupported_reason or f"we have no kernel for {format.name}")
         if weight.care is Care.OWN_KERNEL:
             return _Stored(format, _REASONS[weight.care])
         if format.block and (fault := next(filter(None, (each.off_block for each in together)), None)):
@@ -98,8 +104,10 @@ class Judge:
             layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format.block)
             layer = layer._replace(activation=block.each.activation.name, biased=block.biased, rowwise=format.rowwise)
         elif format.rowwise:
-            layer = eligibility.RowwiseLinear(weight.n, weight.k, format.static)
+            layer = eligibility.RowwiseLinear(weight.n, weight.k, static=format.static, bounded=format.bounded)
+            if not layer.fault():  # vLLM pads a weight for CUTLASS, after it has chosen a kernel
+                layer = layer._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
         else:
-            layer = eligibility.Linear(weight.n, weight.k, format.block)
-        fault = layer.fault()
+            layer = eligibility.Linear(round_up(weight.n, format.padded_to), weight.k, format.block)
+        fault = layer._replace(dtype=self._dtype).fault()
         return verdict._replace(reason=fault, families=() if fault else tuple(layer.families()))

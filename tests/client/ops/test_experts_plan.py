@@ -26,6 +26,7 @@ CONFIG = {
     "moe_intermediate_size": WIDTH,
     "hidden_act": "silu",
     "rms_norm_eps": 1e-6,
+    "quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]},
 }
 TP = 2
 

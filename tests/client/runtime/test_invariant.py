@@ -84,7 +84,7 @@ def test_a_job_for_the_invariant_space_times_only_such_configs(gpu):
     sizes = {"hidden_size": 2048, "num_attention_heads": 16, "num_hidden_layers": 2, "vocab_size": 1024}
     experts = {"num_experts": 64, "num_experts_per_tok": 4, "moe_intermediate_size": 512, "intermediate_size": 4096}
     request = {"model": sizes | experts | {"model_type": "qwen3_moe"}, "m": [1, 4096], "gpu": gpu, "space": "invariant"}
-    problems = problems_of(request).problems
+    problems = problems_of(request | {"format": "block"}).problems
     assert {"gemm", "experts", "add_rmsnorm", "quantize"} <= {problem.op for problem in problems}
     for problem in problems:
         space, configs = space_of(problem), candidates(problem, Book())

@@ -1,8 +1,12 @@
 """Small configs with the sizes of well-known models, and only the fields that bear on a plan."""
 
+import functools
 from pathlib import Path
 
-from tilebook.tuner.plans import load_config
+from tilebook.tuner.plans import load_config, plan_model
+
+plan_in_blocks = functools.partial(plan_model, format="block")
+"""The configs below name no format."""
 
 DEEPSEEK_V3 = load_config(str(Path(__file__).resolve().parents[3] / "examples" / "deepseek-v3-sizes.json"))
 del DEEPSEEK_V3["quantization_config"]
@@ -142,6 +146,7 @@ NEMOTRON_H = {
     "num_experts_per_tok": 2,
     "moe_intermediate_size": 512,
     "moe_latent_size": 1024,
+    "n_shared_experts": 0,
 }
 GRANITE_4 = MISTRAL | {
     "layer_types": ["mamba"] * 31 + ["attention"],
@@ -222,12 +227,31 @@ def compressed(*groups, ignore=()):
     return quantized(quant_method="compressed-tensors", config_groups=numbered, ignore=list(ignore))
 
 
+def mixed(algorithms, **fields):
+    layers = {name: {"quant_algo": algorithm} for name, algorithm in algorithms.items()}
+    return quantized(quant_method="modelopt", quant_algo="MIXED_PRECISION", quantized_layers=layers, **fields)
+
+
+def quark_scheme(weights, inputs, dynamic=True, dtype="fp8_e4m3", **fields):
+    return {
+        "weight": {"dtype": dtype, "qscheme": weights, "is_dynamic": False} | fields,
+        "input_tensors": inputs and {"dtype": dtype, "qscheme": inputs, "is_dynamic": dynamic},
+    }
+
+
+def quark(default, **fields):
+    return quantized(quant_method="quark", global_quant_config=default, **fields)
+
+
 BLOCK_FP8 = quantized(quant_method="fp8", weight_block_size=[128, 128])
 FORMATS = [
     BLOCK_FP8,
     quantized(quant_method="fp8", activation_scheme="static", modules_to_not_convert=["model.layers.*.self_attn"]),
     quantized(quantization={"quant_algo": "MIXED_PRECISION", "quantized_layers": {"mlp": {"quant_algo": "FP8"}}}),
     compressed(scheme(strategy="channel"), scheme(["re:.*mlp.*"], strategy="block"), ignore=["re:.*o_proj"]),
+    mixed({"model.layers.0.mlp.experts": "FP8_BLOCK_SCALES"}, ignore=["*attn*", "gate"]),
+    quark(quark_scheme("per_channel", "per_channel"), layer_quant_config={"*mlp*": quark_scheme("per_tensor", None)}),
+    quantized(quant_method="fbgemm_fp8"),
 ]
 
 ALL = [

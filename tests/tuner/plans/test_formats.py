@@ -1,12 +1,13 @@
 """A checkpoint's formats, its lists of modules, and what a plan takes of it."""
 
 import pytest
-from tuner.plans.model_configs import BLOCK_FP8, compressed, quantized, scheme
+from tuner.plans.model_configs import BLOCK_FP8, compressed, mixed, quantized, quark, quark_scheme, scheme
 
 from tilebook.tuner.plans import plan_model
 from tuner.plans import model_configs as models
 
 BLOCK = "fp8-block-128x128"
+FP8 = BLOCK_FP8["quantization_config"]
 INT4 = compressed(scheme(type="int", num_bits=4, strategy="group", inputs=False))
 
 
@@ -22,10 +23,21 @@ def formats(config, **options):
     ("quantization", "linears", "experts"),
     [
         (BLOCK_FP8, BLOCK, BLOCK),
-        (BLOCK_FP8 | {"expert_dtype": "fp4"}, BLOCK, "mxfp4"),
+        ({}, "bf16", None),
+        (quantized(quantization={"kv_cache_quant_algo": "FP8"}), "bf16", None),
+        (quantized(**FP8, store_dtype="mxfp4"), BLOCK, "mxfp4"),
+        # The method decides, whatever other producers have left in the config.
+        (quantized(**INT4["quantization_config"] | FP8 | {"ignore": ["re:.*"]}, quant_algo="NVFP4"), BLOCK, None),
+        (quantized(**INT4["quantization_config"], quant_algo="FP8"), "int4", None),
+        (quantized(quant_method="w4afp8"), BLOCK, "int4"),
+        (quark(quark_scheme("per_tensor", "per_tensor", dynamic=False)), "fp8-per-tensor", None),
+        (quark(quark_scheme("per_channel", "per_channel")), "fp8-per-channel", None),
+        (quark(quark_scheme("per_block", "per_group", block_size=[128, 128])), BLOCK, None),
+        (quark(quark_scheme("per_channel", None)), "fp8-weight-only", None),
+        (quark(quark_scheme("per_group", "per_group", dtype="fp4")), "mxfp4", None),
         (quantized(quant_method="fp8", weight_block_size=[64, 128]), "fp8-block-64x128", None),
         (quantized(quant_method="fp8", weight_block_size=None), "fp8-per-tensor", None),
-        (quantized(quant_method="fbgemm_fp8"), "fp8-per-channel", None),
+        (quantized(quant_method="fbgemm_fp8"), "fp8-per-channel", "bf16"),
         (quantized(quant_method="gptq", bits=8), "int8", None),
         (quantized(quant_method="mxfp4"), "bf16", "mxfp4"),
         (quantized(quant_method="Some\nNew one"), "some-new-one", None),
@@ -45,35 +57,113 @@ def test_formats(quantization, linears, experts):
     assert formats({"text_config": models.MIXTRAL | quantization}) == expected
 
 
+def in_fp8(*entries):
+    return quantized(**FP8, modules_to_not_convert=list(entries))
+
+
+def in_compressed(*entries):
+    return compressed(scheme(strategy="block"), ignore=entries)
+
+
+def in_modelopt(*entries):
+    return quantized(quant_method="modelopt", quant_algo="FP8_PB_WO", ignore=list(entries))
+
+
+def kept_in_bf16(config, **options):
+    return {name for name, format in formats(config, **options).items() if "bf16" in format}
+
+
 @pytest.mark.parametrize(
-    ("entries", "expected"),
+    ("quantization", "expected"),
     [
-        (["lm_head", "model.layers.0.mlp.gate", "vision_model.model.layers.0.self_attn.o_proj", "mtp*"], {}),
-        ([f"model.language_model.layers.{layer}.self_attn.o_proj" for layer in range(32)], {"o_proj": "bf16"}),
-        (["model.layers.3.self_attn.o_proj"], {"o_proj": f"bf16 {BLOCK}"}),
-        (["model.layers.32.self_attn.o_proj"], {}),  # a draft layer's
-        (["model.layers.*.self_attn"], {"qkv_proj": "bf16", "o_proj": "bf16"}),
-        (["*down_proj"], {"mlp.down_proj": "bf16"}),
-        (["o_proj"], {"o_proj": "bf16"}),
-        ([r"re:model\.layers\.[0-2]\.mlp\.(gate|up)_proj$", "re:.*mlp.gate$"], {"mlp.gate_up_proj": f"bf16 {BLOCK}"}),
+        (in_fp8("lm_head", "model.layers.0.mlp.gate", "vision_model.model.layers.0.self_attn.o_proj"), set()),
+        (in_fp8("model.layers.3.self_attn.o_proj"), {"o_proj"}),
+        (in_fp8("model.layers.32.self_attn.o_proj"), set()),  # a draft layer's
+        (in_fp8("o_proj", "model.layers.*.self_attn", "model.layers.0.mlp"), set()),  # vLLM wants whole names there
+        (quantized(**in_fp8("model.layers.0.self_attn.o_proj")["quantization_config"], ignored_layers=["head"]), set()),
+        (in_modelopt("model.layers.*.self_attn*", "mtp*"), {"qkv_proj", "o_proj"}),
+        (in_modelopt("*down_proj", "o_proj"), {"mlp.down_proj", "o_proj"}),
+        (in_compressed(r"re:model\.layers\.[0-2]\.mlp\.(gate|up)_proj$", "re:.*mlp.gate$"), {"mlp.gate_up_proj"}),
+        # Other families' names, such as those of a vision tower.
+        (in_compressed("re:.*fc1$", "re:.*out_proj$", "re:.*w2", "re:.*dense", "re:.*mixer", r"re:.*\.attn\."), set()),
+        (in_compressed("re:.*language_model.*", "re:backbone", "re:layers", "re:.*feed_forward"), set()),
+        (in_modelopt("*fc2", "c_proj", "*attention*"), set()),
     ],
 )
-def test_ignore_lists(entries, expected):
-    config = models.MISTRAL | quantized(**BLOCK_FP8["quantization_config"], modules_to_not_convert=entries)
-    assert {name: format for name, format in formats(config).items() if format != BLOCK} == expected
+def test_each_method_reads_its_list_against_the_models_own_names(quantization, expected):
+    assert kept_in_bf16(models.QWEN3 | quantization) == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "quantization", "expected"),
+    [
+        (models.GEMMA3, in_fp8("model.language_model.layers.0.self_attn.o_proj"), {"o_proj"}),
+        (models.GEMMA3, in_compressed("re:language_model.*down_proj", "re:.*fc1"), {"mlp.down_proj"}),
+        (models.GPT2 | {"model_type": "gpt2"}, in_compressed("re:.*c_proj"), {"o_proj", "mlp.fc2"}),
+        (models.LLAMA4_SCOUT, in_compressed("re:.*feed_forward.shared_expert.down"), {"shared_experts.down_proj"}),
+        (models.LLAMA4_SCOUT, in_compressed("re:.*mlp.*"), set()),
+        (models.MIXTRAL | {"model_type": "mixtral"}, in_compressed("re:.*w[123]$"), {"experts"}),
+        (models.MIXTRAL | {"model_type": "mixtral"}, in_compressed("re:.*mlp.*"), set()),
+        (models.GLM_45, in_fp8("model.layers.9.mlp.experts.17.up_proj"), {"experts"}),
+        (models.NEMOTRON_H, in_modelopt("backbone.layers.0.mixer.in_proj"), {"mamba.in_proj"}),
+    ],
+)
+def test_a_family_has_names_of_its_own(model, quantization, expected):
+    assert kept_in_bf16(model | quantization) == expected
+
+
+def test_only_the_listed_layers_stay_in_bf16():
+    plan = plan_model(models.QWEN3 | in_fp8(*(f"model.layers.{layer}.self_attn.o_proj" for layer in range(3))))
+    assert [plan.calls(layer) for layer in plan.layers if layer.name == "o_proj"] == [29]
+
+
+def test_sglang_takes_parts_of_names_in_an_fp8_list():
+    assert kept_in_bf16(models.QWEN3 | in_fp8("o_proj", "mlp.gate"), engine="sglang") == {"o_proj"}
 
 
 def test_modelopt_may_give_each_module_a_format():
-    layers = {f"model.layers.{layer}.mlp.down_proj": {"quant_algo": "FP8_PB_WO"} for layer in range(32)}
-    found = formats(models.MISTRAL | quantized(quant_algo="MIXED_PRECISION", quantized_layers=layers))
-    assert found == {"qkv_proj": "bf16", "o_proj": "bf16", "mlp.gate_up_proj": "bf16", "mlp.down_proj": BLOCK}
+    algorithms = {"mlp.experts": "FP8_BLOCK_SCALES", "self_attn.o_proj": "FP8_PB_WO"}
+    layers = {f"model.layers.{layer}.{name}": each for layer in range(32) for name, each in algorithms.items()}
+    assert formats(models.MIXTRAL | mixed(layers)) == {"qkv_proj": "bf16", "o_proj": BLOCK, "experts": BLOCK}
+
+
+def test_deepseek_v4_is_in_block_fp8_whatever_modelopt_has_added_for_its_experts():
+    modelopt = mixed({"layers.0.ffn.experts": "NVFP4"}, ignore=["*.attn.*"], moe_quant_algo="NVFP4")
+    found = formats(
+        models.DEEPSEEK_V4 | {"model_type": "deepseek_v4"} | quantized(**modelopt["quantization_config"] | FP8)
+    )
+    assert (found["wq_b"], found["shared_experts.down_proj"], found["experts"]) == (BLOCK, BLOCK, "nvfp4")
+
+
+def test_a_bound_on_the_inputs_scales_leaves_their_quantisers_to_vllm():
+    plan = plan_model(models.MISTRAL | quantized(quant_method="fbgemm_fp8", activation_scale_ub=1200.0))
+    assert (plan.share, [op for op in plan.ops if "rowwise" in op]) == (1, ["gemm_rowwise"])
+
+
+def test_a_bf16_checkpoint_is_planned_as_it_is():
+    plan = plan_model(models.MIXTRAL)
+    assert (plan.layers, plan.ops, plan.share) == ((), [], 0)
+    [note] = plan.notes
+    assert "hf_quant_config.json" in note
+    assert "--format rowwise for vLLM's --quantization fp8" in note
+    assert plan_model(models.MIXTRAL | BLOCK_FP8).notes == ()
+    assert "as if it were quantised" in plan_model(models.MIXTRAL, format="block").notes[0]
+    assert "--quantization modelopt" in plan_model(models.MIXTRAL | quantized(quant_algo="FP8")).notes[0]
+
+
+@pytest.mark.parametrize("field", ["dtype", "torch_dtype"])
+def test_a_model_that_runs_in_fp16_is_left(field):
+    plan = plan_model(config := models.MIXTRAL | BLOCK_FP8 | {field: "float16"})
+    assert (plan.layers, {each.reason for each in plan.left}) == ((), {"its output is fp16, not bf16"})
+    assert "--dtype bfloat16" in plan.notes[0]
+    assert plan_model(config, format="block").layers == plan_model(config | {field: "float32"}).layers != ()
 
 
 def test_nothing_of_a_4_bit_model_is_tuned_unless_the_format_is_overridden():
     plan = plan_model(models.MIXTRAL | INT4)
     assert (plan.shapes(), plan.ops, plan.share) == ([], [], 0)
     assert "int4" in plan.why_empty()
-    assert plan_model(models.MIXTRAL | INT4, format="block") == plan_model(models.MIXTRAL)
+    assert plan_model(models.MIXTRAL | INT4, format="block").layers == plan_model(models.MIXTRAL | BLOCK_FP8).layers
 
 
 def test_nothing_is_quantised_for_a_layer_that_we_leave():
@@ -104,13 +194,13 @@ def test_row_wise_experts_are_taken_in_whole_blocks_and_else_left():
 
 def test_the_share_counts_the_experts_that_a_token_reads_and_the_head():
     attention, expert = 4096 * (6144 + 4096), 3 * 4096 * 14336
-    config = models.MIXTRAL | BLOCK_FP8 | {"expert_dtype": "fp4", "vocab_size": 32000}
+    config = models.MIXTRAL | quantized(**FP8, store_dtype="mxfp4") | {"vocab_size": 32000}
     others = 32 * (2 * expert / 2 + 2 * 8 * 4096) + 2 * 32000 * 4096
     assert plan_model(config).share == pytest.approx(32 * attention / (32 * attention + others))
 
 
 def test_a_plan_for_sglang_has_grouped_gemms_and_no_norms():
-    plan = plan_model(models.DEEPSEEK_V3, 8, engine="sglang")
+    plan = plan_model(models.DEEPSEEK_V3 | BLOCK_FP8, 8, engine="sglang")
     assert {shape.op: plan.timings(shape.op) for shape in plan.shapes([16])} == {
         "gemm": ("chained", "plain"),
         "quantize": ("chained",),

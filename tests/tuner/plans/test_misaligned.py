@@ -4,20 +4,21 @@ import re
 from itertools import product
 
 import pytest
+from tuner.plans.model_configs import plan_in_blocks
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.plans import Skipped, plan_model
+from tilebook.tuner.plans import Skipped
 from tuner.plans import model_configs as models
 
 
 def refusal(*args, **options):
     with pytest.raises(InputError) as raised:
-        plan_model(*args, **options)
+        plan_in_blocks(*args, **options)
     return raised.value
 
 
 def test_width_768_plans_on_two_gpus():
-    qkv = plan_model(models.GPT2, tp=2).layers[0]
+    qkv = plan_in_blocks(models.GPT2, tp=2).layers[0]
     assert (qkv.name, qkv.n, qkv.k) == ("qkv_proj", 1152, 768)
 
 
@@ -53,7 +54,7 @@ def test_key_value_heads_must_split_or_be_copied_evenly():
 
 @pytest.mark.parametrize("tp", [1, 2])
 def test_a_layer_that_fits_at_no_tp_is_left_and_not_misaligned(tp):
-    plan = plan_model(models.DEEPSEEK_V2_LITE, tp, ep=tp)
+    plan = plan_in_blocks(models.DEEPSEEK_V2_LITE, tp, ep=tp)
     assert [(layer.name, layer.format) for layer in plan.left] == [
         ("mlp.gate_up_proj", "bf16"),
         ("mlp.down_proj", "bf16"),
@@ -62,13 +63,13 @@ def test_a_layer_that_fits_at_no_tp_is_left_and_not_misaligned(tp):
 
 
 def test_a_weight_that_no_key_can_hold_is_left():
-    reasons = [layer.reason for layer in plan_model(models.MISTRAL | {"head_dim": 1 << 18}).left]
+    reasons = [layer.reason for layer in plan_in_blocks(models.MISTRAL | {"head_dim": 1 << 18}).left]
     assert reasons == ["n = 12582912 is over 1,048,576", "k = 8388608 is over 262,144"]
 
 
 def test_a_layer_that_we_leave_is_never_misaligned():
     awq = models.MINIMAX_M2 | {"quantization_config": {"quant_method": "awq", "bits": 4}}
-    assert not plan_model(awq, tp=8).skipped
+    assert not plan_in_blocks(awq, tp=8, format="auto").skipped
 
 
 @pytest.mark.parametrize(("tp", "ep"), [(8, 1), (5, 1), (1, 7), (5, 7)])
@@ -82,11 +83,11 @@ def test_every_suggested_setting_plans(tp, ep):
         settings = [(other, ep) for other in named.get("tp", [])] + [(tp, other) for other in named.get("ep", [])]
     assert settings
     for setting in settings:
-        assert not plan_model(models.MINIMAX_M2, *setting).skipped
+        assert not plan_in_blocks(models.MINIMAX_M2, *setting).skipped
 
 
 def test_skipping_plans_the_rest_and_lists_what_it_left_out():
-    plan = plan_model(models.GPT2, tp=4, skip_misaligned=True)
+    plan = plan_in_blocks(models.GPT2, tp=4, skip_misaligned=True)
     assert [layer.name for layer in plan.layers if layer.op == "gemm"] == ["mlp.fc1", "mlp.fc2"]
     assert plan.skipped == (
         Skipped("qkv_proj", "a shard of 192 outputs is not a multiple of 128"),

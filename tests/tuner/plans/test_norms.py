@@ -1,12 +1,13 @@
 """The row-wise ops in a plan."""
 
-from tilebook.tuner.plans import plan_model
+from tuner.plans.model_configs import plan_in_blocks
+
 from tuner.plans import model_configs as models
 
 
 def widths(config, *args, **options):
     by_op = {}
-    for layer in plan_model(config, *args, **options).layers:
+    for layer in plan_in_blocks(config, *args, **options).layers:
         if not layer.op.startswith(("gemm", "experts")):
             assert (layer.k, layer.groups) == (0, 1)
             by_op.setdefault(layer.op, set()).add(layer.n)
@@ -26,9 +27,9 @@ def test_deepseek_v3():
 
 def test_the_norms_that_the_plug_in_never_asks_for_are_tuned_on_request():
     assert "layernorm" not in widths(models.DEEPSEEK_V32, tp=8)  # the sparse indexer's
-    assert {shape.n for shape in plan_model(models.DEEPSEEK_V32, tp=8).shapes(ops=["layernorm"])} == {128}
+    assert {shape.n for shape in plan_in_blocks(models.DEEPSEEK_V32, tp=8).shapes(ops=["layernorm"])} == {128}
     assert set(widths(models.GEMMA3)) == {"quantize"}  # its norms multiply by 1 + weight
-    assert {shape.n for shape in plan_model(models.GEMMA3).shapes(ops=["rmsnorm"])} == {3840, 256}
+    assert {shape.n for shape in plan_in_blocks(models.GEMMA3).shapes(ops=["rmsnorm"])} == {3840, 256}
 
 
 def test_gpt2_fuses_its_norms_with_the_quantiser():
@@ -46,7 +47,7 @@ def test_bert_keeps_each_norms_output_as_the_next_residual():
 
 
 def test_a_router_gets_an_unquantised_norm():
-    layers = plan_model(models.MIXTRAL).layers
+    layers = plan_in_blocks(models.MIXTRAL).layers
     assert [layer.op for layer in layers if layer.name == "post_attention_layernorm"] == ["add_rmsnorm"]
 
 

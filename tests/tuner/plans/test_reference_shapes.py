@@ -35,7 +35,7 @@ def test_the_gemms_are_exactly_the_listed_ones(model, tp, ep):
         for row in ROWS[model, tp, ep]
         for op in (("gemm_contiguous", "gemm_masked") if row["layer"].startswith("experts.") else ("gemm",))
     ]
-    plan = plan_model(config_of(model), tp, ep)
+    plan = plan_model(config_of(model), tp, ep, format="block")
     layers = [layer for layer in (*plan.layers, *plan.on_request) if layer.op != "experts"]
     assert [(layer.name, layer.op, layer.n, layer.k, layer.groups) for layer in layers if layer.k] == expected
 
@@ -43,7 +43,7 @@ def test_the_gemms_are_exactly_the_listed_ones(model, tp, ep):
 @pytest.mark.parametrize(("model", "tp", "ep"), [setting for setting in MISALIGNED if "SmolLM2" not in setting[0]])
 def test_a_misaligned_setting_is_refused_for_the_listed_reason(model, tp, ep):
     with pytest.raises(InputError, match="misaligned") as raised:
-        plan_model(config_of(model), tp, ep)
+        plan_model(config_of(model), tp, ep, format="block")
     shards = re.findall(r"([\w.]+) \[(\d+)\]", ROWS[model, tp, ep][0]["evidence"])
     assert shards
     for name, width in shards:
@@ -51,21 +51,20 @@ def test_a_misaligned_setting_is_refused_for_the_listed_reason(model, tp, ep):
 
 
 def test_smollm2s_attention_fits_at_no_tp():
-    plan = plan_model(config_of("HuggingFaceTB--SmolLM2-135M-Instruct"))
+    plan = plan_model(config_of("HuggingFaceTB--SmolLM2-135M-Instruct"), format="block")
     assert [layer.name for layer in plan.left] == ["qkv_proj", "o_proj", "mlp.gate_up_proj"]
 
 
 @pytest.mark.parametrize("row", CURRENT, ids=lambda row: row["model"])
 def test_a_current_model_has_the_listed_formats_and_shapes(row):
     plan = plan_model(config_of(row["model"]), int(row["tp"]), int(row["ep"]))
-    stored = {layer: "bf16" if plan.assumed else layer.format for layer in (*plan.layers, *plan.left) if layer.k}
     found = set()
-    for layer, format in stored.items():
+    for layer in (each for each in (*plan.layers, *plan.left) if each.k):
         if layer.name == "experts":
-            found |= {("experts.w13", format, 2 * layer.n, layer.k, layer.groups)}
-            found |= {("experts.w2", format, layer.k, layer.n, layer.groups)}
+            found |= {("experts.w13", layer.format, 2 * layer.n, layer.k, layer.groups)}
+            found |= {("experts.w2", layer.format, layer.k, layer.n, layer.groups)}
         else:
-            found.add((layer.name, format, layer.n, layer.k, layer.groups))
+            found.add((layer.name, layer.format, layer.n, layer.k, layer.groups))
     experts = {format for name, format, *_ in found if name.startswith("experts.")}
     linears = {format for name, format, *_ in found if not name.startswith("experts.")}
     assert (experts or {"none"}) == {row["expert_format"]}
@@ -73,6 +72,19 @@ def test_a_current_model_has_the_listed_formats_and_shapes(row):
     listed = [each for each in CURRENT_SHAPES if each["model"] == row["model"]]
     if listed:
         assert found == {(r["layer"], r["format"], int(r["n"]), int(r["k"]), int(r["groups"])) for r in listed}
+
+
+@pytest.mark.parametrize(
+    ("model", "percent", "gemm"),
+    [
+        ("nvidia--DeepSeek-V4-Flash-NVFP4", 41, "gemm"),
+        ("meta-llama--Meta-Llama-3.1-405B-Instruct-FP8", 96, "gemm_rowwise"),
+    ],
+)
+def test_the_share_of_a_checkpoint_with_an_unusual_config(model, percent, gemm):
+    plan = plan_model(config_of(model), 8)
+    assert 100 * plan.share == pytest.approx(percent, abs=2.5)
+    assert {layer.op for layer in plan.layers if layer.k} == {gemm}
 
 
 EXAMPLES = {

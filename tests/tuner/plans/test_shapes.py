@@ -3,10 +3,10 @@
 from itertools import groupby
 
 import pytest
+from tuner.plans.model_configs import plan_in_blocks
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books import grids
-from tilebook.tuner.plans import plan_model
 from tuner.plans import model_configs as models
 
 
@@ -15,7 +15,7 @@ def rows(plan, op, n, tokens=None):
 
 
 def test_dense_ops_use_the_token_counts_as_they_are():
-    plan = plan_model(models.DEEPSEEK_V3, tp=8)
+    plan = plan_in_blocks(models.DEEPSEEK_V3, tp=8)
     assert rows(plan, "gemm", 2112) == rows(plan, "add_rmsnorm_quantize", 7168) == list(grids.TOKENS)
     assert rows(plan, "gemm", 2112, [300, 7, 300, 20_000]) == [7, 300, 20_000]
 
@@ -23,14 +23,14 @@ def test_dense_ops_use_the_token_counts_as_they_are():
 @pytest.mark.parametrize("tokens", [None, [64, 1, 64]])
 def test_shapes_come_once_and_each_weights_together_by_rising_m(tokens):
     # At tp = 4, GLM-4.5's o_proj and mlp.down_proj have one shape.
-    shapes = plan_model(models.GLM_45, tp=4).shapes(tokens)
+    shapes = plan_in_blocks(models.GLM_45, tp=4).shapes(tokens)
     runs = [(key, [shape.m for shape in run]) for key, run in groupby(shapes, lambda s: (s.op, s.n, s.k, s.groups))]
     assert len(runs) == len(dict(runs))
     assert all(ms == sorted(set(ms)) for _, ms in runs)
 
 
 def test_per_head_norms_see_a_row_for_each_local_head():
-    plan = plan_model(models.QWEN3, tp=2)  # 16 query and 4 key heads on each GPU
+    plan = plan_in_blocks(models.QWEN3, tp=2)  # 16 query and 4 key heads on each GPU
     assert rows(plan, "rmsnorm", 128, [1]) == [4, 16]
     assert rows(plan, "rmsnorm", 128, [33]) == [136, 576]  # 132 and 528, rounded up
     assert rows(plan, "rmsnorm", 128, [8192]) == [8192]  # both are past the grid's end
@@ -47,30 +47,30 @@ def test_per_head_norms_see_a_row_for_each_local_head():
     ],
 )
 def test_experts_get_their_own_m(tp, ep, tokens, masked, contiguous):
-    plan = plan_model(models.DEEPSEEK_V3, tp, ep)
+    plan = plan_in_blocks(models.DEEPSEEK_V3, tp, ep)
     assert rows(plan, "gemm_masked", 7168, [tokens]) == [masked]
     assert rows(plan, "gemm_contiguous", 7168, [tokens]) == [contiguous]
 
 
 def test_an_expert_layer_takes_the_batches_of_all_that_share_it():
-    assert rows(plan_model(models.DEEPSEEK_V3, 8, 8), "experts", 2048, [1, 3, 160]) == [1, 4, 192]
-    assert rows(plan_model(models.DEEPSEEK_V3, 8, 32), "experts", 2048, [1, 160]) == [4, 768]
+    assert rows(plan_in_blocks(models.DEEPSEEK_V3, 8, 8), "experts", 2048, [1, 3, 160]) == [1, 4, 192]
+    assert rows(plan_in_blocks(models.DEEPSEEK_V3, 8, 32), "experts", 2048, [1, 160]) == [4, 768]
 
 
 def test_masked_defaults_stop_at_the_largest_decode_batch():
-    plan = plan_model(models.DEEPSEEK_V3, tp=8)
+    plan = plan_in_blocks(models.DEEPSEEK_V3, tp=8)
     assert rows(plan, "gemm_masked", 7168) == [1, 2, 3, 4, 6, 8, 12, 16]
     assert rows(plan, "gemm_masked", 7168, [8192]) == [256]
 
 
 @pytest.mark.parametrize(("tp", "ep", "smallest"), [(8, 1, 8 * 128), (1, 32, 128)])
 def test_contiguous_defaults_leave_no_gap_for_callers_that_pad_less(tp, ep, smallest):
-    planned = rows(plan_model(models.DEEPSEEK_V3, tp, ep), "gemm_contiguous", 7168)
+    planned = rows(plan_in_blocks(models.DEEPSEEK_V3, tp, ep), "gemm_contiguous", 7168)
     assert planned == [m for m in grids.EXPERT_ROWS if smallest <= m <= 98304]
 
 
 @pytest.mark.parametrize("tokens", [[], [0], [16, -1], [1.5], [True]])
 def test_bad_token_counts_are_refused(tokens):
     with pytest.raises(InputError) as raised:
-        plan_model(models.GPT2).shapes(tokens)
+        plan_in_blocks(models.GPT2).shapes(tokens)
     assert raised.value.field == "m"

@@ -62,6 +62,14 @@ def test_the_format_beside_a_config_counts_unless_it_has_its_own(file, name):
     assert load_config(str(file)) == own
 
 
+def test_a_mixed_checkpoint_may_list_its_layers_only_beside_its_config(file):
+    file.with_name("hf_quant_config.json").write_text(json.dumps(MODELOPT))
+    own = {"quant_method": "modelopt", "quant_algo": "MIXED_PRECISION"}
+    for stated, expected in (own, MODELOPT), (listed := own | {"quantized_layers": {}}, listed):
+        file.write_text(json.dumps({"quantization_config": stated}))
+        assert load_config(str(file)) == {"quantization_config": expected}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(file, encoding):
     file.write_text(json.dumps(CONFIG, indent=2, ensure_ascii=False), encoding=encoding, newline="\r\n")

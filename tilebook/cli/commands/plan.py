@@ -7,7 +7,6 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.tuner.plans import Plan, load_config, plan_model
-from tilebook.tuner.plans.plan import UNQUANTISED_NOTE
 
 
 def plan(
@@ -39,11 +38,11 @@ def plan(
         output.print_json(rows + left if with_left else rows)
     elif rows or with_left:
         _print_table(rows + left)
-    _print_summary(planned, as_json=as_json)
-    if planned.assumed and format == "auto" and (rows or with_left):
-        output.tell(UNQUANTISED_NOTE)
     for skipped in planned.skipped:
         output.tell(f"Skipped {skipped.name}: {skipped.reason}")
+    for note in planned.notes:
+        output.tell(note)
+    _print_summary(planned, as_json=as_json)
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
@@ -57,7 +56,8 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
 
 
 def _print_summary(planned: Plan, *, as_json: bool) -> None:
+    summary = f"We take {planned.share:.0%} of the weight bytes that a decode step of one token reads."
     if not planned.layers:
-        (output.tell if as_json else print)(f"Nothing to tune, as {planned.why_empty()}.")
+        (output.tell if as_json else print)(f"Nothing to tune, as {planned.why_empty()}. {summary}")
     elif not as_json:
-        print(f"We take {planned.share:.0%} of the weight bytes that a decode step of one token reads.")
+        print(summary)

@@ -1,150 +1,71 @@
-"""A `quantization_config`, in the schemas of fp8 checkpoints, compressed-tensors, ModelOpt and others."""
+"""Finds a checkpoint's `quantization_config`, and gives the format that the engine builds each weight in."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tilebook.tuner.plans.formats.format import (
-    BF16,
-    BLOCK,
-    MXFP4,
-    MXFP8,
-    NVFP4,
-    PER_CHANNEL,
-    PER_TENSOR,
-    WEIGHT_ONLY,
-    Format,
-    fp8_blocks,
-)
+from tilebook.tuner.plans.formats import methods
+from tilebook.tuner.plans.formats.format import Format
+from tilebook.tuner.plans.formats.methods import UNQUANTISED, Scheme
 from tilebook.tuner.plans.formats.names import Budget, Names
 from tilebook.tuner.plans.reading.fields import Fields, unreadable
+from tilebook.tuner.plans.reading.naming import Naming
 
-_IGNORE_LISTS = ("modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules", "exclude")
-_MODELOPT = {
-    "FP8": PER_TENSOR._replace(static=True),
-    "FP8_PER_CHANNEL_PER_TOKEN": PER_CHANNEL,
-    "FP8_PB_WO": BLOCK,
-    "MXFP8": MXFP8,
-    "NVFP4": NVFP4,
-}
-_NVFP4_GROUP = 16
 _MAX_RULES = 64
-
-_Rules = list[tuple[list[str], Format]]
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    linears: Format
-    experts: Format
-    rules: Sequence[tuple[Names, Format]] = ()
+    default: Scheme = UNQUANTISED
+    rules: Sequence[tuple[Names, Scheme]] = ()
     """The first that names a module wins."""
 
     def format_of(self, layer: int, modules: tuple[str, ...], *, routed: bool) -> Format:
-        named = (format for names, format in self.rules if names.match(layer, modules))
-        return next(named, self.experts if routed else self.linears)
+        named = (scheme for names, scheme in self.rules if names.match(layer, modules, routed=routed))
+        scheme = next(named, self.default)
+        return scheme.experts if routed else scheme.linears
 
 
-def read_checkpoint(sections: Sequence[Fields]) -> Checkpoint | None:
-    """`sections` lead from the whole config to the text model's. None if it has no quantisation."""
+def quantization_of(sections: Sequence[Fields]) -> Fields | None:
+    """`sections` lead from the whole config to the text model's. None if no weight is quantised."""
     found = (section.section("quantization_config", "compression_config") for section in sections)
     fields = next((each for each in found if each and each.switched_on), None)
-    if fields is None:
-        return None
-    fields = fields.section("quantization") or fields  # as in hf_quant_config.json
-    method = (fields.text("quant_method") or "").lower().replace("_", "-")
-    rules: _Rules = []
-    if fields.find("quant_algo"):
-        linears, rules = _modelopt(fields)
-    elif fields.find("config_groups"):
-        linears, rules = _compressed_tensors(fields)
-    elif method == "fp8":
-        linears = _fp8(fields)
-    elif method:
-        linears = _other(method, fields)
-    elif fields.find("kv_cache_quant_algo"):
-        return None
+    if fields is None or _stated_method(fields) not in ("", "modelopt"):
+        return fields
+    inner = fields.section("quantization") or fields  # ModelOpt may quantise the cache alone
+    return None if inner.find("kv_cache_quant_algo") and not inner.find("quant_algo") else fields
+
+
+def read_checkpoint(sections: Sequence[Fields], naming: Naming, engine: str) -> Checkpoint:
+    """As in vLLM, the method alone decides which other fields count. Many configs also carry another method's."""
+    if (fields := quantization_of(sections)) is None:
+        return Checkpoint()
+    method = _stated_method(fields) or implied_method(fields)
+    if method.startswith("modelopt"):
+        default, rules = methods.modelopt(fields)
+    elif method == "compressed-tensors":
+        default, rules = methods.compressed_tensors(fields)
+    elif method == "quark":
+        default, rules = methods.quark(fields)
+    elif method in ("fp8", "deepseek-v4-fp8", "w4afp8", "fbgemm-fp8"):
+        default, rules = methods.fp8(method, fields, sections[-1], naming.model_type, engine)
     else:
-        raise unreadable("its quantization_config has no quant_method; add it, or choose a format with --format")
-    experts = _experts(method, fields, sections[-1]) or linears
+        default, rules = methods.other(method, fields)
     if len(rules) > _MAX_RULES:
         raise unreadable(f"its quantization_config has over {_MAX_RULES} groups of modules")
     budget = Budget()
-    rules.insert(0, (fields.texts(*_IGNORE_LISTS), BF16))
-    return Checkpoint(linears, experts, [(Names(names, budget), format) for names, format in rules if names])
+    return Checkpoint(default, [(Names(r.names, r.syntax, naming, budget), r.scheme) for r in rules if r.names])
 
 
-def _fp8(fields: Fields) -> Format:
-    static = fields.text("activation_scheme") == "static"
-    return _blocks(fields, "weight_block_size") or PER_TENSOR._replace(static=static)
+def implied_method(fields: Fields) -> str:
+    """That of a config which names none, or else an empty string."""
+    if _stated_method(fields):
+        return ""
+    if not fields.find("quant_algo", "config_groups"):
+        raise unreadable("its quantization_config has no quant_method; add it, or choose a format with --format")
+    return "modelopt" if fields.find("quant_algo") else "compressed-tensors"
 
 
-def _blocks(fields: Fields, name: str) -> Format | None:
-    if not fields.find(name):
-        return None
-    if not fields.is_list(name) or fields.length(name) != 2:
-        raise unreadable(f"{name} must be a list of two whole numbers")
-    return fp8_blocks(*fields.sizes(name))
-
-
-def _other(method: str, fields: Fields) -> Format:
-    if method in ("awq", "gptq", "auto-round"):
-        bits = fields.optional_size("bits", "w_bit", limit=16) or 4
-        return Format(f"int{bits}", bits)
-    # gpt-oss's method, like w4afp8, is for the experts alone.
-    known = {"mxfp4": BF16, "w4afp8": BLOCK, "mxfp8": MXFP8, "fbgemm-fp8": PER_CHANNEL}
-    return known.get(method) or _unknown(method)
-
-
-def _unknown(name: str) -> Format:
-    return Format(re.sub(r"[^a-z0-9]+", "-", name[:40].lower()), 4 if "4" in name else 8)
-
-
-def _experts(method: str, fields: Fields, model: Fields) -> Format | None:
-    """Their format, if a field sets it apart from the linears'."""
-    if method in ("mxfp4", "w4afp8"):
-        return MXFP4 if method == "mxfp4" else Format("int4", 4)
-    if algorithm := fields.text("moe_quant_algo"):
-        return _algorithm(algorithm)
-    # vLLM takes DeepSeek-V4's for 4 bits unless it is told otherwise.
-    default = "fp4" if model.text("model_type") == "deepseek_v4" else None
-    stored = fields.text("store_dtype", "expert_dtype") or model.text("expert_dtype") or default
-    return MXFP4 if method == "fp8" and stored in ("fp4", "mxfp4") else None
-
-
-def _modelopt(fields: Fields) -> tuple[Format, _Rules]:
-    if (algorithm := fields.needed_text("quant_algo")).upper() != "MIXED_PRECISION":
-        return _algorithm(algorithm), []
-    by_format: dict[Format, list[str]] = {}
-    for name, layer in fields.members("quantized_layers").items():
-        by_format.setdefault(_algorithm(layer.needed_text("quant_algo")), []).append(name)
-    return BF16, [(names, format) for format, names in by_format.items()]
-
-
-def _algorithm(name: str) -> Format:
-    return _MODELOPT.get(name.upper()) or _unknown(name)
-
-
-def _compressed_tensors(fields: Fields) -> tuple[Format, _Rules]:
-    """A group that names a module wins over one that targets every `Linear`."""
-    groups = [(group.texts("targets"), _scheme(group)) for group in fields.members("config_groups").values()]
-    linears = next((format for targets, format in groups if "Linear" in targets), BF16)
-    return linears, [([name for name in targets if name != "Linear"], format) for targets, format in groups]
-
-
-def _scheme(group: Fields) -> Format:
-    weights, inputs = group.section("weights"), group.section("input_activations")
-    if weights is None:
-        return BF16
-    bits, strategy = weights.size("num_bits", limit=16), weights.text("strategy")
-    if weights.text("type") != "float":
-        return Format(f"int{bits}", bits)
-    if bits != 8:
-        return NVFP4 if weights.optional_size("group_size") == _NVFP4_GROUP else Format(f"mxfp{bits}", bits)
-    if inputs is None:
-        return WEIGHT_ONLY
-    if strategy == "block":
-        return _blocks(weights, "block_structure") or BLOCK
-    if weights.optional_size("group_size") if strategy is None else strategy not in ("tensor", "channel"):
-        return MXFP8
-    return (PER_CHANNEL if strategy == "channel" else PER_TENSOR)._replace(static=not inputs.is_on("dynamic"))
+def _stated_method(fields: Fields) -> str:
+    if fields.section("quantization"):  # as in hf_quant_config.json
+        return "modelopt"
+    return (fields.text("quant_method") or "").lower().replace("_", "-")

@@ -12,6 +12,14 @@ class Format(NamedTuple):
     """What each scale is for, of fp8 in blocks."""
     static: bool = False
     """Whether the checkpoint fixes the scale of the inputs."""
+    bounded: bool = False
+    """Whether it gives the inputs' scales an upper bound."""
+    padded_to: int = 1
+    """vLLM pads a linear's outputs to a multiple of this."""
+    unsupported_reason: str | None = None
+    """Why we leave it, though we take others of its name."""
+    known: bool = True
+    """If not, it is some fp8 for which we know of no layer in vLLM."""
 
     @property
     def rowwise(self) -> bool:

@@ -1,29 +1,37 @@
-"""Matches a layer's modules against the lists in a quantisation config: names, wildcards and regular expressions."""
+"""Matches a layer's modules against a list in a quantisation config, in the way that vLLM reads that list."""
 
 import fnmatch
-import functools
-import itertools
 import math
 import re
 import time
-from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import regex
 
 from tilebook.tuner.plans.reading.fields import shown, unreadable
+from tilebook.tuner.plans.reading.naming import Naming
 
-# Checkpoints put their text model's layers under any of these.
-_ROOTS = ("model.", "model.language_model.", "language_model.model.", "backbone.", "")
-_ROOT = re.compile(r"\A(?:(?:model|language_model|llm|thinker|backbone|transformer)\.)+(?:h\.)?")
-_IN_LAYER = re.compile(r"layers\.(\d{1,4})(?:\.(.*))?")
 _REGEX = "re:"
-_NUMBERS = re.compile(r"[\d\[]|\\[dw]")
+_IN_EXPERTS = re.compile(r"(?<=\.experts)\..*")
 
 # A config may come from anyone who can submit a job. These bound the time and the memory that its patterns take.
 _MAX_PATTERN_CHARACTERS = 100_000
 _MAX_REPEATS = 1000
 _MAX_SECONDS = 10
+
+
+class Syntax(NamedTuple):
+    """What a list's entries may be, besides a module's whole name."""
+
+    expressions: bool = False
+    """After `re:`, matched from the start of the name."""
+    wildcards: bool = False
+    substrings: bool = False
+    whole_words: bool = False
+    """Of a substring."""
+    expert_parts: tuple[str, ...] = ()
+    """The names within a layer of experts that are looked up. Without any, the name of each part stands for it."""
 
 
 class Budget:
@@ -35,51 +43,48 @@ class Budget:
 
 
 class Names:
-    """An entry stands for the modules that it names and all within them."""
-
-    def __init__(self, entries: Iterable[str], budget: Budget) -> None:
-        self._budget = budget
-        self._plain: defaultdict[int | None, set[str]] = defaultdict(set)  # by layer, with None for every layer
-        wildcards, expressions = [], []
+    def __init__(self, entries: Iterable[str], syntax: Syntax, naming: Naming, budget: Budget) -> None:
+        self._syntax, self._naming, self._stacks, self._budget = syntax, naming, naming.stacks(), budget
+        self._exact: set[str] = set()
+        self._substrings: set[str] = set()
+        patterns = []
         for entry in dict.fromkeys(entries):
-            if entry.startswith(_REGEX):
-                expressions.append(self._checked(entry).removeprefix(_REGEX))
-            elif "*" in entry:
-                wildcards.append(fnmatch.translate(_unrooted(self._checked(entry))).removesuffix(r"\Z") + r"(\.|\Z)")
-            elif in_layer := _IN_LAYER.fullmatch(_unrooted(entry)):
-                self._plain[int(in_layer[1])].add(in_layer[2] or "")
+            if syntax.expressions and entry.startswith(_REGEX):
+                patterns.append(self._checked(entry).removeprefix(_REGEX))
+            elif syntax.wildcards and "*" in entry:
+                ends = ("", ".*") if syntax.whole_words else ("",)
+                patterns += (fnmatch.translate(self._checked(entry + end)) for end in ends)
             else:
-                self._plain[None].add(entry.strip("."))
-        self._wildcards, self._expressions = _any_of(wildcards), _any_of(expressions)
-        self._tell_layers_apart = any(_NUMBERS.search(each) for each in (*wildcards, *expressions))
-        self._matched: dict[tuple[int, tuple[str, ...]], bool] = {}
+                self._exact.add(entry if syntax.expert_parts else _IN_EXPERTS.sub("", entry))
+                if syntax.substrings:
+                    self._substrings.add(f".{entry}." if syntax.whole_words else entry)
+        self._pattern, self._lengths = _any_of(patterns), set(map(len, self._substrings))
+        self._spelled: dict[tuple[str, ...], list[str]] = {}
 
-    def match(self, layer: int, modules: tuple[str, ...]) -> bool:
-        holders, pieces = _pieces(modules)
-        if holders & self._plain[layer] or pieces & self._plain[None]:
-            return True
-        layer *= self._tell_layers_apart
-        if (layer, modules) not in self._matched:
-            paths = [f"layers.{layer}.{module}" for module in modules]
-            patterns = (self._wildcards, ("", "model.")), (self._expressions, _ROOTS)
-            self._matched[layer, modules] = any(self._any_match(each, roots, paths) for each, roots in patterns)
-        return self._matched[layer, modules]
-
-    def _any_match(self, pattern: "regex.Pattern[str] | None", roots: Iterable[str], paths: list[str]) -> bool:
-        if pattern is None:
-            return False
+    def match(self, layer: int, modules: tuple[str, ...], *, routed: bool) -> bool:
+        """A merged weight is named if any of its parts is, since vLLM refuses a list that names only some."""
+        if routed and self._syntax.expert_parts:
+            modules = tuple(f"{module}.{part}" for module in modules for part in self._syntax.expert_parts)
+        if modules not in self._spelled:
+            self._spelled[modules] = self._naming.spell(modules)
+        paths = (f"{stack}.{layer}.{name}" for stack in self._stacks for name in self._spelled[modules])
         deadline = time.monotonic() + self._budget.seconds
         try:
-            for root, path in itertools.product(roots, paths):
-                if (timeout := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                if pattern.match(root + path, timeout=timeout):
-                    return True
+            return any(self._names(path, timeout=deadline - time.monotonic()) for path in paths)
         except (TimeoutError, MemoryError):
             raise unreadable("the patterns in its quantization_config take too long to match") from None
         finally:
             self._budget.seconds = deadline - time.monotonic()
-        return False
+
+    def _names(self, path: str, timeout: float) -> bool:
+        if timeout <= 0:
+            raise TimeoutError
+        if path in self._exact or (self._pattern and self._pattern.match(path, timeout=timeout)):
+            return True
+        # A list may be far longer than a name has substrings.
+        dotted = f".{path}."
+        lengths = self._lengths.intersection(range(len(dotted) + 1))
+        return any(dotted[i : i + n] in self._substrings for n in lengths for i in range(len(dotted) - n + 1))
 
     def _checked(self, pattern: str) -> str:
         self._budget.characters -= len(pattern)
@@ -91,20 +96,6 @@ class Names:
             raise unreadable(f"the pattern {shown(pattern)} in its quantization_config is too involved")
         self._budget.characters -= len(pattern) * (math.prod(counts) - 1)
         return pattern
-
-
-@functools.cache
-def _pieces(modules: tuple[str, ...]) -> tuple[set[str], set[str]]:
-    """The names of all that holds these modules within a layer, and every run of whole words in their names."""
-    paths = [module.split(".") for module in modules]
-    holders = {".".join(words[:end]) for words in paths for end in range(len(words) + 1)}
-    return holders, {
-        holder.split(".", start)[-1] for holder in holders if holder for start in range(len(holder.split(".")))
-    }
-
-
-def _unrooted(name: str) -> str:
-    return _ROOT.sub(lambda root: "layers." if root[0].endswith(".h.") else "", name)
 
 
 def _any_of(patterns: list[str]) -> "regex.Pattern[str] | None":

@@ -43,19 +43,24 @@ class Fields:
         self._values: Mapping[str, Any] = {
             name: value for name, value in values.items() if isinstance(name, str) and value is not None
         }
+        self.nulls = {name for name, value in values.items() if value is None}
+        self._defaulted: set[str] = set()
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Fields":
-        return Fields({**defaults, **self._values})
+        fields = Fields({**defaults, **self._values})
+        fields._defaulted = fields._values.keys() - self._values.keys()
+        return fields
 
     def with_overrides(self, overrides: dict[str, Any]) -> "Fields":
         """A view, since each layer may need one."""
         view = Fields({})
         view._values = ChainMap(overrides, self._values)  # type: ignore[arg-type]  # nothing writes to it
+        view._defaulted = self._defaulted - overrides.keys()
         return view
 
     def find(self, *names: str) -> str | None:
-        """The spelling that this config uses."""
-        return next((name for name in names if name in self._values), None)
+        """The spelling that this config uses, or else that of a default."""
+        return min((name for name in names if name in self._values), key=self._defaulted.__contains__, default=None)
 
     @functools.cached_property
     def switched_on(self) -> list[str]:
@@ -165,6 +170,11 @@ class Fields:
         if not isinstance(value := self._values[name], Mapping):
             raise self._wrong(name, "an object")
         return Fields(value)
+
+    def sections(self, name: str) -> list["Fields"]:
+        """One object, or a list of them."""
+        entries = self._list(name) if self.is_list(name) else [self._values.get(name)]
+        return list(filter(None, (Fields({name: entry}).section(name) for entry in entries)))
 
     def members(self, name: str) -> dict[str, "Fields"]:
         """An object of objects, which may have one for each of the model's modules."""

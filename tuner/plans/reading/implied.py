@@ -3,24 +3,27 @@
 No model has to be listed here to be planned, and a config's own fields win.
 """
 
+import functools
+import json
 import re
+from pathlib import Path
 from typing import Any
 
+DEFAULTS_FILE = Path(__file__).with_name("defaults.json")
+"""Written by `scripts/plan_defaults.py`."""
+
 _IMPLIED: dict[str, dict[str, Any]] = {
-    # A nested config leaves out each field that has its default value.
+    # For the variants of these that transformers does not know.
     r"llama.*|mistral|mixtral|qwen[23].*|deepseek_v[23].*": {"hidden_act": "silu", "norm_type": "rmsnorm"},
-    r"mistral|mixtral": {"num_key_value_heads": 8},
-    r"qwen3": {"head_dim": 128},
-    r"gemma3(_text)?": {"num_attention_heads": 8, "num_key_value_heads": 4, "vocab_size": 262_208},
-    r"(vault)?gemma[23]?(_text)?": {
-        "head_dim": 256,
-        "hidden_activation": "gelu_pytorch_tanh",
-        "is_gated_act": True,
-        "norm_type": "rmsnorm",
-    },
+    r"(vault)?gemma[23]?(_text)?": {"is_gated_act": True},
     r"gemma4.*": {"hidden_activation": "gelu_pytorch_tanh", "is_gated_act": True, "use_qk_norm": True},
     r"longcat_flash.*|step3p[57].*|lfm2.*|mimo_v2.*": {"hidden_act": "silu", "norm_type": "rmsnorm"},
     r"nemotron_h.*": {"is_gated_act": False, "norm_type": "rmsnorm"},
+    # Defaults that transformers works out, and so does not declare.
+    r"qwen3_next|qwen3_5(_.*)?": {"full_attention_interval": 4},
+    r"laguna|glm4_moe_lite|hy_v3|mimo_v2_flash": {"first_k_dense_replace": 1},
+    r"gemma4(_.*)?": {"layer_types": ["sliding_attention"] * 5 + ["full_attention"], "global_head_dim": 512},
+    r"falcon_h1": {"ssm_multipliers": [1.0] * 5},
     # Parts that no field mentions.
     r"qwen3_next|qwen3_5.*": {"attn_output_gate": True},
     r"afmoe": {"gating": "per-element", "use_qk_norm": True},
@@ -48,6 +51,16 @@ _IMPLIED: dict[str, dict[str, Any]] = {
         "slices_shared_mlp": True
     },
 }
+
+
+def default_fields(model_type: str) -> dict[str, Any]:
+    """What transformers gives the fields that a config leaves out. A nested config may go by the outer one's type."""
+    return _defaults().get(model_type) or _defaults().get(f"{model_type}_text", {})
+
+
+@functools.cache
+def _defaults() -> dict[str, dict[str, Any]]:
+    return dict(json.loads(DEFAULTS_FILE.read_bytes()))
 
 
 def implied_fields(model_type: str) -> dict[str, Any]:

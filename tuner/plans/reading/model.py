@@ -1,6 +1,6 @@
 """A config read into its blocks, before any sharding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tilebook.tuner.plans.reading.blocks.attention import read_heads
@@ -9,11 +9,13 @@ from tilebook.tuner.plans.reading.blocks.mlp import Mlp, read_activation
 from tilebook.tuner.plans.reading.coverage import require_covered
 from tilebook.tuner.plans.reading.families import family_of
 from tilebook.tuner.plans.reading.fields import MAX_LAYERS, Fields, shown, unreadable
-from tilebook.tuner.plans.reading.implied import implied_fields
+from tilebook.tuner.plans.reading.implied import default_fields, implied_fields
+from tilebook.tuner.plans.reading.naming import Naming
 from tilebook.tuner.plans.reading.stack import Layers, Stack
 from tilebook.tuner.plans.reading.weights import Block
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
+_NEVER_FP16 = ("gemma2", "gemma3", "gemma3_text", "glm4")
 _MAX_NESTING = 4
 _MAX_BLOCKS = 128
 _MAX_VOCABULARY = 1 << 24
@@ -21,6 +23,9 @@ _MAX_VOCABULARY = 1 << 24
 
 @dataclass(frozen=True)
 class Model:
+    naming: Naming
+    dtype: str
+    """Of its activations, unless the server is told otherwise."""
     hidden: int
     heads: int
     norm: str
@@ -43,13 +48,17 @@ def read_model(config: object) -> Model:
     for fields in (sections := nested_sections(config)):
         model_type = fields.text("model_type") or model_type
     outer = {"is_encoder_decoder": any(each.flag("is_encoder_decoder") for each in sections)}
-    fields = sections[-1].with_overrides(outer).with_defaults(implied_fields(model_type))
+    # A null switches a part off, as DeepSeek-V2-Lite's q_lora_rank does, so it takes no default.
+    defaults = {name: value for name, value in default_fields(model_type).items() if name not in sections[-1].nulls}
+    fields = sections[-1].with_defaults(implied_fields(model_type) | defaults).with_overrides(outer)
     family = family_of(fields)
     require_covered(fields, model_type, family.explains)
     hidden, heads, norm = fields.size("hidden_size", "n_embd"), read_heads(fields), _read_norm(fields)
     depth = fields.optional_size("num_hidden_layers", "n_layer", "num_layers", limit=MAX_LAYERS)
     stack = Stack(fields, hidden, depth or fields.length("layer_types") or 1, read_activation(fields, norm))
     return Model(
+        naming=Naming(model_type, nested=len(sections) > 1),
+        dtype=dtype_of(sections),
         hidden=hidden,
         heads=heads,
         norm=norm,
@@ -70,6 +79,12 @@ def nested_sections(config: object) -> list[Fields]:
             raise unreadable("the text model's config is nested too deeply; give that object itself")
         sections.append(inner)
     return sections
+
+
+def dtype_of(sections: Sequence[Fields]) -> str:
+    """vLLM runs an fp32 checkpoint in bf16, and likewise those that overflow in fp16."""
+    stated = next(filter(None, (each.text("dtype", "torch_dtype") for each in sections)), None)
+    return "fp16" if stated == "float16" and sections[0].text("model_type") not in _NEVER_FP16 else "bf16"
 
 
 def _gathered(layers: Layers) -> dict[Block, list[int]]:

@@ -36,7 +36,7 @@ class Care(Enum):
 class Weight:
     name: str
     modules: tuple[str, ...]
-    """What checkpoints call it and its parts, within a layer."""
+    """Its name and those of its parts, within a layer, before `Naming` spells them as this model does."""
     n: int
     k: int
     uneven: str | None = None
@@ -77,9 +77,9 @@ class Block:
         return []
 
 
-def modules(scopes: str, names: str) -> tuple[str, ...]:
-    """Each of `names` within each of `scopes`. Both have spaces between their words."""
-    return tuple(f"{scope}.{name}" for scope in scopes.split() for name in names.split())
+def modules(scope: str, names: str) -> tuple[str, ...]:
+    """`names` has spaces between its words."""
+    return tuple(f"{scope}.{name}" for name in names.split())
 
 
 def split_outputs(name: str, known_as: tuple[str, ...], parts: Sequence[int], k: int, tp: int) -> Weight:

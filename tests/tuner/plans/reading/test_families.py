@@ -1,14 +1,14 @@
 """Hybrids, and layers of differing sizes. Expected sizes are worked out from vLLM's definitions of the weights."""
 
 import pytest
+from tuner.plans.model_configs import plan_in_blocks
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.plans import plan_model
 from tuner.plans import model_configs as models
 
 
 def weights(config, *args, prefix="", **options):
-    plan = plan_model(config, *args, **options)
+    plan = plan_in_blocks(config, *args, **options)
     return {
         (each.name, each.n, each.k) for each in (*plan.layers, *plan.left) if each.k and each.name.startswith(prefix)
     }
@@ -20,7 +20,7 @@ def test_qwen3_next_gates_its_attention_and_keeps_the_decays_in_bf16():
         ("linear_attn.in_proj_qkvz", 2 * (4 + 8) * 128, 2048),
         ("linear_attn.out_proj", 2048, 8 * 128),
     }
-    [left] = plan_model(models.QWEN3_NEXT, 4).left
+    [left] = plan_in_blocks(models.QWEN3_NEXT, 4).left
     assert (left.name, left.n, left.format) == ("linear_attn.in_proj_ba", 16, "bf16")
 
 
@@ -68,7 +68,7 @@ def test_lfm2_derives_its_mlps_width():
 
 
 def test_deepseek_v4_multiplies_by_one_weight_itself():
-    plan = plan_model(models.DEEPSEEK_V4 | models.BLOCK_FP8, 4)
+    plan = plan_in_blocks(models.DEEPSEEK_V4 | models.BLOCK_FP8, 4)
     assert {layer.name for layer in plan.layers if layer.op == "gemm"} == {
         "fused_wqa_wkv",
         "wq_b",
@@ -127,7 +127,7 @@ def test_the_shared_expert_is_whole_under_wide_expert_parallelism(setting):
         ("shared_experts.gate_up_proj", 4096, 7168),
         ("shared_experts.down_proj", 7168, 2048),
     }
-    shapes = plan_model(models.DEEPSEEK_V32, 8, **setting).shapes([64])
+    shapes = plan_in_blocks(models.DEEPSEEK_V32, 8, **setting).shapes([64])
     assert {(s.m, s.groups) for s in shapes if (s.n, s.k) in ((4096, 7168), (2048, 7168))} == {(8, 1), (256, 8)}
 
 
@@ -139,5 +139,5 @@ def test_each_family_scatters_as_its_code_in_vllm_does():
 
 def test_dp_must_agree_with_ep_and_only_copies_a_dense_model():
     with pytest.raises(InputError, match="tp x dp = 16 GPUs"):
-        plan_model(models.DEEPSEEK_V3, 8, 32, dp=2)
-    assert plan_model(models.MISTRAL, 2, dp=4) == plan_model(models.MISTRAL, 2)
+        plan_in_blocks(models.DEEPSEEK_V3, 8, 32, dp=2)
+    assert plan_in_blocks(models.MISTRAL, 2, dp=4) == plan_in_blocks(models.MISTRAL, 2)

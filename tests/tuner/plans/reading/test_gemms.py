@@ -3,13 +3,13 @@
 from dataclasses import astuple
 
 import pytest
+from tuner.plans.model_configs import plan_in_blocks
 
-from tilebook.tuner.plans import plan_model
 from tuner.plans import model_configs as models
 
 
 def gemms(config, *args, **options):
-    plan = plan_model(config, *args, **options)
+    plan = plan_in_blocks(config, *args, **options)
     layers = *plan.layers, *plan.on_request
     dense = {layer.name: (layer.n, layer.k) for layer in layers if layer.op == "gemm"}
     return dense | {layer.name: (layer.n, layer.k, layer.groups) for layer in layers if layer.op == "gemm_masked"}
@@ -164,7 +164,7 @@ def test_a_config_can_state_its_gating(gated, name, n):
     ],
 )
 def test_a_nested_text_model_plans_as_it_does_alone(outer):
-    assert plan_model(outer, tp=2) == plan_model(models.MIXTRAL, tp=2)
+    assert plan_in_blocks(outer, tp=2) == plan_in_blocks(models.MIXTRAL, tp=2)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_extra_experts_add_to_each_gpu(tp, ep, groups):
     [(8, 1, 0, 256, 256, 256), (8, 8, 0, 2048, 32, 256), (1, 32, 1, 2048, 9, 288)],
 )
 def test_routed_experts_are_one_layer(tp, ep, extra, width, groups, total):
-    layers = plan_model(models.DEEPSEEK_V3, tp, ep, extra_experts=extra).layers
+    layers = plan_in_blocks(models.DEEPSEEK_V3, tp, ep, extra_experts=extra).layers
     assert [astuple(layer) for layer in layers if layer.name.startswith("experts")] == [
         ("experts", "experts", width, 7168, groups, f"top_k=8,total={total}", "fp8-block-128x128")
     ]
@@ -207,7 +207,7 @@ def test_routed_experts_are_one_layer(tp, ep, extra, width, groups, total):
 
 @pytest.mark.parametrize("change", [{"hidden_act": "geglu"}, {"swiglu_limit": 7.0}])
 def test_experts_with_another_activation_are_left_and_keep_both_grouped_gemms_on_request(change):
-    plan = plan_model(models.MIXTRAL | change)
+    plan = plan_in_blocks(models.MIXTRAL | change)
     assert "experts" not in plan.ops
     assert [(layer.name, "not a plain SiLU gate" in layer.reason) for layer in plan.left] == [
         ("experts.w13", True),

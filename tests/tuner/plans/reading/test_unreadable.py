@@ -35,8 +35,14 @@ FP8 = models.BLOCK_FP8["quantization_config"]
         ({"quantization_config": {"bits": 4}}, "no quant_method"),
         ({"quantization_config": FP8 | {"weight_block_size": 128}}, "two whole numbers"),
         ({"quantization_config": FP8 | {"ignored_layers": "lm_head"}}, "a list of strings"),
-        ({"quantization_config": FP8 | {"ignored_layers": ["re:(mlp"]}}, "no regular expression"),
-        ({"quantization_config": FP8 | {"ignored_layers": ["re:((a{999}){999}){999}"]}}, "too involved"),
+        (models.compressed(ignore=["re:(mlp"]), "no regular expression"),
+        (models.compressed(ignore=["re:((a{999}){999}){999}"]), "too involved"),
+        (models.quantized(quant_method="modelopt"), "no quant_algo; give the checkpoint's hf_quant_config.json"),
+        (models.quantized(quant_method="modelopt", quant_algo="MIXED_PRECISION"), "no quantized_layers; give"),
+        (models.mixed({"model.layers.0.mlp.down_proj": "FP8_BLOCK_SCALES"}), "fp8-block-scales, so choose a format"),
+        (models.quantized(quant_method="auto-round", packing_format="auto_round:fp8"), "--format"),
+        (models.quantized(quant_method="new_fp8"), "--format"),
+        (models.quantized(quant_method="quark"), "no global_quant_config"),
         ({"model_type": "jetmoe"}, "does not describe"),
         ({"hidden_act": "relu2"}, "is_gated_act"),
         ({"hidden_act": "gelu"}, "is_gated_act"),
@@ -72,9 +78,7 @@ def test_what_cannot_be_read_is_refused_even_when_skipping(change, words):
 def test_a_pattern_that_backtracks_without_end_is_given_up(monkeypatch):
     monkeypatch.setattr(names, "_MAX_SECONDS", 0.05)
     with pytest.raises(InputError, match="too long to match"):
-        plan_model(
-            models.MISTRAL | {"quantization_config": FP8 | {"ignored_layers": [r"re:(.*)(.*)(.*)(.|..|.*)*\4\3\2\1\s"]}}
-        )
+        plan_model(models.MISTRAL | models.compressed(ignore=[r"re:(.*)(.*)(.*)(.|..|.*)*\4\3\2\1\s"]))
 
 
 def test_a_feature_that_is_switched_off_is_no_obstacle():
@@ -123,7 +127,11 @@ JSON = st.recursive(
 )
 OPTIONS = st.fixed_dictionaries(
     {},
-    optional={"skip_misaligned": st.booleans(), "format": st.just("rowwise"), "engine": st.just("sglang")},
+    optional={
+        "skip_misaligned": st.booleans(),
+        "format": st.sampled_from(["block", "rowwise"]),
+        "engine": st.just("sglang"),
+    },
 )
 
 

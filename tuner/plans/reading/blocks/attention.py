@@ -20,9 +20,7 @@ from tilebook.tuner.plans.reading.weights import (
 QkNorm = Literal["per_head", "per_layer"]
 Gate = Literal["with_query", "per_head", "per_element"]
 
-_SCOPES = "self_attn attn attention mixer"
-_QKV = modules(_SCOPES, "q_proj k_proj v_proj qkv_proj query_key_value c_attn")
-_OUT = modules(_SCOPES, "o_proj dense c_proj") + modules("self_attn", "out_proj")
+_QKV = modules("self_attn", "qkv_proj q_proj k_proj v_proj")
 
 
 @dataclass(frozen=True)
@@ -48,15 +46,13 @@ class GroupedAttention(Block):
         if self.own_keys:
             weights = [self._qkv(tp)]
         else:
-            weights = [split_outputs("q_proj", modules(_SCOPES, "q_proj"), [queries], self.hidden, tp)]
+            weights = [split_outputs("q_proj", ("self_attn.q_proj",), [queries], self.hidden, tp)]
         if self.gate == "per_element":
-            weights.append(
-                split_outputs("g_proj", modules("self_attn", "g_proj gate_proj"), [queries], self.hidden, tp)
-            )
+            weights.append(split_outputs("g_proj", ("self_attn.g_proj",), [queries], self.hidden, tp))
         elif self.gate == "per_head":
-            gate = split_outputs("g_proj", modules("self_attn", "g_proj"), [self.heads], self.hidden, tp)
+            gate = split_outputs("g_proj", ("self_attn.g_proj",), [self.heads], self.hidden, tp)
             weights.append(gate.kept(Care.SENSITIVE))
-        weights.append(split_inputs("o_proj", _OUT, self.hidden, self.heads * self.v_head_dim, tp))
+        weights.append(split_inputs("o_proj", ("self_attn.o_proj",), self.hidden, self.heads * self.v_head_dim, tp))
         return [replace(w, name=self.prefix + w.name) for w in by_heads(weights, self.heads, "attention heads", tp)]
 
     def norms(self, split: Split) -> list[Norm]:

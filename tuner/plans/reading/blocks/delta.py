@@ -67,7 +67,7 @@ class KimiDelta(Block):
         merged = self.gate == "merged_low_rank"
         name = "kda.in_proj_qkvbfg_a" if merged else "kda.in_proj_qkvgfab"
         parts = [self.heads * self.head_dim] * (4 if self.gate == "full_rank" else 3)
-        known_as = modules("self_attn", "q_proj k_proj v_proj b_proj f_a_proj")
+        known_as = modules("self_attn", f"{name.removeprefix('kda.')} q_proj k_proj v_proj b_proj f_a_proj")
         wide = split_outputs(name, known_as, parts, self.hidden, tp)
         n = wide.n + self.heads // tp + self.head_dim * (2 if merged else 1)
         return with_tail(wide, (round_up(n, _KDA_PADDING) if self.gate == "full_rank" else n) - wide.n)

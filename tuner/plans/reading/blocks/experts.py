@@ -9,7 +9,7 @@ from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight, by_
 
 _COUNT_FIELDS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
 _TOP_K_FIELDS = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_top_k", "moe_k", "top_k_experts")
-_WIDTH_FIELDS = ("moe_intermediate_size", "expert_intermediate_size", "expert_ffn_hidden_size", "intermediate_size")
+_WIDTH_FIELDS = ("moe_intermediate_size", "expert_intermediate_size", "expert_ffn_hidden_size")
 _SHARED_COUNT_FIELDS = ("n_shared_experts", "num_shared_experts", "num_shared_expert", "moe_num_shared_experts")
 _SHARED_WIDTH_FIELDS = (
     "shared_expert_intermediate_size",
@@ -20,11 +20,6 @@ _SHARED_WIDTH_FIELDS = (
 )
 _MENTIONS_EXPERTS = re.compile(r"expert|(^|_)moe(_|$)")
 _MENTIONS_SHARED_EXPERTS = re.compile(r"shared?_expert")
-
-_SCOPES = "mlp block_sparse_moe feed_forward ffn mixer"
-_SHARED = " ".join((*modules(_SCOPES, "shared_experts shared_expert"), "mlp.shared_mlp", "shared_mlp", "share_expert"))
-# One by one, or stacked in one module.
-_ROUTED = " ".join((*modules(_SCOPES, "experts.0 experts"), "experts", "moe"))
 
 
 @dataclass(frozen=True)
@@ -42,11 +37,8 @@ class Routed(Block):
     def weights(self, split: Split) -> list[Weight]:
         """Of one expert. Under expert parallelism a GPU holds whole experts. Without it, a slice of every one."""
         up, down = self.each.weights(Split(split.tp if split.ep == 1 else 1))
-        known_as = up.modules + down.modules  # an engine runs both in one format
-        named = [
-            replace(up, name="experts.w13", modules=known_as),
-            replace(down, name="experts.w2", modules=known_as),
-        ]
+        known_as = (self.each.scope,)  # an engine runs both in one format
+        named = [replace(up, name="experts.w13", modules=known_as), replace(down, name="experts.w2", modules=known_as)]
         return by_heads(named, self.count, "experts", split.ep)
 
 
@@ -62,17 +54,19 @@ class LatentProjections(Block):
     def weights(self, split: Split) -> list[Weight]:
         sizes = (self.latent, self.hidden), (self.hidden, self.latent)
         return [
-            replace(replicated(name, modules(_SCOPES, name), [n], k), care=self.care, scattered=split.scatters)
+            replace(replicated(name, modules("mlp", name), [n], k), care=self.care, scattered=split.scatters)
             for name, (n, k) in zip(self.names, sizes, strict=True)
         ]
 
 
 def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int) -> list[Block]:
-    count, width = fields.size(*_COUNT_FIELDS, limit=MAX_COUNT), fields.size(*_WIDTH_FIELDS)
+    count = fields.size(*_COUNT_FIELDS, limit=MAX_COUNT)
+    width = fields.size(fields.find(*_WIDTH_FIELDS) or "intermediate_size")
     top_k = fields.size(*_TOP_K_FIELDS, limit=count)
     blocks: list[Block] = []
     if shared_width := _shared_width(fields, width):
-        shared = Mlp(hidden, shared_width, activation, "shared_experts", _SHARED, not fields.flag("slices_shared_mlp"))
+        scatters = not fields.flag("slices_shared_mlp")
+        shared = Mlp(hidden, shared_width, activation, "shared_experts", "mlp.shared_experts", scatters=scatters)
         if fields.is_on_in("swiglu_limits_shared", layer):
             shared = replace(shared, activation=activation.clamped())
         blocks.append(replace(shared, merged=not fields.flag("unmerged_mlp")))
@@ -83,7 +77,7 @@ def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int
         blocks.append(LatentProjections(hidden, latent, names, Care.UNQUANTISED))
     if fields.is_on_in("swiglu_limits", layer):
         activation = activation.clamped()
-    each = Mlp(latent or hidden, width, activation, "experts", _ROUTED)
+    each = Mlp(latent or hidden, width, activation, "experts", "mlp.experts")
     return [*blocks, Routed(count, top_k, each, count * hidden, bool(fields.flag("biased_moe")))]
 
 

@@ -7,8 +7,6 @@ from tilebook.tuner.plans.reading.weights import Block, Split, Weight, modules, 
 
 _ACTIVATION_FIELDS = ("hidden_act", "hidden_activation", "activation_function", "mlp_hidden_act")
 _SILU = ("silu", "swish", "swiglu")
-_UP = "gate_proj up_proj gate_up_proj w1 w3 fc1 c_fc input_linear"
-_DOWN = "down_proj w2 fc2 c_proj output_linear"
 
 
 @dataclass(frozen=True)
@@ -27,8 +25,8 @@ class Mlp(Block):
     width: int
     activation: Activation
     name: str = "mlp"
-    scopes: str = "mlp feed_forward mixer"
-    """What checkpoints call it."""
+    scope: str = "mlp"
+    """Its module, within a layer."""
     scatters: bool = False
     """Whether it is whole on each GPU where the experts' tokens are scattered."""
     merged: bool = True
@@ -41,27 +39,20 @@ class Mlp(Block):
             ups, down = {self.ungated_names[0]: 1}, self.ungated_names[1]
         else:
             ups, down = {"gate_up_proj": 2} if self.merged else {"gate_proj": 1, "up_proj": 1}, "down_proj"
-        weights = [
-            split_outputs(f"{self.name}.{up}", modules(self.scopes, _UP), [self.width] * parts, self.hidden, tp)
-            for up, parts in ups.items()
-        ]
-        last = split_inputs(f"{self.name}.{down}", modules(self.scopes, _DOWN), self.hidden, self.width, tp)
+        weights = []
+        for up, parts in ups.items():
+            known_as = modules(self.scope, f"{up} gate_proj up_proj" if parts > 1 else up)
+            weights.append(split_outputs(f"{self.name}.{up}", known_as, [self.width] * parts, self.hidden, tp))
+        last = split_inputs(f"{self.name}.{down}", modules(self.scope, down), self.hidden, self.width, tp)
         weights.append(replace(last, behind_silu=self.merged and self.activation.name == "silu"))
         return [replace(weight, scattered=scattered) for weight in weights]
 
 
 def read_dense_mlp(fields: Fields, hidden: int, activation: Activation) -> Mlp:
-    # Where one of the first four is set, `intermediate_size` is an expert's width.
-    names = (
-        "intermediate_size_mlp",
-        "dense_intermediate_size",
-        "prefix_dense_intermediate_size",
-        "mlp_only_intermediate_size",
-        "intermediate_size",
-        "n_inner",
-    )
-    if fields.find(*names):
-        width = fields.size(*names)
+    # Where one of these is set, `intermediate_size` is an expert's width.
+    own = "intermediate_size_mlp", "dense_intermediate_size", "prefix_dense_intermediate_size"
+    if name := fields.find(*own, "mlp_only_intermediate_size") or fields.find("intermediate_size", "n_inner"):
+        width = fields.size(name)
     elif fields.find("n_embd"):
         width = 4 * hidden  # how GPT-2's schema defines a missing `n_inner`
     else:

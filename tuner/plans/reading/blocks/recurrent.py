@@ -27,8 +27,8 @@ class Mamba2(Block):
         tp = split.tp
         states = round_up(self.groups, tp) * self.state  # with more GPUs than groups, each holds a copy of one
         parts = [self.width, self.width, states, states]
-        wide = split_outputs("mamba.in_proj", modules("mamba mixer", "in_proj"), parts, self.hidden, tp)
-        out = split_inputs("mamba.out_proj", modules("mamba mixer", "out_proj"), self.hidden, self.width, tp)
+        wide = split_outputs("mamba.in_proj", modules("mamba", "in_proj"), parts, self.hidden, tp)
+        out = split_inputs("mamba.out_proj", modules("mamba", "out_proj"), self.hidden, self.width, tp)
         weights = [with_tail(wide, self.heads // tp), out]  # a time step for each head
         if self.groups > 1:
             weights = by_heads(weights, self.groups, "Mamba groups", tp)

@@ -19,7 +19,6 @@ from tilebook.tuner.plans.reading.weights import (
     split_outputs,
 )
 
-_SCOPES = "attn self_attn"
 # At this ratio the compressor's windows overlap, which doubles its width, and an indexer picks among them.
 _FINE = 4
 _RATIOS = {"sliding_attention": 0, "compressed_sparse_attention": _FINE, "heavily_compressed_attention": 128}
@@ -37,11 +36,12 @@ class _Attention(Block):
     def weights(self, split: Split) -> list[Weight]:
         tp, width, low = split.tp, self.heads * self.head_dim, self.groups * self.o_rank
         shared = [
-            split_outputs("wq_b", modules(_SCOPES, "wq_b"), [width], self.q_rank, tp),
-            split_outputs("wo_a", modules(_SCOPES, "wo_a"), [low], width // self.groups, tp).kept(Care.OWN_KERNEL),
-            split_inputs("wo_b", modules(_SCOPES, "wo_b"), self.hidden, low, tp),
+            split_outputs("wq_b", modules("self_attn", "wq_b"), [width], self.q_rank, tp),
+            split_outputs("wo_a", modules("self_attn", "wo_a"), [low], width // self.groups, tp).kept(Care.OWN_KERNEL),
+            split_inputs("wo_b", modules("self_attn", "wo_b"), self.hidden, low, tp),
         ]
-        down = replicated("fused_wqa_wkv", modules(_SCOPES, "wq_a wkv"), [self.q_rank, self.head_dim], self.hidden)
+        known_as = modules("self_attn", "fused_wqa_wkv wq_a wkv")
+        down = replicated("fused_wqa_wkv", known_as, [self.q_rank, self.head_dim], self.hidden)
         return [down, *by_heads(shared, self.groups, "groups of heads", tp)]
 
     def norms(self, split: Split) -> list[Norm]:
@@ -68,7 +68,7 @@ class _Indexer(Block):
     def weights(self, split: Split) -> list[Weight]:
         return [
             replicated("indexer.weights_proj", (), [self.heads], self.hidden).kept(Care.UNQUANTISED),
-            replicated("indexer.wq_b", modules(_SCOPES, "indexer.wq_b"), [self.heads * self.head_dim], self.q_rank),
+            replicated("indexer.wq_b", modules("self_attn", "indexer.wq_b"), [self.heads * self.head_dim], self.q_rank),
             _compressor("indexer.compressor", _FINE, self.head_dim, self.hidden),
         ]
 

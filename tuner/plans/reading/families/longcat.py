@@ -16,7 +16,7 @@ def read(stack: Stack) -> Layers:
     halves = [
         block
         for half in (0, 1)
-        for block in (replace(attention, scope=f"self_attn.{half}"), replace(mlp, scopes=f"mlps.{half}"))
+        for block in (replace(attention, scope=f"self_attn.{half}"), replace(mlp, scope=f"mlps.{half}"))
     ]
     for layer in range(fields.size("num_layers", limit=MAX_LAYERS)):
         yield *halves, *read_experts(fields, hidden, stack.activation, layer)
