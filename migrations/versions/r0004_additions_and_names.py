@@ -76,7 +76,7 @@ def upgrade() -> None:
     imported = f"FROM results r WHERE {_IMPORTED}"
     op.execute(f"{add} SELECT substr(r.compiler, 6), 'import', min(r.created_at) {imported} GROUP BY r.compiler")
     op.execute(f"{link} SELECT r.id, substr(r.compiler, 6), FALSE {imported}")
-    # Without statistics, PostgreSQL would prefer the smaller index, and read every result of a key after all.
+    # Without statistics, PostgreSQL may prefer the smaller index, and read every result of a key after all.
     op.drop_index("ix_results_n_k_m", "results")
     op.create_index("ix_results_by_time", "results", [*_KEY, "created_at"])
     op.execute(_TRACE_JOBS)
