@@ -44,11 +44,12 @@ class Asked(NamedTuple):
     plan: Plan | None = None
 
 
-def problems_of(request: _Request) -> Asked:
+def problems_of(request: _Request, *, preview: bool = False) -> Asked:
+    """A model with nothing to tune is refused, except in a `preview`, which shows why."""
     request = _given(request)
     if ("shapes" in request) == ("model" in request):
         raise InputError("shapes", "a job takes either shapes or a model")
-    return _of_shapes(request) if "shapes" in request else _of_model(request)
+    return _of_shapes(request) if "shapes" in request else _of_model(request, preview=preview)
 
 
 def _given(fields: _Request) -> dict[str, Any]:
@@ -98,12 +99,16 @@ def _of_shapes(request: _Request) -> Asked:
     return Asked(list(dict.fromkeys(problems)), for_model=not any("m" in shape for shape in shapes))
 
 
-def _of_model(request: _Request) -> Asked:
+def _of_model(request: _Request, *, preview: bool) -> Asked:
     if "groups" in request:
         raise InputError("groups", "applies to shapes: a model's groups follow from its experts and ep")
     if request.get("variant"):
         raise InputError("variant", "applies to shapes: a model's variants follow from its config")
     plan = plan_model(request["model"], **{name: request.get(name, default) for name, default in _SHARDING.items()})
+    if not (plan.layers or (request.get("op") and plan.ops)):
+        if preview:
+            return Asked([], for_model=True, skipped=plan.skipped, layers=plan.left, plan=plan)
+        raise InputError("model", " ".join((f"there is nothing to tune, as {plan.why_empty()}.", *plan.notes)))
     wanted = _wanted_ops(request, plan)
     ops = wanted if request.get("op") else None
     shapes, choices = plan.shapes(request.get("m"), ops), _choices(request, wanted)
@@ -146,8 +151,6 @@ def _wanted_ops(request: _Request, plan: Plan) -> list[str]:
     for name in wanted:
         if name not in planned:
             raise InputError("op", f"this model's plan has no {name!r}, only {', '.join(planned)}")
-    if not wanted:
-        raise InputError("model", f"there is nothing to tune, as {plan.why_empty()}")
     return wanted
 
 
