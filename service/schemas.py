@@ -8,7 +8,8 @@ from itertools import islice
 from operator import attrgetter
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic_core import PydanticCustomError
 
 from tilebook.kernels.errors import InputError
 from tilebook.service import limits
@@ -22,7 +23,17 @@ Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
 Label = Annotated[Text, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 ConfigValues = dict[str, bool | int | float | str | None]
 
-_MOST_FIELDS = 64  # more than any request has
+_MOST_FIELDS = 64  # more than any request has, and all that a book takes of a config
+
+
+def _few_fields(fields: object) -> object:
+    """pydantic checks a dict's length after its values, and describes each one that is at fault."""
+    if isinstance(fields, dict) and len(fields) > _MOST_FIELDS:
+        raise PydanticCustomError("too_long", f"may have {_MOST_FIELDS} fields at most, not {len(fields):,}")
+    return fields
+
+
+SentConfig = Annotated[ConfigValues, BeforeValidator(_few_fields)]
 
 EXAMPLE_SHAPE: dict[str, Any] = {"m": 16, "n": 2112, "k": 7168}
 
@@ -98,6 +109,11 @@ class Query(Shape):
 
 class Output(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Page(Output):
+    total: int
+    """How many the whole list has. `offset` gives the others."""
 
 
 class Key(Output, whole_key()):  # type: ignore[misc]

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,15 +13,15 @@ from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.misses import is_measured
 from tilebook.service.books.schemas import Deployment, DeploymentPlan, DeploymentReport, ReportedLayer
-from tilebook.service.db.database import insert_into, lock_writes
+from tilebook.service.db.database import count_rows, insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import deployments, job_problems, jobs
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs.board import JobBoard
+from tilebook.service.jobs.dispatch import queued_problems
 from tilebook.service.jobs.kernels import own_kernels
 from tilebook.service.jobs.schemas import PlanLayer
 from tilebook.service.jobs.specs import JobSpec
-from tilebook.service.jobs.tasks import IS_PENDING
 from tilebook.tuner.books.keys import CHOICES, gpu_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.jobs.request import default_problems
@@ -30,6 +29,8 @@ from tilebook.tuner.jobs.request import default_problems
 _FORGOTTEN_AFTER = timedelta(days=30)
 _LAYER_NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")
 _KEY_FIELDS = tuple(name for name in ("n", "k", *CHOICES) if name != "gpu")
+_IS_WAITING = deployments.c.tried_kernels.is_(None)
+_HAS_OPEN_JOB = sa.exists().where(jobs.c.id == deployments.c.job_id, jobs.c.ending.is_(None))
 
 _Layer = dict[str, Any]
 _Key = tuple[Any, ...]
@@ -47,34 +48,41 @@ class Deployments:
         """The same report again, as from each rank of a server, only marks the deployment as seen."""
         gpu, now = gpu_of(report.gpu).name, datetime.now(UTC)
         layers = _merged(report.layers)
-        _problems(layers, gpu)  # which refuses too many
+        lacks_results = bool(self._missing_of(_problems(layers, gpu)))
         row: dict[str, Any] = {"name": report.name, "engine": report.engine, "gpu": gpu}
         row |= {"id": _digest([row, sorted(map(_digest, layers))]), "layers": layers, "created_at": now, "seen_at": now}
         with self._engine.begin() as connection:
             lock_writes(connection)
+            own = deployments.c.id == row["id"]
+            if lacks_results and not count_rows(connection, deployments, own):
+                _check_room(connection, gpu)
             insert = insert_into(connection, deployments).values(row)
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now}))
             # Under other kernels it is due again, once its last job has ended.
-            busy = sa.exists().where(jobs.c.id == deployments.c.job_id, jobs.c.ending.is_(None))
-            outdated = deployments.update().where(deployments.c.id == row["id"], ~busy)
-            connection.execute(outdated.where(deployments.c.tried_kernels != self._kernels).values(tried_kernels=None))
-            _forget(connection, now)
-        self._queue(deployments.c.id == row["id"])
+            outdated = deployments.update().where(own, ~_HAS_OPEN_JOB, deployments.c.tried_kernels != self._kernels)
+            connection.execute(outdated.values(tried_kernels=None))
+            self._forget(connection, now)
+        self._queue(own)
         return self.deployment(row["id"])
 
     def sweep(self) -> None:
-        """Queues the longest waiting deployment of each GPU type, if there is room for it now."""
-        waiting = sa.select(deployments.c.gpu).where(deployments.c.tried_kernels.is_(None)).distinct()
+        """Once a GPU type has tuned the deployments in its queue, fills that with those that have waited longest."""
+        waiting = sa.select(deployments.c.gpu).where(_IS_WAITING).distinct()
         with self._engine.connect() as connection:
             gpus = [gpu for gpu in connection.scalars(waiting).all() if self._tune and not _pending(connection, gpu)]
         for gpu in gpus:
-            self._queue(deployments.c.gpu == gpu)
+            while self._queue(deployments.c.gpu == gpu):
+                pass
 
-    def newest(self, count: int) -> list[Deployment]:
-        query = sa.select(*(column for column in deployments.c if column.name != "layers"))
+    def newest(self, count: int, offset: int = 0) -> list[Deployment]:
+        query = sa.select(*(column for column in deployments.c if column.name != "layers")).limit(count).offset(offset)
         with self._engine.connect() as connection:
-            rows = connection.execute(query.order_by(deployments.c.seen_at.desc()).limit(count)).mappings().all()
+            rows = connection.execute(query.order_by(deployments.c.seen_at.desc(), deployments.c.id)).mappings().all()
         return [self._described(row) for row in rows]
+
+    def total(self) -> int:
+        with self._engine.connect() as connection:
+            return count_rows(connection, deployments)
 
     def deployment(self, deployment_id: str) -> Deployment:
         return self._described(self._find(deployment_id))
@@ -105,28 +113,41 @@ class Deployments:
     def _missing(self, problems: list[Problem]) -> list[Problem]:
         return [problem for problem in problems if not is_measured(self._mirror, problem)]
 
-    def _queue(self, which: sa.ColumnElement[bool]) -> None:
-        due = deployments.c.tried_kernels.is_(None)
+    def _missing_of(self, problems: Mapping[_Key, list[Problem] | str]) -> list[Problem]:
+        families = [each for each in problems.values() if isinstance(each, list)]
+        return self._missing(list(dict.fromkeys(problem for family in families for problem in family)))
+
+    def _queue(self, which: sa.ColumnElement[bool]) -> bool:
+        """Queues the one of these that has waited longest. False if none waits, or if it has to go on waiting."""
         with self._engine.connect() as connection:
-            query = deployments.select().where(which, due).order_by(deployments.c.created_at).limit(1)
+            query = deployments.select().where(which, _IS_WAITING).order_by(deployments.c.created_at).limit(1)
             row = connection.execute(query).mappings().first()
         if row is None:
-            return
+            return False
         problems = _problems(row["layers"], row["gpu"])
-        families = [each for each in problems.values() if isinstance(each, list)]
-        missing = self._missing(list(dict.fromkeys(problem for family in families for problem in family)))
-        if missing and not self._tune:
-            return
-        with suppress(QueueFullError), self._engine.begin() as connection:
-            lock_writes(connection)
-            if missing and _pending(connection, row["gpu"]) + len(missing) > limits.MAX_MISSES:
-                return
-            own = deployments.update().where(deployments.c.id == row["id"])
-            # Another rank's report may have queued it meanwhile.
-            if connection.execute(own.where(due).values(tried_kernels=self._kernels)).rowcount and missing:
-                layers = [_shown(layer, problems) for layer in row["layers"]]
-                spec = JobSpec(missing, force=False, for_model=True, name=row["name"], priority="idle", layers=layers)
-                connection.execute(own.values(job_id=self._board.add(connection, spec, {})))
+        if (missing := self._missing_of(problems)) and not self._tune:
+            return False
+        try:
+            with self._engine.begin() as connection:
+                lock_writes(connection)
+                if missing and _pending(connection, row["gpu"]) + len(missing) > limits.MAX_MISSES:
+                    return False
+                own = deployments.update().where(deployments.c.id == row["id"])
+                # Another rank's report may have queued it meanwhile.
+                if connection.execute(own.where(_IS_WAITING).values(tried_kernels=self._kernels)).rowcount and missing:
+                    layers = [_shown(layer, problems) for layer in row["layers"]]
+                    spec = JobSpec(missing, force=False, for_model=True, name=row["name"], priority="idle", layers=layers)
+                    connection.execute(own.values(job_id=self._board.add(connection, spec, {})))
+        except QueueFullError:
+            return False
+        return True
+
+    def _forget(self, connection: sa.Connection, now: datetime) -> None:
+        """Never one that is yet to be tuned, unless it is old and this process would not have tuned it."""
+        settled, old = ~_IS_WAITING & ~_HAS_OPEN_JOB, deployments.c.seen_at < now - _FORGOTTEN_AFTER
+        latest = sa.select(deployments.c.id).where(settled).order_by(deployments.c.seen_at.desc()).correlate(None)
+        surplus = deployments.c.id.in_(latest.offset(limits.MAX_DEPLOYMENTS))
+        connection.execute(deployments.delete().where(surplus | (old & settled if self._tune else old)))
 
 
 def _merged(reported: list[ReportedLayer]) -> list[_Layer]:
@@ -145,7 +166,7 @@ def _merged(reported: list[ReportedLayer]) -> list[_Layer]:
 
 
 def _problems(layers: list[_Layer], gpu: str) -> dict[_Key, list[Problem] | str]:
-    """Those of each kind of layer, or why there are none. A plug-in of another release may know ops that we do not."""
+    """Those of each kind of layer, or why there are none. A plug-in may have ops that the service lacks."""
     found: dict[_Key, list[Problem] | str] = {}
     total = 0
     for layer in layers:
@@ -176,15 +197,17 @@ def _key_of(layer: Mapping[str, Any]) -> _Key:
 
 def _pending(connection: sa.Connection, gpu: str) -> int:
     """The problems that the read token has queued."""
-    query = sa.select(sa.func.count()).select_from(job_problems.join(jobs))
-    mine = jobs.c.ending.is_(None), jobs.c.priority == "idle", jobs.c.for_model, job_problems.c.gpu == gpu
-    return connection.execute(query.where(*mine, IS_PENDING)).scalar_one()
+    reported = sa.select(jobs.c.id).where(jobs.c.ending.is_(None), jobs.c.priority == "idle", jobs.c.for_model)
+    return queued_problems(connection, job_problems.c.gpu == gpu, job_problems.c.job_id.in_(reported))
 
 
-def _forget(connection: sa.Connection, now: datetime) -> None:
-    surplus = sa.select(deployments.c.id).order_by(deployments.c.seen_at.desc()).offset(limits.MAX_DEPLOYMENTS)
-    old = deployments.c.seen_at < now - _FORGOTTEN_AFTER
-    connection.execute(deployments.delete().where(old | deployments.c.id.in_(surplus)))
+def _check_room(connection: sa.Connection, gpu: str) -> None:
+    untuned = count_rows(connection, deployments, deployments.c.gpu == gpu, _IS_WAITING | _HAS_OPEN_JOB)
+    if untuned >= limits.MAX_DEPLOYMENTS:
+        raise QueueFullError(
+            f"{untuned:,} deployments are yet to be tuned on {gpu}, which is the limit; "
+            "see that a worker with that GPU runs, and report again later"
+        )
 
 
 def _digest(value: object) -> str:

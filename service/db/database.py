@@ -65,6 +65,10 @@ def upsert(connection: sa.Connection, table: sa.Table, values: Mapping[str, obje
     connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values))
 
 
+def count_rows(connection: sa.Connection, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(table).where(*conditions)).scalar_one()
+
+
 def chunks(values: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
     """Both databases limit a statement's parameters."""
     return (values[start : start + size] for start in range(0, len(values), size))

@@ -10,7 +10,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.service import limits
 from tilebook.service.db import store
-from tilebook.service.db.database import lock_writes
+from tilebook.service.db.database import count_rows, lock_writes
 from tilebook.service.db.tables import job_plans, job_problems, jobs, key_of, results, tasks
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs import dispatch, fleet
@@ -80,10 +80,14 @@ class JobBoard:
         with self._engine.connect() as connection:
             return _describe(connection, _find(connection, job_id))
 
-    def newest(self, count: int) -> list[Job]:
+    def newest(self, count: int, offset: int = 0) -> list[Job]:
+        query = jobs.select().order_by(jobs.c.created_at.desc(), jobs.c.id).limit(count).offset(offset)
         with self._engine.connect() as connection:
-            rows = connection.execute(jobs.select().order_by(jobs.c.created_at.desc()).limit(count)).mappings().all()
-            return [_describe(connection, row) for row in rows]
+            return [_describe(connection, row) for row in connection.execute(query).mappings().all()]
+
+    def total(self) -> int:
+        with self._engine.connect() as connection:
+            return count_rows(connection, jobs)
 
     def results(self, job_id: str) -> list[JobResult]:
         measures = (results.c[name] for name in ("revision", "config", "time_us", "spread_us", "baseline_us"))

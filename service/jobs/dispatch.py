@@ -75,13 +75,11 @@ def serving(job_id: str) -> sa.ColumnElement[bool]:
     return (tasks.c.job_id == job_id) | tasks.c.id.in_(shared)
 
 
-def queued_problems(connection: sa.Connection) -> int:
+def queued_problems(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> int:
     """How many problems the open jobs are waiting for. Those left behind by a changed kernel do not count."""
-    pending = sa.select(sa.func.count()).where(job_problems.c.task_id == tasks.c.id, IS_PENDING).scalar_subquery()
-    own = known_kernels()
-    return sum(
-        count for needs, count in connection.execute(sa.select(tasks.c.kernels, pending)) if not lacking(needs, own)
-    )
+    pending = sa.select(sa.func.count()).where(job_problems.c.task_id == tasks.c.id, IS_PENDING, *conditions)
+    own, rows = known_kernels(), connection.execute(sa.select(tasks.c.kernels, pending.scalar_subquery()))
+    return sum(count for needs, count in rows if not lacking(needs, own))
 
 
 def _places(connection: sa.Connection, problems: Sequence[Problem]) -> dict[Problem, Task]:

@@ -22,6 +22,7 @@ class ShapesQuery(Input):
     gpu: Text | None = None
     """Defaults to all."""
     limit: int = Field(200, ge=1, le=1000)
+    offset: int = Field(0, ge=0)
 
 
 class CurveQuery(Input, asked_key("m")):  # type: ignore[misc]

@@ -4,12 +4,12 @@ from fastapi import APIRouter
 
 from tilebook.service.books.deployments import Deployments
 from tilebook.service.books.schemas import Deployment, DeploymentPlan, DeploymentReport
-from tilebook.service.schemas import Output
-from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
-from tilebook.service.web.routes.routers import guarded_router, refusals
+from tilebook.service.schemas import Page
+from tilebook.service.web.routes.parameters import Id, Limit, Offset, only_parameters
+from tilebook.service.web.routes.routers import QUEUE_FULL, guarded_router, refusals
 
 
-class DeploymentList(Output):
+class DeploymentList(Page):
     deployments: list[Deployment]
     """The last reported first."""
 
@@ -17,14 +17,14 @@ class DeploymentList(Output):
 def deployment_routes(deployments: Deployments) -> APIRouter:
     router = guarded_router("deployments")
 
-    @router.post("/v1/deployments", status_code=202, dependencies=only_parameters())
+    @router.post("/v1/deployments", status_code=202, responses=QUEUE_FULL, dependencies=only_parameters())
     def report_deployment(report: DeploymentReport) -> Deployment:
         """Queues what the books lack of one GPU's layers, as one job for when a GPU has nothing else to do."""
         return deployments.report(report)
 
-    @router.get("/v1/deployments", dependencies=only_parameters("limit"))
-    def list_deployments(limit: Limit = 50) -> DeploymentList:
-        return DeploymentList(deployments=deployments.newest(limit))
+    @router.get("/v1/deployments", dependencies=only_parameters("limit", "offset"))
+    def list_deployments(limit: Limit = 50, offset: Offset = 0) -> DeploymentList:
+        return DeploymentList(deployments=deployments.newest(limit, offset), total=deployments.total())
 
     @router.get(
         "/v1/deployments/{id}", responses=refusals("There is no such deployment"), dependencies=only_parameters()

@@ -1,23 +1,19 @@
 """Tuning jobs. These routes wait for the database, so they run in threads."""
 
-from typing import Any
-
 from fastapi import APIRouter, Response
 
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.jobs.schemas import Job, JobRequest, JobResult, PlanLayer
 from tilebook.service.jobs.specs import make_spec
-from tilebook.service.schemas import Output
-from tilebook.service.web.refusals import Error
-from tilebook.service.web.routes.parameters import Id, Limit, only_parameters
-from tilebook.service.web.routes.routers import guarded_router
+from tilebook.service.schemas import Output, Page
+from tilebook.service.web.routes.parameters import Id, Limit, Offset, only_parameters
+from tilebook.service.web.routes.routers import QUEUE_FULL, guarded_router, refusals
 
-_NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"model": Error, "description": "There is no such job"}}
-_FULL: dict[int | str, dict[str, Any]] = {429: {"model": Error, "description": "Too much work is queued"}}
+_NOT_FOUND = refusals("There is no such job")
 
 
-class Jobs(Output):
+class Jobs(Page):
     jobs: list[Job]
     """Newest first."""
 
@@ -39,7 +35,7 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
             mirror.refresh()
         return job
 
-    @router.post("/v1/jobs", status_code=202, responses=_FULL, dependencies=only_parameters())
+    @router.post("/v1/jobs", status_code=202, responses=QUEUE_FULL, dependencies=only_parameters())
     def submit_job(request: JobRequest, response: Response) -> Job:
         """Queues the tuning of some shapes, or of a whole model."""
         mirror.refresh()  # a worker that has just joined may have brought the op
@@ -47,9 +43,9 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
         response.headers["Location"] = f"/v1/jobs/{job.id}"
         return served(job)
 
-    @router.get("/v1/jobs", dependencies=only_parameters("limit"))
-    def list_jobs(limit: Limit = 50) -> Jobs:
-        return Jobs(jobs=board.newest(limit))
+    @router.get("/v1/jobs", dependencies=only_parameters("limit", "offset"))
+    def list_jobs(limit: Limit = 50, offset: Offset = 0) -> Jobs:
+        return Jobs(jobs=board.newest(limit, offset), total=board.total())
 
     @router.get("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
     def job_status(job_id: Id) -> Job:

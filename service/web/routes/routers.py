@@ -14,6 +14,8 @@ TOKEN_IN_DOCS: dict[str, Any] = {"security": [{"HTTPBearer": []}]}
 
 Responses = dict[int | str, dict[str, Any]]
 
+QUEUE_FULL: Responses = {429: {"model": Error, "description": "Too much work is queued"}}
+
 
 def refusals(not_found: str, conflict: str | None = None) -> Responses:
     """For the docs of a route."""

@@ -12,6 +12,7 @@ from tilebook.service.books.deployments import Deployments
 from tilebook.service.books.schemas import DeploymentReport
 from tilebook.service.db.database import open_database
 from tilebook.service.db.mirror import Mirror
+from tilebook.service.errors import QueueFullError
 from tilebook.service.jobs.board import JobBoard
 from tilebook.tuner.books.grids import TOKENS
 from tilebook.tuner.books.keys import make_problem
@@ -86,9 +87,8 @@ def test_a_report_beyond_the_limits_is_refused(server, layers, words):
         server.client.report_deployment("large", layers)
 
 
-def test_deployments_wait_for_room_and_only_the_last_are_kept(each_site, monkeypatch):
+def test_deployments_wait_for_room(each_site, monkeypatch):
     monkeypatch.setattr(limits, "MAX_MISSES", len(TOKENS) + 1)
-    monkeypatch.setattr(limits, "MAX_DEPLOYMENTS", 3)
     with open_database(each_site.database_url) as engine:
         board = JobBoard(engine)
 
@@ -106,4 +106,30 @@ def test_deployments_wait_for_room_and_only_the_last_are_kept(each_site, monkeyp
         monkeypatch.setattr("tilebook.service.books.deployments.own_kernels", lambda: {"gemm full": "newer"})
         assert report(128).waiting
         assert report(512, "l4", tune=False).job is None
-        assert [each.name for each in deployments.newest(10)] == ["512", "128", "384"]
+
+
+def test_a_deployment_is_refused_or_else_kept_until_it_is_tuned(each_site, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MISSES", 2 * len(TOKENS))
+    monkeypatch.setattr(limits, "MAX_DEPLOYMENTS", 4)
+    with open_database(each_site.database_url) as engine:
+        board = JobBoard(engine)
+        deployments = Deployments(engine, Mirror(engine), board, tune=True)
+
+        def report(name, layer, gpu="h100"):
+            return deployments.report(DeploymentReport.parse({"name": name, "gpu": gpu, "layers": [layer]}))
+
+        accepted = [report("untuned", gemm(128 * index)) for index in range(1, 5)]
+        with pytest.raises(QueueFullError, match="4 deployments are yet to be tuned on NVIDIA H100"):
+            report("one too many", gemm(640))
+        assert report("untuned", gemm(512)).id == accepted[-1].id
+        assert report("elsewhere", gemm(640), "h200").job
+        each_site.execute("UPDATE deployments SET seen_at = '2020-01-01 00:00:00.000000'")
+        for index in range(6):
+            report(f"bf16 {index}", {"name": "gate"})
+        assert [each.name for each in deployments.newest(20) if "bf16" in each.name][-1] == "bf16 1"
+        assert [deployments.deployment(each.id).waiting for each in accepted] == [False, False, True, True]
+        for each in accepted[:2]:
+            board.cancel(each.job.id)
+        deployments.sweep()
+        assert [deployments.deployment(each.id).job.total for each in accepted[2:]] == [len(TOKENS)] * 2
+        assert report("one too many", gemm(640)).waiting
