@@ -33,7 +33,7 @@ def _few_fields(fields: object) -> object:
     return fields
 
 
-SentConfig = Annotated[ConfigValues, BeforeValidator(_few_fields)]
+SentConfig = Annotated[ConfigValues, Field(max_length=_MOST_FIELDS), BeforeValidator(_few_fields)]
 
 EXAMPLE_SHAPE: dict[str, Any] = {"m": 16, "n": 2112, "k": 7168}
 

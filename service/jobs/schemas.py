@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 from tilebook.service import limits
 from tilebook.service.schemas import (
@@ -27,11 +28,16 @@ ProblemStatus = Literal["pending", "timed", "reused", "failed"]
 
 
 def _joined(value: object) -> object:
+    if isinstance(value, list) and len(value) > limits.MAX_LISTED:
+        raise PydanticCustomError("too_long", f"may have {limits.MAX_LISTED} names at most, not {len(value):,}")
     return ",".join(value) if isinstance(value, list) and all(isinstance(part, str) for part in value) else value
 
 
+_AT_MOST = Field(min_length=1, max_length=limits.MAX_LISTED)
+_NAMES = BeforeValidator(_joined, json_schema_input_type=str | Annotated[list[str], _AT_MOST] | None)
 _ONE_OR_MORE = BeforeValidator(
-    lambda value: [value] if type(value) is int else value, json_schema_input_type=int | list[int] | None
+    lambda value: [value] if type(value) is int else value,
+    json_schema_input_type=int | Annotated[list[int], _AT_MOST] | None,
 )
 
 
@@ -66,11 +72,11 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
     )
     model: dict[str, Any] | None = None
     """The object in a model's `config.json`."""
-    gpu: Annotated[Text | None, BeforeValidator(_joined, json_schema_input_type=str | list[str] | None)] = None
+    gpu: Annotated[Text | None, _NAMES] = None
     """One GPU type or several, as a list or with commas between them. Each problem is tuned on each."""
-    timing: Annotated[Text | None, BeforeValidator(_joined, json_schema_input_type=str | list[str] | None)] = None
+    timing: Annotated[Text | None, _NAMES] = None
     """`chained`, `plain` or both, written likewise. A model's default is what its engine's plug-in asks for."""
-    num_sms: Annotated[list[int] | None, Field(min_length=1, max_length=limits.MAX_LISTED), _ONE_OR_MORE] = None
+    num_sms: Annotated[list[int] | None, _AT_MOST, _ONE_OR_MORE] = None
     """The most SMs that a kernel may use, or a list of such caps. Each problem is tuned under each."""
     priority: Priority = "normal"
     tp: int = Field(1, ge=1, le=MAX_GROUPS)

@@ -1,7 +1,9 @@
 """Runs the web application under uvicorn."""
 
+import ctypes
 import logging
 import os
+import platform
 import socket
 from collections.abc import Sequence
 
@@ -16,6 +18,7 @@ from tilebook.service.worker.supervisor import Command
 from tilebook.tuner.books.keys import default_gpu
 
 _DRAIN_SECONDS = 5
+_M_ARENA_MAX = -8  # from malloc.h
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,9 @@ logger = logging.getLogger(__name__)
 def run_server(settings: Settings, host: str, port: int, workers: Sequence[Command] = ()) -> None:
     """Serves until SIGINT or SIGTERM. Port 0 takes any free one."""
     Access(settings).check_host(host)
+    if platform.libc_ver()[0] == "glibc":
+        # Each thread would reserve an arena of 64 MiB, which counts against `ulimit -v` and is no use under the GIL.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     with open_database(settings.db, WEB_CONNECTIONS) as engine:
         warn_unless_durable(engine)
         app = create_app(engine, settings, workers)
