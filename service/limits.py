@@ -17,11 +17,12 @@ MAX_TOKEN_COUNTS = 8192
 """The values of m that a model's job may name: enough for every one up to the largest default."""
 
 MAX_MISSES = 10_000
-"""In one report, in a web process's memory, and in the database. Also the problems of one deployment,
-and those of all deployments that are queued for one GPU type.
+"""In one report, in a web process's memory, and in the database, which holds as many again of autotuned kernels.
+Also the problems of one deployment, and those of all deployments that are queued for one GPU type.
 """
 
 MAX_DEPLOYMENTS = 200
+"""That are yet to be tuned on one GPU type, and that are kept once they are."""
 MAX_DEPLOYMENT_LAYERS = 500
 """That differ in more than their number. A large model has about 50."""
 
@@ -30,8 +31,8 @@ MAX_MISS_COUNT = 10**9
 
 MAX_UPLOADED_RESULTS = 100
 
-MAX_AUTOTUNE_KEYS = 30_000
-"""Of one GPU type. A kernel that has a sequence's length in its key would grow every client's book without end."""
+MAX_KERNEL_KEYS = 5000
+"""Of one autotuned kernel on one GPU type. With a sequence's length in its key, it would grow the book without end."""
 
 MAX_REVISIONS = 100
 MAX_LISTED = 200

@@ -136,7 +136,9 @@ class Deployments:
                 # Another rank's report may have queued it meanwhile.
                 if connection.execute(own.where(_IS_WAITING).values(tried_kernels=self._kernels)).rowcount and missing:
                     layers = [_shown(layer, problems) for layer in row["layers"]]
-                    spec = JobSpec(missing, force=False, for_model=True, name=row["name"], priority="idle", layers=layers)
+                    spec = JobSpec(
+                        missing, force=False, for_model=True, name=row["name"], priority="idle", layers=layers
+                    )
                     connection.execute(own.values(job_id=self._board.add(connection, spec, {})))
         except QueueFullError:
             return False

@@ -12,7 +12,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.schemas import RecordedMiss
 from tilebook.service.db import origins
-from tilebook.service.db.database import insert_into, lock_writes
+from tilebook.service.db.database import count_rows, insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import jobs, key_of, misses, results, tasks
 from tilebook.service.jobs import fleet
@@ -32,6 +32,7 @@ _PROBLEMS_PER_JOB = 32
 _FORGOTTEN_AFTER = timedelta(days=30)
 
 _MOST_USED_FIRST = (misses.c["count"].desc(), misses.c.seen_at.desc())
+_IS_AUTOTUNED = misses.c.space == AUTOTUNE
 _IS_KEY = sa.and_(*(column == sa.bindparam(f"key_{column.name}") for column in key_of(misses)))
 
 
@@ -66,10 +67,16 @@ class Misses:
                 _add(connection, buckets)
         return recorded
 
-    def most_used(self, count: int) -> list[RecordedMiss]:
-        query = sa.select(*(misses.c[name] for name in RecordedMiss.model_fields)).order_by(*_MOST_USED_FIRST)
+    def most_used(self, count: int, offset: int = 0) -> list[RecordedMiss]:
+        """Those that no worker can tune come last, so that they hide no other."""
+        query = sa.select(*(misses.c[name] for name in RecordedMiss.model_fields)).limit(count).offset(offset)
         with self._engine.connect() as connection:
-            return [RecordedMiss(**row) for row in connection.execute(query.limit(count)).mappings()]
+            rows = connection.execute(query.order_by(_IS_AUTOTUNED, *_MOST_USED_FIRST, *key_of(misses)))
+            return [RecordedMiss(**row) for row in rows.mappings()]
+
+    def total(self) -> int:
+        with self._engine.connect() as connection:
+            return count_rows(connection, misses)
 
     def sweep(self) -> None:
         """Stores what was noted, drops what has been measured since, and queues the most used of the rest."""
@@ -136,17 +143,19 @@ def _add(connection: sa.Connection, counts: Mapping[Problem, int]) -> None:
         insert.on_conflict_do_update(index_elements=misses.primary_key, set_=raised),
         [problem._asdict() | {"count": count, "seen_at": now} for problem, count in counts.items()],
     )
-    if connection.execute(sa.select(sa.func.count()).select_from(misses)).scalar_one() > limits.MAX_MISSES:
-        _drop_surplus(connection)
+    # Those of autotuned kernels, which no worker can tune, have their own limit and push out no other.
+    for pool in _IS_AUTOTUNED, ~_IS_AUTOTUNED:
+        if count_rows(connection, misses, pool) > limits.MAX_MISSES:
+            _drop_surplus(connection, pool)
 
 
-def _drop_surplus(connection: sa.Connection) -> None:
-    """Each GPU type keeps its most used and its newest in turn, so that no counts, however large, shut others out."""
+def _drop_surplus(connection: sa.Connection, pool: sa.ColumnElement[bool]) -> None:
+    """Each op on each GPU type keeps its most used and its newest in turn, so that no counts shut others out."""
     by_use, by_time = (
-        sa.func.row_number().over(partition_by=misses.c.gpu, order_by=order)
+        sa.func.row_number().over(partition_by=(misses.c.gpu, misses.c.op), order_by=order)
         for order in (_MOST_USED_FIRST, _MOST_USED_FIRST[::-1])
     )
-    ranked = sa.select(*key_of(misses), by_use.label("use"), by_time.label("time")).subquery()
+    ranked = sa.select(*key_of(misses), by_use.label("use"), by_time.label("time")).where(pool).subquery()
     best_rank = sa.case((ranked.c.use < ranked.c.time, ranked.c.use), else_=ranked.c.time)
     keys = sa.select(*(ranked.c[name] for name in Problem._fields))
     surplus = keys.order_by(best_rank, ranked.c.use).offset(limits.MAX_MISSES)

@@ -1,6 +1,8 @@
 """Results that clients have timed for their own `@triton.autotune` kernels. They are data: nothing here runs them."""
 
+from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -13,10 +15,10 @@ from tilebook.service import limits
 from tilebook.service.db import gpu_types, origins, store
 from tilebook.service.db.database import lock_writes
 from tilebook.service.db.mirror import Mirror
-from tilebook.service.schemas import ConfigValues, Input, Label, Output, examples
-from tilebook.tuner.books.book import Entry
+from tilebook.service.schemas import Input, Label, Output, SentConfig, examples
+from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import checked_config, checked_gpu
-from tilebook.tuner.books.keys import AUTOTUNE, autotune_problem
+from tilebook.tuner.books.keys import autotune_problem
 from tilebook.tuner.books.problem import MAX_OP_LENGTH
 from tilebook.tuner.books.results import MAX_TIME_US, MAX_TRIALS, MIN_TIME_US, Outcome, Result, Trial
 from tilebook.tuner.books.variants import MAX_VARIANT_LENGTH
@@ -33,7 +35,7 @@ class UploadedGpu(Input):
 
 
 class UploadedTrial(Input):
-    config: ConfigValues
+    config: SentConfig
     outcome: Outcome
     time_us: Time | None = None
     spread_us: Spread | None = None
@@ -47,7 +49,7 @@ class UploadedResult(Input):
     """Its autotune key and dtypes."""
     # Those of Tilebook's own kernels have 12 digits, and a book holds an entry at one of them to that kernel's rules.
     revision: str = Field(pattern="^[0-9a-f]{16}$")
-    config: ConfigValues
+    config: SentConfig
     time_us: Time
     spread_us: Spread = 0
     baseline_us: Time | None = None
@@ -98,28 +100,48 @@ def take_upload(engine: sa.Engine, mirror: Mirror, upload: Upload) -> Uploaded:
             raise InputError(f"results[{index}].{error.field}", error.reason) from error
         if book.measured(result.problem, result.revision) != Entry.of(result):
             new.append(result)
-    if more := {result.problem for result in new if not book.series(result.problem)}:
-        held = sum(family.space == AUTOTUNE and family.gpu == gpu.name for family, _ in book.families())
-        if held + len(more) > limits.MAX_AUTOTUNE_KEYS:
-            raise InputError("results", f"a GPU type may have {limits.MAX_AUTOTUNE_KEYS:,} keys of autotuned kernels")
+    _check_keys(book, gpu, new)
     with engine.begin() as connection:
         lock_writes(connection)
         gpu_types.record_gpu(connection, gpu_named(gpu.name))
-        withdrawn = origins.withdrawn_ids(connection)
         # A host sends again what the service lacks, which must not undo a withdrawal.
-        new = [result for result in new if _id_of(result) not in withdrawn]
-        for result in new:
-            origins.record(connection, _id_of(result), "upload", store.add_results(connection, [result]).values())
+        withdrawn = store.withdrawn_entries(connection, [result.problem for result in new])
+        new = [result for result in new if (result.problem, Entry.of(result)) not in withdrawn]
+        # Of two results for one key and revision, the later counts. A key may also come at several revisions.
+        for kernel, revision in dict.fromkeys((result.problem.op, result.revision) for result in new):
+            own = {each.problem: each for each in new if (each.problem.op, each.revision) == (kernel, revision)}
+            ids = store.add_results(connection, list(own.values())).values()
+            origins.record(connection, _addition_id(connection, kernel, gpu), "upload", ids)
     mirror.refresh()
     return Uploaded(added=len(new))
 
 
-def _id_of(result: Result) -> str:
-    return digest_of(f"{tuple(result.problem)} {Entry.of(result)}")[:16]
+def _check_keys(book: Book, gpu: Gpu, results: list[Result]) -> None:
+    more = Counter(problem.op for problem in {result.problem for result in results} if not book.series(problem))
+    held = Counter(family.op for family, _ in book.families() if family.op in more and family.gpu == gpu.name)
+    for kernel, count in more.items():
+        if held[kernel] + count > limits.MAX_KERNEL_KEYS:
+            raise InputError(
+                "results",
+                f"{kernel} may have {limits.MAX_KERNEL_KEYS:,} keys on one GPU type, and has {held[kernel]:,}; "
+                "take what varies from call to call out of its key, and withdraw the kernel",
+            )
+
+
+def _addition_id(connection: sa.Connection, kernel: str, gpu: Gpu) -> str:
+    """A kernel's uploads of one day are one addition. Once that is withdrawn, later ones begin another."""
+    withdrawn = origins.withdrawn_ids(connection)
+    addition_id = digest_of(f"{kernel} {gpu.name} {datetime.now(UTC).date()}")[:16]
+    while addition_id in withdrawn:
+        addition_id = digest_of(addition_id)[:16]
+    return addition_id
 
 
 def _gpu_of(facts: UploadedGpu) -> Gpu:
-    """A client never changes what is known of a type, on which stored results depend."""
+    """A client never changes what is known of a type, on which stored results depend.
+
+    Cards of one name may differ in their SMs, and each count has its own keys.
+    """
     try:
         return replace(gpu_named(facts.name), num_sms=facts.num_sms)
     except InputError:

@@ -149,6 +149,14 @@ def entries_between(
     return _entries(connection, results.c.id > after.id, results.c.id <= last.id, *counted)
 
 
+def withdrawn_entries(connection: sa.Connection, problems: Collection[Problem]) -> list[tuple[Problem, Entry]]:
+    """Those of these problems, and perhaps of others with the same ops and variants."""
+    if not (problems and origins.withdrawn_ids(connection)):
+        return []
+    ops, variants = {problem.op for problem in problems}, {problem.variant for problem in problems}
+    return list(_entries(connection, results.c.op.in_(ops), results.c.variant.in_(variants), ~origins.counts()))
+
+
 def book_around(connection: sa.Connection, problem: Problem) -> Book:
     """A book of only the results that could answer one problem."""
     return _book(connection, results.c.n == problem.n, results.c.k == problem.k)

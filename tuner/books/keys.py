@@ -22,6 +22,7 @@ MAX_M = 1 << 24
 MAX_N = 1 << 20
 MAX_K = 1 << 18
 MAX_GROUPS = 4096
+_MAX_SMS = 4096
 
 WORD = re.compile(r"[\w.-]{1,64}", re.ASCII)
 OP_NAME = re.compile(rf"[\w.:<>%/-]{{1,{MAX_OP_LENGTH}}}", re.ASCII)
@@ -118,6 +119,8 @@ def foreign_problem(fields: Mapping[str, Any]) -> Problem:
         if not WORD.fullmatch(given.get(name, "")):
             raise InputError(name, "must be a plain word")
     target = _find_gpu(given["gpu"]) if "gpu" in given else default_gpu()
+    # An autotuned kernel's is no cap but its card's own count, and cards of one name differ: an RTX 3080 has 68 or 70.
+    most_sms = _MAX_SMS if given["space"] == AUTOTUNE else target.num_sms
     return Problem(
         op=op,
         m=_within("m", given["m"], MAX_M),
@@ -126,7 +129,7 @@ def foreign_problem(fields: Mapping[str, Any]) -> Problem:
         groups=_within("groups", given.get("groups", 1), MAX_GROUPS),
         dtype=given["dtype"],
         gpu=target.name,
-        num_sms=_within("num_sms", given.get("num_sms", target.num_sms), target.num_sms),
+        num_sms=_within("num_sms", given.get("num_sms", target.num_sms), most_sms),
         space=given["space"],
         timing=_one_of("timing", given.get("timing", TIMINGS[0]), TIMINGS, op),
         variant=variant_of(**pairs_of(given.get("variant", ""))),

@@ -50,7 +50,9 @@ def tuned_shapes(book: Book, query: ShapesQuery) -> TunedShapes:
         for family, series in known
         if (not gpu or family.gpu == gpu) and all(pattern.search(_text_of(family)) for pattern in patterns)
     ]
-    shapes = [_summary(book, family) for *_, family in heapq.nsmallest(query.offset + query.limit, matching)[query.offset :]]
+    shapes = [
+        _summary(book, family) for *_, family in heapq.nsmallest(query.offset + query.limit, matching)[query.offset :]
+    ]
     return TunedShapes(shapes=shapes, total=len(matching), gpus=sorted({family.gpu for family, _ in known}))
 
 

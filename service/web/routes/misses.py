@@ -1,6 +1,7 @@
 """What callers asked for and had no measured config for."""
 
 from collections import Counter
+from dataclasses import replace
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -10,13 +11,13 @@ from tilebook.kernels.gpus import gpu_named
 from tilebook.service import limits
 from tilebook.service.books.misses import Misses
 from tilebook.service.books.schemas import RecordedMiss
-from tilebook.service.schemas import EXAMPLE_SHAPE, Input, Output, Shape, examples
-from tilebook.service.web.routes.parameters import Limit, only_parameters
+from tilebook.service.schemas import EXAMPLE_SHAPE, Input, Output, Page, Shape, examples
+from tilebook.service.web.routes.parameters import Limit, Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
 from tilebook.tuner.books.keys import AUTOTUNE, autotune_problem, foreign_problem
 from tilebook.tuner.books.problem import FIELDS, Problem
 
-# A client of another release may know values of these that the service does not. Its other misses still count.
+# A client may have an op's package or a GPU that the service lacks. Its other misses still count.
 _OPEN_ENDED = [name for name, field in FIELDS.items() if field.type is str]
 
 
@@ -28,7 +29,7 @@ class Miss(Shape):
         if self.space != AUTOTUNE:
             return self.problem()
         asked = foreign_problem(vars(self))
-        return autotune_problem(asked.op, asked.variant, gpu_named(asked.gpu))
+        return autotune_problem(asked.op, asked.variant, replace(gpu_named(asked.gpu), num_sms=asked.num_sms))
 
 
 class MissReport(Input):
@@ -46,9 +47,9 @@ class MissReceipt(Output):
     """What is unknown about the first of those."""
 
 
-class RecordedMisses(Output):
+class RecordedMisses(Page):
     misses: list[RecordedMiss]
-    """The most used first. Each m is that of a bucket."""
+    """The most used first, but those of autotuned kernels after all others. Each m is that of a bucket."""
 
 
 def miss_routes(misses: Misses) -> APIRouter:
@@ -70,8 +71,8 @@ def miss_routes(misses: Misses) -> APIRouter:
         recorded = misses.record(counts)
         return MissReceipt(recorded=recorded, unknown=len(unknown), message=str(unknown[0]) if unknown else None)
 
-    @router.get("/v1/misses", dependencies=only_parameters("limit"))
-    def list_misses(limit: Limit = 50) -> RecordedMisses:
-        return RecordedMisses(misses=misses.most_used(limit))
+    @router.get("/v1/misses", dependencies=only_parameters("limit", "offset"))
+    def list_misses(limit: Limit = 50, offset: Offset = 0) -> RecordedMisses:
+        return RecordedMisses(misses=misses.most_used(limit, offset), total=misses.total())
 
     return router

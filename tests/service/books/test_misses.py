@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.servers import result_for, wait_for
+from tilebook.kernels.gpus import H100
 from tilebook.service import limits
 from tilebook.service.books.misses import Misses
 from tilebook.service.db import tables
@@ -10,7 +11,7 @@ from tilebook.service.db.database import open_database
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
 from tilebook.tuner.books.bookfile import parse_book
-from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.keys import autotune_problem, make_problem
 
 FAILING_M = 1024
 
@@ -52,7 +53,7 @@ def test_lookups_and_reports_are_counted_by_bucket_until_it_is_measured(site, se
     assert server.http.post("/v1/misses", json={"misses": [shape | {"m": 19}]}).json()["recorded"] == 0
 
 
-def test_a_newer_clients_op_does_not_cost_its_other_misses(server):
+def test_an_op_that_only_the_client_has_does_not_cost_its_other_misses(server):
     shape = {"m": 16, "n": 264, "k": 512, "gpu": "h200"}
     reply = server.http.post("/v1/misses", json={"misses": [shape | {"op": "gemm_fp4"}, shape]}).json()
     assert (reply["recorded"], reply["unknown"], misses_of(server, 264)) == (1, 1, {16: 1})
@@ -124,3 +125,12 @@ def test_huge_counts_do_not_shut_other_misses_out_and_are_forgotten(each_site, m
         each_site.execute("UPDATE misses SET seen_at = '2020-01-01 00:00:00.000000' WHERE n < 800")
         misses.record({gemm(1, 800): 1})
         assert [miss.n for miss in misses.most_used(20)] == [800, 808]
+
+
+def test_misses_of_autotuned_kernels_push_out_neither_gemms_nor_each_other(each_site, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MISSES", 4)
+    with open_database(each_site.database_url) as engine:
+        misses = Misses(engine, Mirror(engine), JobBoard(engine), tune=False)
+        misses.record({gemm(1, n): 1 for n in (8, 16, 24, 32)} | {autotune_problem("users.rare", "", H100): 1})
+        misses.record({autotune_problem("users.dynamic", f"n={n}", H100): 100 for n in range(20)})
+        assert [miss.op for miss in misses.most_used(20)] == ["gemm"] * 4 + ["users.dynamic"] * 3 + ["users.rare"]
