@@ -6,18 +6,17 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack
 
 import sqlalchemy as sa
 from dbos import DBOS
-from filelock import BaseFileLock, Timeout
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.kernels.runtime.devices import Device
 from tilebook.service.db.database import cause_of, open_database
 from tilebook.service.jobs import fleet, queues
 from tilebook.service.worker.runner import Runner
-from tilebook.tuner.jobs.gpu_lock import gpu_lock
+from tilebook.tuner.jobs.gpu_lock import GpuHeld, gpu_lock
 from tilebook.tuner.search.tuner import Tuner
 
 _WATCH_SECONDS = 0.2
@@ -36,16 +35,12 @@ def run_worker(tuner: Tuner, database_url: str, *, supervised: bool = False) -> 
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     if supervised:
         threading.Thread(target=_stop_at_end_of_input, args=(stop,), daemon=True).start()
-    lock = gpu_lock(tuner.device)
-    if not _wait_for(lock, stop):
-        return
-    try:
-        with open_database(database_url) as engine:
+    with ExitStack() as stack:
+        if _lock_gpu(tuner.device, stack, stop):
+            engine = stack.enter_context(open_database(database_url))
             if _join_fleet(engine, tuner.device, stop):
                 with tuner:
                     _Worker(tuner, engine, stop).run()
-    finally:
-        lock.release()
 
 
 def _stop_at_end_of_input(stop: threading.Event) -> None:
@@ -55,15 +50,17 @@ def _stop_at_end_of_input(stop: threading.Event) -> None:
     stop.set()
 
 
-def _wait_for(lock: BaseFileLock, stop: threading.Event) -> bool:
+def _lock_gpu(device: Device, stack: ExitStack, stop: threading.Event) -> bool:
     told = False
     while not stop.is_set():
-        with suppress(Timeout):
-            lock.acquire(timeout=_WATCH_SECONDS)
+        try:
+            stack.enter_context(gpu_lock(device))
             return True
-        if not told:
-            logger.warning("Another Tilebook process holds this GPU (%s). Waiting for it", lock.lock_file)
+        except GpuHeld as error:
+            if not told:
+                logger.warning("Waiting, since %s", error)
             told = True
+        stop.wait(_WATCH_SECONDS)
     return False
 
 

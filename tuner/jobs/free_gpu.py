@@ -1,14 +1,12 @@
 """Finds a GPU of this machine to tune on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-
-from filelock import Timeout
+from contextlib import ExitStack, contextmanager
 
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.runtime.devices import Device, visible_devices
 from tilebook.tuner.jobs import gpu_load
-from tilebook.tuner.jobs.gpu_lock import gpu_lock
+from tilebook.tuner.jobs.gpu_lock import GpuHeld, gpu_lock
 
 
 def devices_of_type(gpu: str) -> list[Device]:
@@ -23,11 +21,11 @@ def devices_of_type(gpu: str) -> list[Device]:
 def first_free(devices: list[Device]) -> Iterator[Device]:
     in_use = False
     for device in devices:
-        try:
-            held = gpu_lock(device).acquire(blocking=False)
-        except Timeout:
-            continue
-        with held:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(gpu_lock(device))
+            except GpuHeld:
+                continue
             if not gpu_load.is_in_use(device):
                 yield device
                 return

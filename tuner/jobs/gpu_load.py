@@ -34,14 +34,14 @@ def is_in_use(device: Device) -> bool:
 
 def _load_percent(device: Device) -> int:
     try:
-        return int(pynvml.nvmlDeviceGetUtilizationRates(_handle_of(device)).gpu)
+        return int(pynvml.nvmlDeviceGetUtilizationRates(handle_of(device)).gpu)
     except pynvml.NVMLError:
         _warn_once(device)  # a MIG slice has no such figure, and must still be tunable
         return 0
 
 
 @functools.cache
-def _handle_of(device: Device) -> object:
+def handle_of(device: Device) -> object:
     pynvml.nvmlInit()
     return pynvml.nvmlDeviceGetHandleByUUID(device.uuid)
 
