@@ -162,6 +162,10 @@ def book_around(connection: sa.Connection, problem: Problem) -> Book:
     return _book(connection, results.c.n == problem.n, results.c.k == problem.k)
 
 
+def has_results_of(connection: sa.Connection, gpu: str) -> bool:
+    return connection.execute(sa.select(results.c.id).where(results.c.gpu == gpu).limit(1)).first() is not None
+
+
 def book_of_op(connection: sa.Connection, op: str) -> Book:
     return _book(connection, results.c.op == op)
 

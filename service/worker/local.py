@@ -29,7 +29,9 @@ def look_up(engine: sa.Engine, query: Query) -> Answer:
         else:
             problem = query.problem()
             books = store.book_around(connection, problem), *shipped_around(problem)
-        return resolve(problem, books, query.revision, query.policy)
+        answer = resolve(problem, books, query.revision, query.policy)
+        # These books hold only one shape, and the GPU may have run others.
+        return answer._replace(note=None) if answer.note and store.has_results_of(connection, problem.gpu) else answer
 
 
 class LocalJob:

@@ -57,6 +57,8 @@ class Answer(Key):
     """Null unless the source is `measured`."""
     baseline_us: float | None
     """The time of the wave rule's config, or of the op's untuned one."""
+    note: str | None = None
+    """Present only if nothing has run on the GPU type, so that the config is untested."""
 
 
 class Answers(Output):
@@ -85,7 +87,7 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], access: Access, 
         answers = [found or next(predicted) for found in recalled]
         if may_queue:
             note_misses(*[each.problem for query, each in zip(queries, answers, strict=True) if _missed(query, each)])
-        return [found.to_json() for found in answers]
+        return [resolve.noted(found, books).to_json() for found in answers]
 
     # FastAPI's own handling of a dozen parameters and of a response model would cost more than the lookup does.
     # So these routes parse and serialise in one call each, and name their models for the docs.
