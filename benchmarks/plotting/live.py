@@ -1,4 +1,4 @@
-"""Draws the output of `tilebook bench vllm --json` as the README's plot. It needs matplotlib."""
+"""Draws reports of `tilebook bench vllm --serve --json`, one a model, as the README's plot. It needs matplotlib."""
 
 import argparse
 import json
@@ -12,42 +12,42 @@ STOCK, WIN, LOSS = "#b4bac2", "#0b62d6", "#d1242f"
 BAR = 0.38
 
 
-def draw(axes: Axes, cases: dict[str, dict[str, Any]], unit: str) -> None:
-    """A pair of bars in ms for each case. One that the race could not time keeps its place, and says so."""
-    to_ms = {"us": 1e-3, "ms": 1}[unit]
-    for place, case in enumerate(cases.values()):
-        if not (ratio := case["ratio"]):
-            axes.text(place, 0, "not timed", ha="center", va="bottom")
-            continue
+def draw(axes: Axes, race: dict[str, Any]) -> None:
+    """A pair of bars in tokens a second for each load."""
+    names = []
+    for place, load in enumerate(race["loads"]):
+        ratio = load["ratio"]["tokens_per_s"]
         colour = WIN if ratio >= 1 else LOSS
-        axes.bar(place - BAR / 2, case["stock"][unit] * to_ms, BAR, color=STOCK)
-        ours = axes.bar(place + BAR / 2, case["tilebook"][unit] * to_ms, BAR, color=colour)
+        axes.bar(place - BAR / 2, load["stock"]["tokens_per_s"], BAR, color=STOCK)
+        ours = axes.bar(place + BAR / 2, load["tilebook"]["tokens_per_s"], BAR, color=colour)
         axes.bar_label(ours, [f"{ratio:.2f}x"], padding=2, color=colour, fontweight="bold", fontsize=9)
-    axes.set_xticks(range(len(cases)), cases)
-    axes.set_xlim(-0.6, len(cases) - 0.4)
+        names.append(f"{load['users']} user{'s' * (load['users'] > 1)}\n{load['tokens_in']:,} in")
+    axes.set_xticks(range(len(names)), names, fontsize=9)
+    axes.margins(y=0.12)
     axes.spines[["top", "right"]].set_visible(False)
+    rank = f", one rank of tp {race['tp']}" if race["tp"] > 1 else ""
+    model = race["model"].rpartition("--")[2]
+    axes.set_title(f"{model}{rank}\n{race['weights']} weights, {race['gpu']}", fontsize=10)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("json", type=Path)
+    parser.add_argument("json", type=Path, nargs="+")
     parser.add_argument("image", type=Path)
     arguments = parser.parse_args()
-    race = json.loads(arguments.json.read_bytes())
+    races = [json.loads(file.read_bytes()) for file in arguments.json]
+    for file, race in zip(arguments.json, races, strict=True):
+        if "loads" not in race:
+            parser.error(f"{file} is not from a race with --serve")
 
-    steps, prefill = {f"batch {row['batch']}": row for row in race["decode"]}, race["prefill"]
-    figure, (left, right) = pyplot.subplots(
-        1, 2, figsize=(8.5, 2.7), width_ratios=(len(steps), 2), layout="constrained"
-    )
-    draw(left, steps, "us")
-    draw(right, {"by the clock": prefill["wall"], "on the GPU": prefill["gpu"]}, "ms")
-    left.set_title("A decode step, by the clock", fontsize=10)
-    right.set_title(f"A prefill of {prefill['prompts']} x {prefill['tokens']} tokens", fontsize=10)
-    left.set_ylabel("ms (lower is better)")
+    size = max(6, 4.5 * len(races)), 3
+    figure, (row,) = pyplot.subplots(1, len(races), figsize=size, layout="constrained", squeeze=False)
+    for axes, race in zip(row, races, strict=True):
+        draw(axes, race)
+    row[0].set_ylabel("Output tokens a second")
     sides = [pyplot.Rectangle((0, 0), 1, 1, color=colour) for colour in (STOCK, WIN)]
-    left.legend(sides, [f"vLLM {race['vllm']}", "with Tilebook"], frameon=False, loc="upper left")
-    rank = f", one rank of tp {race['tp']}" if race["tp"] > 1 else ""
-    figure.suptitle(f"{race['model']}, {race['layers']} layers of seeded weights{rank}, {race['gpu']}", fontsize=11)
+    versions = " and ".join(sorted({race["vllm"] for race in races}))
+    row[0].legend(sides, [f"vLLM {versions}", "with Tilebook"], frameon=False, loc="upper left", fontsize=9)
     figure.savefig(arguments.image, dpi=120)
 
 

@@ -19,6 +19,11 @@ pytestmark = [
 SLACK = 2
 
 
+@pytest.fixture(autouse=True)
+def _no_warm_up(monkeypatch):
+    monkeypatch.setenv("VLLM_DEEP_GEMM_WARMUP", "skip")  # it takes minutes, and no start is judged here
+
+
 def race(kind, folder, *flags):
     (folder / "config.json").write_text(json.dumps(MODELS[kind]))
     flags = [*flags, "--rounds=1", "--steps=8", "--json", f"--logs={folder}"]

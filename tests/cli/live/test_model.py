@@ -23,7 +23,9 @@ def cut(config, tp=1, layers=None, **changes):
 
 @pytest.mark.parametrize(("config", "tp"), [(DENSE, 2), (DENSE, 8), (LLAMA, 4), (MOE, 2), (MLA, 2)])
 def test_one_rank_alone_has_the_layers_that_it_has_among_others(config, tp):
-    assert plan_model(cut(config, tp)).layers == plan_model(config, tp).layers
+    layers = plan_model(config, tp, format="block").layers
+    assert layers
+    assert plan_model(cut(config, tp), format="block").layers == layers
 
 
 def test_a_nested_hybrid_keeps_its_first_layers_and_one_ranks_heads():

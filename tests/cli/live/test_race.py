@@ -1,4 +1,4 @@
-"""`tilebook bench vllm` as a command, with real child processes around the fake engine in `fake/`."""
+"""The race of single steps, and what all races share."""
 
 import fcntl
 import importlib.util
@@ -9,52 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from support.servers import SMALL_MODEL, is_running, wait_for
+from support.servers import wait_for
 from tilebook.cli.live.report import is_invariant
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book, parse_book
-
-FAKE = Path(__file__).with_name("fake")
-
-
-class Bench:
-    def __init__(self, site):
-        self.site, self.model = site, site.folder / "small.json"
-        self.model.write_text(json.dumps(SMALL_MODEL | {"vocab_size": 4096}))
-
-    def start(self, *arguments, gpus=1, variables=None, **script):
-        script = json.dumps({"folder": str(self.site.folder), **script})
-        arguments = "bench", "vllm", self.model, "--batch=1,8", *arguments
-        return self.site.start(*arguments, gpus=gpus, path=[FAKE], FAKE_VLLM=script, **variables or {})
-
-    def run(self, *arguments, **script):
-        process = self.start(*arguments, **script)
-        process.wait(120)
-        return process
-
-    def report(self, *arguments, **script):
-        done = self.run("--json", *arguments, **script)
-        assert done.returncode == 0, done.err
-        return json.loads(done.out)
-
-    def journal(self, having):
-        file = self.site.folder / "journal"
-        lines = map(json.loads, file.read_text().split("\n")[:-1] if file.exists() else [])
-        return [line for line in lines if having in line]
-
-    def starts(self):
-        return {line["side"]: line for line in self.journal("pids")}
-
-    def assert_all_ended(self):
-        pids = [pid for line in self.journal("pids") for pid in line["pids"]]
-        assert pids
-        wait_for(lambda: not any(map(is_running, pids)), 10)
-
-
-@pytest.fixture
-def bench(site):
-    return Bench(site)
 
 
 def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
@@ -83,7 +42,12 @@ def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
     stock, ours = bench.starts()["stock"], bench.starts()["tilebook"]
     assert (stock["arguments"], stock["config"]) == (ours["arguments"], ours["config"])
     assert stock["weights"] == ours["weights"] == ["dummy", "seeded"]
-    assert stock["arguments"]["compilation_config"] == {"cudagraph_capture_sizes": [1, 8], "mode": 0}
+    assert stock["arguments"]["compilation_config"] == {
+        "cudagraph_capture_sizes": [1, 8],
+        "pass_config": {"fuse_allreduce_rms": True},
+        "mode": 0,
+    }
+    assert report["fused_all_reduce_tokens"] == {"stock": 128, "tilebook": 128}
     assert stock["arguments"]["moe_backend"] == "triton"
     assert (stock["config"]["num_attention_heads"], stock["config"]["rope_theta"]) == (4, 5)
     bench.assert_all_ended()
@@ -189,6 +153,21 @@ def test_no_time_is_taken_while_another_race_starts_its_engines(bench):
         (["--prefill=1024"], {}, "prefill: must be prompts and their tokens"),
         (["--engine=enforce_eager=False"], {}, "engine: the value of enforce_eager is not valid JSON"),
         (["--engine=tensor_parallel_size=2"], {}, "engine: tensor_parallel_size cannot change"),
+        (["--engine=load_format=auto"], {}, "engine: load_format cannot change"),
+        (["--serve", "--engine=port=8000"], {}, "engine: port cannot change"),
+        (["--serve", "--yardstick"], {}, "yardstick: is for a race of single steps"),
+        (["--serve", "--steps=9"], {}, "steps: is for a race of single steps"),
+        (["--load=1,1,8,8"], {}, "load: needs --serve"),
+        (["--serve", "--load=16x48"], {}, "load: must be users, requests, tokens in and out"),
+        (["--serve", "--load=4,2,8,8"], {}, "load: must have a request for each user"),
+        (["--serve", "--load=1,1,8,1"], {}, "load: must have at least 4 tokens out"),
+        (["--serve", "--load=1,99999,9999,8"], {}, "load: must have at most 16,777,216 tokens"),
+        (["--serve", "--load=1,1,999,8", "--set=max_position_embeddings=512"], {}, "and the model has 512"),
+        (["--text=small.json"], {}, "text: needs --real-weights"),
+        (["--real-weights", "--tp=2"], {}, "tp: changes the model"),
+        (["--real-weights", "--set=a=1"], {}, "set: changes the model"),
+        (["--real-weights", "--text=none.txt"], {}, "text: cannot read none.txt"),
+        (["--real-weights"], {}, "model: must be a checkpoint's folder"),
         (["--book=small.json"], {}, "book: is not a Tilebook book"),
         (["--book=l40s.json"], {}, "is for NVIDIA L40S"),
         ([], {"gpus": 0}, "this machine has no NVIDIA GPU"),

@@ -1,5 +1,5 @@
-"""The parts of `tilebook bench vllm`, which races whole vLLM engines with and without the plug-in.
+"""The parts of `tilebook bench vllm`, which races whole vLLM engines or servers with and without the plug-in.
 
-Each engine lives in a child process, and only `engine` imports vLLM or torch. Nothing here imports the plug-in:
-vLLM finds it as it would for any user.
+Each side lives in a child process. Only `engine`, `server` and what they import load vLLM or torch, and every name of
+vLLM's comes from `api`. Nothing here starts the plug-in: vLLM finds it as it would for any user.
 """

@@ -11,11 +11,13 @@ from typing import Annotated, Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.live.model import Config, raced_config
+from tilebook.cli.live.model import Config, RacedModel, checkpoint_folder, max_context, raced_config
+from tilebook.cli.live.perplexity import default_text, read_text
 from tilebook.cli.live.race import Race, turn
-from tilebook.cli.live.report import print_report, summarize
+from tilebook.cli.live.report import summarize
 from tilebook.cli.live.side import EngineError
-from tilebook.cli.live.workload import STEP_TOKENS, Workload
+from tilebook.cli.live.tables import print_report
+from tilebook.cli.live.workload import DEFAULT_LOADS, Load, Traffic, Workload
 from tilebook.cli.tuning.runs import run_into_file
 from tilebook.client.remote.book_source import Source
 from tilebook.kernels.errors import InputError, TilebookError
@@ -27,25 +29,37 @@ from tilebook.tuner.books.review.references import is_book_id
 from tilebook.tuner.plans import load_config
 
 _MAX_BATCH, _MAX_TOKENS = 2048, 1 << 20
-# With any of these, the model would not be seeded, or not be in the engine's own process.
-_FIXED_ARGUMENTS = ("model", "load_format", "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
+_MAX_LOAD_TOKENS = 1 << 24  # the client holds all of a load's prompts
+_LEAST_REPLY = 4
+_PARALLEL_ARGUMENTS = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
+_OWN_ARGUMENTS = ("model", "served_model_name", "host", "port", "uds", "api_key")
 
 _BOOK_HELP = "A book file, an id or a service's URL. Default: TILEBOOK_BOOK or TILEBOOK_URL, else the shipped book."
+_LOAD_HELP = "A load for --serve, with the mean tokens of a prompt and a reply. Repeat it for more."
 _Pairs = list[str] | None
 
 
 def vllm(
+    invocation: typer.Context,
     model: options.Model,
     *,
+    serve: Annotated[bool, typer.Option("--serve", help="Race two `vllm serve` under streaming load.")] = False,
+    load: Annotated[list[str] | None, typer.Option(metavar="USERS,REQUESTS,IN,OUT", help=_LOAD_HELP)] = None,
+    real_weights: Annotated[
+        bool, typer.Option("--real-weights", help="Load the checkpoint, and give both sides' perplexity.")
+    ] = False,
+    text_file: Annotated[
+        Path | None, typer.Option("--text", metavar="FILE", help="The text for the perplexity, in UTF-8.")
+    ] = None,
     batch: Annotated[str, typer.Option(metavar="1,8,...", help="The batch sizes to decode.")] = "1,8,32,128",
     context: Annotated[int, typer.Option(min=1, max=_MAX_TOKENS, help="Tokens in each decoded prompt.")] = 128,
     prefill: Annotated[str, typer.Option(metavar="PROMPTSxTOKENS", help="The prefill to time.")] = "4x1024",
     steps: Annotated[int, typer.Option(min=8, max=8192, help="Decode steps in each timing.")] = 64,
     rounds: Annotated[int, typer.Option(min=1, max=100, help="Timings of each case, whose median counts.")] = 3,
     layers: Annotated[int | None, typer.Option(min=1, help="Keep only the model's first layers.")] = None,
-    tp: Annotated[int, typer.Option(min=1, help="Run the sizes of one rank out of this many, on one GPU.")] = 1,
+    tp: Annotated[int, typer.Option(min=1, help="Run one rank out of this many, without the exchange.")] = 1,
     changes: Annotated[_Pairs, typer.Option("--set", metavar="NAME=JSON", help="Change a field of the config.")] = None,
-    engine: Annotated[_Pairs, typer.Option(metavar="NAME=JSON", help="An argument of vllm.LLM, for both.")] = None,
+    engine: Annotated[_Pairs, typer.Option(metavar="NAME=JSON", help="An argument of vLLM, for both sides.")] = None,
     book: Annotated[str | None, typer.Option("--book", metavar="BOOK", help=_BOOK_HELP)] = None,
     tune: Annotated[
         bool, typer.Option("--tune", help="First tune the raced sizes, into the file of --book if there is one.")
@@ -58,23 +72,30 @@ def vllm(
     logs: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the engines' logs here.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Race a stock vLLM against one with Tilebook, on seeded weights, from the model's config alone."""
-    workload = Workload(
-        tuple(options.sizes("batch", batch, _MAX_BATCH)), context, steps, rounds, _prefill(prefill), profile
-    )
+    """Race a stock vLLM against one with Tilebook: step by step, or as two servers under load."""
+    _refuse_idle_flags(invocation, serve=serve, real_weights=real_weights)
+    text = (read_text(text_file) if text_file else default_text()) if real_weights else None
     config = raced_config(load_config(model), tp=tp, layers=layers, changes=_pairs("set", changes))
-    arguments = _with_extras(workload.engine_arguments(config), _pairs("engine", engine))
+    workload: Workload | Traffic
+    if serve:
+        workload = Traffic(_loads(load, config), rounds)
+    else:
+        batches = tuple(options.sizes("batch", batch, _MAX_BATCH))
+        workload = Workload(batches, context, steps, rounds, _prefill(prefill), profile)
+    arguments = _arguments(workload, config, _pairs("engine", engine), seeded=not real_weights, tp=tp)
     device = _device()
+    checkpoint = checkpoint_folder(model) if real_weights else None
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
     folder, keep = Path(tempfile.mkdtemp(prefix="tilebook-bench-")), False
     try:
         if tune:
-            book = _tuned(book or str(folder / "book.json"), config, workload, device)
+            book = _tuned(book or str(folder / "book.json"), config, workload.tuned_tokens(), device)
         switch = _switch(book, device.gpu, folder)
-        race = Race(device, config, workload, arguments, switch, folder, logs or folder)
+        raced = RacedModel(checkpoint or _config_folder(config, folder), config, seeded=not real_weights, tp=tp)
+        race = Race(device, raced, workload, text, arguments, switch, folder, logs or folder)
         outcome = race.run(together=not apart, yardstick=yardstick)
-        report = summarize(Path(model).absolute().name.removesuffix(".json"), tp, race, outcome)
+        report = summarize(Path(model).absolute().name.removesuffix(".json"), race, outcome)
         keep = bool(report["warnings"])
     except EngineError:
         keep = True
@@ -88,6 +109,50 @@ def vllm(
         print_report(report)
     for warning in report["warnings"]:
         output.tell(f"Warning: {warning}")
+
+
+def _refuse_idle_flags(invocation: typer.Context, *, serve: bool, real_weights: bool) -> None:
+    if serve:
+        idle = dict.fromkeys(
+            ("batch", "context", "prefill", "steps", "yardstick", "profile"),
+            "is for a race of single steps, so it cannot go with --serve, whose sizes come from --load",
+        )
+    else:
+        idle = {"load": "needs --serve"}
+    if real_weights:
+        idle |= dict.fromkeys(("layers", "tp", "set"), "changes the model, so it cannot go with --real-weights")
+    else:
+        idle["text"] = "needs --real-weights"
+    for parameter in invocation.command.params:
+        flag, value = parameter.opts[0].removeprefix("--"), invocation.params[str(parameter.name)]
+        if flag in idle and value and value != parameter.default:
+            raise InputError(flag, idle[flag])
+
+
+def _loads(texts: list[str] | None, config: Config) -> tuple[Load, ...]:
+    loads, limit = tuple(dict.fromkeys(map(_load, texts or ()))) or DEFAULT_LOADS, max_context(config)
+    fitting = tuple(load for load in loads if load.longest <= limit)
+    for load in loads:
+        if load not in fitting:
+            reason = f"{load} needs up to {load.longest:,} tokens of context, and the model has {limit:,}"
+            if texts or not fitting:
+                raise InputError("load", reason)
+            output.tell(f"Left out: {reason}")
+    return fitting
+
+
+def _load(text: str) -> Load:
+    parts = text.split(",")
+    if len(parts) != len(Load._fields):
+        raise InputError("load", f"must be users, requests, tokens in and out, as 16,48,1024,256, not {text[:80]!r}")
+    load = Load(*(options.sizes("load", part, _MAX_TOKENS)[0] for part in parts))
+    if load.users > min(load.requests, _MAX_BATCH):
+        raise InputError("load", f"must have a request for each user, and at most {_MAX_BATCH:,} users")
+    if load.tokens_out < _LEAST_REPLY:
+        raise InputError("load", f"must have at least {_LEAST_REPLY} tokens out, to time those after the first")
+    if load.requests * (load.tokens_in + load.tokens_out) > _MAX_LOAD_TOKENS:
+        raise InputError("load", f"must have at most {_MAX_LOAD_TOKENS:,} tokens in all its requests")
+    return load
 
 
 def _prefill(text: str) -> tuple[int, int]:
@@ -114,13 +179,36 @@ def _pairs(flag: str, texts: _Pairs) -> dict[str, Any]:
     return pairs
 
 
-def _with_extras(arguments: dict[str, Any], extras: dict[str, Any]) -> dict[str, Any]:
-    for name, value in extras.items():
-        if name in _FIXED_ARGUMENTS:
-            raise InputError("engine", f"{name} cannot change: the race is on one GPU, and --tp gives one rank's sizes")
-        both_objects = isinstance(value, dict) and isinstance(arguments.get(name), dict)
-        arguments[name] = arguments[name] | value if both_objects else value
-    return arguments
+def _arguments(
+    workload: Workload | Traffic, config: Config, extras: dict[str, Any], *, seeded: bool, tp: int
+) -> dict[str, Any]:
+    """Of `vllm.LLM`, or of `vllm serve`."""
+    for name in extras.keys() & _PARALLEL_ARGUMENTS:
+        raise InputError("engine", f"{name} cannot change: the race is on one GPU, and --tp gives one rank's sizes")
+    for name in extras.keys() & {*_OWN_ARGUMENTS, *["load_format"] * seeded}:
+        raise InputError("engine", f"{name} cannot change: the race sets it")
+    arguments = workload.engine_arguments(config)
+    if seeded:
+        arguments |= {"load_format": "dummy"} | (
+            {"skip_tokenizer_init": True} if isinstance(workload, Workload) else {}
+        )
+    if tp > 1:  # vLLM's default for a real rank on Hopper
+        fuses = os.environ.get("VLLM_BATCH_INVARIANT", "0") == "0"
+        arguments = _merged(arguments, {"compilation_config": {"pass_config": {"fuse_allreduce_rms": fuses}}})
+    return _merged(arguments, extras)
+
+
+def _merged(ours: dict[str, Any], extras: dict[str, Any]) -> dict[str, Any]:
+    return ours | {
+        name: _merged(ours[name], value) if isinstance(value, dict) and isinstance(ours.get(name), dict) else value
+        for name, value in extras.items()
+    }
+
+
+def _config_folder(config: Config, parent: Path) -> Path:
+    (folder := parent / "model").mkdir()
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
 
 
 def _device() -> Device:
@@ -138,11 +226,9 @@ def _device() -> Device:
     return devices[0]
 
 
-def _tuned(book: str, config: Config, workload: Workload, device: Device) -> str:
+def _tuned(book: str, config: Config, counts: list[int] | None, device: Device) -> str:
     if is_book_id(book) or "://" in book:
         raise InputError("book", "must be a file for --tune to add to")
-    prompts, tokens = workload.prefill
-    counts = sorted({*workload.batches, min(prompts * tokens, STEP_TOKENS)})
     request = {"model": config, "m": counts, "gpu": device.gpu.name, "skip_misaligned": True}
     with turn(device, alone=True):
         report = run_into_file(options.with_own_space(request), Path(book))
@@ -159,7 +245,7 @@ def _switch(book: str | None, gpu: Gpu, folder: Path) -> dict[str, str]:
     frozen, _, trouble = source.find(gpu)
     if trouble:
         raise TilebookError(trouble)
-    pin = source.file or source.book_id
+    pin = source.file or (frozen.id if frozen and source.book_id else None)  # a name has a book for each GPU
     if pin and frozen and frozen.gpu.arch != gpu.arch:
         raise InputError("book", f"{pin} is for {frozen.gpu.name}, whose configs do not suit {gpu.name}")
     if not (pin or source.url):  # the shipped books stand behind any other

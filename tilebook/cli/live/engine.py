@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.profiler import ProfilerActivity, profile
-from vllm import LLM, SamplingParams, __version__
-from vllm.model_executor.model_loader import register_model_loader
-from vllm.model_executor.model_loader.dummy_loader import DummyModelLoader
 
-from tilebook.cli.live.model import Config, vocabulary
-from tilebook.cli.live.weights import seed_weights, zero_centred
+from tilebook.cli.live import api, stand_ins
+from tilebook.cli.live.model import RacedModel, plain_tokens
+from tilebook.cli.live.perplexity import Text, prompt_logprobs
 from tilebook.cli.live.workload import Workload
 
 _TOP_TOKENS = 5
@@ -25,16 +23,6 @@ _Kernels = list[tuple[str, float, float]]
 """Each one's name, start and end."""
 
 
-@register_model_loader("dummy")  # some models look for this very name
-class SeededLoader(DummyModelLoader):  # type: ignore[misc]
-    """Seeds where a checkpoint would be read, so that whatever either side derives from the weights follows them."""
-
-    def load_weights(self, model: torch.nn.Module, model_config: Any) -> None:
-        around_zero = zero_centred(model)
-        super().load_weights(model, model_config)
-        seed_weights(model, around_zero)
-
-
 class _Run(NamedTuple):
     seconds: float
     steps: int
@@ -42,12 +30,14 @@ class _Run(NamedTuple):
 
 
 class Engine:
-    def __init__(self, folder: str, arguments: dict[str, Any], config: Config, workload: Workload) -> None:
-        self._workload, size = workload, vocabulary(config)
-        self._tokens = range(min(1000, size // 2), min(30_000, size))  # clear of special tokens
+    def __init__(self, model: RacedModel, arguments: dict[str, Any], workload: Workload) -> None:
+        self._workload, self._tokens, self._about = workload, plain_tokens(model.config), api.stack()
+        llm_class = api.LLM  # imported before the clock starts
+        if model.seeded:
+            stand_ins.install(model.tp)
         began = time.perf_counter()
-        self._llm = LLM(folder, **arguments)
-        self._start_s = time.perf_counter() - began
+        self._llm = llm_class(str(model.folder), **arguments)
+        self._about["start_s"] = time.perf_counter() - began
         self._steps = 0
         self._before_step: dict[int, Callable[[], None]] = {}
         step = self._llm.llm_engine.step
@@ -67,7 +57,13 @@ class Engine:
         self._generate(*self._workload.prefill, 1)
 
     def about(self) -> dict[str, Any]:
-        return {"vllm": __version__, "torch": str(torch.__version__), "start_s": self._start_s}
+        return self._about
+
+    def text_logprobs(self, text: Text) -> list[float]:
+        passages = text.passages(self._llm.get_tokenizer().encode(text.content))
+        prompts = [{"prompt_token_ids": passage} for passage in passages]
+        sampling = api.SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=0, detokenize=False)
+        return prompt_logprobs(self._llm.generate(prompts, sampling, use_tqdm=False))
 
     def decode(self, batch: int) -> tuple[float, int]:
         """Microseconds for a step, as the difference of two runs, and how many more steps the longer one took."""
@@ -107,7 +103,7 @@ class Engine:
 
     def _generate(self, batch: int, context: int, tokens: int, **options: Any) -> _Run:
         prompts = [{"prompt_token_ids": random.Random(at).choices(self._tokens, k=context)} for at in range(batch)]
-        sampling = SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True, detokenize=False, **options)
+        sampling = api.SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True, detokenize=False, **options)
         steps, began = self._steps, time.perf_counter()
         outputs = self._llm.generate(prompts, sampling, use_tqdm=False)
         return _Run(time.perf_counter() - began, self._steps - steps, outputs)

@@ -3,7 +3,8 @@
 import copy
 import math
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields
@@ -33,6 +34,32 @@ _LAYER_NUMBERS = ("mlp_only_layers", "moe_layers", "full_attn_idxs")
 _VOCABULARY_MULTIPLE = 64  # vLLM pads to this
 _PAGE_TOKENS = 64  # the largest page of vLLM's attention back ends on Hopper
 _CACHE_MARGIN = 1.05
+_CHECKPOINT_FILES = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja", "*.py"]
+
+
+class RacedModel(NamedTuple):
+    folder: Path
+    """A checkpoint, or for seeded weights only its config."""
+    config: Config
+    seeded: bool
+    tp: int
+
+
+def checkpoint_folder(model: str) -> Path:
+    """Downloads a Hugging Face id, which would else count as part of a side's start."""
+    folder = Path(model)
+    if folder.is_file():
+        raise InputError("model", "must be a checkpoint's folder or a Hugging Face id for --real-weights, not a file")
+    if not folder.is_dir():
+        from huggingface_hub import snapshot_download  # slow to import
+
+        try:
+            folder = Path(snapshot_download(model, allow_patterns=_CHECKPOINT_FILES, ignore_patterns="*/*"))
+        except Exception as error:  # the Hub's errors differ between its releases
+            raise InputError("model", f"cannot download {model!r}: {type(error).__name__}: {error}") from error
+    if not any(file.suffix in (".safetensors", ".bin", ".pt") for file in folder.iterdir()):
+        raise InputError("model", f"{model!r} holds no weights, which --real-weights needs")
+    return folder.absolute()
 
 
 def raced_config(config: Config, *, tp: int, layers: int | None, changes: Mapping[str, Any]) -> Config:
@@ -64,6 +91,24 @@ def vocabulary(config: Config) -> int:
     return Fields(text_section(config)).size("vocab_size", limit=1 << 24)
 
 
+def plain_tokens(config: Config) -> range:
+    """Clear of special tokens."""
+    size = vocabulary(config)
+    return range(min(1000, size // 2), min(30_000, size))
+
+
+def max_context(config: Config) -> float:
+    """Infinite where the config does not say, or scales its rotation: vLLM is then the judge."""
+    text = text_section(config)
+    scaled = any("factor" in str(text.get(name)) for name in ("rope_scaling", "rope_parameters"))
+    return math.inf if scaled else Fields(text).optional_size("max_position_embeddings") or math.inf
+
+
+def has_state(config: Config) -> bool:
+    """Whether some layers keep a state for each sequence, as Mamba and linear attention do."""
+    return _state_bytes(Fields(text_section(config))) > 0
+
+
 def cache_bytes(config: Config, sequences: int, tokens: int) -> int:
     """Enough for sequences of that many tokens. Left to itself, vLLM would take the whole GPU."""
     text = text_section(config)
@@ -75,16 +120,20 @@ def cache_bytes(config: Config, sequences: int, tokens: int) -> int:
         heads = fields.size("num_attention_heads", "n_head")
         kv_heads = max(size("num_key_value_heads") or heads, size("swa_num_key_value_heads"))
         token_bytes = 4 * kv_heads * _head_dim(fields)
-    state_bytes = 4 * (
-        size("linear_num_value_heads") * size("linear_key_head_dim") * size("linear_value_head_dim")
-        + size("mamba_num_heads") * size("mamba_head_dim") * size("ssm_state_size")
-    )
     pages = math.ceil(tokens / _PAGE_TOKENS)
     kinds = text["layer_types"] if fields.is_list("layer_types") else []
     total = (layers - kinds.count("linear_attention")) * pages * _PAGE_TOKENS * token_bytes
-    if state_bytes:  # every layer's page is then padded to hold a state, with its convolution's
+    if state_bytes := _state_bytes(fields):  # every layer's page is then padded to hold a state, with its convolution's
         total += layers * (state_bytes * 9 // 8 + 2 * _PAGE_TOKENS * token_bytes)
     return int(_CACHE_MARGIN * (sequences + 1) * total)
+
+
+def _state_bytes(fields: Fields) -> int:
+    size = fields.optional_size
+    return 4 * (
+        size("linear_num_value_heads") * size("linear_key_head_dim") * size("linear_value_head_dim")
+        + size("mamba_num_heads") * size("mamba_head_dim") * size("ssm_state_size")
+    )
 
 
 def _head_dim(fields: Fields) -> int:

@@ -1,7 +1,6 @@
 """Starts the engines, together if they fit, and gives them turns on the GPU."""
 
 import fcntl
-import json
 import os
 import re
 import tempfile
@@ -13,21 +12,27 @@ from pathlib import Path
 from typing import Any
 
 from tilebook.cli import output
-from tilebook.cli.live import model
+from tilebook.cli.live import stand_ins
+from tilebook.cli.live.model import RacedModel
+from tilebook.cli.live.perplexity import Text, perplexity
 from tilebook.cli.live.side import DoesNotFit, EngineError, Side
-from tilebook.cli.live.workload import Workload
+from tilebook.cli.live.workload import Load, Traffic, Workload
 from tilebook.kernels.runtime.devices import Device
 
 STOCK, TILEBOOK, YARDSTICK = "stock", "tilebook", "yardstick"
 
-# The engine must be in the child itself, where its loader is replaced and its kernels are profiled.
-_FORCED = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_NO_USAGE_STATS": "1", "HF_HUB_OFFLINE": "1"}
-# The first two spare the compiling of kernels that no run here uses.
-_DEFAULTS = {"VLLM_DEEP_GEMM_WARMUP": "skip", "VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_HOST_IP": "127.0.0.1"}
+# Python would else take a `kernels` in the current folder for Hugging Face's.
+_FORCED = {"VLLM_NO_USAGE_STATS": "1", "PYTHONSAFEPATH": "1"}
+# The engine must be in the child itself, where its steps are counted and its kernels are profiled.
+_IN_PROCESS = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
+# Greedy sampling never runs FlashInfer's sampler, which needs nvcc.
+_DEFAULTS = {"VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_HOST_IP": "127.0.0.1"}
 _SWITCHES = ("TILEBOOK_URL", "TILEBOOK_BOOK")
+_PLUGIN_ONLY = ("TILEBOOK_REQUIRE", "TILEBOOK_RECORD")
 # Eager alone would give the same bits for a model that vLLM runs without torch.compile.
 _OTHER_GEMMS = {"VLLM_USE_DEEP_GEMM": "0", "VLLM_BLOCKSCALE_FP8_GEMM_FLASHINFER": "0"}
 _PLUGIN_LINE = re.compile(r"(?<=\] )Tilebook\b.*")
+_FUSED_LINE = re.compile(rf"{stand_ins.FUSED_LINE} (\d+)")
 
 
 @dataclass
@@ -42,6 +47,10 @@ class Measured:
     prefill_gpu_ms: list[float] = field(default_factory=list)
     logprobs: list[list[dict[int, float]]] = field(default_factory=list)
     profile: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)
+    served: dict[Load, list[dict[str, float]]] = field(default_factory=lambda: defaultdict(list))
+    text_logprobs: list[float] = field(default_factory=list)
+    fused_tokens: int = 0
+    """The most tokens for which vLLM fused an all-reduce with its norm."""
     said: list[str] = field(default_factory=list)
     """The plug-in's lines in its log."""
 
@@ -56,8 +65,9 @@ class Outcome:
 @dataclass(frozen=True)
 class Race:
     device: Device
-    config: model.Config
-    workload: Workload
+    model: RacedModel
+    workload: Workload | Traffic
+    text: Text | None
     arguments: dict[str, Any]
     switch: Mapping[str, str]
     """The variables that turn the plug-in on."""
@@ -87,53 +97,79 @@ class Race:
             with turn(self.device, alone=False):
                 output.tell(f"Starting {', '.join(names)}. This takes minutes, and the logs are in {self.logs}")
                 started = [stack.enter_context(closing(self._start(name))) for name in names]
-                sides = _ready(started, troubles)
-                results = {side.name: Measured(side.call("about")) for side in sides}
-            timed = [(side, results[side.name]) for side in sides if side.name != YARDSTICK]
+                results = {side: self._checked(side) for side in _ready(started, troubles)}
+            timed = [(side, measured) for side, measured in results.items() if side.name != YARDSTICK]
             with turn(self.device, alone=True):
                 for number in range(1, self.workload.rounds + 1):
-                    for side, measured in timed:
-                        self._time(side, measured, number)
+                    if isinstance(self.workload, Traffic):
+                        _time_loads(self.workload, timed, number)
+                    else:
+                        _time_steps(self.workload, timed, number)
                     timed.reverse()  # so that neither always meets a GPU that the other has warmed
-                for side in sides:
-                    results[side.name].logprobs = side.call("logprobs")
-                # Last, because a profiler slows every later launch of its process.
-                for side, measured in timed:
-                    self._profile(side, measured, troubles)
-            for side in sides:
-                results[side.name].said = _said(side)
-            return results
+                if isinstance(self.workload, Workload):
+                    # Last, because a profiler slows every later launch of its process.
+                    for side, measured in timed:
+                        _profile(self.workload, side, measured, troubles)
+            for side, measured in results.items():
+                measured.said = _found(_PLUGIN_LINE, side)
+                measured.fused_tokens = max(map(int, _found(_FUSED_LINE, side)), default=0)
+            return {side.name: measured for side, measured in results.items()}
 
     def _start(self, name: str) -> Side:
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
-        (folder / "config.json").write_text(json.dumps(self.config))
-        environment = _DEFAULTS | {key: value for key, value in os.environ.items() if key not in _SWITCHES} | _FORCED
-        arguments = self.arguments
+        withheld = _SWITCHES if name == TILEBOOK else _SWITCHES + _PLUGIN_ONLY
+        environment = _DEFAULTS | {key: value for key, value in os.environ.items() if key not in withheld} | _FORCED
+        arguments, log = self.arguments, self.logs / f"{name}.log"
+        if self.model.seeded:
+            environment["HF_HUB_OFFLINE"] = "1"
         if name == TILEBOOK:
-            environment |= self.switch
+            environment = {"TILEBOOK_REQUIRE": "1", **environment, **self.switch}
         elif name == YARDSTICK:
             environment, arguments = environment | _OTHER_GEMMS, arguments | {"enforce_eager": True}
-        log = self.logs / f"{name}.log"
-        return Side(name, environment, log, str(folder), arguments, self.config, self.workload)
+        given = self.model, arguments, self.workload
+        if isinstance(self.workload, Traffic):
+            scratch = Path(tempfile.mkdtemp(dir=self.folder))
+            return Side(name, environment, log, f"{__package__}.server:Server", *given, scratch, log)
+        return Side(name, environment | _IN_PROCESS, log, f"{__package__}.engine:Engine", *given)
 
-    def _time(self, side: Side, measured: Measured, number: int) -> None:
-        for batch in self.workload.batches:
+    def _checked(self, side: Side) -> Measured:
+        """What needs no quiet GPU."""
+        measured = Measured(side.call("about"))
+        if self.text:
+            measured.text_logprobs = side.call("text_logprobs", self.text)
+            output.tell(f"{side.name} has a perplexity of {perplexity(measured.text_logprobs):.3f}")
+        if isinstance(self.workload, Workload):
+            measured.logprobs = side.call("logprobs")
+        return measured
+
+
+def _time_loads(traffic: Traffic, timed: list[tuple[Side, Measured]], number: int) -> None:
+    for load in traffic.loads:
+        for side, measured in timed:
+            measured.served[load].append(figures := side.call("run", load))
+            text = "{tokens_per_s:,.1f} tokens/s; TTFT {ttft_ms:,.1f} ms; TPOT {tpot_ms:.3f} ms".format(**figures)
+            output.tell(f"Round {number}, {load}, {side.name}: {text}")
+
+
+def _time_steps(workload: Workload, timed: list[tuple[Side, Measured]], number: int) -> None:
+    for side, measured in timed:
+        for batch in workload.batches:
             step_us, measured.steps_taken[batch] = side.call("decode", batch)
             measured.step_us[batch].append(step_us)
         measured.prefill_ms.append(side.call("prefill_ms"))
         steps = ", ".join(f"{times[-1]:.0f}" for times in measured.step_us.values())
         output.tell(f"Round {number}, {side.name}: {steps} us a step; prefill {measured.prefill_ms[-1]:.1f} ms")
 
-    def _profile(self, side: Side, measured: Measured, troubles: list[str]) -> None:
-        """Many hosts forbid profiling, which must not cost the times that were taken."""
-        try:
-            measured.prefill_gpu_ms = [side.call("prefill_gpu_ms") for _ in range(self.workload.rounds)]
-            for batch in self.workload.batches:
-                measured.step_gpu_us[batch].append(side.call("decode_gpu_us", batch))
-            if self.workload.profile:
-                measured.profile = side.call("profile")
-        except EngineError as error:
-            troubles.append(f"Profiling stopped, because {error}")
+
+def _profile(workload: Workload, side: Side, measured: Measured, troubles: list[str]) -> None:
+    """Many hosts forbid profiling, which must not cost the times that were taken."""
+    try:
+        measured.prefill_gpu_ms = [side.call("prefill_gpu_ms") for _ in range(workload.rounds)]
+        for batch in workload.batches:
+            measured.step_gpu_us[batch].append(side.call("decode_gpu_us", batch))
+        if workload.profile:
+            measured.profile = side.call("profile")
+    except EngineError as error:
+        troubles.append(f"Profiling stopped, because {error}")
 
 
 def _ready(sides: list[Side], troubles: list[str]) -> list[Side]:
@@ -151,12 +187,13 @@ def _ready(sides: list[Side], troubles: list[str]) -> list[Side]:
                 ready.remove(side)
                 side.close()
             else:
-                output.tell("\n".join([f"{side.name} has started", *_said(side)]))
+                started = f"{side.name} has started, in {side.call('about')['start_s']:.0f} s"
+                output.tell("\n".join([started, *_found(_PLUGIN_LINE, side)]))
     return ready
 
 
-def _said(side: Side) -> list[str]:
-    return list(dict.fromkeys(_PLUGIN_LINE.findall(side.log.read_text(errors="replace"))))
+def _found(line: re.Pattern[str], side: Side) -> list[str]:
+    return list(dict.fromkeys(line.findall(side.log.read_text(errors="replace"))))
 
 
 @contextmanager

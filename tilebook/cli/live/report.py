@@ -1,4 +1,4 @@
-"""The figures of a race, as the JSON of `--json` and as tables. A ratio is always stock's time over Tilebook's."""
+"""The figures of a race, as the JSON of `--json`. A ratio is always stock's time over Tilebook's."""
 
 import math
 import statistics
@@ -6,35 +6,67 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from tilebook.cli import output
 from tilebook.cli.live import model
+from tilebook.cli.live.perplexity import perplexity
 from tilebook.cli.live.race import STOCK, TILEBOOK, YARDSTICK, Measured, Outcome, Race
+from tilebook.cli.live.workload import Load, Traffic, Workload
 
 _BOTH = (STOCK, TILEBOOK)
 _STEP_SLACK = 2  # the scheduler runs a step or two ahead of the outputs
-_KERNELS_SHOWN, _KERNEL_NAME = 20, 100
+_SERVED = "tokens_per_s", "ttft_ms", "tpot_ms"
 
 _Sequences = Sequence[Sequence[dict[int, float]]]
 
 
-def summarize(name: str, tp: int, race: Race, outcome: Outcome) -> dict[str, Any]:
+def summarize(name: str, race: Race, outcome: Outcome) -> dict[str, Any]:
     sides, workload = outcome.sides, race.workload
+    stock, ours = sides[STOCK], sides[TILEBOOK]
+    report = {
+        "model": name,
+        "weights": "seeded" if race.model.seeded else "real",
+        "layers": model.depth(race.model.config),
+        "tp": race.model.tp,
+        "fused_all_reduce_tokens": {side: sides[side].fused_tokens for side in _BOTH} if race.model.tp > 1 else None,
+        "gpu": race.device.gpu.name,
+        **{name: value for name, value in stock.about.items() if name != "start_s"},
+        "side_by_side": outcome.side_by_side,
+        "engine_arguments": race.arguments,
+        "start_s": {side: measured.about["start_s"] for side, measured in sides.items()},
+        "perplexity": race.text and _perplexities(race.text.name, sides),
+        "plugin": ours.said,
+        "warnings": outcome.troubles + _warnings(stock, ours, race),
+    }
+    if isinstance(workload, Traffic):
+        return report | {"loads": [_served(load, sides) for load in workload.loads]}
+    return report | _stepped(workload, sides)
+
+
+def _perplexities(text: str, sides: dict[str, Measured]) -> dict[str, Any]:
+    figures = {side: perplexity(measured.text_logprobs) for side, measured in sides.items()}
+    finite = {side: value if math.isfinite(value) else None for side, value in figures.items()}
+    return {"text": text, "tokens": len(sides[STOCK].text_logprobs), **finite}
+
+
+def _served(load: Load, sides: dict[str, Measured]) -> dict[str, Any]:
+    row: dict[str, Any] = load._asdict()
+    for side in _BOTH:
+        rounds = sides[side].served[load]
+        row[side] = {name: statistics.median(each[name] for each in rounds) for name in _SERVED} | {"rounds": rounds}
+    row["ratio"] = {
+        name: row[over][name] / row[under][name] if row[under][name] else None
+        for name, (over, under) in zip(_SERVED, (_BOTH[::-1], _BOTH, _BOTH), strict=True)
+    }
+    return row
+
+
+def _stepped(workload: Workload, sides: dict[str, Measured]) -> dict[str, Any]:
     stock, ours = sides[STOCK], sides[TILEBOOK]
     prompts, prompt_tokens = workload.prefill
     prefilled = prompts * prompt_tokens * 1e3
     others = {side: agreement(stock.logprobs, sides[side].logprobs) for side in sides if side != STOCK}
     return {
-        "model": name,
-        "layers": model.depth(race.config),
-        "tp": tp,
-        "gpu": race.device.gpu.name,
-        "vllm": stock.about["vllm"],
-        "torch": stock.about["torch"],
         "context": workload.context,
         "steps": workload.steps,
-        "side_by_side": outcome.side_by_side,
-        "engine_arguments": race.arguments,
-        "start_s": {side: measured.about["start_s"] for side, measured in sides.items()},
         "decode": [
             {"batch": batch}
             | _compared(stock.step_us[batch], ours.step_us[batch], "us", batch * 1e6)
@@ -50,8 +82,6 @@ def summarize(name: str, tp: int, race: Race, outcome: Outcome) -> dict[str, Any
         "agreement": others[TILEBOOK],
         "yardstick": others.get(YARDSTICK),
         "batch_invariant": {side: is_invariant(sides[side].logprobs, workload.batches) for side in _BOTH},
-        "plugin": ours.said,
-        "warnings": outcome.troubles + _warnings(stock, ours, workload.steps),
         "profile": {side: _kernels(sides[side]) for side in _BOTH} if workload.profile else None,
     }
 
@@ -94,8 +124,8 @@ def is_invariant(sequences: _Sequences, batches: Sequence[int]) -> bool | None:
     return all(run == max(runs, key=len)[: len(run)] for run in runs) if len(runs) > 1 else None
 
 
-def _warnings(stock: Measured, ours: Measured, steps: int) -> list[str]:
-    warnings = []
+def _warnings(stock: Measured, ours: Measured, race: Race) -> list[str]:
+    warnings, steps = [], race.workload.steps if isinstance(race.workload, Workload) else 0
     if not ours.said:
         warnings.append(
             "The plug-in logged nothing, so both sides may have run stock kernels. "
@@ -118,60 +148,3 @@ def _kernels(measured: Measured) -> dict[str, list[dict[str, Any]]]:
         ]
         for case, kernels in measured.profile.items()
     }
-
-
-def print_report(report: dict[str, Any]) -> None:
-    console = output.console()
-    for side, cases in (report["profile"] or {}).items():
-        for case, kernels in cases.items():
-            _print_kernels(f"{side}, {case}", kernels)
-    rank = f", one rank of tp {report['tp']}" if report["tp"] > 1 else ""
-    console.print(f"{report['model']}: {report['layers']} layers{rank}; {report['gpu']}; vLLM {report['vllm']}\n")
-    headers = ("stock", "Tilebook", "stock tokens/s", "Tilebook tokens/s", "ratio")
-    table = output.table("", *headers, "", numeric=headers)
-    for row in report["decode"]:
-        table.add_row(f"step, batch {row['batch']}", *_cells(row, "us", ",.0f"))
-        table.add_row("  its GPU time", *_cells(row["gpu"], "us", ",.0f"))
-    prefill = report["prefill"]
-    table.add_row(f"prefill, {prefill['prompts']} x {prefill['tokens']}", *_cells(prefill["wall"], "ms", ",.1f"))
-    table.add_row("  its GPU time", *_cells(prefill["gpu"], "ms", ",.1f"))
-    console.print(table, "")
-    order = "side by side, taking turns" if report["side_by_side"] else "one after the other"
-    console.print(f"A ratio is stock's time over Tilebook's. Steps follow {report['context']:,} tokens of context.")
-    console.print(f"The engines ran {order}.")
-    console.print(f"Tilebook against stock: {_agreement_text(report['agreement'])}.")
-    if report["yardstick"]:
-        console.print(f"vLLM's eager mode against stock: {_agreement_text(report['yardstick'])}.")
-    if None not in (invariant := report["batch_invariant"]).values():
-        theirs, ours = ("yes" if invariant[side] else "no" for side in _BOTH)
-        console.print(f"A prompt's log-probabilities are the same in every batch: stock {theirs}, Tilebook {ours}.")
-    for line in report["plugin"]:
-        console.print(line)
-
-
-def _cells(figures: dict[str, Any], unit: str, form: str) -> list[str]:
-    sides, ratio = [figures[side] for side in _BOTH], figures["ratio"]
-    times = [f"{side[unit]:{form}} {unit}" if side[unit] else "unknown" for side in sides]
-    rates = [f"{side['tokens_per_s']:,.0f}" if side[unit] else "" for side in sides]
-    if not ratio:
-        return [*times, *rates]
-    shown = round(ratio, 2)
-    return [*times, *rates, f"{shown:.2f}x", "faster" if shown > 1 else "slower" if shown < 1 else "even"]
-
-
-def _agreement_text(figures: dict[str, Any]) -> str:
-    same = f"the same token in {figures['same_token']:.1%} of {figures['steps']:,} steps"
-    if figures["mean_difference"] is None:
-        return f"{same}, and some log-probabilities are not finite"
-    mean, most = figures["mean_difference"], figures["max_difference"]
-    return f"{same}; top log-probabilities differ by {mean:.4f} on average and {most:.3f} at most"
-
-
-def _print_kernels(title: str, kernels: list[dict[str, Any]]) -> None:
-    table = output.table("us", "calls", title, numeric=("us", "calls"))
-    for each in kernels[:_KERNELS_SHOWN]:
-        table.add_row(f"{each['us']:,.1f}", f"{each['calls']:g}", each["kernel"][:_KERNEL_NAME])
-    if rest := kernels[_KERNELS_SHOWN:]:
-        us, calls = (sum(each[name] for each in rest) for name in ("us", "calls"))
-        table.add_row(f"{us:,.1f}", f"{calls:g}", f"{len(rest)} more")
-    output.console().print(table, "")

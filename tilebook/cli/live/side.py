@@ -22,7 +22,7 @@ from tilebook.kernels.errors import TilebookError
 
 _POLL_SECONDS = 0.2
 # In the words of torch and the driver, cuBLAS, and vLLM's check at its start.
-_OUT_OF_MEMORY = re.compile(r"out.?of.?memory|ALLOC_FAILED|Free memory on device", re.IGNORECASE)
+OUT_OF_MEMORY = re.compile(r"out.?of.?memory|ALLOC_FAILED|Free memory on device", re.IGNORECASE)
 
 
 class EngineError(TilebookError):
@@ -34,9 +34,9 @@ class DoesNotFit(EngineError):
 
 
 class Side:
-    """Its first reply says that `Engine(*arguments)` has started."""
+    """Its first reply says that `kind(*arguments)` has started. `kind` names a class, as `module:Class`."""
 
-    def __init__(self, name: str, environment: Mapping[str, str], log: Path, *arguments: object) -> None:
+    def __init__(self, name: str, environment: Mapping[str, str], log: Path, kind: str, *arguments: object) -> None:
         self.name, self.log = name, log
         ours, theirs = socket.socketpair()
         with theirs, log.open("wb") as file:
@@ -50,7 +50,7 @@ class Side:
                 start_new_session=True,
             )
         self._connection = Connection(ours.detach())
-        self._send(arguments)
+        self._send((kind, arguments))
 
     def call(self, method: str, *arguments: object) -> Any:
         self._send((method, arguments))
@@ -73,7 +73,7 @@ class Side:
             cause = f"by {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
             fault = f"its process was ended {cause}"
         if fault:
-            kind = DoesNotFit if _OUT_OF_MEMORY.search(fault) else EngineError
+            kind = DoesNotFit if OUT_OF_MEMORY.search(fault) else EngineError
             raise kind(f"the {self.name} engine failed: {fault[:600]} (see {self.log})")
         return value
 
@@ -104,6 +104,8 @@ def _end_with_parent() -> None:
 
 def _fault_of(error: BaseException) -> str:
     traceback.print_exception(error)
+    if isinstance(error, TilebookError):
+        return str(error)
     while error.__cause__:
         error = error.__cause__
     return f"{type(error).__name__}: {error}"
@@ -115,8 +117,8 @@ def serve(descriptor: int) -> None:
     lifeline = threading.Thread(target=_end_with_parent, daemon=True)
     lifeline.start()
     try:
-        arguments = connection.recv()
-        engine = pkgutil.resolve_name("tilebook.cli.live.engine:Engine")(*arguments)
+        kind, arguments = connection.recv()
+        engine = pkgutil.resolve_name(kind)(*arguments)
         engine.warm_up()
         connection.send((None, None))
         while True:

@@ -6,6 +6,7 @@ for so many sequences. It also stands in for torch, whose import would take most
 
 import fcntl
 import json
+import math
 import os
 import signal
 import subprocess
@@ -18,6 +19,7 @@ __version__ = "0.0.fake"
 
 SCRIPT = json.loads(os.environ["FAKE_VLLM"])
 FOLDER = Path(SCRIPT["folder"])
+WATCHED = "TILEBOOK_BOOK", "TILEBOOK_REQUIRE", "TILEBOOK_RECORD", "VLLM_ENABLE_V1_MULTIPROCESSING", "VLLM_API_KEY"
 loaders, kernels, clock = {}, [], [0.0]
 time.perf_counter = lambda: clock[0]
 
@@ -41,8 +43,16 @@ def register_model_loader(name):
     return lambda loader: loaders.setdefault(name, loader)
 
 
+def stand_in_for(tp):
+    print("A norm stands in for the fused all-reduce. Most tokens:", 256 // tp)
+
+
 sys.modules |= {
     "torch": Stub(__version__="0.0", nn=Stub(Module=object), cuda=Stub(synchronize=lambda: None)),
+    "triton": Stub(__version__="0.1"),
+    "vllm.envs": Stub(VLLM_CACHE_ROOT=FOLDER, VLLM_DEEP_GEMM_WARMUP=os.getenv("VLLM_DEEP_GEMM_WARMUP", "relax")),
+    "tilebook.cli.live.rank": Stub(install=stand_in_for, adopt=lambda model, tp: None),
+    "vllm.model_executor": Stub(),
     "torch.profiler": Stub(profile=Profile, ProfilerActivity=Stub(CUDA="cuda")),
     "tilebook.cli.live.weights": Stub(seed_weights=lambda model, _: model.append("seeded"), zero_centred=set),
     "vllm.model_executor.model_loader": Stub(register_model_loader=register_model_loader),
@@ -59,10 +69,13 @@ class LLM:
         self.side = "tilebook" if variables else "yardstick" if arguments.get("enforce_eager") else "stock"
         self.fault = SCRIPT.get("fault", {}).get(self.side)
         self.llm_engine = Stub(step=lambda: None)
-        loaders[arguments["load_format"]]().load_weights(weights := [], None)
+        weights = []
+        if "load_format" in arguments:
+            loaders[arguments["load_format"]]().load_weights(weights, None)
         compiler = subprocess.Popen(["sleep", "600"], process_group=0)  # as ninja starts them
         config = json.loads(Path(model, "config.json").read_text())
-        self.note(pids=[os.getpid(), compiler.pid], arguments=arguments, config=config, weights=weights, **variables)
+        pids, environment = [os.getpid(), compiler.pid], {name: os.getenv(name) for name in WATCHED}
+        self.note(pids=pids, model=model, arguments=arguments, config=config, weights=weights, **environment)
         self.memory = take_memory()
         if self.fault == "raise":
             raise RuntimeError("Engine failed") from ValueError("no kernel for this head size")
@@ -77,7 +90,22 @@ class LLM:
         with (FOLDER / "journal").open("a") as journal:
             print(json.dumps({"side": self.side, **facts}), file=journal)
 
+    def get_tokenizer(self):
+        return Stub(encode=lambda text: [len(word) for word in text.split()])
+
+    def read(self, tokens):
+        """Stock gives every token a probability of 1/8, and Tilebook one of 1/9."""
+        return [None, *({token: -math.log(9 if self.side == "tilebook" else 8)} for token in tokens[1:])]
+
     def generate(self, prompts, sampling, use_tqdm):
+        if hasattr(sampling, "prompt_logprobs"):
+            return [
+                Stub(
+                    prompt_token_ids=ids,
+                    prompt_logprobs=[step and {id: Stub(logprob=step[id]) for id in step} for step in self.read(ids)],
+                )
+                for ids in (prompt["prompt_token_ids"] for prompt in prompts)
+            ]
         batch, context = len(prompts), len(prompts[0]["prompt_token_ids"])
         self.note(run=[batch, context, sampling.max_tokens])
         step_us = SCRIPT.get("step_us", {}).get(self.side, 1000) + batch

@@ -1,0 +1,88 @@
+"""Compiles a small model as one rank of eight, with Inductor: vllm_one_rank.py FOLDER CONFIG_FIELDS
+
+vLLM's fusion is limited to 4 tokens. It prints what runs in a step of 4 and in one of 5.
+"""
+
+import contextlib
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+import torch
+import vllm_models as models
+from vllm.compilation.passes import pass_manager
+from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
+
+ran, library = Counter(), torch.library.Library("_C", "FRAGMENT")
+
+
+def define_norm(name, parameters):
+    def run(*arguments):
+        ran[name] += 1
+        given = dict(zip((each.split()[1] for each in parameters.split(", ")), arguments, strict=True))
+        x = given["input"].float() + given.get("residual", 0)
+        out = torch.rms_norm(x, x.shape[-1:], given["weight"].float(), given["eps"]) / given.get("scale", 1)
+        given.get("result", given["input"]).copy_(out)
+        given.get("residual", x).copy_(x)
+
+    library.define(f"{name}({parameters}) -> ()")
+    library.impl(name, run, "CPU")
+
+
+def scaled_mm(out, a, b, a_scales, b_scales, bias):
+    out.copy_(a.float() @ b.float() * a_scales * b_scales.view(1, -1))
+
+
+def stand_in_for_cuda():
+    """The kernels of vLLM's library, and the passes that it imports only on CUDA."""
+    quantizing = "Tensor weight, Tensor scale, float eps"
+    define_norm("rms_norm", "Tensor! result, Tensor input, Tensor? weight, float eps")
+    define_norm("fused_add_rms_norm", "Tensor! input, Tensor! residual, Tensor? weight, float eps")
+    define_norm("rms_norm_static_fp8_quant", f"Tensor! result, Tensor input, {quantizing}")
+    define_norm("fused_add_rms_norm_static_fp8_quant", f"Tensor! result, Tensor input, Tensor! residual, {quantizing}")
+    library.define("cutlass_scaled_mm(Tensor! out, Tensor a, Tensor b, Tensor a_s, Tensor b_s, Tensor? bias) -> ()")
+    library.impl("cutlass_scaled_mm", scaled_mm, "CPU")
+    only_named = (
+        "dynamic_scaled_fp8_quant dynamic_per_token_scaled_fp8_quant rms_norm_dynamic_per_token_quant "
+        "rotary_embedding silu_and_mul_quant fused_qk_norm_rope"
+    )
+    for name in only_named.split():
+        if not hasattr(torch.ops._C, name):
+            library.define(f"{name}() -> ()")
+
+    from vllm.compilation.passes.fusion import add_rms_fusion, allreduce_rms_fusion
+
+    pass_manager.AllReduceFusionPass = allreduce_rms_fusion.AllReduceFusionPass
+    pass_manager.AddRMSNormFusionPass = add_rms_fusion.AddRMSNormFusionPass
+    pass_manager.RMSNormReshapeFusionPass = add_rms_fusion.RMSNormReshapeFusionPass
+
+
+def step(config, model, tokens, expected):
+    ran.clear()
+    with torch.profiler.profile() as profiler:
+        error = (models.run(config, model, tokens)[0] - expected).norm() / expected.norm()
+    ops = Counter(event.name for event in profiler.events())
+    return {"error": float(error), "kernels": dict(ran), "unfused": ops["tilebook_bench::no_exchange"]}
+
+
+def main(folder, fields):
+    from tilebook.cli.live import stand_ins
+
+    stand_in_for_cuda()
+    stand_ins.install(tp=8)
+    passes = dict.fromkeys(("fuse_norm_quant", "fuse_act_quant", "fuse_rope_kvcache_cat_mla"), False)
+    passes |= {"fuse_allreduce_rms": True, "fi_allreduce_fusion_max_size_mb": 4 * 256 * 2 / 2**20}
+    compilation = {"mode": 3, "backend": "inductor", "custom_ops": ["none"], "pass_config": passes}
+    defunctionalize = FixFunctionalizationPass.__call__
+    with contextlib.ExitStack() as stack:
+        config = models.configure(stack, Path(folder), json.loads(fields), **compilation)
+        FixFunctionalizationPass.__call__ = defunctionalize  # `configure` switches it off
+        model = models.load(config)
+        expected = {tokens: models.run(config, model, tokens, skip_compiled=True)[0] for tokens in (4, 5)}
+        models.run(config, model, 6, cached=False)
+        print(json.dumps([step(config, model, *case) for case in expected.items()]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
