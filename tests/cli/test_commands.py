@@ -183,6 +183,8 @@ def test_jobs_are_listed_followed_and_cancelled(shared_site, server, tilebook, m
     assert "cancelled" in tilebook("jobs", "cancel", waiting.id)[1]
     assert tilebook("jobs", "follow", waiting.id)[::2] == (1, "tilebook: the job was cancelled\n")
     assert [job["priority"] for job in json.loads(tilebook("jobs", "--limit", 1, "--json")[1])] == ["low"]
+    assert "--offset 1 lists the next page" in tilebook("jobs", "--limit", 1)[2]
+    assert [job["id"] for job in json.loads(tilebook("jobs", "--limit", 1, "--offset", 1, "--json")[1])] == [running.id]
 
 
 def test_commands_go_through_the_service(site, server, tilebook, monkeypatch):

@@ -30,8 +30,8 @@ class Direct:
     def _board(self) -> JobBoard:
         return JobBoard(self._engine)
 
-    def jobs(self, limit: int) -> list[Job]:
-        return [Job.from_json(job.model_dump(mode="json")) for job in self._board.newest(limit)]
+    def jobs(self, limit: int, offset: int) -> list[Job]:
+        return [Job.from_json(job.model_dump(mode="json")) for job in self._board.newest(limit, offset)]
 
     def job(self, job_id: str) -> Job:
         return Job.from_json(self._board.job(job_id).model_dump(mode="json"))

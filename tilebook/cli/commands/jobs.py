@@ -7,6 +7,7 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.cli.backend import connect
+from tilebook.cli.books.pages import Offset, page
 from tilebook.cli.tuning.progress import TuningProgress
 from tilebook.client.remote.replies import Job
 from tilebook.kernels.errors import TilebookError
@@ -17,17 +18,19 @@ jobs = typer.Typer(rich_markup_mode=None)
 
 
 @jobs.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, limit: options.Limit = 50, as_json: options.Json = False) -> None:
+def list_by_default(
+    context: typer.Context, limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False
+) -> None:
     """List, follow or cancel the service's jobs."""
     if context.invoked_subcommand is None:
-        list_jobs(limit, as_json)
+        list_jobs(limit=limit, offset=offset, as_json=as_json)
 
 
 @jobs.command("list")
-def list_jobs(limit: options.Limit = 50, as_json: options.Json = False) -> None:
+def list_jobs(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
     """List jobs, newest first."""
     with connect("jobs") as service:
-        newest = service.jobs(limit)
+        newest = page(service.jobs, limit, offset)
     if as_json:
         output.print_json([asdict(job) for job in newest])
     else:

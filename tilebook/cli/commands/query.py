@@ -31,7 +31,7 @@ def query(
     """Show the best known config for one problem."""
     answer = _look_up(options.with_own_space(key), revision, policy)
     if as_json:
-        output.print_json(asdict(answer))
+        output.print_json({name: value for name, value in asdict(answer).items() if name != "note" or value})
     else:
         _print_answer(answer)
 
@@ -75,5 +75,7 @@ def _print_answer(answer: Answer) -> None:
         gain = gain_text([(answer.time_us, answer.baseline_us)])
         figures = (f"{answer.time_us:.2f} us", rate_text(answer.problem, answer.time_us), gain and f"gain {gain}")
         lines["time"] = ", ".join(filter(None, figures))
+    if answer.note:
+        lines["note"] = answer.note
     for name, text in lines.items():
         print(f"{name:8} {text}")
