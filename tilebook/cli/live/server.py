@@ -4,6 +4,7 @@ The client is called here, and not as a command, since each new process would ta
 """
 
 import asyncio
+import gc
 import json
 import math
 import os
@@ -57,6 +58,7 @@ class Server:
         self._about["start_s"] = time.monotonic() - began
 
     def warm_up(self) -> None:
+        gc.freeze()  # as the command does: a collection that walks all of torch would stall every stream
         for load in self._traffic.loads:
             self.run(load._replace(requests=2 * load.users, tokens_out=min(load.tokens_out, _WARM_UP_REPLY)))
 
