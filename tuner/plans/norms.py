@@ -11,6 +11,7 @@ from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.tuner.ops import gemm_rowwise
 from tilebook.tuner.ops.quantize import GATED
 from tilebook.tuner.plans.layers import Layer
+from tilebook.tuner.plans.reading.blocks.experts import LatentProjections, Router
 from tilebook.tuner.plans.reading.blocks.mlp import Mlp
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Split
@@ -67,7 +68,7 @@ def _pre_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator
     yield Planned(Layer("input_layernorm", norm, n))  # what a framework without fusions calls for every norm
     readers = [gemm for gemm in gemms if gemm.weight == gemm.block.weights(split)[0]]
     for gemm in readers:
-        if not isinstance(gemm.block, Mlp):
+        if not isinstance(gemm.block, Mlp | Router | LatentProjections):
             first = int(gemm is readers[0])  # the first layer has no residual to add yet
             yield Planned(_quantizing("input_layernorm", norm, gemm), calls=first)
             yield Planned(_quantizing("input_layernorm", f"add_{norm}", gemm), calls=gemm.layers - first)

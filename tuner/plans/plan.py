@@ -12,7 +12,7 @@ from tilebook.tuner.plans.formats.checkpoint import implied_method, quantization
 from tilebook.tuner.plans.formats.format import BF16, BLOCK, PER_TENSOR, Format
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
 from tilebook.tuner.plans.norms import Planned
-from tilebook.tuner.plans.reading.blocks.experts import Routed
+from tilebook.tuner.plans.reading.blocks.experts import Routed, Router
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
 from tilebook.tuner.plans.reading.model import Model, dtype_of, nested_sections, read_model
 from tilebook.tuner.plans.reading.weights import Split
@@ -186,7 +186,9 @@ def _planned(model: Model, verdicts: list[Verdict], split: Split, engine: str) -
     yield from experts
     if gemms or any(each.asked for each in experts):
         in_vllm = engine == "vllm"  # SGLang keeps its norms and gates
-        yield from (each._replace(asked=each.asked and in_vllm) for each in norms.norms(model, gemms, split))
+        # vLLM's plug-in takes the norms only along with a linear that our quantiser feeds.
+        fuses = in_vllm and not all(each.format.bounded for each in gemms)
+        yield from (each._replace(asked=each.asked and fuses) for each in norms.norms(model, gemms, split))
         yield from norms.quantizers(gemms, split)
         yield from (each._replace(asked=in_vllm) for each in norms.gates(gemms, split))
 
@@ -215,7 +217,7 @@ def _layer(name: str, verdict: Verdict) -> Layer:
 
 def _left(verdicts: list[Verdict], split: Split) -> Iterator[Left]:
     for block, weight, format, _, reason, is_misaligned, _ in verdicts:
-        if reason and not is_misaligned:
+        if reason and not is_misaligned and not (isinstance(block, Router) and format == BF16):
             groups = block.per_gpu(split) if isinstance(block, Routed) else 1
             yield Left(weight.name, weight.n, weight.k, groups, format.name, reason)
 

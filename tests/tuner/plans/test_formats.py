@@ -137,7 +137,15 @@ def test_deepseek_v4_is_in_block_fp8_whatever_modelopt_has_added_for_its_experts
 
 def test_a_bound_on_the_inputs_scales_leaves_their_quantisers_to_vllm():
     plan = plan_model(models.MISTRAL | quantized(quant_method="fbgemm_fp8", activation_scale_ub=1200.0))
-    assert (plan.share, [op for op in plan.ops if "rowwise" in op]) == (1, ["gemm_rowwise"])
+    assert (plan.share, {layer.op for layer in plan.layers}) == (1, {"gemm_rowwise"})
+
+
+def test_a_router_is_listed_only_where_vllm_quantises_it():
+    qwen = models.MIXTRAL | {"model_type": "qwen3_moe"}
+    assert formats(qwen | BLOCK_FP8)["router"] == BLOCK
+    assert formats(qwen, format="rowwise")["router"] == "fp8-per-tensor"
+    for config in qwen | in_compressed("re:.*gate$"), qwen, models.MIXTRAL | BLOCK_FP8:
+        assert "router" not in formats(config)
 
 
 def test_a_bf16_checkpoint_is_planned_as_it_is():

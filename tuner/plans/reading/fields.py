@@ -15,6 +15,7 @@ MAX_WIDTH = 1 << 18
 MAX_COUNT = 4096
 MAX_LAYERS = 512
 _MAX_FACTOR = 1024
+_MAX_MODULES = 200_000  # Kimi-K2 has about 70,000
 
 _Choice = TypeVar("_Choice", bound=str | int)
 
@@ -32,6 +33,11 @@ def shown(value: object) -> str:
     if value is None or isinstance(value, int | float):
         return json.dumps(value)
     return "an object" if isinstance(value, Mapping) else f"a {type(value).__name__}"
+
+
+def _check_modules(name: str, count: int) -> None:
+    if count > _MAX_MODULES:
+        raise unreadable(f"{name} may list {_MAX_MODULES:,} modules, and has {count:,}")
 
 
 class Fields:
@@ -115,6 +121,7 @@ class Fields:
         for name, entries in lists.items():
             if not isinstance(entries, list | tuple) or not all(isinstance(entry, str) for entry in entries):
                 raise self._wrong(name, "a list of strings")
+            _check_modules(name, len(entries))
         return [entry for entries in lists.values() for entry in entries]
 
     def one_of(self, name: str, choices: tuple[str | bool, ...]) -> str | bool:
@@ -181,6 +188,7 @@ class Fields:
         value = self._values.get(name, {})
         if not isinstance(value, Mapping) or not all(isinstance(member, Mapping) for member in value.values()):
             raise self._wrong(name, "an object of objects")
+        _check_modules(name, len(value))
         return {str(key): Fields(member) for key, member in value.items()}
 
     def _needed(self, *names: str) -> str:

@@ -8,7 +8,7 @@ _SPARSE = {"mlp.experts": "block_sparse_moe.experts", "mlp.shared_experts": "blo
 
 # Each replacement works on the result of the last. It has two words where vLLM and the checkpoints differ.
 _RENAMED: dict[str, dict[str, str]] = {
-    r"qwen2_moe|qwen3.*|laguna|llama4.*": {"shared_experts": "shared_expert"},
+    r"qwen2_moe|qwen3.*|flint|lara_mini|laguna|llama4.*": {"shared_experts": "shared_expert"},
     r"hunyuan_v1_moe|hy_v3": {"shared_experts": "shared_experts shared_mlp"},
     r"llama4.*|falcon_h1|bamba|lfm2.*|internlm2": {"mlp.": "feed_forward."},
     r"mixtral|phimoe|minimax_m[23].*|kimi_linear|lfm2_moe|deepseek_v4": _W123,

@@ -42,6 +42,7 @@ FP8 = models.BLOCK_FP8["quantization_config"]
         (models.mixed({"model.layers.0.mlp.down_proj": "FP8_BLOCK_SCALES"}), "fp8-block-scales, so choose a format"),
         (models.quantized(quant_method="auto-round", packing_format="auto_round:fp8"), "--format"),
         (models.quantized(quant_method="new_fp8"), "--format"),
+        (models.quantized(**FP8, ignored_layers=["lm_head"] * 200_001), "may list 200,000 modules"),
         (models.quantized(quant_method="quark"), "no global_quant_config"),
         ({"model_type": "jetmoe"}, "does not describe"),
         ({"hidden_act": "relu2"}, "is_gated_act"),

@@ -28,7 +28,7 @@ class Routed(Block):
     top_k: int
     each: Mlp
     router_size: int
-    """The values in the router's weight."""
+    """The values in the router's weight, unless that is a `Router`."""
     biased: bool
 
     def per_gpu(self, split: Split) -> int:
@@ -59,6 +59,17 @@ class LatentProjections(Block):
         ]
 
 
+@dataclass(frozen=True)
+class Router(Block):
+    """In the few models where vLLM quantises it like any other linear, unless the checkpoint's list spares it."""
+
+    hidden: int
+    experts: int
+
+    def weights(self, split: Split) -> list[Weight]:
+        return [replicated("router", ("mlp.gate",), [self.experts], self.hidden).kept(Care.SENSITIVE)]
+
+
 def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int) -> list[Block]:
     count = fields.size(*_COUNT_FIELDS, limit=MAX_COUNT)
     width = fields.size(fields.find(*_WIDTH_FIELDS) or "intermediate_size")
@@ -78,7 +89,9 @@ def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int
     if fields.is_on_in("swiglu_limits", layer):
         activation = activation.clamped()
     each = Mlp(latent or hidden, width, activation, "experts", "mlp.experts")
-    return [*blocks, Routed(count, top_k, each, count * hidden, bool(fields.flag("biased_moe")))]
+    routers = [Router(hidden, count)] if fields.flag("quantised_router") else []
+    routed = Routed(count, top_k, each, 0 if routers else count * hidden, biased=bool(fields.flag("biased_moe")))
+    return [*blocks, *routers, routed]
 
 
 def _shared_width(fields: Fields, expert_width: int) -> int:
