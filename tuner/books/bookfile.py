@@ -4,35 +4,45 @@
 and a book is written in the lowest format that can express it.
 """
 
+import functools
 import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
+from operator import itemgetter
 from typing import Any
 
 from tilebook.kernels.config import Config, Fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named, register
 from tilebook.tuner.books.book import Book, Entry
-from tilebook.tuner.books.keys import MAX_M, OP_NAME, TIMINGS, WORD, foreign_problem, make_problem
-from tilebook.tuner.books.problem import FIELDS, Problem
+from tilebook.tuner.books.files.reading import MAX_BYTES
+from tilebook.tuner.books.keys import OP_NAME, TIMINGS, WORD, foreign_problem, make_problem
+from tilebook.tuner.books.layout import (
+    FORMAT,
+    MIN_ENTRY_BYTES,
+    SHAPE_FIELDS,
+    Row,
+    bad_book,
+    read_document,
+    read_part,
+    read_rows,
+)
+from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.variants import pairs_of, variant_of
 from tilebook.tuner.ops import OPS, space_of
 
-FORMAT = 2
-"""The highest that this release reads. It added variants, longer names of ops, and any scalar in a config."""
-
-_SHAPE_FIELDS = {name: field.type for name, field in FIELDS.items() if name not in ("m", "gpu")}
 _GPU_NAME = re.compile(r"[ -~]{1,100}")
 _MAX_NUMBER = (1 << 31) - 1
 _MAX_CONFIG_FIELDS = 64
 _MAX_CONFIG_TEXT = 200
-_MAX_TIME_US = 1e12
 
-_Families = dict[Problem, list[tuple[int, Entry]]]
-"""The entries of each weight shape with their m. Of those with one m, the oldest comes first."""
+_Rows = list[tuple[int, Entry]]
+"""The entries of one weight shape with their m. Of those with one m, the oldest comes first."""
 _Add = Callable[[Problem, Entry], None]
 
 _learnt_from_books: set[Gpu] = set()
@@ -50,11 +60,13 @@ class FrozenBook:
 
 def dump_book(book: Book, gpu: Gpu) -> bytes:
     """The book's entries for one GPU type."""
-    families: _Families = {}
-    for problem, entry in book:
-        if problem.gpu == gpu.name:
-            families.setdefault(problem.family, []).append((problem.m, entry))
-    return _render(gpu, families)
+    writer = _Writer(gpu)
+    for family, series in book.families():
+        if family.gpu == gpu.name:
+            writer.add(family, [(m, entry) for m, entries in list(series.items()) for entry in reversed(entries)])
+    if len(data := writer.data()) > MAX_BYTES:
+        raise InputError("book", f"would be over the limit of {MAX_BYTES >> 20} MiB")
+    return data
 
 
 def id_of(dumped: bytes) -> str:
@@ -67,47 +79,54 @@ def parse_book(data: bytes) -> FrozenBook:
 
     A GPU type that this process does not know is registered from the book's facts.
     """
-    document = _document(data)
-    gpu, version = checked_gpu(document["gpu"]), document["tilebook_book"]
-    configs = {name: _config(name, fields, version) for name, fields in document["configs"].items()}
-    families: _Families = {}
-    book, left_out = Book(), 0
-    for index, shape in enumerate(document["shapes"]):
+    document = read_document(data)
+    gpu, version = checked_gpu(read_part("gpu", document.gpu, dict)), document.tilebook_book
+
+    @functools.cache
+    def config_named(name: Any) -> Fields | None:
+        where, raw = f"config {name!r:.80}", document.configs.get(name)
+        return None if raw is None else _config(where, read_part(where, raw, dict), version)
+
+    writer, book, left_out = _Writer(gpu), Book(), 0
+    shape: Any
+    for index, shape in enumerate(document.shapes):
         where = f"shapes[{index}]"
         family = _family(where, shape, gpu, version)
-        if family in families:
-            raise _fault(where, "repeats an earlier shape")
-        families[family] = rows = _rows(where, shape["entries"], configs)
+        if family in writer.shapes:
+            raise bad_book(where, "repeats an earlier shape")
+        rows = _rows(where, read_rows(f"{where}.entries", shape.entries), config_named)
         if not _take(book.add, where, family, rows):
             left_out += len(rows)
-    return FrozenBook(id_of(_render(gpu, families)), gpu, book, left_out)
+        writer.add(family, rows)
+    return FrozenBook(id_of(writer.data()), gpu, book, left_out)
 
 
-def dump_readable(families: Iterable[tuple[Problem, list[tuple[int, Entry]]]], gpu: Gpu) -> tuple[bytes, int]:
+def dump_readable(families: Iterable[tuple[Problem, _Rows]], gpu: Gpu) -> tuple[bytes, int]:
     """A file of the entries that `parse_book` would not refuse, and their number. Those of one m come oldest first.
 
     A stored entry can turn illegal, as when a driver corrects the facts of a GPU. It must not cost readers the others.
     """
 
-    def passes(family: Problem, rows: list[tuple[int, Entry]]) -> bool:
+    def passes(family: Problem, rows: _Rows) -> bool:
         try:
             _take(lambda _problem, _entry: None, "", family, rows)
         except InputError:
             return False
         return True
 
-    kept: _Families = {}
+    writer, count = _Writer(gpu), 0
     for family, rows in families:
         if rows and (legal := rows if passes(family, rows) else [row for row in rows if passes(family, [row])]):
-            kept[family] = legal
-    return _render(gpu, kept), sum(map(len, kept.values()))
+            writer.add(family, legal)
+            count += len(legal)
+    return writer.data(), count
 
 
 def _own_revisions() -> set[str]:
     return {space.revision for op in OPS.values() for space in op.spaces.values()}
 
 
-def _take(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> bool:
+def _take(add: _Add, where: str, family: Problem, rows: _Rows) -> bool:
     """Checks and adds the entries of one shape. False if they are of another release, and so are left out."""
     # An entry at the revision of a kernel of this release is held to its rules, so a misspelt name is caught.
     if _is_known(family) or not _own_revisions().isdisjoint(entry.revision for _, entry in rows):
@@ -119,56 +138,64 @@ def _take(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]])
     return True
 
 
-def _render(gpu: Gpu, families: _Families) -> bytes:
-    # A config is named by its hash, not by a position, so that a new one changes no other line.
-    names: dict[int, str] = {}
-    texts: dict[str, str] = {}
-    shapes, plain = [], all(map(_has_plain_key, families))
-    for family, rows in sorted(families.items()):
-        lines = []
-        for m, (revision, config, time_us, baseline_us) in sorted(rows, key=lambda row: row[0]):
-            if id(config) not in names:
-                text = json.dumps(dict(config), sort_keys=True)
-                names[id(config)] = name = hashlib.sha256(text.encode()).hexdigest()[:12]
-                texts[name] = text
-                plain = plain and all(map(_is_plain, config.values()))
-            baseline = "null" if baseline_us is None else float(baseline_us)
-            lines.append(f'[{m},"{revision}","{names[id(config)]}",{float(time_us)},{baseline}]')
-        key = json.dumps({name: value for name, value in family.given().items() if name in _SHAPE_FIELDS})
-        shapes.append(f'{key[:-1]}, "entries": [{_lines(lines)}]}}')
-    configs = _lines(f'"{name}": {text}' for name, text in sorted(texts.items()))
-    head = f'{{"tilebook_book": {1 if plain else 2},\n"gpu": {json.dumps(asdict(gpu))},\n'
-    return f'{head}"configs": {{{configs}}},\n"shapes": [{_lines(shapes)}]}}\n'.encode()
+class _Writer:
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+        self._names: dict[int, str] = {}  # by the configs' identities, so the caller keeps them alive
+        self._configs: dict[str, bytes] = {}
+        self._plain = True
+        self.shapes: dict[Problem, bytes] = {}
+
+    def add(self, family: Problem, rows: _Rows) -> None:
+        self._plain = self._plain and not family.variant and _is_plain(family.op)
+        lines = [_entry_line(m, entry, self._name(entry.config)) for m, entry in sorted(rows, key=itemgetter(0))]
+        self.shapes[family] = _shape_text(family, lines).encode()
+
+    def _name(self, config: Fields) -> str:
+        if id(config) not in self._names:
+            name, line = _config_line(config)
+            self._names[id(config)], self._configs[name] = name, line.encode()
+            self._plain = self._plain and all(map(_is_plain, config.values()))
+        return self._names[id(config)]
+
+    def data(self) -> bytes:
+        configs, shapes = (b",\n".join(parts[key] for key in sorted(parts)) for parts in (self._configs, self.shapes))
+        head = f'{{"tilebook_book": {1 if self._plain else 2},\n"gpu": {json.dumps(asdict(self._gpu))},\n'
+        return b'%b"configs": {\n%b\n},\n"shapes": [\n%b\n]}\n' % (head.encode(), configs, shapes)
 
 
-def _lines(items: Iterable[str]) -> str:
-    return "\n" + ",\n".join(items) + "\n"
+def _config_line(config: Fields) -> tuple[str, str]:
+    """With its name. That is its hash and not a position, so that a new config changes no other line."""
+    text = json.dumps(dict(config), sort_keys=True)
+    name = hashlib.sha256(text.encode()).hexdigest()[:12]
+    return name, f'"{name}": {text}'
 
 
-def _fault(where: str, reason: str) -> InputError:
-    return InputError("book", f"{where} {reason}")
+def _shape_text(family: Problem, lines: list[str]) -> str:
+    key = json.dumps({name: value for name, value in family.given().items() if name in SHAPE_FIELDS})
+    return key[:-1] + ', "entries": [\n' + ",\n".join(lines) + "\n]}"
 
 
-def _document(data: bytes) -> dict[str, Any]:
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InputError("book", f"is not JSON: {error}") from error
-    version = document.get("tilebook_book") if isinstance(document, dict) else None
-    if type(version) is not int or version < 1:
-        raise InputError("book", "is not a Tilebook book: it has no tilebook_book version")
-    if version > FORMAT:
-        raise InputError("book", f"has format {version}, and this Tilebook reads up to format {FORMAT}; upgrade it")
-    _check_object("the file", document, {"tilebook_book": int, "gpu": dict, "configs": dict, "shapes": list})
-    return dict(document)
+def _entry_line(m: int, entry: Entry, config_name: str) -> str:
+    baseline = "null" if entry.baseline_us is None else float(entry.baseline_us)
+    return f'[{m},"{entry.revision}","{config_name}",{float(entry.time_us)},{baseline}]'
 
 
-def _check_object(where: str, value: object, types: Mapping[str, type]) -> None:
-    if not isinstance(value, dict) or value.keys() != types.keys():
-        raise _fault(where, f"must be an object with exactly the fields {', '.join(types)}")
-    for name, kind in types.items():
-        if type(value[name]) is not kind:
-            raise _fault(where, f"must have {name} of type {kind.__name__}")
+# What each part adds to a file's bytes, with the comma and line end after it.
+def config_bytes(config: Fields) -> int:
+    return len(_config_line(config)[1]) + 2
+
+
+def shape_bytes(family: Problem) -> int:
+    return len(_shape_text(family, []))
+
+
+def entry_bytes(m: int, entry: Entry) -> int:
+    return max(len(_entry_line(m, entry, "0" * 12)) + 2, MIN_ENTRY_BYTES)
+
+
+def frame_bytes(gpu: Gpu) -> int:
+    return len(_Writer(gpu).data())
 
 
 def _is_plain(value: object) -> bool:
@@ -177,14 +204,10 @@ def _is_plain(value: object) -> bool:
     )
 
 
-def _has_plain_key(problem: Problem) -> bool:
-    return not problem.variant and _is_plain(problem.op)
-
-
 def _plain(where: str, name: str, value: Any) -> Any:
     if _is_plain(value):
         return value
-    raise _fault(where, f"has {name} {value!r:.80}, which is neither a plain word nor a number of 31 bits")
+    raise bad_book(where, f"has {name} {value!r:.80}, which is neither a plain word nor a number of 31 bits")
 
 
 def _scalar(where: str, name: str, value: Any) -> Any:
@@ -198,35 +221,34 @@ def _scalar(where: str, name: str, value: Any) -> Any:
         case str() if len(value) <= _MAX_CONFIG_TEXT and value.isprintable():
             return value
     kinds = f"a finite number of 64 bits, true, false, null or {_MAX_CONFIG_TEXT} printable characters at most"
-    raise _fault(where, f"has {name} {value!r:.80}, which is not {kinds}")
+    raise bad_book(where, f"has {name} {value!r:.80}, which is not {kinds}")
 
 
 def _family(where: str, shape: Any, gpu: Gpu, version: int) -> Problem:
-    types = _SHAPE_FIELDS | {"entries": list}
-    if version == 1 or not (isinstance(shape, dict) and "variant" in shape):
-        del types["variant"]
-    _check_object(where, shape, types)
-    op = shape["op"] if version > 1 and OP_NAME.fullmatch(shape["op"]) else _plain(where, "op", shape["op"])
+    if version == 1 and shape.variant is not None:
+        raise bad_book(where, "must have exactly the fields of format 1, which has no variant")
+    op = shape.op if version > 1 and OP_NAME.fullmatch(shape.op) else _plain(where, "op", shape.op)
     try:
-        variant = variant_of(**pairs_of(shape.get("variant", "")))
+        variant = variant_of(**pairs_of(shape.variant or ""))
     except InputError as error:
-        raise _fault(where, f"has an illegal {error}") from error
-    others = {name: _plain(where, name, shape[name]) for name in _SHAPE_FIELDS if name not in ("op", "variant")}
+        raise bad_book(where, f"has an illegal {error}") from error
+    others = {name: _plain(where, name, getattr(shape, name)) for name in SHAPE_FIELDS if name not in ("op", "variant")}
     return Problem(op=op, m=0, gpu=gpu.name, variant=variant, **others)
 
 
 def checked_gpu(facts: dict[str, Any]) -> Gpu:
     """Registers a type that this process does not know."""
-    _check_object("gpu", facts, Gpu.__annotations__)
+    if {name: type(value) for name, value in facts.items()} != Gpu.__annotations__:
+        raise bad_book("gpu", "must have exactly a name, and the whole numbers arch, num_sms and smem_bytes")
     gpu = Gpu(**facts)
     if not _GPU_NAME.fullmatch(gpu.name) or not all(0 < fact < 1 << 24 for fact in list(asdict(gpu).values())[1:]):
-        raise _fault("gpu", "must have a printable name, and an arch, num_sms and smem_bytes above 0")
+        raise bad_book("gpu", "must have a printable name, and an arch, num_sms and smem_bytes above 0")
     try:
         known = gpu_named(gpu.name)
     except InputError:
         known = None
     if known and known.name != gpu.name:
-        raise _fault("gpu", f"must be spelt {known.name!r}, not {gpu.name!r}")
+        raise bad_book("gpu", f"must be spelt {known.name!r}, not {gpu.name!r}")
     # A book never overrules the list or a driver, but a corrected book overrules a wrong one.
     if known is None or known in _learnt_from_books:
         register(gpu)
@@ -239,49 +261,32 @@ def checked_config(fields: Fields) -> Fields:
     try:
         return _config("", fields, FORMAT)
     except InputError as error:
-        raise InputError("config", error.reason.removeprefix("config '' ")) from None
+        raise InputError("config", error.reason.lstrip()) from None
 
 
-def _config(name: str, fields: object, version: int) -> Fields:
-    where = f"config {name!r:.80}"
+def _config(where: str, fields: object, version: int) -> Fields:
     if not isinstance(fields, dict) or len(fields) > _MAX_CONFIG_FIELDS:
-        raise _fault(where, f"must be an object of at most {_MAX_CONFIG_FIELDS} fields")
+        raise bad_book(where, f"must be an object of at most {_MAX_CONFIG_FIELDS} fields")
     checked = _plain if version == 1 else _scalar
     return {_plain(where, "a field", field): checked(where, field, value) for field, value in fields.items()}
 
 
-def _rows(where: str, entries: list[Any], configs: Mapping[str, Fields]) -> list[tuple[int, Entry]]:
-    rows: dict[tuple[int, str], tuple[int, Entry]] = {}
-    for index, row in enumerate(entries):
-        try:
-            m, entry = _row(row, configs)
-            if (m, entry.revision) in rows:
-                raise ValueError("repeats the m and revision of an earlier entry")
-        except ValueError as error:
-            raise _fault(f"{where}.entries[{index}]", str(error)) from error
-        rows[m, entry.revision] = m, entry
-    if not rows:
-        raise _fault(where, "has no entries")
-    return list(rows.values())
-
-
-def _row(row: object, configs: Mapping[str, Fields]) -> tuple[int, Entry]:
-    if not isinstance(row, list) or len(row) != 5:
-        raise ValueError("must be [m, revision, config, time_us, baseline_us]")
-    m, revision, name, time_us, baseline_us = row
-    if type(m) is not int or not 1 <= m <= MAX_M:
-        raise ValueError(f"must have an m from 1 to {MAX_M:,}")
-    if type(revision) is not str or not WORD.fullmatch(revision):
-        raise ValueError("must have a revision that is a plain word")
-    if type(name) is not str or name not in configs:
-        raise ValueError("names a config that the book does not have")
-    return m, Entry(revision, configs[name], _time(time_us), None if baseline_us is None else _time(baseline_us))
-
-
-def _time(value: Any) -> float:
-    if type(value) not in (int, float) or not 0 < value < _MAX_TIME_US:
-        raise ValueError("must have times that are positive numbers of microseconds")
-    return float(value)
+def _rows(where: str, entries: list[Row], config_named: Callable[[str], Fields | None]) -> _Rows:
+    """Empties `entries` as it goes, so that a large shape is not held twice."""
+    if not entries:
+        raise bad_book(where, "has no entries")
+    rows: _Rows = []
+    seen: defaultdict[str, set[int]] = defaultdict(set)
+    entries.reverse()
+    while entries:
+        row = entries.pop()
+        if (config := config_named(row.config)) is None:
+            raise bad_book(f"{where}.entries[{len(rows)}]", "names a config that the book does not have")
+        if row.m in seen[row.revision]:
+            raise bad_book(f"{where}.entries[{len(rows)}]", "repeats the m and revision of an earlier entry")
+        seen[row.revision].add(row.m)
+        rows.append((row.m, Entry(sys.intern(row.revision), config, row.time_us, row.baseline_us)))
+    return rows
 
 
 def _is_known(family: Problem) -> bool:
@@ -291,16 +296,16 @@ def _is_known(family: Problem) -> bool:
     return family.space in op.spaces and family.dtype in op.dtypes and family.timing in TIMINGS
 
 
-def _add_foreign(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
+def _add_foreign(add: _Add, where: str, family: Problem, rows: _Rows) -> None:
     try:
         foreign_problem(family._replace(m=1)._asdict())
     except InputError as error:
-        raise _fault(where, f"({family.op}) has an illegal {error}") from error
+        raise bad_book(where, f"({family.op}) has an illegal {error}") from error
     for m, entry in rows:
         add(family._replace(m=m), entry)
 
 
-def _add_checked(add: _Add, where: str, family: Problem, rows: list[tuple[int, Entry]]) -> None:
+def _add_checked(add: _Add, where: str, family: Problem, rows: _Rows) -> None:
     problem = family._replace(m=rows[0][0])
     try:
         checked = make_problem(**problem._asdict())
@@ -321,4 +326,4 @@ def _add_checked(add: _Add, where: str, family: Problem, rows: list[tuple[int, E
                     raise InputError("config", reason)
             add(problem, entry)
     except InputError as error:
-        raise _fault(where, f"({problem}) has an illegal {error}") from error
+        raise bad_book(where, f"({problem}) has an illegal {error}") from error

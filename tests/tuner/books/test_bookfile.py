@@ -204,3 +204,47 @@ def test_it_needs_only_the_base_install():
     heavy = "{'torch', 'pydantic', 'sqlalchemy'}"
     code = f"import sys, tilebook.tuner.books.bookfile; sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
+
+
+def test_a_book_saved_as_utf_16_is_the_same_book():
+    data = dump_book(book_of(gemm(16)), H100)
+    assert parse_book(data.decode().encode("utf-16")).id == id_of(data)
+
+
+@given(st.floats(0, 1e12, exclude_min=True, exclude_max=True), st.floats(allow_nan=False, allow_infinity=False))
+@settings(deadline=None, derandomize=True, database=None)
+def test_any_number_is_read_as_it_was_written(time_us, value):
+    book = Book()
+    book.add(gemm(16)._replace(op="theirs"), Entry("theirs", {"a": value + 0.0, "b": 2**63 - 1}, time_us, None))
+    assert parse_book(data := dump_book(book, H100)).id == id_of(data)
+
+
+_UNDER_A_CAP = """
+import resource, sys
+from tilebook import InputError
+from tilebook.tuner.books.bookfile import parse_book
+
+resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
+book, lists = sys.stdin.buffer.read(), b"[]," * 21_000_000
+for place, filler in [
+    (b'"shapes": [', lists),
+    (b'"entries": [', lists),
+    (b'"entries": [', b"0," * 31_000_000),
+    (b'"stages": ', b"[" + lists + b'0], "a": '),
+    (b'"arch": ', b"[" + lists + b'0], "a": '),
+    (b'"tilebook_book": 1,', b'"more": [' + lists + b"0],"),
+    (b'"configs": {', b'"a":{},' * 9_000_000),
+]:
+    try:
+        parse_book(book.replace(place, place + filler))
+    except InputError as error:
+        print(error)
+"""
+
+
+def test_63_mb_of_small_values_are_refused_in_any_place_under_a_cap_of_1_gb():
+    data = dump_book(book_of(gemm(16)), H100)
+    done = subprocess.run([sys.executable, "-P", "-c", _UNDER_A_CAP], input=data, capture_output=True)
+    causes = "shapes[0] is malformed", "entries or", "entries[0] must", "KiB", "KiB", "`more`", "or configs"
+    lines = done.stdout.decode().splitlines()
+    assert [cause for cause, line in zip(causes, lines, strict=False) if cause in line] == list(causes), done
