@@ -1,9 +1,10 @@
-// The imports and jobs that have added results to the live book, each of which can be withdrawn.
+// The imports, jobs and uploads that have added results to the live book, each of which can be withdrawn.
 
 import { href } from "../lib/address.js";
 import { action, call, loader, service } from "../lib/api.js";
 import { badge, button, card, empty, html, link, show, status, table } from "../lib/dom.js";
 import { count, moment, plural } from "../lib/format.js";
+import { pages } from "./pages.js";
 
 const PAGES = { job: "jobs", import: "books" };
 
@@ -12,7 +13,7 @@ function origin({ id, kind, name }) {
 }
 
 export function additionsCard() {
-  const [list, outcome] = [html("div"), status()];
+  const [list, outcome, paging] = [html("div"), status(), pages(20)];
   let changes = 0;
 
   function toggle({ id, kind, name, results, withdrawn_at }) {
@@ -34,9 +35,10 @@ export function additionsCard() {
     { title: "Added", cell: ({ created_at }) => moment(created_at) },
     { title: "", cell: toggle },
   ];
-  const load = loader(({ additions }) =>
-    show(list, additions.length ? table(columns, additions) : empty("Nothing yet.")),
-  );
-  const refresh = () => load("v1/additions", { limit: 20 }, `${service.results} ${changes}`);
-  return { element: card("What has added results", list, outcome), refresh };
+  const load = loader(({ additions, total }) => {
+    show(list, additions.length ? table(columns, additions) : empty("Nothing yet."));
+    paging.draw(total);
+  });
+  const refresh = () => load("v1/additions", paging.query, `${service.results} ${changes}`);
+  return { element: card("What has added results", list, paging.element, outcome), refresh };
 }

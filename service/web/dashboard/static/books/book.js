@@ -1,7 +1,7 @@
 // One book, published or live: how a server uses it, and what it holds.
 
-import { address, goTo } from "../lib/address.js";
-import { action, download, get, loader, service } from "../lib/api.js";
+import { address, goTo, href } from "../lib/address.js";
+import { action, download, loader, service } from "../lib/api.js";
 import {
   badge,
   button,
@@ -10,6 +10,7 @@ import {
   figures,
   heading,
   html,
+  link,
   note,
   offer,
   show,
@@ -18,7 +19,8 @@ import {
   table,
 } from "../lib/dom.js";
 import { count, gpuName } from "../lib/format.js";
-import { nameForm } from "./names.js";
+import { historyCard, nameForm } from "./names.js";
+import { getShelf, isId } from "./shelf.js";
 
 const COLUMNS = [
   { title: "Op", cell: ({ op }) => op },
@@ -29,7 +31,9 @@ const COLUMNS = [
 
 export function downloadButton(id, gpu, outcome) {
   const save = () => download(`tilebook-${id}.json`, id === "live" ? "v1/book" : `v1/books/${id}`, { gpu });
-  return button("Download", action(outcome, save));
+  const made = button("Download", action(outcome, save));
+  made.title = `Download ${id}`; // or `show` would keep the button of another book, which looks the same
+  return made;
 }
 
 /** Ids and names need no quotes in a shell. A proxy's prefix may. */
@@ -44,7 +48,7 @@ function usage(id, names) {
     note("This book, for good:"),
     serverLine(id),
     names.map((name) => [note(`Whatever "${name}" points to when the server starts:`), serverLine(name)]),
-    note("SGLang takes the same settings. If reads are private, add the read-only token as TILEBOOK_TOKEN."),
+    note("SGLang takes the same settings. If the service has a token, add the read-only token as TILEBOOK_TOKEN."),
   ];
 }
 
@@ -58,12 +62,13 @@ export function bookView(given) {
     status(),
     html("select"),
   ];
-  let contents = null;
+  const history = !isLive && !isId(given) && historyCard(given);
+  let [contents, shelf] = [null, null];
 
   function compare(event) {
     event.preventDefault();
-    // The older book comes first, and the live one is the newest.
-    const pair = other.value === "live" ? [contents.id, "live"] : [other.value, isLive ? given : contents.id];
+    const age = (id) => shelf.books.findIndex((book) => book.id === id); // the live book is the newest, at -1
+    const pair = [isLive ? given : contents.id, other.value].sort((a, b) => age(b) - age(a));
     goTo(`books/${pair.join("/diff/")}`, { gpu: contents.gpu });
   }
   const comparing = html(
@@ -81,31 +86,36 @@ export function bookView(given) {
   });
 
   async function refresh() {
-    const loading = load(`v1/books/${given}/contents`, { gpu: address().query.gpu }, isLive && service.results);
-    const [{ books }] = await Promise.all([get("v1/books", { limit: 200 }), loading]);
+    [shelf] = await Promise.all([getShelf(), history && history.refresh()]);
+    const asked = address().query.gpu;
+    const shown = shelf.resolve(given, asked);
+    const isRemoved = Boolean(history) && shown === given;
+    for (const each of cards) each.hidden = isRemoved;
+    if (isRemoved) return;
+    await load(`v1/books/${shown}/contents`, { gpu: asked }, isLive && service.results);
     if (!contents) return;
     const { id, gpu } = contents;
-    const { name, names = [] } = (!isLive && books.find((book) => book.id === id)) || {};
+    const { name, names = [] } = (!isLive && shelf.find(id)) || {};
+    const siblings = Object.keys(shelf.held(given)).filter((each) => each !== gpu);
     show(
       title,
       html("h2", {}, isLive ? "The live book" : `Book ${id}`),
       names.map((each) => badge("tuned", each)),
       note([name, gpuName(gpu)].filter(Boolean).join(" · ")),
+      siblings.map((each) => link(href(`books/${given}`, { gpu: each }), `Its book for ${gpuName(each)}`)),
       isLive ? downloadButton(given, gpu, outcome) : downloadButton(id, null, outcome),
     );
     show(lines, usage(!isLive && id, names));
-    const labels = new Map(
-      books.map((book) => [book.id, [book.id, book.name, ...book.names].filter(Boolean).join(" · ")]),
-    );
-    const others = isLive ? [...labels.keys()] : ["live", ...labels.keys()].filter((each) => each !== id);
-    offer(other, others, (each) => labels.get(each) ?? "The live book");
+    const ownFirst = [...shelf.books].sort((a, b) => (b.gpu === gpu) - (a.gpu === gpu)).map((book) => book.id);
+    const others = isLive ? ownFirst : ["live", ...ownFirst.filter((each) => each !== id)];
+    offer(other, others, shelf.label, others.includes(other.value) ? other.value : others[0]);
     comparing.hidden = !others.length;
   }
 
-  const element = stack(
-    card(null, title, outcome, sizes, comparing, !isLive && nameForm(() => contents.id)),
+  const cards = [
+    card(null, title, outcome, sizes, comparing, !isLive && nameForm(() => contents)),
     card("Use it in a server", lines),
     card("Contents", ops),
-  );
-  return { title: `Book ${given}`, element, refresh };
+  ];
+  return { title: `Book ${given}`, element: stack(cards[0], history && history.element, cards.slice(1)), refresh };
 }

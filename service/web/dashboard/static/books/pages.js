@@ -1,0 +1,26 @@
+// Lists that are longer than one reply.
+
+import { service } from "../lib/api.js";
+import { button, html, note, show } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+
+/** Gives the `query` of the page that is chosen, and an `element` that `draw` fills with the buttons to the others. */
+export function pages(limit) {
+  const [query, element] = [{ limit, offset: 0 }, html("div", { class: "heading" })];
+  const step = (text, by) =>
+    button(text, () => {
+      query.offset = Math.max(0, query.offset + by);
+      service.dispatchEvent(new Event("changed"));
+    });
+  function draw(total) {
+    const end = Math.min(query.offset + limit, total);
+    element.hidden = total <= limit && !query.offset;
+    show(
+      element,
+      note(`${count(Math.min(query.offset + 1, end))} to ${count(end)} of ${count(total)}`),
+      query.offset > 0 && step("Newer", -limit),
+      end < total && step("Older", limit),
+    );
+  }
+  return { query, element, draw };
+}
