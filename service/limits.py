@@ -6,7 +6,7 @@ MAX_BODY_BYTES = 16 << 20
 """Room for the largest job with every key field spelled out in every shape."""
 
 MAX_BODY_CONTAINERS = 600_000
-"""Objects and lists. A book of `MAX_BODY_BYTES` has fewer, as Tilebook writes it."""
+"""Objects and lists. Neither limit holds for a book, which has its own."""
 
 MAX_BATCH_QUERIES = 10_000
 

@@ -34,6 +34,8 @@ T = TypeVar("T")
 _QUERIES_PER_REQUEST = 1000  # few enough to be answered within the timeout even if none is measured
 _MISSES_PER_REQUEST = 1000
 _MAX_LABEL = 200
+_MAX_CONTAINERS = 2_000_000  # the results of the largest job are a tenth of that
+_BOOK_BYTES_PER_SECOND = 100_000  # the slowest that a service is expected to import
 _MALFORMED = (ValueError, LookupError, TypeError, RecursionError)  # what reading any JSON as a reply can raise
 
 
@@ -198,6 +200,10 @@ class Client:
         """Adds a book file's entries to the live book, all or none, and publishes the file under its id."""
         return self._request(Imported.from_json, "POST", "/v1/book", body=data)
 
+    def count_unknown(self, data: bytes) -> int:
+        """How many of a book file's entries the service has never had."""
+        return self._request(lambda reply: int(reply["unknown"]), "POST", "/v1/book/unknown", body=data)
+
     def delete_book(self, book_id: str) -> PublishedBook:
         """Removes a published book that no name points to."""
         return self._request(PublishedBook.from_json, "DELETE", f"/v1/books/{quote(book_id, safe='')}")
@@ -213,10 +219,16 @@ class Client:
         path = f"/v1/additions/{quote(addition_id, safe='')}/withdrawal"
         return self._request(Addition.from_json, "DELETE" if undo else "PUT", path)
 
+    def withdraw_kernel(self, op: str, *, undo: bool = False) -> Addition:
+        """Takes back all that an op has now, on every GPU type. Results that come later count."""
+        return self._request(
+            Addition.from_json, "DELETE" if undo else "PUT", "/v1/kernels/withdrawal", params={"op": op}
+        )
+
     def names(self) -> list[BookName]:
         return self._request(_list_of(BookName.from_json, "names"), "GET", "/v1/names")
 
-    def name(self, name: str, limit: int = 200, offset: int = 0) -> BookName:
+    def name(self, name: str, limit: int | None = None, offset: int = 0) -> BookName:
         """The books that a name points to, and a page of its history."""
         return self._request(BookName.from_json, "GET", _name_path(name), params=_page(limit, offset))
 
@@ -281,7 +293,7 @@ class Client:
     ) -> T:
         response = self._send(method, path, params=params, body=body)
         try:
-            return read(response.json())
+            return read(_json(response))
         except _MALFORMED as error:
             raise ServiceError(
                 f"{self._address} answered {method} {path} with something that is not a Tilebook reply"
@@ -298,10 +310,15 @@ class Client:
     ) -> httpx.Response:
         # httpx's own encoder refuses Infinity, which real model configs hold.
         content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        timeout: Any = httpx.USE_CLIENT_DEFAULT
+        if isinstance(body, bytes) and (usual := self._http.timeout.read):
+            timeout = usual + len(body) / _BOOK_BYTES_PER_SECOND
         if self._no_route:
             raise UnavailableError(f"cannot reach the service at {self._address}: {self._no_route}")
         try:
-            with self._http.stream(method, path, params=params, content=content, headers=headers) as streamed:
+            with self._http.stream(
+                method, path, params=params, content=content, headers=headers, timeout=timeout
+            ) as streamed:
                 response = _read(streamed)
         except InputError as error:
             raise UnavailableError(f"the answer of {self._address} to {method} {path} {error.reason}") from error
@@ -329,6 +346,12 @@ def _read(streamed: httpx.Response) -> httpx.Response:
     return httpx.Response(streamed.status_code, headers=streamed.headers, content=unpacked(bytes(body)))
 
 
+def _json(response: httpx.Response) -> Any:
+    if response.content.count(b"[") + response.content.count(b"{") > _MAX_CONTAINERS:
+        raise ValueError("too many objects and lists")
+    return response.json()
+
+
 def _shortened(fields: Mapping[str, Any]) -> dict[str, Any]:
     """A model's path or an engine's message may be any text, and must not get the whole report refused."""
     labels = {name: fields[name] for name in ("name", "reason") if isinstance(fields.get(name), str)}
@@ -338,8 +361,8 @@ def _shortened(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {**fields, **printable}
 
 
-def _page(limit: int, offset: int) -> dict[str, int]:
-    return {"limit": limit} | ({"offset": offset} if offset else {})
+def _page(limit: int | None, offset: int) -> dict[str, int]:
+    return ({} if limit is None else {"limit": limit}) | ({"offset": offset} if offset else {})
 
 
 def _only(gpu: str | None) -> dict[str, str]:
@@ -358,7 +381,7 @@ def _list_of(read: Callable[[Any], T], name: str) -> Callable[[Any], list[T]]:
 def _refusal(response: httpx.Response) -> tuple[str | None, str]:
     """The field at fault and the reason. A proxy's error page has neither."""
     try:
-        reply = response.json()
+        reply = _json(response)
         field, detail = reply["field"], reply["detail"]
     except _MALFORMED:
         return None, response.reason_phrase

@@ -124,10 +124,10 @@ class Imported(_Reply):
 
 @dataclass(frozen=True)
 class Addition(_Reply):
-    """An import or job that has added results."""
+    """An import, job or upload that has added results, or the withdrawal of a kernel."""
 
     id: str
-    kind: Literal["import", "job", "tune", "upload"]
+    kind: Literal["import", "job", "tune", "upload", "kernel"]
     name: str | None
     results: int
     kept: int

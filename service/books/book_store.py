@@ -1,6 +1,5 @@
 """Books in and out of the database: the live one, published ones, and imports."""
 
-import functools
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,12 +12,14 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.books.names import list_names, published_id
 from tilebook.service.books.schemas import Imported, Published, PublishedBook
 from tilebook.service.db import gpu_types, store
-from tilebook.service.db.database import insert_into, lock_writes
+from tilebook.service.db.database import count_rows, insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
+from tilebook.service.db.room import check_room, too_large
 from tilebook.service.db.tables import books
 from tilebook.service.errors import ConflictError, NotFoundError
 from tilebook.tuner.books.book import Entry, Series
 from tilebook.tuner.books.bookfile import FrozenBook, dump_book, dump_readable, id_of, parse_book
+from tilebook.tuner.books.files.reading import MAX_BYTES
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import MAX_TIME_US, MIN_TIME_US, is_possible
@@ -36,20 +37,35 @@ class BookFile(NamedTuple):
     entries: int
 
 
+class _Built(NamedTuple):
+    version: int
+    """It has every change up to this one."""
+    file: BookFile
+
+
 class BookStore:
     def __init__(self, engine: sa.Engine, mirror: Mirror) -> None:
         self._engine = engine
         self._mirror = mirror
-        self._dump = functools.lru_cache(_CACHED_BOOKS)(self._dump_afresh)
-        self._one_dump = threading.Lock()  # the others wait for it, rather than each making their own
+        self._built: dict[tuple[Gpu, frozenset[str]], _Built] = {}
+        self._one_build = threading.Lock()  # the others wait for it, rather than each making their own
 
     def live(self, gpu: str | None, revisions: frozenset[str] = frozenset()) -> BookFile:
         """From memory. Where a key has an entry at one of `revisions`, its other entries are left out."""
-        with self._one_dump:
-            version = self._mirror.version
-            # Callers that differ only in revisions that change nothing share one copy.
-            deciding = revisions & self._mirror.book.rival_revisions
-            return self._dump(_gpu_or_default(gpu), deciding, version)
+        target = _gpu_or_default(gpu)
+        tally = self._mirror.book.tally(target.name)
+        # Callers that differ only in revisions that change nothing share one copy. What lands while one waits is not
+        # owed to it, or under a stream of results each would need a build of its own.
+        key, owed = (target, revisions & tally.rival_revisions), tally.version
+        if not (built := self._built.get(key)) or built.version < owed:
+            with self._one_build:
+                if not (built := self._built.get(key)) or built.version < owed:
+                    built = _Built(self._mirror.book.tally(target.name).version, self._build(*key))
+                    others = [pair for pair in self._built.items() if pair[0] != key]
+                    self._built = dict([*others, (key, built)][-_CACHED_BOOKS:])
+        if len(built.file.data) > MAX_BYTES:  # an earlier release let it grow
+            raise too_large(self._mirror, target.name, f"is over the limit of {MAX_BYTES >> 20} MiB")
+        return built.file
 
     def publish(self, gpu: str | None, name: str | None) -> Published:
         self._mirror.refresh()
@@ -91,7 +107,7 @@ class BookStore:
 
     def total(self) -> int:
         with self._engine.connect() as connection:
-            return connection.execute(sa.select(sa.func.count()).select_from(books)).scalar_one()
+            return count_rows(connection, books)
 
     def take_in(self, data: bytes) -> Imported:
         """Adds a file's entries in one transaction, and publishes it so that ranks can pin its id here too."""
@@ -110,11 +126,20 @@ class BookStore:
         with self._engine.begin() as connection:
             lock_writes(connection)
             self._check_facts(connection, gpu)
+            check_room(connection, self._mirror, gpu.name, entries)
             gpu_types.record_gpu(connection, gpu)
             added = store.add_imported(connection, entries, frozen.id)
             _keep(connection, file, frozen.gpu, None)
         self._mirror.refresh()
         return Imported(id=frozen.id, gpu=frozen.gpu.name, entries=len(entries), added=added)
+
+    def count_unknown(self, data: bytes) -> int:
+        """The entries of a file that the database never had, and so could not give back."""
+        frozen = parse_book(data)
+        with self._engine.connect() as connection:
+            if count_rows(connection, books, books.c.id == frozen.id):
+                return 0
+            return frozen.left_out + store.count_unknown(connection, frozen.book)
 
     def _check_facts(self, connection: sa.Connection, gpu: Gpu) -> None:
         """A book may correct what another has said of a GPU type, but not from under results that rest on that."""
@@ -123,7 +148,7 @@ class BookStore:
             gpu_types.register_gpus(connection)
             raise InputError("book", f"has {gpu}, and the results here are for {recorded}; withdraw those first")
 
-    def _dump_afresh(self, gpu: Gpu, revisions: frozenset[str], _version: int) -> BookFile:
+    def _build(self, gpu: Gpu, revisions: frozenset[str]) -> BookFile:
         def rows(series: Series) -> Iterator[tuple[int, Entry]]:
             for m, entries in list(series.items()):
                 for entry in reversed([entry for entry in entries if entry.revision in revisions] or entries):

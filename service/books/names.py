@@ -76,18 +76,13 @@ class Names:
             lock_writes(connection)
             held = _known(connection, name).books
             only = gpu and _spelt(gpu, held)
-            for move in connection.execute(_moves(name)).all():
-                undone = {each: book_id for each, book_id in move.undo.items() if not only or each == only}
-                if not undone:
-                    continue
-                rest = {each: book_id for each, book_id in move.undo.items() if each not in undone}
-                this = name_moves.c.name == name, name_moves.c.step == move.step
-                connection.execute(name_moves.update().where(*this).values(undo=rest))
-                # Going back never removes a name: it goes on to the books from before a removal.
-                if held := {each: book_id for each, book_id in (held | undone).items() if book_id}:
-                    _add_move(connection, name, "back", _still_published(connection, name, held), undo={})
-                    return _history(connection, name)
-            raise ConflictError("name", f"{name} has no earlier book{f' for {only}' if only else ''} to go back to")
+            earlier, left_to_undo = _way_back(connection, name, held, only)
+            if not earlier:
+                raise ConflictError("name", f"{name} has no earlier book{f' for {only}' if only else ''} to go back to")
+            for step, undo in left_to_undo.items():
+                connection.execute(name_moves.update().filter_by(name=name, step=step).values(undo=undo))
+            _add_move(connection, name, "back", _still_published(connection, name, earlier), undo={})
+            return _history(connection, name)
 
     def remove(self, name: str, gpu: str | None = None) -> NameHistory:
         """All its books, or that of one GPU type. Its history stays, and moving back restores it."""
@@ -137,6 +132,19 @@ def _check_sizes(connection: sa.Connection, book_ids: Iterable[str]) -> None:
         raise ConflictError("book", f"{book_id} is over the limit of {MAX_BYTES >> 20} MiB, so no server could load it")
 
 
+def _way_back(connection: sa.Connection, name: str, held: _Books, only: str | None) -> tuple[_Books, dict[int, Any]]:
+    """The books to go back to, if any, and for each step on the way what is then left to undo of it."""
+    left = {}
+    with connection.execute(_moves(name)) as moves:
+        for move in moves:
+            if undone := {each: book_id for each, book_id in move.undo.items() if not only or each == only}:
+                left[move.step] = {each: book_id for each, book_id in move.undo.items() if each not in undone}
+                # Going back never removes a name: it goes on to the books from before a removal.
+                if held := {each: book_id for each, book_id in (held | undone).items() if book_id}:
+                    return held, left
+    return {}, {}
+
+
 def _still_published(connection: sa.Connection, name: str, held: _Books) -> _Books:
     found = {}
     for book_id in held.values():
@@ -173,6 +181,6 @@ def _history(connection: sa.Connection, name: str, limit: int = limits.MAX_LISTE
     last = _known(connection, name)
     rows = connection.execute(_moves(name).limit(limit).offset(offset))
     moves = [NameMove(action=row.action, book=row.book_id, books=row.books, moved_at=row.moved_at) for row in rows]
-    return NameHistory(
-        name=name, book=last.book_id, books=last.books, moved_at=last.moved_at, history=moves, total=last.step
-    )
+    now = BookName(name=name, book=last.book_id, books=last.books, moved_at=last.moved_at)
+    earlier, _ = _way_back(connection, name, last.books, only=None)
+    return NameHistory(**vars(now), history=moves, total=last.step, earlier=earlier or None)

@@ -65,15 +65,17 @@ class NameHistory(BookName):
     """Newest first."""
     total: int
     """The moves on all pages."""
+    earlier: dict[str, str] | None
+    """What `books` would be after moving back."""
 
 
 class Addition(Output):
     id: str
     """That of the imported book, or of the job."""
     kind: Kind
-    """`tune` is a command that worked straight on the database."""
+    """`tune` is a command that worked straight on the database. `kernel` withdraws all of an op's results."""
     name: str | None
-    """The job's label."""
+    """The job's label, or the kernel's name."""
     results: int
     kept: int
     """Those that count though it is withdrawn, because a later import has them too."""
@@ -87,6 +89,11 @@ class Imported(Output):
     entries: int
     added: int
     """The entries that the live book did not have already."""
+
+
+class Unknown(Output):
+    unknown: int
+    """The entries that the database never had."""
 
 
 class RecordedMiss(Key):

@@ -15,6 +15,7 @@ from tilebook.service import limits
 from tilebook.service.db import gpu_types, origins, store
 from tilebook.service.db.database import lock_writes
 from tilebook.service.db.mirror import Mirror
+from tilebook.service.db.room import UPLOADS_SHARE, check_room
 from tilebook.service.schemas import Input, Label, Output, SentConfig, examples
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import checked_config, checked_gpu
@@ -107,6 +108,8 @@ def take_upload(engine: sa.Engine, mirror: Mirror, upload: Upload) -> Uploaded:
         # A host sends again what the service lacks, which must not undo a withdrawal.
         withdrawn = store.withdrawn_entries(connection, [result.problem for result in new])
         new = [result for result in new if (result.problem, Entry.of(result)) not in withdrawn]
+        entries = [(result.problem, Entry.of(result)) for result in new]
+        check_room(connection, mirror, gpu.name, entries, share=UPLOADS_SHARE)
         # Of two results for one key and revision, the later counts. A key may also come at several revisions.
         for kernel, revision in dict.fromkeys((result.problem.op, result.revision) for result in new):
             own = {each.problem: each for each in new if (each.problem.op, each.revision) == (kernel, revision)}

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from tilebook.service.db.database import insert_into
 from tilebook.service.db.tables import added_results, additions, results
 
-Kind = Literal["import", "job", "tune", "upload"]
+Kind = Literal["import", "job", "tune", "upload", "kernel"]
 
 _WITHDRAWN = sa.select(additions.c.id).where(additions.c.withdrawn_at.is_not(None))
+_KERNELS = sa.select(additions.c.id).where(additions.c.kind == "kernel")
 
 
 def record(
@@ -51,4 +52,6 @@ def counts(withdrawn: Collection[str] | None = None) -> sa.ColumnElement[bool]:
     link = added_results.alias()
     is_withdrawn = link.c.addition_id.in_(_WITHDRAWN.correlate(None) if withdrawn is None else list(withdrawn))
     links = sa.exists().where(link.c.result_id == results.c.id)
-    return ~links.where(~link.c.repeated, is_withdrawn) | links.where(link.c.repeated, ~is_withdrawn)
+    with_its_kernel = links.where(is_withdrawn, link.c.addition_id.in_(_KERNELS.correlate(None)))
+    repeated = links.where(link.c.repeated, ~is_withdrawn) & ~with_its_kernel
+    return ~links.where(~link.c.repeated, is_withdrawn) | repeated

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from tilebook.service.db import origins
 from tilebook.service.db.database import chunks
-from tilebook.service.db.tables import key_of, result_counter, result_trials, results
+from tilebook.service.db.tables import added_results, key_of, result_counter, result_trials, results
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Result, Trial
@@ -53,9 +53,11 @@ def add_imported(connection: sa.Connection, entries: Sequence[tuple[Problem, Ent
     # A book has neither spreads nor trials, and does not name its compiler or driver.
     origin = {"spread_us": None, "compiler": f"book {book_id}", "driver": f"book {book_id}"}
     new = [(problem, entry) for problem, entry in entries if (problem, entry.revision) not in held]
-    rows = [problem._asdict() | entry._asdict() | origin for problem, entry in new]
-    origins.record(connection, book_id, "import", _insert(connection, rows, [[]] * len(rows)))
-    origins.record(connection, book_id, "import", held.values(), repeated=True)
+    for some in chunks(new):  # a row takes twenty times the memory of its line in the book
+        rows = [problem._asdict() | entry._asdict() | origin for problem, entry in some]
+        origins.record(connection, book_id, "import", _insert(connection, rows, [[]] * len(rows)))
+    for ids in chunks(list(held.values())):
+        origins.record(connection, book_id, "import", ids, repeated=True)
     return added
 
 
@@ -72,6 +74,22 @@ def _ids_holding(connection: sa.Connection, entries: Sequence[tuple[Problem, Ent
             else:
                 held.pop(key, None)
     return held
+
+
+def count_unknown(connection: sa.Connection, book: Book) -> int:
+    """The book's entries that were never stored here. One that has been replaced or withdrawn since is known."""
+    families, known = book.families(), set()
+    of_gpu = results.c.gpu.in_({family.gpu for family, _ in families})
+    for widths in chunks(list({family.n for family, _ in families})):
+        for problem, stored in _entries(connection, of_gpu, results.c.n.in_(widths)):
+            if (entry := book.measured(problem, stored.revision)) == stored and stored.has_config_of(entry):
+                known.add(id(entry))
+    return sum(id(entry) not in known for _, entry in book)
+
+
+def entries_of(connection: sa.Connection, addition_id: str) -> Iterator[tuple[Problem, Entry]]:
+    own = sa.select(added_results.c.result_id).where(added_results.c.addition_id == addition_id)
+    return _entries(connection, results.c.id.in_(own))
 
 
 def _insert(connection: sa.Connection, rows: list[dict[str, Any]], trials: list[list[dict[str, Any]]]) -> range:

@@ -103,6 +103,7 @@ additions = sa.Table(
 
 # A result may have several: jobs share timings, and a model's job chooses again from those of earlier ones.
 # It is withdrawn while any of them is, unless an import that stands has repeated it.
+# An addition of the kind `kernel` has added nothing: it withdraws all that an op had, repeated or not.
 added_results = sa.Table(
     "added_results",
     metadata,

@@ -18,7 +18,7 @@ from tilebook.service.web.refusals import refusal
 # These hold no data, and neither a health probe nor a browser's address bar can send a token.
 _OPEN_PATHS = frozenset({"/", "/healthz", "/docs", "/openapi.json", "/v1/access"})
 _OPEN_FOLDER = "/static/"
-_POSTS_THAT_READ = re.compile(r"/v1/config/batch|/v1/plan|/v1/books/[^/]+/coverage")
+_POSTS_THAT_READ = re.compile(r"/v1/config/batch|/v1/plan|/v1/book/unknown|/v1/books/[^/]+/coverage")
 _POSTS_THAT_REPORT = frozenset({"/v1/misses", "/v1/deployments"})
 _HOST_AND_PORT = re.compile(rb"(?:\[(.+)\]|([^:]+))(?::\d*)?")
 

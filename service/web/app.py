@@ -7,11 +7,9 @@ from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import FastAPI, Request
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from tilebook import __version__
 from tilebook.kernels.runtime.devices import visible_devices
-from tilebook.service import limits
 from tilebook.service.books.additions import Additions
 from tilebook.service.books.book_store import BookStore
 from tilebook.service.books.deployments import Deployments
@@ -24,7 +22,7 @@ from tilebook.service.periodic import repeating
 from tilebook.service.schemas import Output
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access, Rights
-from tilebook.service.web.bodies import limit_containers
+from tilebook.service.web.bodies import limit_bodies
 from tilebook.service.web.dashboard.models.routes import model_routes
 from tilebook.service.web.dashboard.page import page_routes
 from tilebook.service.web.metrics import Metrics
@@ -91,8 +89,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         docs_url=None,  # FastAPI's own needs a CDN, so `page_routes` has it
         servers=[{"url": "./"}],  # relative, for any prefix that a proxy adds
     )
-    app.add_middleware(limit_containers)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.MAX_BODY_BYTES)
+    app.add_middleware(limit_bodies)
     app.add_middleware(access.guard)
     handle_errors(app, watch.note_refusal)
     app.include_router(lookup_routes(mirror.book, misses.note, access, metrics))

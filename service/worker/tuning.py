@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from tilebook.service.db import gpu_types, store
 from tilebook.service.db.mirror import Mirror
+from tilebook.service.db.room import refusal_of_jobs
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.search.batches import batches
@@ -35,7 +36,9 @@ class Bench:
         """Commits each result as it comes, so that stopping at any moment loses only the problem in hand."""
         for batch in batches(problems):
             self._mirror.refresh()
-            for outcome in self._tuner.tune(batch, self._mirror.book):
+            full = refusal_of_jobs(self._mirror, batch[0].gpu)
+            refused = [Failure(problem, full) for problem in batch] if full else None
+            for outcome in refused or self._tuner.tune(batch, self._mirror.book):
                 with self._engine.begin() as connection:
                     ids = store.add_results(connection, [outcome] if isinstance(outcome, Result) else [])
                     note(connection, outcome, ids.get(outcome.problem))

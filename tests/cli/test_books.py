@@ -1,5 +1,6 @@
 """`tilebook books`, straight on a database and through a service."""
 
+import gzip
 import json
 
 import pytest
@@ -125,3 +126,33 @@ def test_a_name_is_not_confused_with_a_file_or_with_its_other_book(site, tileboo
         assert (id_of(h200) in out, "--offset 1" in err) == (True, True)
         _, out, err = tilebook("books", *command, "--limit", 1, "--offset", 1)
         assert (id_of(h200) in out, id_of(OLD) in out, err) == (False, True, "")
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_export_replaces_only_what_the_database_could_give_back(site, tilebook, output, monkeypatch, served):
+    if served:
+        monkeypatch.setenv("TILEBOOK_URL", site.serve().url)
+    file = site.folder / "out.json"
+
+    def refusal(data):
+        file.write_bytes(data)
+        status, _, err = tilebook("export", file)
+        assert (file.read_bytes() == data) == bool(status) == ("--force" in err)
+        return err
+
+    output("import", "old.json")
+    of_another_release = OLD.replace(b'"chained"', b'"cold"').replace(result_for(KEPT).revision.encode(), b"newer")
+    for data in NEW, gzip.compress(NEW), file_of(result_for(KEPT), gpu=H200), of_another_release:
+        assert "never had" in refusal(data)
+    for data in b"notes", b'{"hidden_size": 1}', NEW[:-9]:
+        assert "left as it is" in refusal(data)
+    output("export", file, "--force")
+    assert file.read_bytes() == OLD
+
+    output("import", "new.json")
+    output("export", file)
+    both = file.read_bytes()  # never published, and about to hold results that no longer count
+    assert output("books", "withdraw", "--kernel", "gemm") == "Withdrew kernel gemm: 9 results\n"
+    (site.folder / "later.json").write_bytes(file_of(result_for(KEPT, 3.0)))
+    output("import", "later.json")
+    assert [refusal(data) for data in (both, b"")] == ["", ""]

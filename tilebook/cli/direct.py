@@ -66,6 +66,9 @@ class Direct:
     def import_book(self, data: bytes) -> Imported:
         return Imported.from_json(self._book_store.take_in(data).model_dump())
 
+    def count_unknown(self, data: bytes) -> int:
+        return self._book_store.count_unknown(data)
+
     def delete_book(self, book_id: str) -> PublishedBook:
         return PublishedBook.from_json(self._book_store.delete(book_id).model_dump(mode="json"))
 
@@ -74,6 +77,9 @@ class Direct:
 
     def withdraw(self, addition_id: str, *, undo: bool) -> Addition:
         return Addition.from_json(self._additions.withdraw(addition_id, undo=undo).model_dump(mode="json"))
+
+    def withdraw_kernel(self, op: str, *, undo: bool) -> Addition:
+        return Addition.from_json(self._additions.withdraw_kernel(op, undo=undo).model_dump(mode="json"))
 
     def names(self) -> list[BookName]:
         return [BookName.from_json(name.model_dump(mode="json")) for name in self._names.all()]

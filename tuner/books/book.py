@@ -35,6 +35,12 @@ Series = Mapping[int, tuple[Entry, ...]]
 _NO_SERIES: Series = {}
 
 
+def config_key(config: Fields) -> tuple[object, ...]:
+    """Types count, since 1 == 1.0 == True."""
+    values = config.values()
+    return (*config, *values, *map(type, values))
+
+
 def _family_key(problem: Problem) -> tuple[Any, ...]:
     """Equal to `problem.family`, and several times as fast to make."""
     return (problem.op, 0) + problem[2:]  # noqa: RUF005
@@ -55,8 +61,6 @@ class Book:
         self._parsed: dict[tuple[int, type[Config]], Config | None] = {}
         self.gpus: set[str] = set()
         """The GPU types that it has results of."""
-        self.rival_revisions: frozenset[str] = frozenset()
-        """Those that share a key with another. Choosing among the rest changes nothing."""
 
     def add(self, problem: Problem, entry: Entry) -> None:
         """Adds an entry that is newer than all before it."""
@@ -65,14 +69,11 @@ class Book:
             series = self._kin.setdefault(_kin_key(problem), {})[family] = self._families.setdefault(family, {})
             self._forms.setdefault(family.op, {})[family.dtype, family.space] = None
             self.gpus.add(family.gpu)
-        # Thousands of entries share a few dozen configs and revisions. Types count, since 1 == 1.0 == True.
-        values = entry.config.values()
-        config = self._configs.setdefault((*entry.config, *values, *map(type, values)), entry.config)
+        # Thousands of entries share a few dozen configs and revisions.
+        config = self._configs.setdefault(config_key(entry.config), entry.config)
         entry = Entry(sys.intern(entry.revision), config, entry.time_us, entry.baseline_us)
         kept = (entry, *(old for old in series.get(problem.m, ()) if old.revision != entry.revision))
         series[problem.m] = kept
-        if len(kept) > 1:
-            self.rival_revisions |= {each.revision for each in kept}
 
     def extend(self, entries: Iterable[tuple[Problem, Entry]]) -> int:
         """Adds entries, the oldest first, and returns how many."""
@@ -84,7 +85,7 @@ class Book:
 
     def replace(self, entries: Iterable[tuple[Problem, Entry]]) -> int:
         """`extend`, in the place of all that the book has. Readers see the old entries until the new are whole."""
-        fresh = Book()
+        fresh = type(self)()
         fresh._configs, fresh._parsed = self._configs, self._parsed  # a reader may still hold an old entry
         count = fresh.extend(entries)
         vars(self).update(vars(fresh))

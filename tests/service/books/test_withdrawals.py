@@ -7,10 +7,12 @@ import pytest
 
 from support.servers import SMALL_MODEL, file_of, result_for, wait_for
 from tilebook import InputError
+from tilebook.kernels.gpus import H100, H200
 from tilebook.service.db import origins, store
 from tilebook.service.db.database import open_database
 from tilebook.tuner.books.bookfile import parse_book
-from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.keys import autotune_problem, make_problem
+from tilebook.tuner.books.results import Result
 
 
 @pytest.fixture(scope="module")
@@ -142,3 +144,32 @@ DefaultDialect.do_commit = do_commit
         with open_database(site.database_url) as engine, engine.connect() as connection:
             assert len(store.current_ids(connection, [gemm(1, 304), gemm(2, 304)])) == left
     wait_for(lambda: times_of(server, 304) == {})
+
+
+def test_one_request_withdraws_all_of_a_kernel_whatever_added_it(each_site):
+    def result(kernel, key, gpu=H100):
+        return Result(autotune_problem(kernel, f"n={key}", gpu), "0" * 16, {"B": key}, 4.0, 0, None, (), "", "")
+
+    def live():
+        books = (parse_book(client.book(gpu.name).data).book for gpu in (H100, H200))
+        return sorted((problem.op, problem.variant) for book in books for problem, _ in book)
+
+    client, bad = each_site.serve().client, "a.<locals>/bad%"
+    client.upload_results(H200, [result(bad, 0, H200)])
+    client.withdraw(client.additions()[0].id)
+    client.upload_results(H200, [result(bad, 1, H200)])
+    client.upload_results(H100, [result(bad, 2), result("a.good", 1)])
+    client.import_book(file_of(result(bad, 2), result(bad, 3)))
+    before = live()
+    withdrawal = client.withdraw_kernel(bad)
+    assert (withdrawal.name, withdrawal.results, withdrawal.kept, live()) == (bad, 4, 0, [("a.good", "n=1")])
+    client.upload_results(H100, [result(bad, 2), result(bad, 4)])  # a host sends again what the service lacks
+    assert live() == [(bad, "n=4"), ("a.good", "n=1")]
+    client.withdraw_kernel(bad)
+    assert live() == [("a.good", "n=1")]
+    for _ in range(2):
+        client.withdraw_kernel(bad, undo=True)
+    assert live() == sorted([*before, (bad, "n=4")])
+    for kernel, undo in ("a.typo", False), ("a.good", True), ("\0", False), ("\0", True):
+        with pytest.raises(InputError, match="kernel: "):
+            client.withdraw_kernel(kernel, undo=undo)

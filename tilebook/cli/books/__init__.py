@@ -1,1 +1,1 @@
-"""The subcommands of `tilebook books` that review a book, and those that change or undo something."""
+"""The commands that review a book, change or undo something, and export or import a file."""

@@ -13,7 +13,7 @@ from tilebook.kernels.errors import InputError
 
 
 def history(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
-    """List the imports and jobs that have added results, newest first."""
+    """List the imports, jobs and uploads that have added results, newest first."""
     with connect("books") as service:
         additions = page(service.additions, limit, offset)
     if as_json:
@@ -27,18 +27,28 @@ def history(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json
 
 
 def withdraw(
-    addition_id: Annotated[str, typer.Argument(metavar="ID", help="Of an import or a job. `books history` has them.")],
+    addition_id: Annotated[
+        str | None, typer.Argument(metavar="ID", help="Of an import, a job or an upload. `books history` has them.")
+    ] = None,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="OP", help="All of this op's results, on every GPU type.")
+    ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Let its results count again.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Take back what an import or job added, so that earlier results count again."""
+    """Take back what an import, job or upload added, or all of a kernel's results."""
+    if bool(addition_id) == bool(kernel):
+        raise InputError("id", "give either an ID or --kernel")
     with connect("books") as service:
-        addition = service.withdraw(addition_id, undo=undo)
+        addition = (
+            service.withdraw_kernel(kernel, undo=undo) if kernel else service.withdraw(str(addition_id), undo=undo)
+        )
         names = service.names()
     if as_json:
         output.print_json(asdict(addition))
     else:
-        print(f"{'Restored' if undo else 'Withdrew'} {addition.kind} {addition.id}: {addition.results:,} results")
+        verb = "Restored" if undo else "Withdrew"
+        print(f"{verb} {addition.kind} {kernel or addition.id}: {addition.results:,} results")
     if addition.kept:
         output.tell(f"{addition.kept:,} of them still count, because a later import has them too")
     if names and not undo:

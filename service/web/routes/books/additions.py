@@ -4,18 +4,16 @@ from fastapi import APIRouter
 
 from tilebook.service.books.additions import Additions
 from tilebook.service.books.schemas import Addition
-from tilebook.service.schemas import Output
+from tilebook.service.schemas import Page
 from tilebook.service.web.routes.parameters import Id, Limit, Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router, refusals
 
 _REFUSALS = refusals("There is no such import or job", "The job is still open")
 
 
-class AdditionList(Output):
+class AdditionList(Page):
     additions: list[Addition]
     """Newest first."""
-    total: int
-    """On all pages."""
 
 
 def addition_routes(additions: Additions) -> APIRouter:
@@ -23,7 +21,7 @@ def addition_routes(additions: Additions) -> APIRouter:
 
     @router.get("/v1/additions", dependencies=only_parameters("limit", "offset"))
     def list_additions(limit: Limit = 50, offset: Offset = 0) -> AdditionList:
-        """The imports and jobs that have added results."""
+        """The imports, jobs and uploads that have added results."""
         return AdditionList(additions=additions.newest(limit, offset), total=additions.total())
 
     @router.put("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
@@ -34,5 +32,15 @@ def addition_routes(additions: Additions) -> APIRouter:
     @router.delete("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
     def undo_withdrawal(addition_id: Id) -> Addition:
         return additions.withdraw(addition_id, undo=True)
+
+    @router.put("/v1/kernels/withdrawal", dependencies=only_parameters("op"))
+    def withdraw_kernel(op: str) -> Addition:
+        """Takes back all that an op has now, on every GPU type. Results that come later count."""
+        return additions.withdraw_kernel(op)
+
+    @router.delete("/v1/kernels/withdrawal", dependencies=only_parameters("op"))
+    def undo_withdrawal_of_kernel(op: str) -> Addition:
+        """Undoes the last that has not been undone."""
+        return additions.withdraw_kernel(op, undo=True)
 
     return router
