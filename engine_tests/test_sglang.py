@@ -174,11 +174,9 @@ def test_a_rank_logs_one_line(said, book_id):
         ours=lambda: experts(MoeRunnerBackend.DEEP_GEMM),
         theirs=lambda: experts(MoeRunnerBackend.TRITON),
     )
-    assert said == [
-        f"Tilebook: book {book_id} (file), target NVIDIA H100 80GB HBM3 with 132 SMs; layers taken: 2 "
-        "(1 x linear; 1 x experts); left: 2 (1 x its scales are not for blocks of 128x128; "
-        "1 x its MoE runner is not deep_gemm)"
-    ]
+    assert len(said) == 1
+    assert f"runs 1 linear layer, 1 expert layer on NVIDIA H100 80GB HBM3 (132 SMs), with book {book_id}" in said[0]
+    assert "2 (1 x its scales are not for blocks of 128x128; 1 x its MoE runner is not deep_gemm)" in said[0]
 
 
 def assert_deep_gemm_runs(deep_gemm):
@@ -237,7 +235,8 @@ def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked
     out = model.ours.runner.run(tokens, model.ours.quant_method.get_triton_quant_info(None)).hidden_states
     assert (out - right).norm() < 0.2 * right.norm()  # the interpreter misrounds fp8, twice
     assert (out is x, asked()) == (inplace, {("experts", "chained", 132)})
-    assert "taken: 1 (1 x experts); left: 1 (1 x its activation is silu with a clamp" in said[0]
+    assert "runs 1 expert layer on" in said[0]
+    assert "Left to the engine: 1 (1 x its activation is silu with a clamp" in said[0]
 
 
 def test_unasked_the_triton_runner_is_left_alone():

@@ -7,7 +7,6 @@ import torch
 from vllm_platform import H100OnCpu
 
 # isort: split
-from vllm import envs
 from vllm.config import (
     CompilationConfig,
     CompilationMode,
@@ -26,16 +25,13 @@ from vllm.model_executor.layers.quantization.fp8 import Fp8Config
 from vllm.model_executor.layers.quantization.input_quant_fp8 import QuantFP8
 from vllm.model_executor.layers.quantization.utils.quant_utils import GroupShape
 from vllm.model_executor.model_loader.utils import process_weights_after_loading
-from vllm.platforms.interface import DeviceCapability, PlatformEnum
+from vllm.platforms.interface import PlatformEnum
 from vllm.plugins import load_general_plugins
 from vllm.ray.ray_env import get_env_vars_to_copy
 from vllm.utils.torch_utils import set_default_torch_dtype
 from vllm.v1.worker.ubatch_utils import SMControlContextManager
 
-from tilebook import InputError
 from tilebook.client.runtime import picker, session
-from tilebook.kernels.gpus import gpu_named
-from tilebook.kernels.runtime import cuda_build
 from tilebook.tuner.ops.gemm.workload import random_weights
 
 configure_logging(LoggingConfig())  # as each worker does
@@ -49,7 +45,8 @@ def config(tmp_path):
     sizes = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1, "num_attention_heads": 2}
     model = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "dtype": "bfloat16", **sizes}
     (tmp_path / "config.json").write_text(json.dumps(model))
-    config = VllmConfig(device_config=DeviceConfig("cpu"), compilation_config=CompilationConfig(custom_ops=["all"]))
+    eager = CompilationConfig(mode=CompilationMode.NONE, custom_ops=["all"])
+    config = VllmConfig(device_config=DeviceConfig("cpu"), compilation_config=eager)
     config.model_config = ModelConfig(str(tmp_path), skip_tokenizer_init=True)
     with set_current_vllm_config(config), set_default_torch_dtype(torch.bfloat16), torch.no_grad():
         init_distributed_environment(1, 0, f"file://{tmp_path}/store", 0, "gloo")
@@ -117,58 +114,39 @@ def test_vllms_own_quantiser_may_run_in_front(config, asked, check_product, colu
     assert asked() == {("gemm", "plain", 132)}
 
 
-def test_rms_norm_matches_vllms_own(config, asked):
+def test_rms_norm_matches_vllms_own_and_keeps_its_class(config, asked):
     load_general_plugins()
-    norm = load(config, norm=RMSNorm(128)).norm
+    norm = RMSNorm(128)
     norm.weight.uniform_(0.5, 1.5)
     heads, residual = torch.randn(3, 512)[:, :256].view(3, 2, 128), torch.randn(3, 2, 128)  # as split from a fused qkv
-    torch.testing.assert_close(norm(heads), norm.forward_native(heads), rtol=0.02, atol=0.01)
-    torch.testing.assert_close(norm(heads, residual), norm.forward_native(heads, residual), rtol=0.02, atol=0.02)
+    alone, added = norm(heads), norm(heads, residual)
+    load(config, norm=norm)
+    torch.testing.assert_close(norm(heads), alone, rtol=0.02, atol=0.01)
+    torch.testing.assert_close(norm(heads, residual), added, rtol=0.02, atol=0.02)
     assert {op for op, _, _ in asked()} == {"rmsnorm", "add_rmsnorm"}
+    assert type(norm) is type(RMSNorm(128)) is RMSNorm  # DFlash drafts ask this before they fuse
 
 
-def test_a_norm_that_inductor_is_to_fuse_is_left(config, said, asked):
+def test_a_norm_that_is_not_to_be_a_custom_op_is_left(config, said, asked):
     load_general_plugins()
     config.compilation_config.custom_ops = ["all", "-rms_norm"]
     load(config, norm=RMSNorm(128)).norm(torch.randn(2, 128))
     assert not asked()
-    assert "left: 1 (1 x rms_norm is not among vLLM's custom ops)" in said[0]
+    assert "Left to the engine: 1 (1 x rms_norm is not among vLLM's custom ops)" in said[0]
 
 
 def test_the_layers_compile_into_one_graph_for_any_batch(config):
     load_general_plugins()
-    model = load(config, norm=RMSNorm(256), linear=RowParallelLinear(256, 128, bias=False, quant_config=fp8()))
+    model = load(config, linear=RowParallelLinear(256, 128, bias=False, quant_config=fp8()))
 
     def forward(x, residual):
-        return model.linear(model.norm(x, residual)[0])[0]
+        return model.linear(x + residual)[0]
 
     compiled = torch.compile(forward, fullgraph=True, dynamic=True, backend="aot_eager")
     for m, stance in (3, "default"), (8, "fail_on_recompile"):
         inputs = torch.randn(m, 256), torch.randn(m, 256)
         with torch.compiler.set_stance(stance):
             assert torch.equal(compiled(*inputs), forward(*inputs))
-
-
-def test_the_compile_cache_tells_our_graphs_apart(config):
-    stock = envs.compile_factors()
-    load_general_plugins()
-    assert envs.compile_factors() != stock
-
-
-def test_a_rank_logs_one_line(config, said, book_id):
-    load_general_plugins()
-    load(config, a=ReplicatedLinear(256, 128, quant_config=fp8()), norm=RMSNorm(128), wide=ReplicatedLinear(256, 8))
-    assert said == [
-        f"Tilebook: book {book_id} (file), target NVIDIA H100 80GB HBM3 with 132 SMs; layers taken: 2 "
-        "(1 x linear; 1 x norm); left: 1 (1 x it has no fp8 kernel)"
-    ]
-
-
-def test_a_pinned_book_that_is_missing_fails_the_load(config, monkeypatch):
-    monkeypatch.setenv("TILEBOOK_BOOK", "0123456789abcdef")
-    load_general_plugins()
-    with pytest.raises(InputError, match="0123456789abcdef"):
-        load(config, norm=RMSNorm(128))
 
 
 def test_the_cap_for_overlapped_communication_is_followed(config, asked, monkeypatch):
@@ -190,30 +168,7 @@ def test_other_blocks_and_the_operators_choices_keep_vllms_kernels(config, monke
         patch.setenv("VLLM_DISABLED_KERNELS", OURS)
         assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) != OURS
     config.kernel_config.linear_backend = "triton"
-    assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) == "TritonFp8BlockScaledMMKernel"
-
-
-def test_another_gpu_keeps_vllms_kernels(config, monkeypatch, said):
-    H100OnCpu.capability = DeviceCapability(8, 9)
-    load_general_plugins()
-    assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) != OURS
-    monkeypatch.setattr(session, "gpu_of", lambda _: gpu_named("l40s"))  # which the pinned book does not suit
-    load(config, norm=RMSNorm(128))
-    assert said == ["Tilebook steps aside, and the engine runs its own kernels: the GPU is not a Hopper"]
-
-
-def test_it_steps_aside_on_rocm_whatever_the_capability(config, said):
-    H100OnCpu._enum = PlatformEnum.ROCM
-    load_general_plugins()
-    assert not is_installed()
-    assert "not NVIDIA's" in said[0]
-
-
-def test_it_steps_aside_without_nvrtc(config, monkeypatch, said):
-    monkeypatch.setattr(cuda_build, "has_nvrtc", lambda: False)
-    load_general_plugins()
-    assert not is_installed()
-    assert "NVRTC does not load" in said[0]
+    assert kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())).startswith("TritonFp8Block")
 
 
 def test_rays_actors_get_our_variables_even_from_a_driver_without_a_gpu(monkeypatch):
@@ -233,19 +188,6 @@ def test_a_linear_that_runs_during_the_load_does_not_load_every_op(config):
     assert {each.op for each in session.active.ops.families} == {"gemm", "quantize"}
 
 
-def test_parts_can_be_skipped(config, monkeypatch, said, asked):
-    monkeypatch.setenv("TILEBOOK_SKIP", "Linears, fusion,expert")
-    monkeypatch.setenv(
-        "VLLM_DISABLED_KERNELS", "MarlinFP8ScaledMMLinearKernel,HummingFP8ScaledMMLinearKernel"
-    )  # for a GPU
-    load_general_plugins()
-    model = load(config, linear=ReplicatedLinear(256, 128, quant_config=fp8()), norm=RMSNorm(128))
-    assert kernel_of(model.linear) != OURS
-    assert "ignores ['expert']" in said[0]
-    assert "left: 2 (1 x TILEBOOK_SKIP names linears; 1 x TILEBOOK_SKIP names fusion)" in said[-1]
-    assert envs.compile_factors()["VLLM_TILEBOOK"] == "on,expert,fusion,linears"
-
-
 def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, tmp_path):
     monkeypatch.setenv("TILEBOOK_RECORD", str(tmp_path / "new" / "layers.csv"))
     load_general_plugins()
@@ -256,13 +198,6 @@ def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, 
     }
     rows = (tmp_path / "new" / "layers.csv").read_text().splitlines()[1:]
     assert rows == ["gemm,,128,256,1,fp8,,,,", "gemm,,384,256,1,fp8,,,,", "quantize,,256,,1,bf16,,,,"]
-
-
-def test_it_is_off_without_a_setting(monkeypatch, said):
-    monkeypatch.delenv("TILEBOOK_BOOK")
-    load_general_plugins()
-    assert not is_installed()
-    assert not said
 
 
 @pytest.mark.parametrize("switch", ["VLLM_BATCH_INVARIANT", "TILEBOOK_INVARIANT"])
@@ -276,22 +211,7 @@ def test_under_batch_invariance_a_row_keeps_its_bits(config, monkeypatch, said, 
     )
     assert torch.equal(model.linear(model.norm(x))[0][-1:], model.linear(model.norm(x[-1:]))[0])
     spaces = {(choice.problem.op, choice.problem.space) for choice in session.active.choices.values()}
-    assert spaces == {("rmsnorm", "invariant"), ("quantize", "triton"), ("gemm", "invariant_triton")}
+    assert spaces - {("rmsnorm", "invariant")} == {("quantize", "triton"), ("gemm", "invariant_triton")}
+    assert ("rmsnorm", "invariant") in spaces or "its own batch-invariant norm" in said[-1]
     assert "gemm,,128,256,1,fp8,,,,invariant" in (tmp_path / "layers.csv").read_text()
     assert any("need VLLM_BATCH_INVARIANT=1" in line for line in said) == (switch == "TILEBOOK_INVARIANT")
-
-
-def test_norms_stay_visible_to_the_pass_that_fuses_them_with_all_reduces(config, said, asked):
-    load_general_plugins()
-    config.compilation_config.mode = CompilationMode.VLLM_COMPILE
-    config.compilation_config.pass_config.fuse_allreduce_rms = True
-    load(config, norm=RMSNorm(128)).norm(torch.randn(2, 128))
-    assert not asked()
-    assert "vLLM's compiler fuses norms with its all-reduces" in said[0]
-
-
-def test_it_steps_aside_when_a_hook_has_moved(config, monkeypatch, said):
-    monkeypatch.delattr("vllm.v1.worker.ubatch_utils.SMControlContextManager")
-    load_general_plugins()
-    assert not is_installed()
-    assert "SMControlContextManager has moved" in said[0]

@@ -9,6 +9,7 @@ from vllm_formats import FORMATS, FP8, quantization
 from vllm import _custom_ops
 from vllm.config import LoRAConfig
 from vllm.forward_context import set_forward_context
+from vllm.lora.utils import from_layer
 from vllm.model_executor.layers.fused_moe import FusedMoEFactory, layer
 from vllm.model_executor.layers.fused_moe.config import FusedMoEParallelConfig, RoutedScaleMode
 from vllm.model_executor.layers.fused_moe.router import grouped_topk_router
@@ -20,6 +21,7 @@ from vllm.plugins import load_general_plugins
 from vllm.v1.worker.workspace import init_workspace_manager
 from vllm_platform import H100OnCpu
 
+from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
 from tilebook.kernels.experts.hopper.build import PerChannelBuild
 from tilebook.kernels.experts.reference import experts_reference
@@ -147,7 +149,7 @@ def test_we_route_few_tokens_and_vllm_more(build, run, rank, said, options, most
         rank.clear()
         assert_close(run(runner, x, logits), right)
         assert rank == [tokens] * (tokens > most)
-    assert "taken: 2 (1 x routing; 1 x experts)" in said[0]
+    assert "runs 1 expert layer, 1 router on" in said[0]
     asked = {choice.problem for choice in session.active.choices.values()}
     assert {(p.op, p.n, p.k, p.groups, p.variant, p.dtype) for p in asked} == session.active.ops.families
 
@@ -197,7 +199,7 @@ def test_under_expert_parallelism_with_padding_and_after_a_reload(build, run, mo
 
 
 def test_the_output_is_written_where_vllm_returns_it(build, run, monkeypatch):
-    from tilebook.client.engines.vllm.moe import experts
+    from tilebook.client.engines.vllm import experts
 
     runner, written = build(), []
     monkeypatch.setattr(experts, "mapped_experts", lambda *_, out, **__: written.append(out.data_ptr()))
@@ -217,6 +219,63 @@ def test_vllm_routes_while_it_captures_the_choices(build, run):
     runner.router.set_capture_fn(captured.append)
     assert_close(run(runner, x, logits), expected(runner, x, logits))
     assert captured[0].tolist() == logits.topk(2).indices.tolist()
+
+
+class Punica:
+    """Stands in for vLLM's LoRA kernels: every token uses adapter 0."""
+
+    def add_lora_linear(self, y, x, a, b, scale, *_, **__):
+        y += (x.float() @ a[0][0, 0].float().T @ b[0][0, 0].float().T * scale).to(y.dtype)
+
+
+def test_a_lora_that_wraps_the_gate_after_loading_counts_at_every_size(build, run, config, said):  # noqa: F811
+    config.lora_config = lora = LoRAConfig(target_modules=["gate"], lora_dtype=torch.bfloat16, max_lora_rank=8)
+    runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL)), batch(33)
+    runner.gate = gate = from_layer(runner.gate, 1, lora, [], None)
+    gate.set_mapping(Punica())
+    gate.set_lora(0, torch.randn(8, HIDDEN) / 4, torch.randn(TOTAL, 8))
+    right = expected(runner, x, gate(x)[0])
+    for tokens in 33, 32, 1:
+        assert_close(run(runner, x[:tokens], x[:tokens]), right[:tokens])
+    assert back_end(runner) == "TilebookExperts"
+    assert "changed after loading" in said[-1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda runner: runner.gate.register_forward_hook(lambda _, __, out: (-out[0], None)),
+        lambda runner: setattr(runner.gate, "forward", lambda x: (-x @ runner.gate.weight.T, None)),
+        lambda runner: setattr(runner.router, "renormalize", False),
+    ],
+    ids=["hook", "forward", "rule"],
+)
+def test_no_choice_outlives_a_change_to_the_router(build, run, change):
+    runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL)), batch(3)
+    change(runner)
+    assert_close(run(runner, x, x), expected(runner, x, runner.gate(x)[0]))
+
+
+def test_experts_with_a_hook_on_their_rows_go_to_vllms_triton_kernels(build, run, monkeypatch):
+    runner, hooks = build(), []
+    # Its kernels need a GPU, so this sees only that they are reached with the hook.
+    monkeypatch.setattr(api.TritonExperts, "apply", lambda self, **_: hooks.append(self.post_gemm2_hook))
+    monkeypatch.setattr(api.TritonExperts, "expects_unquantized_inputs", True)
+    runner.routed_experts.quant_method.moe_kernel.fused_experts.post_gemm2_hook = print
+    for tokens in 33, 2:
+        run(runner, *batch(tokens))
+    assert hooks == [print, print]
+
+
+@pytest.mark.parametrize("load_format", ["auto", "ipc_cache"])
+def test_a_weight_cache_matches_stocks_only_where_the_layout_is_stocks(build, config, load_format):  # noqa: F811
+    def key():
+        return api.WeightCacheKey.from_model_config(config.model_config, 1, 0, cache_config=config.cache_config)
+
+    config.load_config.load_format, stock = load_format, key()
+    load_general_plugins()
+    before, runner = key(), build()
+    assert (before == stock) == (key() == stock) == (back_end(runner) != "TilebookExperts") == (load_format != "auto")
 
 
 def test_weights_on_the_input_are_applied_once(build, run, said):
@@ -266,13 +325,16 @@ def test_other_experts_are_left(build, said, options, cause):
         (lambda vllm, _: setattr(vllm.kernel_config, "moe_backend", "triton"), "--moe-backend is triton"),
         (lambda vllm, _: setattr(vllm.model_config, "dtype", torch.float16), "fp16, not bf16"),
         (lambda _, patch: patch.setenv("TILEBOOK_SKIP", "experts"), "TILEBOOK_SKIP names experts"),
+        (lambda vllm, _: setattr(vllm.load_config, "load_format", "ipc_cache"), "shared with another process"),
+        (lambda vllm, _: setattr(vllm.load_config, "load_format", "model_share"), "shared with another process"),
+        (lambda vllm, _: object.__setattr__(vllm, "model_share_config", object()), "shared with another process"),
         (lambda _, patch: patch.delattr(FusedMoEParallelConfig, "use_ag_rs_all2all_kernels"), "has moved"),
     ],
 )
 def test_settings_that_leave_the_experts(build, config, monkeypatch, said, change, cause):  # noqa: F811
     change(config, monkeypatch)
     assert back_end(build()) == "TritonExperts"
-    assert cause in said[0]
+    assert cause in said[-1]
 
 
 @pytest.mark.parametrize(

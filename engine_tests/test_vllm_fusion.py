@@ -1,8 +1,8 @@
 """The kernels between GEMMs, in vLLM's own models and through its own compiler, against the same model without them."""
 
 import contextlib
-import logging
-import sys
+import inspect
+import pkgutil
 
 import pytest
 import torch
@@ -10,15 +10,16 @@ import vllm_models as models
 from torch.nn import functional
 
 # isort: split
-from vllm import envs
 from vllm.compilation.backends import VllmBackend
 from vllm.config.logging import LoggingConfig
 from vllm.logger import configure_logging
 from vllm.model_executor.layers.activation import SiluAndMul
 from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNorm, RMSNormGated
 from vllm.model_executor.layers.linear import ReplicatedLinear
+from vllm.model_executor.models.qwen3_next import Qwen3NextAttention, Qwen3NextConfig
 
-from tilebook.client.engines.vllm import fusion
+from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
 from tilebook.kernels.gated import build as gated
 from tilebook.kernels.gpus import H100
@@ -27,7 +28,6 @@ from tilebook.tuner.ops.eligibility import Family
 
 configure_logging(LoggingConfig())  # as each worker does
 
-LOG = logging.getLogger("vllm.tilebook")
 QWEN = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3"}
 LLAMA = {"architectures": ["LlamaForCausalLM"], "model_type": "llama"}  # vLLM takes this one from transformers
 GEMMA = {"architectures": ["Gemma3ForCausalLM"], "model_type": "gemma3_text", "query_pre_attn_scalar": 64}
@@ -64,22 +64,32 @@ def kernels(builds):
 
 
 def unfused(config, model=None):
-    """A loaded model, and the function that then switches its fusions on."""
+    """A loaded model, what the plug-in finds in it, and the function that then switches its fusions on."""
+    from tilebook.client.engines.vllm import fusion
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fusion, "attach", lambda *_: None)
+        patch.setattr(fusion, "attach", lambda *_: Report())
         model = models.load(config, model)
+    found = surveyed(model)
+    return model, found, lambda: fusion.attach(model, found.linears)
+
+
+def surveyed(model):
     from tilebook.client.engines.vllm.survey import survey
 
-    linears = survey(model, H100, "bf16").linears
-    return model, linears, lambda: fusion.attach(LOG, model, linears)
+    return survey(model, H100, "bf16")
+
+
+def graph_report():
+    from tilebook.client.engines.vllm import status
+
+    return str(status.graphs()[-1])
 
 
 def assert_all_was_loaded(model):
-    from tilebook.client.engines.vllm.survey import survey
-
     problems = [choice.problem for choice in session.active.choices.values()]
     asked = {Family(*(getattr(problem, name) for name in Family._fields)) for problem in problems}
-    assert set() < asked <= survey(model, H100, "bf16").scope.families
+    assert set() < asked <= surveyed(model).scope.families
 
 
 def assert_near(found, expected, limit=0.1):
@@ -100,13 +110,14 @@ def assert_near(found, expected, limit=0.1):
 )
 def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, cache, custom_ops, layer):
     config = configure(family, cache, **COMPILED | {"custom_ops": custom_ops})
-    model, linears, attach = unfused(config)
+    model, found, attach = unfused(config)
     expected = {tokens: models.run(config, model, tokens, skip_compiled=True) for tokens in (1, 5)}
-    needs, _ = fusion.needs(model, linears, H100), attach()
+    needs, _ = found.scope, attach()
     session.active.choices.clear(), session.active.shortcuts.clear()
     models.run(config, model, 6, cached=False)
-    assert said[-1].endswith("left: 0")
-    assert "add + norm + quantise" in said[-1]
+    assert graph_report().endswith("left: 0")
+    assert "add + norm + quantise" in graph_report()
+    assert len(said) == 1
     for tokens in 1, 5:
         launched.clear()
         assert_near(models.run(config, model, tokens), expected[tokens], 0.2 if cache == "fp8" else 0.1)
@@ -115,18 +126,17 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
     problems = (choice.problem for choice in session.active.choices.values())
     between = {Family(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
     assert between <= needs.families
-    assert (gated.BUILD in needs.builds) == ("GEMM + that gate" in said[-1]) == (family is not GEMMA)
+    assert (gated.BUILD in needs.builds) == ("GEMM + that gate" in graph_report()) == (family is not GEMMA)
     assert_all_was_loaded(model)
 
 
-def test_a_back_end_that_we_do_not_know_writes_its_own_cache(configure, said, monkeypatch):
+def test_a_back_end_that_we_do_not_know_writes_its_own_cache(configure, monkeypatch):
     theirs, calls = models.Impl.do_kv_cache_update, []
     monkeypatch.setattr(models.Impl, "do_kv_cache_update", lambda *given: calls.append(theirs(*given)))
     config = configure(QWEN, **COMPILED)
     model, _, attach = unfused(config)
     expected = models.run(config, model, 5, skip_compiled=True)
-    attach()
-    assert "2 x Impl writes its own cache" in said[-1]
+    assert "2 x Impl writes its own cache" in str(attach())
     assert_near(models.run(config, model, 5), expected)
     assert len(calls) == 4
 
@@ -136,16 +146,13 @@ def test_without_a_graph_layers_hand_fp8_to_the_linears(configure, launched, fam
     config = configure(family, **EAGER)
     model, _, attach = unfused(config)
     expected = models.run(config, model, 5)
-    attach(), attach()
+    assert not attach().left
+    attach()
     for _ in range(2):
         launched.clear()
         assert_near(models.run(config, model, 5), expected)
     names = kernels(launched).split()
-    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, last)  # the two after attention
-
-
-def fused_sigmoid_gate_mul(x, gate, scale=None):
-    return x * torch.sigmoid(gate)
+    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, last), names  # the two after attention
 
 
 class Block(torch.nn.Module):
@@ -234,42 +241,92 @@ def squared(self, x):
         (mlp_with_a_bias, "quantize quantize", "(1 x silu gate + quantise)"),
         (batched, "norm", "1 x add + norm + quantise"),
         (scaled_in_place, "quantize", "writes in place between its parts"),
-        (reduced, "quantize", "a norm follows an all-reduce, with which vLLM fuses it"),
-        (reduced_and_added, "quantize", "a norm follows an all-reduce, with which vLLM fuses it"),
+        (reduced, "norm", "1 x norm + quantise"),
+        (reduced_and_added, "norm", "1 x add + norm + quantise"),
         (squared, "quantize", "a quantiser runs alone behind square"),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )
-@torch.no_grad()
-def test_patterns_in_a_graph(configure, launched, said, monkeypatch, join, names, words):
-    monkeypatch.setattr("vllm.distributed.parallel_state.GroupCoordinator._all_reduce_out_place", lambda _, x: x + 0)
+def test_patterns_in_a_graph(configure, launched, join, names, words):
+    assert compiled_kernels(configure(QWEN, **COMPILED), launched, join) == names
+    assert words in graph_report()
+
+
+@pytest.mark.parametrize("join", [reduced, reduced_and_added])
+def test_a_norm_is_left_where_vllm_fuses_it_with_the_all_reduce(configure, launched, monkeypatch, join):
+    monkeypatch.setattr(VllmBackend, "configure_post_pass", lambda _: None)  # that pass needs several GPUs
     config = configure(QWEN, **COMPILED)
+    config.compilation_config.pass_config.fuse_allreduce_rms = True
+    assert compiled_kernels(config, launched, join) == "quantize"
+    assert "a norm follows an all-reduce, with which vLLM fuses it" in graph_report()
+
+
+@torch.no_grad()
+def compiled_kernels(config, launched, join):
+    """Those of a compiled block, whose results are checked too."""
     model, _, attach = unfused(config, Block(config, join))
     x = torch.randn(3, 256)
-    expected = model(x)
-    attach()
-    launched.clear()
-    torch._dynamo.mark_dynamic(x, 0)
-    assert_near(torch.compile(model, backend=VllmBackend(config, use_aot_compile=False), fullgraph=True)(x), expected)
-    assert kernels(launched) == names
-    assert words in said[-1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("vllm.distributed.parallel_state.GroupCoordinator._all_reduce_out_place", lambda _, x: x + 0)
+        expected = model(x)
+        attach()
+        launched.clear()
+        torch._dynamo.mark_dynamic(x, 0)
+        compiled = torch.compile(model, backend=VllmBackend(config, use_aot_compile=False), fullgraph=True)
+        assert_near(compiled(x), expected)
+    return kernels(launched)
 
 
-def through_its_address(self, x):
-    hidden = self.norm(x)
+def zero_through_its_address(hidden):
     hidden.view(torch.int16).numpy()[:, :128] = 0
-    return (self.last(hidden),)
 
 
-@pytest.mark.parametrize("join", [scaled_in_place, through_its_address])
-def test_an_offer_is_not_taken_once_its_tensor_has_changed(configure, join):
+def test_no_fp8_is_handed_on_through_code_that_we_do_not_know(configure):
+    writes = []
+
+    def join(self, x):
+        hidden = self.norm(x)
+        for write in writes:
+            write(hidden)
+        return (self.last(hidden),)
+
     config = configure(QWEN, **EAGER)
     model, _, attach = unfused(config, Block(config, join))
     with torch.inference_mode():
-        expected = model(x := torch.randn(3, 256))
+        untouched = model(x := torch.randn(3, 256))
+        writes.append(zero_through_its_address)
+        written, _ = model(x), writes.clear()
         attach()
-        for _ in range(2):
-            assert_near(model(x), expected)
+        assert_near(model(x), untouched)
+        writes.append(zero_through_its_address)  # only from the second call on
+        assert_near(model(x), written)
+
+
+@pytest.mark.parametrize("place", ["post_attention_layernorm", "mlp", "mlp.gate_up_proj", "mlp.down_proj"])
+def test_a_hook_that_is_put_on_a_known_path_later_is_heeded(configure, place):
+    def hook():
+        module = model.model.layers[0].get_submodule(place)
+        if "norm" in place:
+            return module.register_forward_hook(lambda _, __, out: zero_through_its_address(out[0]))
+        return module.register_forward_pre_hook(lambda _, inputs: zero_through_its_address(inputs[0]))
+
+    config = configure(QWEN | {"num_hidden_layers": 1}, **EAGER)
+    model, _, attach = unfused(config)
+    model.model.layers[0].mlp.down_proj.weight_scale_inv.data.mul_(100)  # so that the MLP outweighs the residual
+    with hook():
+        expected = models.run(config, model, 5)
+    attach()
+    assert (models.run(config, model, 5)[0] - expected[0]).norm() > 0.4 * expected[0].norm()
+    with hook():
+        assert_near(models.run(config, model, 5), expected, 0.25)
+
+
+def test_each_known_path_is_in_the_code_of_this_vllm():
+    for owner, readers in api.NEXT_READERS.items():
+        kind = pkgutil.resolve_name(owner)
+        assert f"{kind.forward.__module__}.{kind.forward.__qualname__}" == f"{owner}.forward"
+        names = {name for pair in readers.items() for name in " ".join(pair).split()} - {api.INPUT}
+        assert all(name in inspect.getsource(kind) for name in names), owner
 
 
 class OwnNorm(torch.nn.Module):
@@ -285,7 +342,7 @@ class OwnNorm(torch.nn.Module):
 
 
 @torch.no_grad()
-def test_a_models_own_norm_is_taken_for_what_it_computes_and_follows_a_reload(configure, launched, said):
+def test_a_models_own_norm_is_taken_for_what_it_computes_and_follows_a_reload(configure, launched):
     def join(self, x):
         return self.last(self.own(x)), self.last(self.other(x))
 
@@ -293,54 +350,51 @@ def test_a_models_own_norm_is_taken_for_what_it_computes_and_follows_a_reload(co
     model, _, attach = unfused(config, Block(config, join, own=OwnNorm(False), other=OwnNorm(True)))
     reloaded, x = torch.nn.Parameter(torch.randn(256)), torch.randn(3, 256) + 1
     expected = torch.func.functional_call(model, {"own.weight": reloaded}, (x,))
-    attach()
-    assert "left: 1 (1 x OwnNorm is another kind of norm)" in said[-1]
+    assert "1 x OwnNorm is another kind of norm" in str(attach())
     model.own.weight = reloaded
     launched.clear()
     assert_near(model(x), expected)
-    assert kernels(launched) == "fused_norm quantize"
+    assert kernels(launched) == "fused_norm quantize quantize"
+
+
+class LinearAttention(torch.nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.norm, self._fused_gdn_gated_rms_norm = RMSNormGated(128, norm_before_gate=True), self.theirs
+        self.out_proj = ReplicatedLinear(256, 128, bias=False, quant_config=config.quant_config, return_bias=False)
+
+    def theirs(self, *, x, z, **_):
+        return self.norm.forward_native(x.view(-1, 2, 128), z.view(-1, 2, 128)).flatten(1)
+
+    def forward(self, x, z):
+        norm = {"weight": self.norm.weight, "eps": self.norm.eps, "norm_before_gate": True, "activation": "swish"}
+        sizes = {"num_v_heads": 2, "head_v_dim": 128}
+        return self.out_proj(self._fused_gdn_gated_rms_norm(x=x, z=z, out=x, out_proj=self.out_proj, **sizes, **norm))
 
 
 @torch.no_grad()
-def test_the_gates_of_hybrid_models_are_fused_without_a_graph(configure, launched):
-    def theirs(*, x, z, **_):
-        return model.gated.forward_native(x.view(-1, 2, 128), z.view(-1, 2, 128)).flatten(1)
-
-    def join(self, x):
-        x, z = self.first(x).chunk(2, -1)
-        norm = {"weight": self.gated.weight, "eps": self.gated.eps, "norm_before_gate": True, "activation": "swish"}
-        normed = self.linear._fused_gdn_gated_rms_norm(
-            x=x, z=z, out=x, out_proj=self.last, num_v_heads=2, head_v_dim=128, **norm
-        )
-        return self.last(normed), self.last(sys.modules[__name__].fused_sigmoid_gate_mul(x, z))
-
-    config, linear = configure(QWEN, **EAGER), torch.nn.Identity()
-    linear._fused_gdn_gated_rms_norm = theirs
-    attention = models.Attention(2, 128, 1.0, prefix="attention")
-    model, _, attach = unfused(config, Block(config, join, linear=linear, attention=attention))
-    expected = model(x := torch.randn(3, 256))
+def test_the_gated_norm_of_linear_attention_is_fused_without_a_graph(configure, launched, monkeypatch):
+    monkeypatch.setitem(api.NEXT_READERS, f"{__name__}.LinearAttention", {api.GATED_NORM: "out_proj"})
+    config = configure(QWEN, **EAGER)
+    model, _, attach = unfused(config, LinearAttention(config))
+    expected = model(*(inputs := torch.randn(2, 3, 256)))
     attach()
     launched.clear()
-    assert_near(model(x), expected)
-    assert kernels(launched) == "quantize gate gate"
+    assert_near([model(*inputs)], [expected])
+    assert kernels(launched) == "gate"
 
 
-def test_skipping_it_leaves_the_graph_and_changes_the_key_of_the_compile_cache(configure, said, monkeypatch):
-    monkeypatch.setenv("TILEBOOK_SKIP", "fusion")
-    config = configure(QWEN, **COMPILED)
-    models.run(config, models.load(config), 2)
-    assert [line for line in said if "fuses" in line] == [
-        "Tilebook fuses nothing between its GEMMs: TILEBOOK_SKIP says so"
-    ]
-    skipped = envs.compile_factors()
-    monkeypatch.delenv("TILEBOOK_SKIP")
-    fusion.install(LOG)
-    assert envs.compile_factors() != skipped
-
-
-def test_a_hook_that_has_changed_leaves_the_model_running(configure, launched, said, monkeypatch):
-    monkeypatch.setattr("vllm.model_executor.layers.attention.attention.unified_kv_cache_update", lambda k, v: None)
-    config = configure(QWEN, **COMPILED)
-    models.run(config, models.load(config), 2)
-    assert "unified_kv_cache_update has changed" in said[-1]
-    assert set(kernels(launched).split()) == {"quantize"}
+@torch.no_grad()
+def test_the_output_gate_of_qwens_own_attention_is_fused_without_a_graph(configure, launched):
+    config = configure(QWEN, **EAGER)
+    sizes = Qwen3NextConfig(hidden_size=256, num_attention_heads=2, num_key_value_heads=1, head_dim=128)
+    layer = Qwen3NextAttention(sizes, config.model_config, quant_config=config.quant_config, prefix="layers.0.attn")
+    layer.use_fused_output_gate, layer.use_fused_qk_norm_rope_gate = True, False
+    layer.attn.forward = lambda q, k, v: q.flatten(1)
+    model, _, attach = unfused(config, layer)
+    expected = model(positions=torch.arange(3), hidden_states=(x := torch.randn(3, 256)))
+    assert "1 x output gate" in str(attach())
+    launched.clear()
+    assert_near([model(positions=torch.arange(3), hidden_states=x)], [expected])
+    names = kernels(launched).split()
+    assert (names.count("quantize"), names[-1]) == (1, "gate")

@@ -15,6 +15,7 @@ from test_vllm_fusion import (  # noqa: F401
     assert_all_was_loaded,
     assert_near,
     configure,
+    graph_report,
     kernels,
     launched,
     unfused,
@@ -47,7 +48,7 @@ def test_small_batches_are_ours_and_large_ones_cutlasss(config, said, asked, cut
     load_general_plugins()
     layer = MergedColumnParallelLinear(272, [96, 48], quant_config=quantization(FORMATS[name]), prefix="mlp.up")
     weight = loaded(config, layer)
-    assert "layers taken: 1 (1 x linear); left: 0" in said[0]
+    assert "runs 1 linear layer on" in said[0]
     for x in torch.randn(2, 3, 272), torch.randn(257, 272):
         assert_near([layer(x)[0]], [x.float() @ weight.T + layer.bias])
     assert cutlass == [257]
@@ -72,31 +73,24 @@ def test_a_weight_that_cutlass_pads_gives_its_own_columns(config):
     assert_near([layer(x := torch.randn(3, 256))[0]], [x.float() @ weight.T + layer.bias])
 
 
-@pytest.mark.parametrize(
-    ("k", "fields", "reason"),
-    [
-        (264, FORMATS["fp8"], "k = 264 is not a multiple of 16"),
-        (256, {"quant_method": "fbgemm_fp8", "modules_to_not_convert": [], "activation_scale_ub": 9}, "upper bound"),
-    ],
-)
-def test_other_layers_stay_on_cutlass(config, said, k, fields, reason):
+def test_other_sizes_stay_on_cutlass(config, said):
     load_general_plugins()
-    loaded(config, ReplicatedLinear(k, 64, quant_config=quantization(fields)))
-    assert "layers taken: 0" in said[0]
-    assert reason in said[0]
+    loaded(config, ReplicatedLinear(264, 64, quant_config=quantization(FORMATS["fp8"])))
+    assert "runs no layer" in said[0]
+    assert "k = 264 is not a multiple of 16" in said[0]
 
 
 @pytest.mark.parametrize(
     ("family", "name"), [(LLAMA, "modelopt"), (LLAMA, "channel"), (QWEN, "fp8"), (QWEN, "channel")]
 )
-def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, cutlass, family, name):
+def test_a_compiled_layer_is_all_our_kernels(configure, launched, cutlass, family, name):
     config = configure(family | {"quantization_config": FORMATS[name]}, **COMPILED)
     model, _, attach = unfused(config)
     expected = {tokens: models.run(config, model, tokens, skip_compiled=True) for tokens in (1, 5)}
     attach()
     session.active.choices.clear(), session.active.shortcuts.clear()
     models.run(config, model, 6, cached=False)
-    assert said[-1].endswith("left: 0")
+    assert graph_report().endswith("left: 0")
     for tokens in 1, 5:
         launched.clear()
         assert_near(models.run(config, model, tokens), expected[tokens])

@@ -8,6 +8,8 @@ import vllm_models  # noqa: F401  # the platform, and what its library says of C
 from vllm import _custom_ops
 from vllm.model_executor.layers.quantization import fp8, get_quantization_config
 
+from tilebook.client.engines.vllm import api
+
 FP8 = torch.float8_e4m3fn
 
 
@@ -44,7 +46,7 @@ def cutlass(monkeypatch):
     monkeypatch.setattr(_custom_ops, "cutlass_scaled_mm", scaled_mm)
     monkeypatch.setattr(_custom_ops, "scaled_fp8_quant", quantize)
     monkeypatch.setattr("vllm.model_executor.layers.fusion.fused_act_quant._FUSED_ACT_QUANT", {})  # they need a GPU
-    for module in fp8.__name__, "vllm.model_executor.kernels.linear.scaled_mm.cutlass":
+    for module in fp8.__name__, api.CutlassKernel.__module__:
         monkeypatch.setattr(f"{module}.cutlass_fp8_supported", lambda: True)
     return calls
 

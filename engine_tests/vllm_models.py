@@ -21,7 +21,7 @@ from vllm.forward_context import set_forward_context
 from vllm.model_executor.layers.activation import GeluAndMul, SiluAndMul
 from vllm.model_executor.layers.attention import Attention
 from vllm.model_executor.model_loader.utils import initialize_model, process_weights_after_loading
-from vllm.model_executor.models import gemma3, glm4, llama, qwen3, registry  # noqa: F401  # before it plays CUDA
+from vllm.model_executor.models import gemma3, glm4, llama, qwen3  # noqa: F401  # before it plays CUDA
 from vllm.platforms.interface import PlatformEnum
 from vllm.plugins import load_general_plugins
 from vllm.utils.torch_utils import set_default_torch_dtype
@@ -102,7 +102,6 @@ def configure(stack, folder, fields, cache_dtype="auto", **compilation):
     H100OnCpu.opaque_attention_op = classmethod(lambda _: True)
     H100OnCpu.simple_compile_backend = "eager"  # for the layers that vLLM compiles one by one
     FixFunctionalizationPass.__call__ = lambda *_: None  # it only saves copies around the kernels of that library
-    registry._run_in_subprocess = lambda inspect: inspect()  # which would import vLLM all over again
     (folder / "config.json").write_text(json.dumps(SIZES | fields))
     passes = dict.fromkeys(("fuse_norm_quant", "fuse_act_quant", "fuse_rope_kvcache_cat_mla"), False)
     config = VllmConfig(

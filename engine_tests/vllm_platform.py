@@ -18,3 +18,6 @@ class H100OnCpu(Platform):
 vllm.platforms.current_platform = H100OnCpu()
 
 import vllm.compilation.backends  # noqa: E402  # on CUDA, its passes name kernels of a library that is not loaded here
+from vllm.model_executor.models import registry  # noqa: E402
+
+registry._run_in_subprocess = lambda inspect: inspect()  # which would import vLLM all over again

@@ -1,24 +1,63 @@
 """What the plug-ins for vLLM and SGLang share. Every process of those servers imports this, so it loads no torch."""
 
-import inspect
 import logging
 import os
-import pkgutil
-from collections.abc import Mapping
 
-from tilebook.kernels.errors import TilebookError
+from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.runtime import cuda_build
 
-PARTS = "autotune", "experts", "fusion", "linears", "routing"
+PARTS = "autotune", "experts", "fusion", "linears", "metrics", "routing"
+PLUGIN = "1"
+"""In `TILEBOOK_REQUIRE`, the plug-in as a whole."""
+
+
+class NotAtWorkError(TilebookError):
+    """Stops a start that lacks what `TILEBOOK_REQUIRE` asks for."""
 
 
 def wanted() -> bool:
-    return any(os.environ.get(name) for name in ("TILEBOOK_URL", "TILEBOOK_BOOK", "TILEBOOK_RECORD"))
+    """Whether the plug-in is switched on. It also checks `TILEBOOK_REQUIRE`, so that a mistake shows at once."""
+    if unknown := required().difference(PARTS, [PLUGIN]):
+        raise InputError("TILEBOOK_REQUIRE", f"must be 1 or some of {', '.join(PARTS)}, not {sorted(unknown)}")
+    for part in skipped().intersection(PARTS):
+        require(part, skip_reason(part))
+    is_on = any(os.environ.get(name) for name in ("TILEBOOK_URL", "TILEBOOK_BOOK", "TILEBOOK_RECORD"))
+    require(PLUGIN, None if is_on else "neither TILEBOOK_BOOK nor TILEBOOK_URL is set")
+    return is_on
 
 
 def skipped() -> frozenset[str]:
     """The parts that `TILEBOOK_SKIP` switches off."""
-    return frozenset(os.environ.get("TILEBOOK_SKIP", "").lower().replace(",", " ").split())
+    return _words("TILEBOOK_SKIP")
+
+
+def required() -> frozenset[str]:
+    """What `TILEBOOK_REQUIRE` insists on. Any part needs the plug-in."""
+    words = _words("TILEBOOK_REQUIRE") - {"0", "false", "no", "off"}
+    return words and (words - {"true", "yes", "on"}) | {PLUGIN}
+
+
+def require(part: str, reason: str | None) -> None:
+    """Stops the start if the part is required and there is a reason why it is not at work."""
+    if reason and part in required():
+        what = "Tilebook" if part == PLUGIN else f"Tilebook's {part}"
+        raise NotAtWorkError(f"TILEBOOK_REQUIRE stops this start, which would run without {what}: {reason}")
+
+
+def lose(log: logging.Logger, part: str, reason: str) -> None:
+    require(part, reason)
+    log.warning("Tilebook runs without its %s: %s", part, reason)
+
+
+def step_aside(log: logging.Logger, reason: str) -> None:
+    """A pinned book that cannot be had stops the start here too: the same setting is wrong on every other host."""
+    from tilebook.client.remote.book_source import DEADLINE, Source
+
+    require(PLUGIN, reason)
+    source = Source.of(None, None, DEADLINE)
+    if source.file or source.book_id:
+        source.pinned()
+    log.warning("Tilebook steps aside, and the engine runs its own kernels: %s", reason)
 
 
 def share_autotune(log: logging.Logger) -> None:
@@ -29,10 +68,10 @@ def share_autotune(log: logging.Logger) -> None:
         try:
             autotune.share_autotune()
         except TilebookError as error:
-            log.warning("Tilebook leaves Triton's autotuner alone: %s", error)
+            lose(log, "autotune", str(error))
 
 
-def skip_fault(part: str) -> str | None:
+def skip_reason(part: str) -> str | None:
     return f"TILEBOOK_SKIP names {part}" if part in skipped() else None
 
 
@@ -41,26 +80,11 @@ def check_skipped(log: logging.Logger) -> None:
         log.warning("Tilebook ignores %s in TILEBOOK_SKIP: its parts are %s", sorted(unknown), ", ".join(PARTS))
 
 
-def compiler_fault() -> str | None:
+def no_compiler_reason() -> str | None:
     if cuda_build.has_nvrtc():
         return None
     return "NVRTC does not load, and our Triton kernels alone are slower than the engine's"
 
 
-def step_aside(log: logging.Logger, reason: str) -> None:
-    log.warning("Tilebook steps aside, and the engine runs its own kernels: %s", reason)
-
-
-def moved_hook(hooks: Mapping[str, str | None]) -> str | None:
-    """Says which of an engine's names is gone or takes other parameters now, or gives None.
-
-    `hooks` maps `module:name` to its parameters' names, with spaces between, or to None if those do not matter.
-    """
-    for target, expected in hooks.items():
-        try:
-            found = pkgutil.resolve_name(target)
-        except (ImportError, AttributeError) as error:
-            return f"the hook {target} has moved ({error})"
-        if expected is not None and (names := " ".join(inspect.signature(found).parameters)) != expected:
-            return f"the hook {target} has changed: it takes ({names}), not ({expected})"
-    return None
+def _words(variable: str) -> frozenset[str]:
+    return frozenset(os.environ.get(variable, "").lower().replace(",", " ").split())

@@ -3,15 +3,21 @@
 import contextlib
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 
+from tilebook import __version__
 from tilebook.client.engines import record
+from tilebook.client.engines.report import Report
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.ops import invariance
+
+_NOUNS = {"linear": "linear layer", "experts": "expert layer", "routing": "router"}
 
 
 def device() -> torch.device:
@@ -23,22 +29,37 @@ def fetch_book() -> None:
     session.serve(Scope(), device())
 
 
-def start(log: logging.Logger, served: record.Served) -> None:
+class Loaded(NamedTuple):
+    served: record.Served
+    kernels: int
+    seconds: float
+
+
+def load(served: record.Served) -> Loaded:
     """For when a model is loaded and nothing is captured yet. A pinned book that cannot be had fails the start."""
     began, most = time.perf_counter(), picker.num_sms(device())
     scope = served.scope._replace(caps=frozenset(min(cap, most) for cap in (most, *served.scope.caps)))
-    if kernels := session.serve(scope, device()):
-        log.info("Tilebook has loaded %d kernels in %.1f s", kernels, time.perf_counter() - began)
-    status = session.status()
-    log.info(
-        "Tilebook: book %s (%s), target %s with %d SMs; %s",
-        *(status.book_id or "none", status.origin, status.gpu, status.num_sms, served.report),
-    )
-    if invariance.is_on():
-        log.info("Tilebook runs only configs under which a row's bits do not depend on its batch")
-    served, gpu = served._replace(scope=scope), gpu_of(device())
+    kernels = session.serve(scope, device())
+    return Loaded(served._replace(scope=scope), kernels, time.perf_counter() - began)
+
+
+def announce(log: logging.Logger, loaded: Loaded, report: Report, *, fuses_graph: bool = False) -> None:
+    """Logs the start's one line, and tells the record and the service."""
+    status, served, gpu = session.status(), loaded.served, gpu_of(device())
+    counts = [
+        f"{count} {_NOUNS.get(kind, kind)}{'s' * (count > 1)}" for kind, count in Counter(report.taken.values()).items()
+    ]
+    line = [
+        f"Tilebook {__version__} runs {', '.join(counts) or 'no layer'} on {status.gpu} ({status.num_sms} SMs),",
+        f"with book {status.book_id or 'none'} ({status.origin}).",
+        *["It fuses the kernels between them when vLLM compiles the model."] * fuses_graph,
+        *[f"It loaded {loaded.kernels} kernels in {loaded.seconds:.1f} s."] * bool(loaded.kernels),
+        *["A row's bits do not depend on its batch."] * invariance.is_on(),
+        *[f"Left to the engine: {report.left_text()}."] * bool(report.left),
+    ]
+    log.info(" ".join(line))
     record.write(log, served, gpu)
-    if scope.families and (url := session.current().source.url):
+    if served.scope.families and (url := session.current().source.url):
         record.send(log, served, gpu, url)
 
 

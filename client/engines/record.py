@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from tilebook.client.engines.report import Report
 from tilebook.client.remote.http import Client
@@ -20,6 +20,7 @@ from tilebook.tuner.ops import OPS, invariance
 from tilebook.tuner.ops.eligibility import Family
 
 _COLUMNS = "op", "m", "n", "k", "groups", "dtype", "num_sms", "timing", "variant", "space"
+_HEADER = ",".join(_COLUMNS)
 _STARTED = time.time()
 
 
@@ -44,18 +45,30 @@ def write(log: logging.Logger, served: Served, gpu: Gpu) -> None:
     try:
         path = Path(name).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise OSError(f"{path} is not a file")
         with path.open("a+", newline="", errors="replace") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            file.seek(0)
+            earlier = _rows_of_record(file)
             # What is newer than this process is from the server's other ranks and models. The rest is an earlier run's.
-            if path.stat().st_mtime >= _STARTED and file.readline().rstrip() == ",".join(_COLUMNS):
-                rows.update(map(tuple, csv.reader(file)))
+            if path.stat().st_mtime >= _STARTED:
+                rows.update(earlier)
             file.truncate(0)
             csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *sorted(rows)])
     except (OSError, RuntimeError, csv.Error) as error:
         log.warning("Tilebook cannot write the file of TILEBOOK_RECORD: %s", error)
     else:
         log.info("Tilebook has recorded %d weight shapes in %s", len(rows), path)
+
+
+def _rows_of_record(file: TextIO) -> list[tuple[str, ...]]:
+    """A shapes file with the same columns is someone's own if it gives an m."""
+    file.seek(0)
+    header = file.readline(len(_HEADER) + 2)
+    rows = [tuple(row) for row in csv.reader(file)] if header.rstrip() == _HEADER else []
+    if header and (header.rstrip() != _HEADER or any(len(row) != len(_COLUMNS) or row[1] for row in rows)):
+        raise OSError(f"{file.name} holds something other than an earlier record, and stays as it is")
+    return rows
 
 
 def send(log: logging.Logger, served: Served, gpu: Gpu, url: str) -> threading.Thread:

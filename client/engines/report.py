@@ -1,7 +1,7 @@
 """Which layers of a model run on Tilebook's kernels, and why the others do not."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 
@@ -12,11 +12,28 @@ class Report:
     left: dict[str, str] = field(default_factory=dict)
     """The reason for each layer of those kinds that does not."""
 
-    def add(self, name: str, kind: str, fault: str | None) -> None:
-        if fault:
-            self.left[name] = fault
+    @classmethod
+    def of(cls, reports: Iterable["Report"]) -> "Report":
+        whole = cls()
+        for report in reports:
+            whole.update(report)
+        return whole
+
+    def add(self, name: str, kind: str, unsupported_reason: str | None) -> None:
+        if unsupported_reason:
+            self.left[name] = unsupported_reason
         else:
             self.taken[name] = kind
+
+    def update(self, other: "Report", prefix: str = "") -> None:
+        """A layer that either report has taken is taken."""
+        self.taken.update({prefix + name: kind for name, kind in other.taken.items()})
+        self.left.update({prefix + name: reason for name, reason in other.left.items()})
+        for name in self.taken.keys() & self.left.keys():
+            del self.left[name]
+
+    def left_text(self) -> str:
+        return _tally(self.left)
 
     def __str__(self) -> str:
         return f"layers taken: {_tally(self.taken)}; left: {_tally(self.left)}"

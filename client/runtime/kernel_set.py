@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from tilebook.client.runtime.padding import zero_padding_build
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.kinds import Kind
@@ -67,6 +68,8 @@ class KernelSet:
             self.fallbacks = self._add_scope(ops)
         else:
             spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in ops and OPS[op].spaces_on(gpu)}
+            if Kind.CONTIGUOUS.op in spaces:
+                self._builds[zero_padding_build(gpu)] = None  # for `tilebook.deep_gemm`
             self.fallbacks = frozenset(self._builds)
             for at, book in enumerate(books):
                 self._add_book(book, books[:at], spaces)

@@ -7,12 +7,15 @@ It may use every other part of Tilebook, and none imports it.
 import atexit
 import gc
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from tilebook import __version__
+from tilebook.cli import output
 from tilebook.cli.commands.bench import bench
 from tilebook.cli.commands.books import books, export, import_
+from tilebook.cli.commands.doctor import doctor
 from tilebook.cli.commands.jobs import jobs
 from tilebook.cli.commands.plan import plan
 from tilebook.cli.commands.query import query
@@ -30,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, worker, plan, tune, query, warm):
+for command in (serve, worker, plan, tune, query, warm, doctor):
     app.command()(command)
 app.add_typer(bench, name="bench")
 app.command()(export)
@@ -39,13 +42,23 @@ app.add_typer(books, name="books")
 app.add_typer(jobs, name="jobs")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"tilebook {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _before_a_command(context: typer.Context) -> None:
+def _before_a_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
     if context.invoked_subcommand != "serve":  # the web process runs no code of other packages
         load_packages()
 
 
 def main() -> NoReturn:
+    output.escape_what_cannot_be_encoded()
     # Libraries and books stay to the end. Searching them for garbage, again at the exit, took a third of a command.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(_skip_last_collection)

@@ -7,8 +7,11 @@ import logging
 import pkgutil
 
 from tilebook.client.engines import plugin
+from tilebook.client.engines.names import moved_hook
 
 log = logging.getLogger("sglang.tilebook")
+
+RELEASES = ("1.0.1",)
 
 _WRAPPERS = "sglang.srt.layers.deep_gemm_wrapper.entrypoint"
 _QUANTIZATION = "sglang.srt.layers.quantization"
@@ -37,13 +40,18 @@ _USED = {
 }
 
 
+def missing() -> str | None:
+    """Says what SGLang lacks of all that the plug-in uses, or gives None."""
+    return moved_hook(_USED | dict(_WRAPPED.values()))
+
+
 def register() -> None:
     """The entry point, which SGLang calls in each of its processes. It touches neither a GPU nor the network."""
     if not plugin.wanted():
         return
     plugin.check_skipped(log)
     plugin.share_autotune(log)
-    if fault := plugin.compiler_fault() or plugin.moved_hook(_USED | dict(_WRAPPED.values())):
+    if fault := plugin.no_compiler_reason() or missing():
         plugin.step_aside(log, fault)
         return
     from tilebook.client.engines.sglang.hooks import Hooks

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from tilebook.client.engines import plugin
+from tilebook.client.engines.names import moved_hook
 from tilebook.client.ops.experts import mapped_experts
 from tilebook.kernels.tensors import DTYPE_NAMES
 from tilebook.tuner.ops.eligibility import Experts, Family
@@ -60,14 +60,14 @@ def wanted() -> bool:
 
 @functools.cache
 def install() -> None:
-    if wanted() and not plugin.moved_hook(_HOOKS):
+    if wanted() and not moved_hook(_HOOKS):
         functions = pkgutil.resolve_name(_REGISTRY)  # `register_fused_func` refuses a name that is taken
         functions[_KEY] = _Layer(functions[_KEY])
 
 
 def layer_fault(layer: Any) -> str | None:
     """Why a loaded layer on the Triton runner is not ours, or None."""
-    if fault := plugin.moved_hook(_HOOKS):
+    if fault := moved_hook(_HOOKS):
         return fault
     runner, method = getattr(layer, "runner", None), layer.quant_method
     if runner is None or runner.lora_enabled or not isinstance(runner.fused_func, _Layer):

@@ -38,7 +38,7 @@ class Hooks:
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
         self._on = False
-        self._linears, self._experts = (not plugin.skip_fault(part) for part in ("linears", "experts"))
+        self._linears, self._experts = (not plugin.skip_reason(part) for part in ("linears", "experts"))
         self._declined: set[str] = set()
 
     def load_model(self, original: _Original, runner: Any) -> Any:
@@ -50,7 +50,9 @@ class Hooks:
         experts.install()  # a layer looks its function up as it is built
         result = original(runner)
         name = getattr(getattr(runner, "server_args", None), "served_model_name", None) or type(runner.model).__name__
-        rank.start(self._log, survey(runner.model, name))
+        served = survey(runner.model, name)
+        plugin.require(plugin.PLUGIN, None if served.report.taken else f"it leaves {served.report.left_text()}")
+        rank.announce(self._log, rank.load(served), served.report)
         self._on = True
         return result
 

@@ -23,11 +23,11 @@ def survey(model: torch.nn.Module, model_name: str) -> Served:
     report, families = Report(), {}
     for name, module in model.named_modules():
         if isinstance(module, LinearBase):
-            report.add(name, "linear", plugin.skip_fault("linears") or _linear_fault(module))
+            report.add(name, "linear", plugin.skip_reason("linears") or _linear_fault(module))
             if name in report.taken:
                 families[name] = Linear(*module.weight.shape).families()
         elif hasattr(module, "w13_weight"):
-            report.add(name, "experts", plugin.skip_fault("experts") or _experts_fault(module))
+            report.add(name, "experts", plugin.skip_reason("experts") or _experts_fault(module))
             if name in report.taken:
                 families[name] = _grouped(module) if module.runner_backend.is_deep_gemm() else experts.take(module)
     scope = Scope(frozenset().union(*families.values()), timings=frozenset(TIMINGS), open_ops=_WRAPPED_OPS)

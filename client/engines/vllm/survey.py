@@ -1,60 +1,99 @@
 """Tells which layers of a loaded model are ours, and which kernels they can ask for."""
 
-from typing import Any, NamedTuple
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
 
-import torch
-from vllm.model_executor.layers.layernorm import RMSNorm
-from vllm.model_executor.layers.linear import LinearBase
+from torch.nn import Module
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm import fusion, moe
-from tilebook.client.engines.vllm.layers import linear
-from tilebook.client.engines.vllm.layers.norm import norm_fault
+from tilebook.client.engines.vllm import parts
+from tilebook.client.engines.vllm.api import LinearBase
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.norm.forms import FORMS, Form
+from tilebook.kernels.norm.forms import FORMS
 from tilebook.kernels.runtime.cubins import Build
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import Family, Linear, RowwiseLinear
 
 
-class Survey(NamedTuple):
-    report: Report
-    families: dict[str, list[Family]]
-    scope: Scope
-    linears: fusion.Linears
-    routers: list[Any]
+@dataclass
+class Survey:
+    reports: dict[str, Report] = field(default_factory=lambda: defaultdict(Report))
+    """By part."""
+    families: dict[str, list[Family]] = field(default_factory=dict)
+    """Of the layers that are taken, by their names."""
+    between: set[Family] = field(default_factory=set)
+    """Of the fused steps between them."""
+    builds: set[Build] = field(default_factory=set)
+    linears: dict[Module, Linear | RowwiseLinear] = field(default_factory=dict)
+    routers: list[Any] = field(default_factory=list)
     """Each has yet to be attached."""
 
+    @property
+    def scope(self) -> Scope:
+        return Scope(frozenset(self.between).union(*self.families.values()), frozenset(self.builds))
 
-def survey(model: torch.nn.Module, gpu: Gpu, dtype: str) -> Survey:
-    """`dtype` is that of its hidden states."""
-    report, families, linears, routers = Report(), {}, {}, []
-    builds: set[Build] = set()
+
+def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
+    """`dtype` is that of its hidden states. This launches nothing."""
+    found = Survey()
     for name, module in model.named_modules():
         if isinstance(module, LinearBase):
-            form = linear.form_of(module)
-            report.add(name, "linear", form if isinstance(form, str) else None)
-            if not isinstance(form, str):
-                linears[module], families[name] = form, form.families()
-        elif isinstance(module, RMSNorm):
-            report.add(name, "norm", norm_fault(module))
-            if name in report.taken:
-                families[name] = [Family(Form(False, add).op, module.hidden_size, dtype=dtype) for add in (False, True)]
+            reason = parts.off_reason("linears") or _add_linear(found, name, module)
+            found.reports["linears"].add(name, "linear", reason)
         elif hasattr(module, "w13_weight"):
-            report.add(name, "experts", moe.experts_fault(module))
-            if name in report.taken:
-                families[name] = moe.families(module)
-                builds.update(moe.builds(module))
-        elif hasattr(module, "routed_experts") and not moe.experts_fault(module.routed_experts):
-            router = moe.router_of(module)
-            report.add(f"{name}.router", "routing", router if isinstance(router, str) else None)
-            if not isinstance(router, str):
-                routers.append(router)
-    fused = fusion.needs(model, linears, gpu)
-    between = set(fused.families)
-    # Only the widest norms are on the residual stream. An add at another width would still run on what is loaded.
-    adds = {family for family in between if family.op in FORMS and FORMS[family.op].add}
-    between -= {family for family in adds if family.n < max(each.n for each in adds)}
-    every = frozenset(between).union(*families.values())
-    builds.update(fused.builds, *(router.builds() for router in routers))
-    return Survey(report, families, Scope(every, frozenset(builds)), linears, routers)
+            reason = parts.off_reason("experts") or _add_experts(found, name, module)
+            found.reports["experts"].add(name, "experts", reason)
+    for name, module in model.named_modules():
+        if f"{name}.routed_experts" in found.reports["experts"].taken:
+            reason = parts.off_reason("routing") or _add_router(found, f"{name}.router", module)
+            found.reports["routing"].add(f"{name}.router", "routing", reason)
+    if not parts.off_reason("fusion"):
+        _add_fusions(found, model, gpu, dtype)
+    return found
+
+
+def _add_linear(found: Survey, name: str, layer: Module) -> str | None:
+    from tilebook.client.engines.vllm import linears
+
+    if isinstance(form := linears.form_of(layer), str):
+        return form
+    found.linears[layer], found.families[name] = form, form.families()
+    return None
+
+
+def _add_experts(found: Survey, name: str, layer: Module) -> str | None:
+    from tilebook.client.engines.vllm import experts
+
+    if reason := experts.unsupported_reason(layer):
+        return reason
+    found.families[name] = experts.loaded_form(layer).families()
+    found.builds.update(experts.extra_builds(layer))
+    return None
+
+
+def _add_router(found: Survey, name: str, runner: Module) -> str | None:
+    from tilebook.client.engines.vllm import routing
+
+    if isinstance(router := routing.router_of(name, runner), str):
+        return router
+    found.routers.append(router)
+    found.builds.update(router.builds())
+    return None
+
+
+def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
+    from tilebook.client.engines.vllm.fusion import norms, survey
+
+    for name, families in norms.survey(model, dtype).items():
+        found.reports["fusion"].add(name, "norm", families if isinstance(families, str) else None)
+        if not isinstance(families, str):
+            found.families[name] = families
+    # A linear with a bound on its input's scales keeps vLLM's quantiser, so nothing is fused in front of it.
+    found.linears = {layer: form for layer, form in found.linears.items() if not getattr(form, "bounded", False)}
+    if found.linears:
+        found.builds.update(survey.builds(model, found.linears, gpu))
+        between = set(survey.families(model, found.linears))
+        # Only the widest norms are on the residual stream. An add at another width would still run on what is loaded.
+        adds = {family for family in between if family.op in FORMS and FORMS[family.op].add}
+        found.between = between - {family for family in adds if family.n < max(each.n for each in adds)}

@@ -48,6 +48,23 @@ def test_ranks_add_to_one_file_which_the_next_start_replaces(tmp_path, monkeypat
     assert file.read_text().splitlines()[1:] == ["gemm,,8,256,1,fp8,112,plain,,", "quantize,,256,,1,bf16,,,,"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"my notes\n",
+        b"\x00\xff" * 9999,
+        b"op,m,n,k,groups,dtype,num_sms,timing,variant,space\ngemm,7,8,128,1,fp8,,,,\n",
+    ],
+    ids=["text", "binary", "own shapes"],
+)
+def test_a_file_that_is_no_record_stays_as_it_is(tmp_path, monkeypatch, caplog, content):
+    monkeypatch.setenv("TILEBOOK_RECORD", str(file := tmp_path / "layers.csv"))
+    file.write_bytes(content)
+    record.write(LOG, served(EXPERTS), H100)
+    assert file.read_bytes() == content
+    assert "something other than an earlier record" in caplog.text
+
+
 def test_a_recorded_file_is_tuned_as_it_is(server, tmp_path, monkeypatch):
     monkeypatch.setenv("TILEBOOK_RECORD", str(file := tmp_path / "layers.csv"))
     for layer in Linear(256, 128), EXPERTS:
@@ -66,7 +83,7 @@ def test_a_rank_reports_its_model_and_its_next_start_is_tuned(server, tmp_path, 
     monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path))
     monkeypatch.setattr(rank, "device", lambda: session._CPU)
     problem = make_problem(16, 384, 640, gpu="h100", space=space)
-    rank.start(LOG, served(Linear(384, 640))._replace(name=space))
+    rank.announce(LOG, rank.load(served(Linear(384, 640))._replace(name=space)), Report())
     assert session.current().kernel_set(rank.device()).miss(problem)
     with Client(server.url) as client:
         wait_for(lambda: [each for each in client.deployments() if each.job and each.name == space])
@@ -76,7 +93,7 @@ def test_a_rank_reports_its_model_and_its_next_start_is_tuned(server, tmp_path, 
     assert (deployment.name, deployment.engine) == (space, "vllm")
     assert [(each["name"][-1], each["op"]) for each in layers] == [("a", "gemm"), ("a", "quantize"), ("b", None)]
     monkeypatch.setattr(session, "_started", False)
-    rank.start(LOG, served(Linear(384, 640))._replace(name=space))
+    rank.announce(LOG, rank.load(served(Linear(384, 640))._replace(name=space)), Report())
     assert not session.current().kernel_set(rank.device()).miss(problem)
 
 

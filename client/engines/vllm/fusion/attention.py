@@ -8,25 +8,26 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from vllm.model_executor.layers.attention.attention import get_attention_context, unified_kv_cache_update
-from vllm.utils.torch_utils import LayerNameType, _resolve_layer_name, direct_register_custom_op
 
+from tilebook.client.engines.vllm.api import (
+    PAGED_CACHE_WRITERS,
+    LayerNameType,
+    get_attention_context,
+    register_custom_op,
+    resolve_layer_name,
+    write_kv_cache,
+)
 from tilebook.client.ops import fused
 from tilebook.kernels.rotation.launch import Operands, cache_fault
 from tilebook.kernels.tensors import DTYPES
 
-# These keep [pages, heads, page size, key beside value], and divide by a scale to get fp8.
-_BACK_ENDS = frozenset(
-    f"vllm.v1.attention.backends.{name}.do_kv_cache_update"
-    for name in ("flash_attn.FlashAttentionImpl", "flashinfer.FlashInferImpl", "triton_attn.TritonAttentionImpl")
-)
 _CACHE_DTYPES = {"auto": "bf16", "bfloat16": "bf16", "fp8": "fp8", "fp8_e4m3": "fp8"}
 
 
-def cache_write_fault(layer: Any) -> str | None:
+def unsupported_cache_reason(layer: Any) -> str | None:
     """Why our kernel cannot write this attention layer's cache, or None."""
     write = getattr(layer.impl, "do_kv_cache_update", None)
-    if f"{getattr(write, '__module__', '')}.{getattr(write, '__qualname__', '')}" not in _BACK_ENDS:
+    if f"{getattr(write, '__module__', '')}.{getattr(write, '__qualname__', '')}" not in PAGED_CACHE_WRITERS:
         return f"{type(layer.impl).__name__} writes its own cache"
     if layer.attn_type != "decoder" or layer.head_size_v != layer.head_size:
         return "vLLM writes the cache, since it is not a decoder's or its keys and values differ in size"
@@ -39,13 +40,13 @@ def cache_write_fault(layer: Any) -> str | None:
 
 def cache_dtype_of(layer: Any) -> str:
     """What the layer's build of the rotation is for."""
-    return "bf16" if cache_write_fault(layer) else _CACHE_DTYPES[layer.kv_cache_dtype]
+    return "bf16" if unsupported_cache_reason(layer) else _CACHE_DTYPES[layer.kv_cache_dtype]
 
 
 def _view_of(layer: Any, cache: Tensor) -> tuple[str, Tensor | None]:
     """The cache's dtype, and the cache as our kernel takes it if it does. vLLM keeps fp8 as bytes."""
     dtype = cache_dtype_of(layer)
-    if cache_write_fault(layer) or cache_fault(cache, layer.num_kv_heads, layer.head_size):
+    if unsupported_cache_reason(layer) or cache_fault(cache, layer.num_kv_heads, layer.head_size):
         return dtype, None
     if dtype == "fp8" and cache.dtype == torch.uint8:
         cache = cache.view(DTYPES[dtype])
@@ -70,7 +71,7 @@ def _rotate_and_cache(
     layer_name: LayerNameType,
 ) -> Tensor:
     """Returns an empty tensor, which attention takes in order to stay behind the write."""
-    _, layer, theirs, slots = get_attention_context(_resolve_layer_name(layer_name))
+    _, layer, theirs, slots = get_attention_context(resolve_layer_name(layer_name))
     dtype, cache = _view_of(layer, theirs)
     if positions is not None and len(positions) != len(q):
         positions = positions[: len(q)]
@@ -79,7 +80,7 @@ def _rotate_and_cache(
     operands = Operands(q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale, sines=sines)
     if cache is None or slots is None or slots.dtype != torch.int64:
         fused.rotate(operands, eps, offset, neox, dtype)
-        written: Tensor = unified_kv_cache_update(k_out, v, layer_name)
+        written: Tensor = write_kv_cache(k_out, v, layer_name)
         return written
     operands = operands._replace(v=v, cache=cache, slots=slots, k_scale=layer._k_scale, v_scale=layer._v_scale)
     fused.rotate(operands, eps, offset, neox, dtype)
@@ -87,7 +88,7 @@ def _rotate_and_cache(
 
 
 _library = torch.library.Library("tilebook", "FRAGMENT")
-direct_register_custom_op(
+register_custom_op(
     "rotate_and_cache",
     _rotate_and_cache,
     mutates_args=["q_out", "k_out"],

@@ -7,40 +7,45 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
+from torch.nn import Module
 
 from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm import api, handover
 from tilebook.client.engines.vllm.fusion import survey
-from tilebook.client.engines.vllm.fusion.handover import Offers
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.fused.reference import norm_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.tuner.ops.eligibility import Linear
 
 _TOLERANCE = 0.01  # of a row's length: twice what three roundings to bf16 can cost
+_UNKNOWN_READER = "its output is not known to go straight to one of our GEMMs"
 
 
+@dataclass(eq=False)
 class _Wrapper:
-    def __init__(self, theirs: Callable[..., Any]) -> None:
-        self.theirs, self.offers = theirs, Offers()
+    theirs: Callable[..., Any]
 
 
+@dataclass(eq=False)
 class _Norm(_Wrapper):
-    def __init__(self, theirs: Callable[..., Any], layer: Any, offset: float) -> None:
-        super().__init__(theirs)
-        self.layer, self.offset = layer, offset
+    layer: Any
+    offset: float
+    quantize: bool
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Any:
         weight, eps = self.layer.weight, self.layer.variance_epsilon  # a reload may replace the weight
         if is_compiling() or not (fits_rows(x, residual) and weight.device == x.device):
             return self.theirs(x, residual)
-        if self.offers.wanted(x):
-            outputs = self.offers.make(fused.norm, x, residual, weight, eps, self.offset, True, True)
+        if self.quantize:
+            outputs = handover.attach(fused.norm(x, residual, weight, eps, self.offset, True, True))
         elif self.offset:
             outputs = list(fused.norm(x, residual, weight, eps, self.offset, True, False))
         else:
@@ -48,23 +53,27 @@ class _Norm(_Wrapper):
         return outputs[0] if residual is None else tuple(outputs)
 
 
+@dataclass(eq=False)
 class _Activation(_Wrapper):
-    def __init__(self, theirs: Callable[..., Any], activation: str) -> None:
-        super().__init__(theirs)
-        self.activation = activation
+    activation: str
 
     def __call__(self, x: Tensor) -> Any:
-        if is_compiling() or not (self.offers.wanted(x) and fits_rows(x) and x.shape[1] % (2 * SCALE_BLOCK) == 0):
+        if is_compiling() or not (fits_rows(x) and x.shape[1] % (2 * SCALE_BLOCK) == 0):
             return self.theirs(x)
         gate, up = x.chunk(2, 1)
-        return self.offers.make(fused.gate, up, gate, None, self.activation, 0.0, True)[0]
+        return handover.attach(fused.gate(up, gate, None, self.activation, 0.0, True))[0]
 
 
+@dataclass(eq=False)
 class _SigmoidGate(_Wrapper):
-    def __call__(self, x: Tensor, gate: Tensor, scale: Tensor | None = None) -> Any:
-        if is_compiling() or not (scale is None and self.offers.wanted(x) and fits_rows(x, gate)):
-            return self.theirs(x, gate, scale)
-        return self.offers.make(fused.gate, x, gate, None, "sigmoid", 0.0, True)[0]
+    returns_scales: bool
+
+    def __call__(self, x: Tensor, gate: Tensor, *arguments: Any, **options: Any) -> Any:
+        """Further arguments ask for vLLM's own fp8."""
+        if is_compiling() or arguments or options or not fits_rows(x, gate):
+            return self.theirs(x, gate, *arguments, **options)
+        out = handover.attach(fused.gate(x, gate, None, "sigmoid", 0.0, True))[0]
+        return (out, None) if self.returns_scales else out
 
 
 class _GatedNorm(_Wrapper):
@@ -76,52 +85,53 @@ class _GatedNorm(_Wrapper):
         if is_compiling() or arguments or given.keys() != self._KEYWORDS:
             return self.theirs(*arguments, **given)
         x, z, weight, activation = given["x"], given["z"], given["weight"], survey.GATES.get(given["activation"])
-        known = activation and given["norm_before_gate"] and (weight.shape, weight.dtype) == ((SCALE_BLOCK,), x.dtype)
-        if not (known and self.offers.wanted(x) and fits_rows(x, z)):
+        known = given["norm_before_gate"] and (weight.shape, weight.dtype) == ((SCALE_BLOCK,), x.dtype)
+        if not (activation and known and fits_rows(x, z)):
             return self.theirs(**given)
-        return self.offers.make(fused.gate, x, z, weight, activation, given["eps"], True)[0]
+        return handover.attach(fused.gate(x, z, weight, activation, given["eps"], True))[0]
 
 
-def wrap(model: torch.nn.Module, compiled: bool) -> Report:
+def wrap(model: Module, linears: survey.Linears, compiled: bool) -> Report:
     """A compiled model's norms are in its graph, so only its activations are wrapped."""
-    report = Report()
-    for name, layer in model.named_modules():
-        slot = (
-            "_forward_method" if hasattr(layer, "forward_native") and hasattr(layer, "_forward_method") else "forward"
-        )
-        theirs = getattr(layer, slot)
+    report, modules = Report(), dict(model.named_modules())
+    takers = {layer for layer, form in linears.items() if isinstance(form, Linear)}
+    for name, layer in modules.items():
+        parent, _, step = name.rpartition(".")
+        is_op = hasattr(layer, "forward_native") and hasattr(layer, "_forward_method")
+        theirs = getattr(layer, slot := "_forward_method" if is_op else "forward")
         if isinstance(theirs, _Wrapper):
             continue
         if activation := survey.activation_of(layer):
-            setattr(layer, slot, _Activation(theirs, activation))
-            if not compiled:
-                report.add(name, "activation", None)
+            if known := handover.connect(modules[parent], step, takers):
+                setattr(layer, slot, _Activation(theirs, activation))
+            if takers and not compiled:
+                report.add(name, "activation", None if known else _UNKNOWN_READER)
         elif compiled:
             continue
         elif survey.norm_width(layer):
             offset = _offset_of(theirs, layer.weight, layer.variance_epsilon)
             if offset is not None:
-                setattr(layer, slot, _Norm(theirs, layer, offset))
+                setattr(layer, slot, _Norm(theirs, layer, offset, handover.connect(modules[parent], step, takers)))
             report.add(name, "norm", f"{type(layer).__name__} is another kind of norm" if offset is None else None)
-        elif gated_norm := getattr(layer, survey.GATED_NORM, None):
-            if not isinstance(gated_norm, _Wrapper):
-                setattr(layer, survey.GATED_NORM, _GatedNorm(gated_norm))
-                report.add(name, "gated norm", None)
-        elif survey.has_sigmoid_gate(layer):
-            _wrap_sigmoid_gate(name, layer, report)
+        elif takers and (gated_norm := getattr(layer, api.GATED_NORM, None)):
+            if (known := handover.connect(layer, api.GATED_NORM, takers)) and not isinstance(gated_norm, _Wrapper):
+                setattr(layer, api.GATED_NORM, _GatedNorm(gated_norm))
+            report.add(name, "gated norm", None if known else _UNKNOWN_READER)
+        elif takers and survey.has_sigmoid_gate(layer):
+            known = handover.connect(layer, api.SIGMOID_GATE, takers)
+            report.add(name, "output gate", _wrap_sigmoid_gate(layer) if known else _UNKNOWN_READER)
     return report
 
 
-def _wrap_sigmoid_gate(name: str, layer: torch.nn.Module, report: Report) -> None:
-    """It is a function, which the module that defines the layer's `forward` has imported."""
+def _wrap_sigmoid_gate(layer: Module) -> str | None:
+    """It is a function, which the module that defines the layer's `forward` has imported. Returns why it is left."""
     names = vars(sys.modules[type(layer).forward.__module__])
-    theirs = names[survey.SIGMOID_GATE]
-    if list(inspect.signature(theirs).parameters) != ["x", "gate", "scale"]:
-        report.add(name, "attention gate", f"{survey.SIGMOID_GATE} takes other parameters now")
-        return
+    theirs = names[api.SIGMOID_GATE]
     if not isinstance(theirs, _Wrapper):
-        names[survey.SIGMOID_GATE] = _SigmoidGate(theirs)
-    report.add(name, "attention gate", None)
+        if (returns_scales := api.sigmoid_gate_returns_scales(theirs)) is None:
+            return f"{api.SIGMOID_GATE} takes other parameters now"
+        names[api.SIGMOID_GATE] = _SigmoidGate(theirs, returns_scales)
+    return None
 
 
 @torch.inference_mode()

@@ -1,19 +1,23 @@
 """Recognises the layers that can be fused, and lists the kernels that they can ask for."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from torch.nn import Module
-from vllm.model_executor.layers.activation import GeluAndMul, SiluAndMul
-from vllm.model_executor.layers.attention.attention import Attention
-from vllm.model_executor.layers.layernorm import GemmaRMSNorm, RMSNormGated
-from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
 
-from tilebook.client.engines.vllm.fusion import Linears
-from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, cache_write_fault
-from tilebook.client.engines.vllm.layers.platform import is_compiled
+from tilebook.client.engines.vllm.api import (
+    SIGMOID_GATE,
+    Attention,
+    GeluAndMul,
+    GemmaRMSNorm,
+    RMSNormGated,
+    RotaryEmbedding,
+    SiluAndMul,
+)
+from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, unsupported_cache_reason
+from tilebook.client.engines.vllm.platform import is_compiled
 from tilebook.kernels.fused.builds import MAX_WIDTH, gate_build, norm_build
 from tilebook.kernels.gated import build as gated
 from tilebook.kernels.gpus import Gpu
@@ -28,9 +32,9 @@ from tilebook.tuner.ops.quantize import GATED
 
 GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
 """Our names for the activations of vLLM's gated norms."""
-GATED_NORM = "_fused_gdn_gated_rms_norm"
-"""The attribute in which a linear-attention layer keeps its gated norm, when it is not compiled."""
-SIGMOID_GATE = "fused_sigmoid_gate_mul"
+
+Linears = Mapping[Module, Linear | RowwiseLinear]
+"""Those of a model that run on our GEMMs, behind our quantisers."""
 
 
 def activation_of(layer: Any) -> str | None:
@@ -99,7 +103,7 @@ def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
 
 def caches_left(model: Module) -> dict[str, str]:
     """Why a layer's cache is written by vLLM even where the rotation is ours."""
-    return {name: fault for name, _, attention in _rotated(model) if (fault := cache_write_fault(attention))}
+    return {name: reason for name, _, attention in _rotated(model) if (reason := unsupported_cache_reason(attention))}
 
 
 def _rotated(model: Module) -> Iterator[tuple[str, rotation.Form, Any]]:

@@ -1,52 +1,62 @@
 """Rewrites the graph that Dynamo has traced, just before vLLM cuts it into pieces.
 
-There the norms and rotations are still whole ops, and the cache write is still beside them. Every pass of vLLM's own
-comes later, and finds what this one has left. Each rewrite adds its nodes before it takes any away, so a graph stays
-whole if one fails.
+There the norms and rotations are still whole ops, and the cache write is still beside them. vLLM's `inductor_passes`
+run on each piece, and so cannot see those together. Every pass of vLLM's own comes later, and finds what this one has
+left. Each rewrite adds its nodes before it takes any away, so a graph stays whole if one fails.
 """
 
 import functools
-import logging
+import hashlib
+from pathlib import Path
 from typing import Any
 
 from torch import fx
-from vllm.compilation import backends
 
+from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm import api, log, status
 from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rotation
-
-# The rotation comes first, since it takes the norms of its heads along.
-_REWRITES = (
-    ({rotation.CACHE_WRITE}, rotation.fuse),
-    (norms.OPS, norms.fuse),
-    (quantizers.OPS, gates.fuse),
-    ({quantizers.BY_BLOCK}, mlps.fuse),
-)
 
 
 @functools.cache
-def install(log: logging.Logger) -> None:
-    split = backends.split_graph
+def install() -> None:
+    """While the first model loads, which is when vLLM's config can be had."""
+    split, config = api.split_graph, api.get_config()
+    vllm_fuses_all_reduces = bool(config.compilation_config.pass_config.fuse_allreduce_rms)
+    key = hashlib.sha256(f"{api.cache_hashes(config)[:2]} {config.parallel_config.rank}".encode()).hexdigest()
+    status.graph_file = Path(api.envs.VLLM_CACHE_ROOT, "torch_compile_cache", "tilebook", f"{key}.json")
 
     @functools.wraps(split)
     def fuse_and_split(graph: fx.GraphModule, splitting_ops: list[str]) -> Any:
         if any(nodes.name(node) in nodes.GEMMS for node in graph.graph.nodes):
             try:
-                log.info("Tilebook fuses in the compiled graph: %s", fuse(graph))
+                report = fuse(graph, vllm_fuses_all_reduces=vllm_fuses_all_reduces)
             except Exception as error:
-                log.warning("Tilebook fuses nothing in a graph that it cannot read: %r", error)
+                plugin.lose(log, "fusion", f"it cannot read the graph ({error!r})")
+            else:
+                log.debug("Tilebook fuses in the compiled graph: %s", report)
+                status.add_graph(report)
+                if not any(each.taken for each in status.graphs()):
+                    plugin.lose(log, "fusion", f"nothing in the graph fits, and it leaves {report.left_text()}")
             graph.recompile()
-        if rotation.CACHE_WRITE in splitting_ops:
+        if api.CACHE_WRITE in splitting_ops:
             splitting_ops = [*splitting_ops, rotation.OURS]
         return split(graph, splitting_ops)
 
-    backends.split_graph = fuse_and_split
+    api.replace("split_graph", fuse_and_split)
 
 
-def fuse(module: fx.GraphModule) -> Report:
+def fuse(module: fx.GraphModule, *, vllm_fuses_all_reduces: bool) -> Report:
     graph, report = module.graph, Report()
     nodes.tidy(graph)
-    for ops, rewrite in _REWRITES:
+    # The rotation comes first, since it takes the norms of its heads along.
+    rewrites = (
+        ({api.CACHE_WRITE}, rotation.fuse),
+        (norms.OPS, functools.partial(norms.fuse, vllm_fuses_all_reduces=vllm_fuses_all_reduces)),
+        (quantizers.OPS, gates.fuse),
+        ({quantizers.BY_BLOCK}, mlps.fuse),
+    )
+    for ops, rewrite in rewrites:
         for node in [node for node in graph.nodes if nodes.name(node) in ops]:
             try:
                 if kind := rewrite(node):

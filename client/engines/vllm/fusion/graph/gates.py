@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Node
 
+from tilebook.client.engines.vllm.api import ACTIVATIONS
 from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value, widened
 from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
@@ -12,9 +13,6 @@ from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused, rowwise
 from tilebook.client.runtime import custom_ops
 from tilebook.kernels.sizes import SCALE_BLOCK
-
-# vLLM's own kernels, which stand in the graph while they are among its custom ops.
-_KERNELS = {"_C::silu_and_mul": "silu", "_C::gelu_and_mul": "gelu", "_C::gelu_tanh_and_mul": "gelu_tanh"}
 
 
 class _Gate(NamedTuple):
@@ -54,9 +52,9 @@ def fuse(quantizer: Node) -> str | None:
 def _fuse_kernel(quantizer: Node, format: Format, kernel: Node, n: int) -> str | None:
     if "attention" in name(kernel):  # which is no loss to report: nothing lies between it and the quantiser
         return None
-    if name(kernel) not in _KERNELS:
+    if name(kernel) not in ACTIVATIONS:
         raise Unfit(f"a quantiser runs alone behind {name(kernel)}")
-    activation, (_, both) = _KERNELS[name(kernel)], operands(kernel, *_KERNELS)
+    activation, (_, both) = ACTIVATIONS[name(kernel)], operands(kernel, *ACTIVATIONS)
     nodes.check_quiet([kernel], quantizer, own=[kernel])
     if activation == "silu":
         outputs = _add_silu(quantizer, format, both, n)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch.fx import Node
 
+from tilebook.client.engines.vllm.api import ADD_RMS_NORM, ALL_REDUCE, RMS_NORM
 from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
@@ -14,9 +15,7 @@ from tilebook.client.runtime import custom_ops
 from tilebook.kernels.fused.builds import MAX_WIDTH
 from tilebook.kernels.norm.forms import Form
 
-_OURS = "tilebook::norm"  # which the plug-in's RMSNorm gives while `rms_norm` is among vLLM's custom ops
-_PLAIN = "vllm_ir::rms_norm"
-OPS = frozenset({_PLAIN, "vllm_ir::fused_add_rms_norm", _OURS})
+OPS = frozenset({RMS_NORM, ADD_RMS_NORM})
 
 
 class Norm(NamedTuple):
@@ -30,14 +29,9 @@ class Norm(NamedTuple):
 
 def read(node: Node) -> Norm:
     given = nodes.bound(node)
-    if name(node) == _OURS:
-        if given["op"] not in ("rmsnorm", "add_rmsnorm") or given["statistics"]:
-            raise Unfit("a norm is on Tilebook's kernel already")
-        residual, eps = given["residual"], given["eps"]
-    elif given["variance_size"] is not None:
+    if given["variance_size"] is not None:
         raise Unfit("a norm's variance is over a part of its rows")
-    else:
-        residual, eps = given.get("x_residual"), given["epsilon"]
+    residual, eps = given.get("x_residual"), given["epsilon"]
     weight, offset = given["weight"], 0.0
     match operands(weight, "add"):
         case (Node() as wide, float(number) | int(number)) if value(wide).dtype == torch.float32 and not weight.kwargs:
@@ -51,15 +45,15 @@ def read(node: Node) -> Norm:
 
 def giver(node: Node) -> Node | None:
     """The norm whose result this is."""
-    if name(node) == _PLAIN:
+    if name(node) == RMS_NORM:
         return node
     whole, index = operands(node, "getitem") or (None, None)
-    return whole if name(whole) in OPS - {_PLAIN} and index == 0 else None
+    return whole if name(whole) == ADD_RMS_NORM and index == 0 else None
 
 
-def fuse(node: Node) -> str | None:
+def fuse(node: Node, *, vllm_fuses_all_reduces: bool) -> str | None:
     """Takes a norm that feeds our GEMM or follows it. Any other is no concern of ours."""
-    out, summed = (node, None) if name(node) == _PLAIN else (nodes.item(node, 0), nodes.item(node, 1))
+    out, summed = (node, None) if name(node) == RMS_NORM else (nodes.item(node, 0), nodes.item(node, 1))
     if out is None:
         return None
     x, n = nodes.bound(node)["x"], value(out).shape[-1]
@@ -67,9 +61,9 @@ def fuse(node: Node) -> str | None:
     formats = {each: format for each in readers if (format := _format_of(each, n))}
     format = next(iter(formats.values()), None)  # the quantisers of any other read the result in bf16
     taken = [each for each in formats if formats[each] == format]
-    if _is_reduced(node):
+    if vllm_fuses_all_reduces and _is_reduced(node):
         raise Unfit("a norm follows an all-reduce, with which vLLM fuses it")
-    terms = _terms_of(x, node) if name(node) == _PLAIN or nodes.bound(node).get("op") == "rmsnorm" else ()
+    terms = _terms_of(x, node) if name(node) == RMS_NORM else ()
     if not (taken or any(map(_follows_gemm, terms)) or (value(x).dim() == 2 and _follows_gemm(x))):
         return None
     norm = read(node)
@@ -117,7 +111,7 @@ def _format_of(node: Node, n: int) -> Format | None:
 def _is_reduced(node: Node) -> bool:
     inputs = [source(each) for each in node.all_input_nodes]
     terms = [source(term) for each in inputs for term in operands(each, "add")]
-    return "vllm::all_reduce" in map(name, inputs + terms)
+    return ALL_REDUCE in map(name, inputs + terms)
 
 
 def _terms_of(x: Node, node: Node) -> tuple[Node, ...]:
@@ -136,4 +130,4 @@ def _terms_of(x: Node, node: Node) -> tuple[Node, ...]:
 def _follows_gemm(x: Node) -> bool:
     while name(x := source(x)) in ("getitem", "split", "chunk"):
         x = operands(x, name(x))[0]
-    return name(x) in nodes.GEMMS
+    return name(x) in nodes.GEMMS or name(x) == ALL_REDUCE

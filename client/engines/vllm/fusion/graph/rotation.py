@@ -5,21 +5,19 @@ from typing import Any
 import torch
 from torch.fx import Node
 
+from tilebook.client.engines.vllm.api import ATTENTION, STATIC_QUANTIZER
 from tilebook.client.engines.vllm.fusion.attention import rotate_and_cache
 from tilebook.client.engines.vllm.fusion.graph import nodes, norms, turns
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.layouts import is_aligned
 from tilebook.kernels.quantize.config import FP8_MAX
 
-CACHE_WRITE, OURS = "vllm::unified_kv_cache_update", "tilebook::rotate_and_cache"
-
-_ATTENTION = "vllm::unified_attention_with_output"
-_QUANTIZER = "_C::static_scaled_fp8_quant"
+OURS = "tilebook::rotate_and_cache"
 
 
 def fuse(write: Node) -> str:
     written, attention = nodes.bound(write), next(iter(write.users), None)
-    if attention is None or name(attention) != _ATTENTION:
+    if attention is None or name(attention) != ATTENTION:
         raise Unfit("a cache write is not followed by vLLM's plain attention")
     query, key, v = nodes.bound(attention)["query"], written["key"], written["value"]
     turned_query, q_scale, own = _before_quantizer(query)
@@ -59,8 +57,8 @@ def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
     made = source(query)
     if value(query).dtype != torch.float8_e4m3fn:
         return made, None, []
-    if kernel := next((each for each in made.users if name(each) == _QUANTIZER), None):
-        _, before, scale, *_ = operands(kernel, _QUANTIZER)
+    if kernel := next((each for each in made.users if name(each) == STATIC_QUANTIZER), None):
+        _, before, scale, *_ = operands(kernel, STATIC_QUANTIZER)
         reader, known = kernel, len(list(nodes.readers(made))) == 2  # the other is attention
     else:  # in plain torch, while `quant_fp8` is not among vLLM's custom ops
         clamped = (operands(made, "to") or (None,))[0]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Node
 
+from tilebook.client.engines.vllm.api import ROPE
 from tilebook.client.engines.vllm.fusion.graph import nodes
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, value
 from tilebook.kernels.rotation.builds import Form
@@ -24,10 +25,8 @@ class Turn(NamedTuple):
 
 def read(query: Any, key: Any, head: int) -> Turn:
     op, index = operands(key, "getitem") or (None, None)
-    if name(op) == "vllm_ir::rotary_embedding" and index == 1:
-        turn = _of_op(op, query, head)
-    else:
-        turn = _of_formula(query, key, head)
+    is_op = name(op) == ROPE and index == 1
+    turn = _of_op(op, query, head) if is_op else _of_formula(query, key, head)
     table = value(turn.table)
     if fault := Form(head, table.shape[-1], turn.neox, DTYPE_NAMES[table.dtype]).fault():
         raise Unfit(fault)

@@ -1,38 +1,50 @@
 """Routes a small batch inside our expert layer's first kernel, in place of vLLM's top-k and its router's GEMM."""
 
+import operator
 from typing import Any
 
 import torch
 from torch import Tensor
-from vllm.model_executor.layers.fused_moe.prepare_finalize.no_dp_ep import MoEPrepareAndFinalizeNoDPEPModular
-from vllm.model_executor.layers.fused_moe.routed_experts import RoutedExperts
-from vllm.model_executor.layers.fused_moe.router.base_router import get_moe_padding_mask
-from vllm.model_executor.layers.fused_moe.router.fused_topk_bias_router import FusedTopKBiasRouter
-from vllm.model_executor.layers.fused_moe.router.fused_topk_router import FusedTopKRouter
-from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
-from vllm.model_executor.layers.fused_moe.router.grouped_topk_router import GroupedTopKRouter
-from vllm.model_executor.layers.fused_moe.runner.moe_runner import MoERunner
-from vllm.model_executor.layers.fused_moe.runner.shared_experts import SharedExpertsOrder
-from vllm.model_executor.layers.linear import ReplicatedLinear, UnquantizedLinearMethod
 
-from tilebook.client.engines.vllm.moe.experts import TilebookExperts
+from tilebook.client.engines.vllm import status
+from tilebook.client.engines.vllm.api import (
+    GateLinear,
+    GroupedTopKRouter,
+    LocalDispatch,
+    MoERunner,
+    ReplicatedLinear,
+    RoutedExperts,
+    SharedExpertsOrder,
+    TopKBiasRouter,
+    TopKRouter,
+    UnquantizedLinearMethod,
+    get_moe_padding_mask,
+)
+from tilebook.client.engines.vllm.experts import is_ours
 from tilebook.client.ops.routed import MAX_GATE_BYTES, routed_experts, router_builds
 from tilebook.kernels.experts.hopper.build import GATE_TOKENS
 from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.runtime.cubins import Build
+from tilebook.tuner.ops import invariance
 
 # Measured on an H100. From logits, a plain choice among 128 experts beats vLLM's kernel up to 32 tokens, and a choice
 # by groups among 256 matches it up to 8. Saving the router's GEMM as well wins wherever our kernel for that runs.
 _PLAIN_EXPERTS, _PLAIN_TOKENS = 128, 32
 _MOST_EXPERTS, _FEW_TOKENS = 256, 8
 _LOGITS = torch.bfloat16, torch.float32
+# What our choice of kernels and of the rule rests on. vLLM wraps a gate for LoRA only after the model is loaded.
+_decided_on = operator.attrgetter(
+    *("gate", "router", "routed_experts", "shared_expert_gate"),
+    *("router.top_k", "router.scoring_func", "router.renormalize", "router.eplb_state"),
+)
 
 
 class FusedRouter:
     """Stands in for one runner's `_forward_impl`, which vLLM calls inside an op of its own, compiled or not."""
 
-    def __init__(self, runner: Any, rule: Rule) -> None:
-        self._runner, self._theirs, self._rule = runner, runner._forward_impl, rule
+    def __init__(self, name: str, runner: Any, rule: Rule) -> None:
+        self._name, self._runner, self._theirs, self._rule = name, runner, runner._forward_impl, rule
+        self._seen = _decided_on(runner)
         self._total = runner.router.global_num_experts
         self._with_gate = _is_plain_gate(runner.gate)
         plain = rule.groups == 1 and self._total <= _PLAIN_EXPERTS
@@ -68,18 +80,22 @@ class FusedRouter:
         if not 0 < len(x) <= self._most_tokens:
             return False
         runner, router = self._runner, self._runner.router
+        if _decided_on(runner) != self._seen:
+            runner._forward_impl = self._theirs
+            status.leave("routing", self._name, "vLLM routes, since the layer was changed after loading, as by LoRA")
+            return False
         kernel = runner.routed_experts.quant_method.moe_kernel
         return (
             router.capture_fn is None
             and router._routing_replay_out is None
-            and isinstance(kernel.fused_experts, TilebookExperts)
-            and type(kernel.prepare_finalize) is MoEPrepareAndFinalizeNoDPEPModular
+            and is_ours(kernel.fused_experts)
+            and type(kernel.prepare_finalize) is LocalDispatch
             and (runner.gate is not None or (logits.dtype in _LOGITS and logits.shape == (len(x), self._total)))
         )
 
     def _experts(self, x: Tensor, logits: Tensor) -> Tensor:
         gate, layer = self._runner.gate, self._runner.routed_experts
-        is_gate = self._with_gate and not (gate._forward_hooks or gate._forward_pre_hooks)
+        is_gate = self._with_gate and _is_plain_gate(gate)
         if gate is not None:
             logits = gate.weight if is_gate else gate(x)[0]
         experts = layer.quant_method.moe_kernel.fused_experts
@@ -96,12 +112,15 @@ class FusedRouter:
         )[0]
 
 
-def router_of(runner: Any) -> FusedRouter | str:
-    rule = _runner_fault(runner) or _rule_of(runner.router)
-    return f"vLLM routes, since {rule}" if isinstance(rule, str) else FusedRouter(runner, rule)
+def router_of(name: str, runner: Any) -> FusedRouter | str:
+    """For a runner whose experts are ours: its router on our kernels, or why there is none."""
+    rule = _unsupported_runner_reason(runner) or _rule_of(runner.router)
+    return f"vLLM routes, since {rule}" if isinstance(rule, str) else FusedRouter(name, runner, rule)
 
 
-def _runner_fault(runner: Any) -> str | None:
+def _unsupported_runner_reason(runner: Any) -> str | None:
+    if invariance.is_on():
+        return "ours takes only small batches, and bits must not depend on the batch"
     layer = runner.routed_experts
     for part, plain in (runner, MoERunner), (layer, RoutedExperts):
         if type(part) is not plain:
@@ -122,7 +141,7 @@ def _runner_fault(runner: Any) -> str | None:
 
 def _rule_of(router: Any) -> Rule | str:
     """A subclass may choose in any way, so it has none."""
-    if type(router) not in (FusedTopKRouter, FusedTopKBiasRouter, GroupedTopKRouter):
+    if type(router) not in (TopKRouter, TopKBiasRouter, GroupedTopKRouter):
         return f"its router is a {type(router).__name__}"
     if router.scoring_func not in ("softmax", "sigmoid"):
         return f"its scores are by {router.scoring_func}"
@@ -149,6 +168,8 @@ def _rule_of(router: Any) -> Rule | str:
 def _is_plain_gate(gate: Any) -> bool:
     """Whether it is only a product with a bf16 weight that is small enough for our kernel."""
     if type(gate) not in (GateLinear, ReplicatedLinear) or type(gate.quant_method) is not UnquantizedLinearMethod:
+        return False
+    if gate._forward_hooks or gate._forward_pre_hooks or "forward" in vars(gate):
         return False
     fits = gate.weight.dtype == torch.bfloat16 and gate.weight.nbytes <= MAX_GATE_BYTES
     return fits and gate.bias is None and getattr(gate, "out_dtype", None) in (None, *_LOGITS)

@@ -1,22 +1,28 @@
 """What every layer asks of the GPU, of vLLM's mode and of the model's types."""
 
 import torch
-from vllm.config import CompilationMode, get_current_vllm_config_or_none
-from vllm.platforms import current_platform
 
+from tilebook.client.engines.vllm import parts
+from tilebook.client.engines.vllm.api import CompilationMode, current_platform, get_config
 from tilebook.kernels.tensors import DTYPE_NAMES
 
 _HOPPER = 90
 
 
-def gpu_fault(capability: int | None = None) -> str | None:
+def unsupported_gpu_reason(capability: int | None = None) -> str | None:
     """Elsewhere than on Hopper, nothing shows that our kernels are the faster ones."""
     is_hopper = capability == _HOPPER if capability else current_platform.is_device_capability(_HOPPER)
     return None if is_hopper else "the GPU is not a Hopper"
 
 
+def unsupported_mode_reason() -> str | None:
+    """GEMMs that took every SM would hold up the communication that they are meant to overlap."""
+    config = get_config()
+    return parts.load_error("sm_cap") if config and config.parallel_config.use_ubatching else None
+
+
 def is_compiled() -> bool:
-    config = get_current_vllm_config_or_none()
+    config = get_config()
     return config is not None and config.compilation_config.mode == CompilationMode.VLLM_COMPILE
 
 

@@ -1,0 +1,72 @@
+"""Finds what a plug-in takes from an engine, and checks that it is still what the plug-in was written for."""
+
+import inspect
+import pkgutil
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class Name:
+    """Something of an engine's, with its place in each supported release as `module:name`, the newest first.
+
+    `takes` lists the parameters that it must have. `has` lists its attributes with spaces between them, and gives a
+    method's parameters as in `apply(self,x)` where those matter.
+    """
+
+    def __init__(self, *places: str, takes: str | None = None, has: str = "") -> None:
+        self.places, self._takes, self._members = places, takes, has.split()
+
+    def get(self) -> Any:
+        return self._find()[1]
+
+    def set(self, value: object) -> None:
+        module, _, name = self._find()[0].partition(":")
+        setattr(pkgutil.resolve_name(module), name, value)
+
+    def missing(self) -> str | None:
+        try:
+            place, found = self._find()
+        except ImportError as error:
+            return str(error)
+        if changed := _changed(place, found, self._takes):
+            return changed
+        for member in self._members:
+            name, is_call, takes = member.removesuffix(")").partition("(")
+            if not _has(found, name):
+                return f"{place}.{name} has moved"
+            if is_call and (changed := _changed(f"{place}.{name}", getattr(found, name), takes)):
+                return changed
+        return None
+
+    def _find(self) -> tuple[str, Any]:
+        errors = []
+        for place in self.places:
+            try:
+                return place, pkgutil.resolve_name(place)
+            except Exception as error:  # importing runs the engine's code, which may raise anything
+                errors.append(error)
+        raise ImportError(f"{self.places[0]} has moved or does not load ({errors[0]})")
+
+
+def first_missing(names: Iterable[Name]) -> str | None:
+    return next(filter(None, map(Name.missing, names)), None)
+
+
+def moved_hook(hooks: Mapping[str, str | None]) -> str | None:
+    """`hooks` maps a place to its parameters' names, with spaces between, or to None if those do not matter."""
+    return first_missing(Name(place, takes=takes and takes.replace(" ", ",")) for place, takes in hooks.items())
+
+
+def _changed(place: str, function: Any, expected: str | None) -> str | None:
+    if expected is None or (found := ",".join(inspect.signature(function).parameters)) == expected:
+        return None
+    return f"{place} has changed: it takes ({found}), not ({expected})"
+
+
+def _has(owner: Any, name: str) -> bool:
+    """A class also has the fields that it declares, and the attributes that an `__init__` of its names."""
+    for base in getattr(owner, "__mro__", ()):
+        code = getattr(inspect.unwrap(base.__init__), "__code__", None)
+        if name in inspect.get_annotations(base) or (code and name in code.co_names):
+            return True
+    return hasattr(owner, name)

@@ -1,0 +1,66 @@
+"""Without a graph, a norm or a gate writes fp8 beside its bf16 output, and the next linear takes that.
+
+Any code in between could change the bf16 tensor unseen, through its address. So fp8 is handed over only where the
+model's code is known to pass the tensor straight on, as `api.NEXT_READERS` lists it.
+"""
+
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from tilebook.client.engines.vllm import api
+
+_FP8, _PATH = "tilebook_fp8", "tilebook_path"
+
+
+class _Path(NamedTuple):
+    producer: Module | None
+    """None for a function."""
+    steps: list[tuple[Module, str, Module]]
+    """Each module on the way, behind its parent and its name there. The last is the linear."""
+
+    def is_intact(self) -> bool:
+        """A hook, or a module that has been put in another's place, is code that we do not know."""
+        if self.producer is not None and self.producer._forward_hooks:
+            return False
+        return all(
+            parent._modules[name] is child and not child._forward_pre_hooks and "forward" not in vars(child)
+            for parent, name, child in self.steps
+        )
+
+
+def connect(parent: Module, step: str, linears: Container[Module]) -> bool:
+    """Whether that step of the parent's `forward` leads straight to one of these linears, which then takes its fp8."""
+    path, module = _Path(parent._modules.get(step), []), parent
+    while module not in linears:
+        name = next((name for name in _next_readers(module).get(step, "").split() if name in module._modules), None)
+        if name is None:
+            return False
+        path.steps.append((module, name, child := getattr(module, name)))
+        module, step = child, api.INPUT
+    vars(module)[_PATH] = path
+    return True
+
+
+def attach(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Of a bf16 result, its fp8 values, their scales and maybe more, this hangs the middle two on the first."""
+    out, values, scales, *rest = outputs
+    vars(out)[_FP8] = values, scales
+    return [out, *rest]
+
+
+def take(linear: Module, x: Tensor) -> Any:
+    """x as `quantize` gives it, or None. Only x's first reader gets it."""
+    if torch.compiler.is_compiling():
+        return None
+    quantized, path = vars(x).pop(_FP8, None), vars(linear).get(_PATH)
+    return quantized if quantized and path and path.is_intact() else None
+
+
+def _next_readers(module: Module) -> dict[str, str]:
+    forward = type(module).forward
+    owner = f"{forward.__module__}.{forward.__qualname__.removesuffix('.forward')}"
+    return api.NEXT_READERS.get(owner, {}) if api.is_supported_release() else {}

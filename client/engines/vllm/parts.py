@@ -1,0 +1,37 @@
+"""Loads the plug-in's parts one by one, so that each fails alone."""
+
+import functools
+import importlib
+import inspect
+
+from tilebook.client.engines import plugin
+from tilebook.client.engines.vllm import api
+
+LAYER_PARTS = "linears", "experts", "routing", "fusion"
+PARTS = *LAYER_PARTS, "sm_cap", "metrics"
+
+_NEEDS = {"routing": "experts"}
+
+
+def off_reason(part: str) -> str | None:
+    """Why the part is not there in this process, or None if its module can be imported."""
+    return skip_reason(part) or load_error(part)
+
+
+def skip_reason(part: str) -> str | None:
+    return plugin.skip_reason(part) or plugin.skip_reason(_NEEDS.get(part, part))
+
+
+@functools.cache
+def load_error(part: str) -> str | None:
+    needed = _NEEDS.get(part)
+    if reason := api.missing("core") or (needed and load_error(needed)) or api.missing(part):
+        return reason
+    try:
+        module = importlib.import_module(f"{__package__}.{part}")
+    except Exception as error:  # it subclasses vLLM's classes and registers ops with vLLM's functions
+        return f"it does not load in this vLLM ({error!r})"
+    for each in vars(module).values():
+        if inspect.isabstract(each) and each.__module__ == module.__name__:
+            return f"vLLM now wants {', '.join(sorted(each.__abstractmethods__))} of {each.__name__}"
+    return None

@@ -1,0 +1,126 @@
+"""Attaches the parts to vLLM, and starts them once a model is loaded."""
+
+import functools
+import hashlib
+import sys
+import weakref
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import tilebook
+from tilebook.client.engines import plugin, rank
+from tilebook.client.engines.record import Served
+from tilebook.client.engines.report import Report
+from tilebook.client.engines.vllm import api, log, parts, status
+from tilebook.client.engines.vllm.platform import dtype_name, is_compiled, unsupported_gpu_reason
+from tilebook.client.engines.vllm.survey import survey
+from tilebook.kernels.tensors import gpu_of
+from tilebook.tuner.ops import invariance
+
+
+@functools.cache
+def install() -> None:
+    """Routing and fusion wait for a model, since only a process that has one should import them."""
+    if api.API_SERVER in sys.modules or "metrics" in plugin.required():
+        _install("metrics")
+    if not api.missing("worker"):
+        api.WorkerBase.tilebook_status = status.of_worker
+    if api.current_platform.is_unspecified():  # a front end without a GPU, whose workers are on other hosts
+        return
+    _start_after_loading()
+    if reason := _aside_reason():
+        plugin.step_aside(log, reason)
+        return
+    if invariance.is_on() and not api.envs.VLLM_BATCH_INVARIANT:
+        log.warning("Tilebook keeps its kernels' bits from the batch, but vLLM's own need VLLM_BATCH_INVARIANT=1")
+    for part in "linears", "experts", "sm_cap":
+        _install(part)
+    # vLLM's variables are in the key of its compile cache. `additional_config` is too, but models copy their config.
+    api.envs.environment_variables["VLLM_TILEBOOK"] = _compile_key
+
+
+def _aside_reason() -> str | None:
+    """The platform comes first, since ROCm has a `cuda` device too, and some of its GPUs report Hopper's capability."""
+    return plugin.no_compiler_reason() if api.current_platform.is_cuda() else "vLLM's platform is not NVIDIA's"
+
+
+def _install(part: str) -> None:
+    if not parts.off_reason(part):
+        sys.modules[f"{__package__}.{part}"].install()
+    elif not parts.skip_reason(part):
+        plugin.lose(log, part, str(parts.load_error(part)))
+
+
+@functools.cache
+def _compile_key() -> str:
+    """A graph holds our ops, with their schemas and the layouts of their outputs, as this very code made them."""
+    digest, package = hashlib.sha256(), Path(tilebook.__file__).parent
+    for path in sorted(path for folder in ("client", "kernels") for path in (package / folder).rglob("*.py")):
+        digest.update(path.read_bytes())
+    return ",".join([tilebook.__version__, digest.hexdigest(), *filter(parts.off_reason, parts.LAYER_PARTS)])
+
+
+def _start_after_loading() -> None:
+    """A module's own hook would not know the whole model, and a `worker_cls` would displace the operator's."""
+    finalize = api.finalize_model_weights
+    started: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
+
+    @functools.wraps(finalize)
+    def finalize_and_start(model: torch.nn.Module, *arguments: Any, **options: Any) -> Any:
+        if model in started:  # a reload may come here too, and our layers read its weights at each call
+            return finalize(model, *arguments, **options)
+        started.add(model)
+        if _aside_reason():
+            return finalize(model, *arguments, **options)
+        if reason := unsupported_gpu_reason():
+            plugin.step_aside(log, reason)
+            return finalize(model, *arguments, **options)
+        rank.fetch_book()  # latent attention may run a linear in there, to see its weight in bf16
+        result = finalize(model, *arguments, **options)
+        _start(model)
+        return result
+
+    api.replace("finalize_model_weights", finalize_and_start)
+
+
+def _start(model: torch.nn.Module) -> None:
+    gpu, config = gpu_of(rank.device()), api.get_config()
+    name, dtype = type(model).__name__, "bf16"
+    if config and config.model_config:
+        name, dtype = config.model_config.served_model_name, dtype_name(config.model_config.dtype)
+    found = survey(model, gpu, dtype)
+    scope = found.scope
+    if config and config.parallel_config.use_ubatching and not parts.load_error("sm_cap"):
+        from tilebook.client.engines.vllm import sm_cap
+
+        scope = scope._replace(caps=frozenset({sm_cap.compute_sms(gpu)}))
+    loaded = rank.load(Served(name, "vllm", Report.of(found.reports.values()), found.families, scope))
+    for router in found.routers:
+        router.attach()
+    fuses_graph = False
+    if not parts.off_reason("fusion"):
+        from tilebook.client.engines.vllm import fusion
+
+        found.reports["fusion"].update(fusion.attach(model, found.linears))
+        fuses_graph = bool(found.linears) and is_compiled()
+    for part in "routing", "fusion":
+        if not parts.skip_reason(part) and (reason := parts.load_error(part)):
+            plugin.lose(log, part, reason)
+    if not status.models:  # a draft comes second, and need not be in fp8
+        _check_required(found.reports, fuses_graph)
+    for part, report in found.reports.items():
+        status.reports[part].update(report, prefix=f"{len(status.models)}:" * bool(status.models))
+    status.models.append(name)
+    rank.announce(log, loaded, Report.of(found.reports.values()), fuses_graph=fuses_graph)
+
+
+def _check_required(reports: dict[str, Report], fuses_graph: bool) -> None:
+    def idle_reason(report: Report) -> str | None:
+        return None if report.taken else f"it takes no layer of this model, and leaves {report.left_text()}"
+
+    plugin.require(plugin.PLUGIN, idle_reason(Report.of([reports["linears"], reports["experts"]])))
+    for part in parts.LAYER_PARTS:
+        if not (part == "fusion" and fuses_graph):  # the graph pass checks itself
+            plugin.require(part, parts.off_reason(part) or idle_reason(reports[part]))
