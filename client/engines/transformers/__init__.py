@@ -7,13 +7,14 @@ import logging
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-import torch
+from torch.nn import Module
 
 from tilebook.client.engines import plugin
-from tilebook.client.engines.transformers import experts, linears, norms, survey, weights
-from tilebook.client.engines.transformers.checkpoints import compressed, modelopt, saving
+from tilebook.client.engines.transformers import experts, linears, loading, norms, survey, takeover, weights
+from tilebook.client.engines.transformers.checkpoints import compressed, dropped, saving
+from tilebook.client.engines.transformers.scales import checked_scales
 from tilebook.client.engines.transformers.shapes import ModelReport
-from tilebook.client.engines.transformers.takeover import common_fault, is_taken
+from tilebook.client.engines.transformers.takeover import has_values, is_taken
 from tilebook.kernels.errors import InputError
 
 __all__ = ["ModelReport", "accelerate"]
@@ -21,64 +22,85 @@ __all__ = ["ModelReport", "accelerate"]
 _KINDS = {"linear": linears, "experts": experts, "norm": norms}
 
 
-def accelerate(model: torch.nn.Module, *, quantize: bool = False, skip: Collection[str] = ()) -> ModelReport:
+def accelerate(model: Module, *, quantize: bool = False, skip: Collection[str] = ()) -> ModelReport:
     """Moves the model's linears, experts and norms onto Tilebook's kernels, in place, and freezes it for inference.
 
     fp8 weights are taken as they are, with scales for blocks, channels or tensors. With `quantize`, bf16 ones become
     block-fp8, all but the output head, the routers and those that the model reads itself. A pattern in `skip`, such as
     `*.o_proj` or `model.layers.0`, spares the modules that it matches and all inside them.
     """
-    if not isinstance(model, torch.nn.Module):
+    if not isinstance(model, Module):
         raise InputError("model", f"must be a torch module, not {type(model).__name__}")
     skipped = _skipped(model, skip)
     if plugin.wanted():
         plugin.share_autotune(logging.getLogger("tilebook"))
-    restored = modelopt.restore_scales(model)
+    lost = dropped.find(model)
+    ue8m0 = _check_scales(model)
+    dropped.restore(lost)
 
     found = {name: (kind, module) for name, module in model.named_modules() if (kind := _kind_of(module))}
-    faults = {
-        name: "it matches `skip`" if each in skipped else compressed.scheme_fault(each) or common_fault(each)
+    reasons = {
+        name: "it matches `skip`"
+        if each in skipped
+        else compressed.unsupported_reason(each) or takeover.unsupported_reason(each)
         for name, (_, each) in found.items()
     }
-    wide = [name for name, (kind, module) in found.items() if kind != "norm" and not faults[name] and _is_wide(module)]
-    faults = {name: faults[name] or _KINDS[kind].fault(module, quantize) for name, (kind, module) in found.items()}
-    wanted = [name for name in wide if not faults[name]]
-    if wanted and (mixing := saving.mixing_fault(model)):
-        faults |= dict.fromkeys(wanted, mixing)
-    faults |= survey.must_stay_wide(model, wide, run=bool(wanted))
+    bf16 = [name for name, (kind, each) in found.items() if kind != "norm" and not reasons[name] and not _is_fp8(each)]
+    for name, (kind, module) in found.items():
+        reasons[name] = reasons[name] or _KINDS[kind].unsupported_reason(module, quantize)
+    wanted = [name for name in bf16 if not reasons[name]]
+    if wanted and (mixing := saving.mixing_reason(model)):
+        reasons |= dict.fromkeys(wanted, mixing)
+    reasons |= survey.must_stay_bf16(model, bf16, run=bool(wanted))
     # Without us the model would see these in its own type.
-    packed = [name for name, (_, each) in found.items() if each in restored or compressed.is_compressed(each)]
-    faults |= survey.read_by_code(model, [name for name in packed if not faults[name]])
+    packed = [name for name, (_, each) in found.items() if each in lost or compressed.is_compressed(each)]
+    reasons |= survey.read_by_code(model, [name for name in packed if not reasons[name]])
 
     model.eval().requires_grad_(False)  # the kernels have no backward pass
     report = ModelReport()
     for name, (kind, module) in found.items():
-        report.add(name, kind, faults[name])
-        if not faults[name]:
-            report.demands.add(_KINDS[kind].take(module, name, model))
+        report.add(name, kind, reasons[name])
+        if reasons[name]:
+            continue
+        if kind != "norm":
+            weights.adopt(module, _KINDS[kind].WEIGHTS, ue8m0=module in ue8m0)
+        report.demands.add(_KINDS[kind].take(module, name, model))
     compressed.keep_taken_layers(model)
-    modelopt.finish(model, restored)
+    dropped.finish(model, lost)
     if any(name in report.taken for name in wanted):
         saving.save_as_fp8(model)
     if any(kind != "norm" for kind in report.taken.values()):
-        weights.guard_loading(model)
+        for module in model, *(each for _, each in found.values() if _is_fp8(each)):
+            loading.guard(module)
+        saving.guard(model)
     return report
 
 
-def _kind_of(module: torch.nn.Module) -> str | None:
+def _check_scales(model: Module) -> set[Module]:
+    """Returns the modules whose config allows only powers of two."""
+    parts = (part for part in saving.savers(model) if saving.quantization(part).get("scale_fmt") == "ue8m0")
+    ue8m0 = {layer for part in parts for layer in part.modules()}
+    for path, layer in model.named_modules():
+        for name, scales in weights.all_scales(layer).items():
+            if has_values(scales):
+                checked_scales(f"{path}.{name}", scales, ue8m0=layer in ue8m0)
+    return ue8m0
+
+
+def _kind_of(module: Module) -> str | None:
     return next((kind for kind, layers in _KINDS.items() if layers.matches(module)), None)
 
 
-def _is_wide(module: torch.nn.Module) -> bool:
-    return all(weight.itemsize > 1 for weight in module.parameters())
+def _is_fp8(module: Module) -> bool:
+    return any(weight.itemsize == 1 for weight in module.parameters())
 
 
-def _skipped(model: torch.nn.Module, skip: Collection[str]) -> set[torch.nn.Module]:
+def _skipped(model: Module, skip: Collection[str]) -> set[Module]:
     if isinstance(skip, str):
         raise InputError("skip", f"must be a list of patterns, such as [{skip!r}]")
     if not isinstance(skip, Iterable):
         raise InputError("skip", f"must be a list of patterns, not {skip!r}")
-    skipped: set[torch.nn.Module] = set()
+    skipped: set[Module] = set()
     for pattern in skip:
         if not isinstance(pattern, str):
             raise InputError("skip", f"each pattern must be a string, not {pattern!r}")

@@ -6,32 +6,45 @@ import torch
 
 from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.transformers import weights
+from tilebook.client.engines.transformers.readonly import unchecked
 from tilebook.client.engines.transformers.shapes import LinearDemand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
 from tilebook.client.ops.gemm import quantize_view
 from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_view_rowwise
+from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import DTYPE_NAMES
 from tilebook.tuner.ops.eligibility import Linear, RowwiseLinear
 
-_FP8_CLASSES = "FP8Linear", "CompressedTensorsFP8Linear"
+WEIGHTS = ("weight",)
+
+_CLASSES = (
+    "torch.nn.modules.linear.Linear",
+    "transformers.integrations.finegrained_fp8.FP8Linear",
+    "transformers.integrations.compressed_tensors.CompressedTensorsFP8Linear",
+)
 
 
 def matches(module: torch.nn.Module) -> bool:
     return isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D"  # GPT-2's linear
 
 
-def fault(module: Any, quantize: bool) -> str | None:
-    if type(module) is not torch.nn.Linear and type(module).__name__ not in _FP8_CLASSES:
+def unsupported_reason(module: Any, quantize: bool) -> str | None:
+    if f"{type(module).__module__}.{type(module).__name__}" not in _CLASSES:
         return f"{type(module).__name__} is not a plain linear"
-    return weights.format_fault(module, "weight", quantize) or _form_of(module).fault()
+    reason = weights.unsupported_reason(module, "weight", quantize) or weights.unknown_tensor(module, "weight", "bias")
+    if reason or (reason := _form_of(module).fault()) or module.weight.dtype != FP8:
+        return reason
+    (n, k), shape = module.weight.shape, list(weights.scales_of(module, "weight").shape)
+    by_rows, by_blocks = [[], [1], [1, 1], [n], [n, 1], [1, n]], [[-(-n // SCALE_BLOCK), k // SCALE_BLOCK]]
+    fits = shape in (by_rows if weights.is_rowwise(module, "weight") else by_blocks)
+    return None if fits else f"its scales have the shape {shape}"
 
 
 def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
-    weights.adopt(module, "weight")
     override(module, "forward", _forward)
     # The first parameter that is neither fp8 nor a scale is as a rule the embedding, which sets the activations' type.
-    wide = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and "_scale" not in label)
-    form = _form_of(module)._replace(dtype=DTYPE_NAMES.get(next(wide, torch.bfloat16), "bf16"))
+    dtypes = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and "_scale" not in label)
+    form = _form_of(module)._replace(dtype=DTYPE_NAMES.get(next(dtypes, torch.bfloat16), "bf16"))
     return LinearDemand(tuple(form.families()))
 
 
@@ -43,10 +56,16 @@ def _form_of(module: Any) -> Linear | RowwiseLinear:
 
 
 def _forward(self: Any, input: torch.Tensor) -> torch.Tensor:
+    with unchecked():
+        weights.refuse_training(self.weight)
+        return _linear(self, input)
+
+
+def _linear(self: Any, input: torch.Tensor) -> torch.Tensor:
     weight, bias = self.weight, self.bias
     if not kernels_take(input) or weight.dtype != FP8:
-        wide = weights.widened(self, input.dtype).weight
-        return torch.nn.functional.linear(input, wide, None if bias is None else bias.to(input.dtype))
+        weight = weights.dequantized(self, input.dtype).weight
+        return torch.nn.functional.linear(input, weight, None if bias is None else bias.to(input.dtype))
     rows, scales = input.reshape(-1, input.shape[-1]), weights.scales_of(self, "weight")
     if self.block_size is not None:
         return fp8_linear(input, weight, scales, bias, quantize_view(rows))

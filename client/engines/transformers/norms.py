@@ -6,6 +6,7 @@ from typing import Any, cast
 import torch
 from torch.nn import functional
 
+from tilebook.client.engines.transformers import probe
 from tilebook.client.engines.transformers.shapes import NormDemand
 from tilebook.client.engines.transformers.takeover import kernels_take, override, twin_of
 from tilebook.client.ops.norms import layer_norm, rms_norm
@@ -13,18 +14,23 @@ from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.tensors import DTYPE_NAMES
 
+# Some classes take another path for a certain type or number of dimensions.
+_PROBES = (torch.float32, (2,)), (torch.float32, (3, 2)), (torch.bfloat16, (2, 3, 2)), (torch.float16, (1, 2))
+
 
 def matches(module: torch.nn.Module) -> bool:
     named = any(word in type(module).__name__ for word in ("LayerNorm", "RMSNorm"))
     return named and not any(isinstance(part, torch.nn.Linear) for part in module.modules())  # as `PreLayerNormModel`
 
 
-def fault(module: Any, quantize: bool) -> str | None:
+def unsupported_reason(module: Any, quantize: bool) -> str | None:
     weight = getattr(module, "weight", None)
     if not isinstance(weight, torch.Tensor) or weight.dim() != 1:
         return "it has no weight along one dimension"
     if weight.dtype not in FLOATS or len(weight) > MAX_WIDTH:
         return f"its weight is not bf16, fp16 or fp32 of at most {MAX_WIDTH:,} elements"
+    if getattr(module, "bias", None) is not None and getattr(module.bias, "shape", None) != weight.shape:
+        return "its bias does not have the shape of its weight"
     return None if _op(module) else f"{type(module).__name__} is neither a plain LayerNorm nor a plain RMSNorm"
 
 
@@ -44,27 +50,24 @@ def _eps(module: Any) -> Any:
 
 def _op(module: Any) -> str | None:
     """The op that the module computes, found by trying it: its name says too little. Gemma's adds 1 to its weight."""
-    eps, width, own = _eps(module), len(module.weight), dict(module.named_parameters())
+    eps, own = _eps(module), dict((*module.named_parameters(), *module.named_buffers()))
     takes_one_input = len(inspect.signature(type(module).forward).parameters) == 2
     if not isinstance(eps, float) or not takes_one_input or not {"weight"} <= own.keys() <= {"weight", "bias"}:
         return None
-    random = torch.Generator().manual_seed(0)
-    trial = {name: torch.randn(width, generator=random, dtype=torch.float32, device="cpu") for name in own}
+    ops = ["layernorm"] if "bias" in own else ["rmsnorm", "layernorm"]
+    with probe.on_cpu():
+        return next((op for op in ops if all(_computes(module, op, *each) for each in _PROBES)), None)
+
+
+def _computes(module: Any, op: str, dtype: torch.dtype, rows: tuple[int, ...]) -> bool:
+    twin, eps, width = twin_of(module).eval(), _eps(module), len(module.weight)
+    own = {name: torch.randn(weight.shape, dtype=dtype) for name, weight in module.named_parameters()}
+    twin._parameters.update(own)
     # The mean tells the two ops apart, and the small row shows where eps goes.
-    x = torch.randn(1, 2, width, generator=random, dtype=torch.float32, device="cpu") + 1
-    x[0, 1] *= eps**0.5
-    twin = twin_of(module)
-    twin._parameters.update(trial)
-    try:
-        got = twin.forward(x)
-    except (RuntimeError, ValueError, IndexError):
-        return None  # it wants another shape, such as channels first
-    known = {"layernorm": functional.layer_norm(x, (width,), trial["weight"], trial.get("bias"), eps)}
-    if "bias" not in own:
-        known["rmsnorm"] = functional.rms_norm(x, (width,), trial["weight"], eps)
-    if not isinstance(got, torch.Tensor) or (got.shape, got.dtype) != (x.shape, x.dtype):
-        return None
-    return next((op for op, expected in known.items() if torch.allclose(got, expected, atol=1e-4)), None)
+    x = torch.randn(*rows, width, dtype=dtype) + 1
+    x[..., 1, :] *= 1 if dtype == torch.float16 else eps**0.5 or 1
+    normed = (functional.layer_norm if op == "layernorm" else functional.rms_norm)(x.double(), (width,), eps=eps)
+    return not probe.difference(twin.forward, [x], normed * own["weight"] + own.get("bias", 0))
 
 
 def _layer_norm(self: Any, x: torch.Tensor) -> torch.Tensor:

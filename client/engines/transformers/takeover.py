@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from tilebook.client.engines.transformers.readonly import ReadOnly
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.tensors import check_device
@@ -54,17 +55,24 @@ def twin_of(module: Module, twins: dict[Module, Module] | None = None) -> Any:
     return twins[module]
 
 
+def has_values(tensor: Tensor) -> bool:
+    """Whether all of them are here to be read, unlike those of a sharded or offloaded weight."""
+    return type(tensor.data) in (Tensor, ReadOnly) and not tensor.is_meta and tensor.numel() > 0
+
+
 def kernels_take(x: Tensor) -> bool:
     """A model may be moved off its GPU, or cast to fp64, after it was accelerated."""
     return (x.is_cuda or _INTERPRETED) and x.dtype in FLOATS
 
 
-def common_fault(module: Module) -> str | None:
+def unsupported_reason(module: Module) -> str | None:
     """Why no kernel can take this module, whatever its kind, or None."""
-    if _is_wrapped(module):
+    if any(map(_is_wrapped, module.modules())):
         return "another library has wrapped its forward"
+    if any(part._forward_hooks or part._forward_pre_hooks for part in module.modules() if part is not module):
+        return "a module inside it has a hook, which our kernels would not call"
     for weight in module.parameters():
-        if type(weight.data) is not Tensor:
+        if type(weight.data) not in (Tensor, ReadOnly):
             return f"its weights are of the type {type(weight.data).__name__}"
         try:
             check_device("weight", weight)

@@ -1,11 +1,15 @@
 """Small random models of transformers, and the parts of the sweep over all of them."""
 
+import copy
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
 import torch
 import transformers
+from transformers.integrations.finegrained_fp8 import replace_with_fp8_linear
+
+import tilebook
 
 sweep = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "sweep_models.py")))
 
@@ -25,3 +29,18 @@ def make_model(device, model_type="qwen3", **fields):
         if "norm" in name or "bias" in name:
             weight.uniform_(0.5, 1.5)
     return model.to(device)
+
+
+def as_checkpoint(stock, **options):
+    """The modules that `from_pretrained` builds for a block-fp8 checkpoint, filled as it would fill them."""
+    model, weights = copy.deepcopy(stock), stock.state_dict()
+    replace_with_fp8_linear(model, ["lm_head"], transformers.FineGrainedFP8Config(**options), pre_quantized=True)
+    for name, empty in model.state_dict().items():
+        if name.endswith("_scale_inv"):
+            base = name.removesuffix("_scale_inv")
+            weights[base], scales = tilebook.quantize_weights(weights[base])
+            weights[name] = scales.to(empty.dtype) if scales.shape == empty.shape else scales.new_ones(empty.shape)
+        elif name.endswith("activation_scale"):
+            weights[name] = torch.ones(empty.shape, device=stock.device)
+    model.requires_grad_(False).load_state_dict(weights, assign=True)
+    return model

@@ -1,1 +1,1 @@
-"""What is particular to a format of checkpoint: writing block fp8, and taking compressed-tensors' and ModelOpt's."""
+"""What is particular to checkpoints: writing block fp8, compressed-tensors, and the tensors that transformers drops."""

@@ -1,13 +1,14 @@
-"""compressed-tensors wraps each linear's forward, and widens all their weights as the model first runs."""
+"""compressed-tensors wraps each linear's forward, and dequantises all their weights as the model first runs."""
 
 from typing import Any
 
 from torch.nn import Module
 
+from tilebook.client.engines.transformers.checkpoints.saving import checked_options
 from tilebook.client.engines.transformers.takeover import is_taken, override, twin_of
 
 
-def scheme_fault(layer: Module) -> str | None:
+def unsupported_reason(layer: Module) -> str | None:
     """Why our kernels would not compute what the layer's scheme says, if it has one."""
     scheme = getattr(layer, "quantization_scheme", None)
     if scheme is None or is_taken(layer):
@@ -22,7 +23,7 @@ def scheme_fault(layer: Module) -> str | None:
 
 
 def keep_taken_layers(model: Module) -> None:
-    """Widens the other layers at once, in place of the hook that would widen all, and wrap every module."""
+    """Dequantises the other layers at once, in place of the hook that would dequantise all, and wrap every module."""
     for part in [part for part in model.modules() if hasattr(part, "ct_decompress_hook")]:
         if any(map(is_taken, part.modules())):
             from compressed_tensors.compressors import decompress_module
@@ -42,7 +43,7 @@ def _save(model: Any, *args: Any, **kwargs: Any) -> Any:
     for layer in twin.modules():
         if getattr(layer, "quantization_status", None) == "decompressed":
             compress_module(layer)
-    return type(model).save_pretrained(twin, *args, **kwargs)
+    return type(model).save_pretrained(twin, **checked_options(model, args, kwargs))
 
 
 def is_compressed(layer: Module) -> bool:

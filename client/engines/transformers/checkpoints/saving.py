@@ -1,4 +1,4 @@
-"""Makes `save_pretrained` write a quantised model as an ordinary block-fp8 checkpoint."""
+"""Makes `save_pretrained` write a quantised model as an ordinary block-fp8 checkpoint, or in the format it came in."""
 
 import copy
 import inspect
@@ -8,22 +8,24 @@ from typing import Any
 import torch
 from torch.nn import Module
 
+from tilebook.client.engines.transformers import experts, loading
 from tilebook.client.engines.transformers.takeover import FP8, is_taken, override, twin_of
-from tilebook.client.engines.transformers.weights import SCALES, scaled_names, widened
+from tilebook.client.engines.transformers.weights import SCALES, dequantized, scaled_names
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.ops.eligibility import block_fault
 
-_FORMAT = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "scale_fmt": "float"}
+_FORMAT = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic"}
+_OTHER_FORM = "is not in this quantised model's form: load it, and save without it"
 _MIXED = "the model is already quantised in another format"
 
 
-def mixing_fault(model: Module) -> str | None:
+def mixing_reason(model: Module) -> str | None:
     """Why no checkpoint could hold block-fp8 layers beside those that the model has, or None."""
     if any(hasattr(layer, "weight_scale") for layer in model.modules() if isinstance(layer, torch.nn.Linear)):
         return _MIXED
     for part in savers(model):
-        given = _quantization(part)
+        given = quantization(part)
         same = given.get("quant_method") == "fp8" and given.get("activation_scheme") != "static"
         if given and (not same or block_fault(given.get("weight_block_size"))):
             return _MIXED
@@ -35,25 +37,43 @@ def save_as_fp8(model: Module) -> None:
         override(part, "save_pretrained", _save)
 
 
+def guard(model: Module) -> None:
+    """For those that are saved in the format that they came in."""
+    for part in savers(model):
+        if "save_pretrained" not in vars(part):
+            override(part, "save_pretrained", _save_as_loaded)
+
+
 def savers(model: Module) -> list[Any]:
     """The models of transformers within it, the outermost first."""
     return [part for part in model.modules() if hasattr(type(part), "save_pretrained") and hasattr(part, "config")]
 
 
-def name_in_file(model: Any, key: str) -> str:
-    """Of one of the model's parameters. Empty if the file keeps it in another form."""
-    own = torch.empty_like(model.get_parameter(key), device="meta")
-    return next((name for name, tensor in _as_saved(model, {key: own}).items() if tensor is own), "")
+def checked_options(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Those of `save_pretrained`, by name. The config that it writes must be true of a state that it is given."""
+    options = dict(zip([*inspect.signature(type(model).save_pretrained).parameters][1:], args, strict=False)) | kwargs
+    if (state := options.get("state_dict")) is not None:
+        for key, own in model.state_dict().items():
+            expected = own.dtype == FP8 or key.endswith((SCALES, "_scale"))
+            if expected and (key not in state or (state[key].shape, state[key].dtype) != (own.shape, own.dtype)):
+                raise InputError("state_dict", _OTHER_FORM)
+        loading.check(model, dict(state))
+    return options
 
 
-def _quantization(model: Any) -> dict[str, Any]:
+def quantization(model: Any) -> dict[str, Any]:
     return dict(getattr(model.config, "quantization_config", None) or {})
+
+
+def _save_as_loaded(model: Any, *args: Any, **kwargs: Any) -> Any:
+    twin, steps = twin_of(model), getattr(model, "_weight_conversions", None)
+    twin._weight_conversions = _conversions(model) if steps is None else _keeping_shapes(steps)
+    return type(model).save_pretrained(twin, **checked_options(model, args, kwargs))
 
 
 def _save(model: Any, *args: Any, **kwargs: Any) -> Any:
     """Saves a twin, since other models may share this one's config."""
-    twin = twin_of(model)
-    options = dict(zip([*inspect.signature(type(model).save_pretrained).parameters][1:], args, strict=False)) | kwargs
+    twin, options = twin_of(model), checked_options(model, args, kwargs)
     twin.config, twin.hf_quantizer = copy.deepcopy(model.config), None
     twin._weight_conversions = _conversions(model)
     if (state := options.pop("state_dict", None)) is not None:
@@ -64,10 +84,11 @@ def _save(model: Any, *args: Any, **kwargs: Any) -> Any:
     unreadable = {_group(name, layer) for name, layer in ours.items() if splits or not _loads_as_fp8(twin, name, layer)}
     for name, layer in ours.items():
         if _group(name, layer) in unreadable:
-            twin.set_submodule(name, widened(layer, model.dtype))
+            twin.set_submodule(name, dequantized(layer, model.dtype))
     vars(twin.config).pop("quantization_config", None)
     if any(map(scaled_names, twin.modules())):
-        twin.config.quantization_config = _quantization(model) | _FORMAT | _description(twin, options)
+        fields = {"scale_fmt": "float"} | quantization(model) | _FORMAT
+        twin.config.quantization_config = fields | _description(twin, options)
     return type(model).save_pretrained(twin, **options)
 
 
@@ -87,7 +108,7 @@ def _splits_weights(model: Any) -> bool:
 def _conversions(model: Any) -> list[Any]:
     """The steps from the file's names and layouts to the model's, which saving takes backwards."""
     from transformers.conversion_mapping import get_model_conversion_mapping
-    from transformers.core_model_loading import MergeModulelist, PrefixChange
+    from transformers.core_model_loading import PrefixChange
     from transformers.integrations.finegrained_fp8 import Fp8Dequantize
 
     steps = getattr(model, "_weight_conversions", None)
@@ -95,11 +116,18 @@ def _conversions(model: Any) -> list[Any]:
     if steps is None or any(isinstance(op, Fp8Dequantize) for step in steps for op in getattr(step, "operations", ())):
         defaults = get_model_conversion_mapping(model, add_legacy=False)
         steps = [step for step in defaults if not isinstance(step, PrefixChange)]
+    steps = _keeping_shapes(steps)
+    return [*steps, *filter(None, map(_for_scales, steps))]
+
+
+def _keeping_shapes(steps: list[Any]) -> list[Any]:
+    from transformers.core_model_loading import MergeModulelist
+
     steps = [copy.copy(step) for step in steps]
     for step in steps:
         if hasattr(step, "operations"):
             step.operations = [_Unstack(op) if isinstance(op, MergeModulelist) else op for op in step.operations]
-    return [*steps, *filter(None, map(_for_scales, steps))]
+    return steps
 
 
 def _for_scales(step: Any) -> Any:
@@ -135,7 +163,7 @@ def _put(twin: Module, state: dict[str, torch.Tensor]) -> None:
     own = twin.state_dict()
     forms = [{key: (each.shape, each.itemsize == 1) for key, each in tensors.items()} for tensors in (state, own)]
     if forms[0] != forms[1]:
-        raise InputError("state_dict", "is not in this quantised model's form: load it, and save without it")
+        raise InputError("state_dict", _OTHER_FORM)
     for key, tensor in state.items():
         path, _, name = key.rpartition(".")
         layer: Any = twin.get_submodule(path)
@@ -143,12 +171,12 @@ def _put(twin: Module, state: dict[str, torch.Tensor]) -> None:
 
 
 def _description(model: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """Lists the wide layers twice: transformers reads patterns over its modules, and vLLM the names in the file."""
+    """Lists the bf16 layers twice: transformers reads patterns over its modules, and vLLM the names in the file."""
     layers = {name: layer for name, layer in model.named_modules(remove_duplicate=False) if _is_converted(name, layer)}
     fp8 = [name for name, layer in layers.items() if scaled_names(layer)]
-    wide = [name for name, layer in layers.items() if not scaled_names(layer)]
+    bf16 = [name for name, layer in layers.items() if not scaled_names(layer)]
     # A plain name also matches every layer that begins or ends with it, as `mlp.gate` does `mlp.gate_proj`.
-    patterns = [name + "$" * any(re.match(name, each) or each.endswith(name) for each in fp8) for name in wide]
+    patterns = [name + "$" * any(re.match(name, each) or each.endswith(name) for each in fp8) for name in bf16]
     state = _on_meta(model.state_dict())
     state = _as_saved(model, state) if options.get("save_original_format", True) else state
     matrices = (key for key, tensor in state.items() if tensor.dim() > 1 and tensor.dtype != FP8)
@@ -179,9 +207,8 @@ def _loads_as_fp8(model: Any, name: str, layer: Any) -> bool:
         else:
             with torch.device("meta"):
                 rebuilt = FP8Experts(layer.config, (SCALE_BLOCK, SCALE_BLOCK))
-            probe = torch.linspace(-100, 100, 16, dtype=torch.float32, device="cpu").repeat(1, 2)
             whole = all(getattr(rebuilt, key).shape == tensor.shape for key, tensor in own.items())
-            whole &= torch.allclose(rebuilt._apply_gate(probe), layer._apply_gate(probe))
+            whole &= not experts.difference(rebuilt)
     except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError):
         return False  # the model's conversions, or its config, are not made for fp8
     weights = {key for key, tensor in saved.items() if key.endswith(".weight") and tensor.dim() == 2}

@@ -12,13 +12,14 @@ import torch
 from torch.nn import Module
 
 from tilebook.client.engines.transformers.survey import code, trial
+from tilebook.client.engines.transformers.takeover import has_values
 
 _ROUTER = "a router keeps its precision"
 _READ = "the model reads its weight itself"
 _KEPT = "_keep_in_fp32_modules", "_keep_in_fp32_modules_strict"
 
 
-def must_stay_wide(model: Module, names: Collection[str], run: bool) -> dict[str, str]:
+def must_stay_bf16(model: Module, names: Collection[str], run: bool) -> dict[str, str]:
     """The reason for each of these linears and experts that has one. Without `run`, only what the model declares."""
     layers = {name: model.get_submodule(name) for name in names}
     reasons = dict(reversed([*_declared(model, layers)]))
@@ -37,7 +38,7 @@ def must_stay_wide(model: Module, names: Collection[str], run: bool) -> dict[str
 
 
 def read_by_code(model: Module, names: Collection[str]) -> dict[str, str]:
-    """For layers that no trial can run, since their weights are not wide yet."""
+    """For layers that no trial can run, since their weights are still fp8."""
     return dict.fromkeys(code.read_layers(model, names), _READ)
 
 
@@ -61,7 +62,7 @@ def _declared(model: Module, layers: dict[str, Module]) -> Iterator[tuple[str, s
             elif any(weight is first for weight in layer.parameters()):
                 yield name, "the model takes its dtype from this weight"
     tensors = [*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)]
-    owners = Counter(tensor.data_ptr() for _, tensor in tensors if type(tensor.data) is torch.Tensor)
+    owners = Counter(tensor.data_ptr() for _, tensor in tensors if has_values(tensor))
     for name, layer in layers.items():
         if any(owners[weight.data_ptr()] > 1 for weight in layer.parameters() if weight.dim() > 1):
             yield name, "it shares its weight with another layer"

@@ -2,11 +2,8 @@ import copy
 
 import pytest
 import torch
-import transformers
-from transformers.integrations.finegrained_fp8 import replace_with_fp8_linear
 
-import tilebook
-from support.engines.models import LAYER, make_model, sweep
+from support.engines.models import LAYER, as_checkpoint, make_model, sweep
 from tilebook import InputError
 from tilebook.client.engines.transformers import accelerate
 from tilebook.client.runtime import session
@@ -33,21 +30,6 @@ def test_a_quantised_model_agrees_with_its_dequantised_twin(device, model_type, 
     assert {kind: list(report.taken.values()).count(kind) for kind in kinds} == kinds
     assert report.left == {"lm_head": "the output head keeps its precision"}
     assert_logits_agree(fast, sweep.dequantized_twin(stock, fast), device)
-
-
-def as_checkpoint(stock, **options):
-    """The modules that `from_pretrained` builds for a block-fp8 checkpoint, filled as it would fill them."""
-    model, weights = copy.deepcopy(stock), stock.state_dict()
-    replace_with_fp8_linear(model, ["lm_head"], transformers.FineGrainedFP8Config(**options), pre_quantized=True)
-    for name, empty in model.state_dict().items():
-        if name.endswith("_scale_inv"):
-            base = name.removesuffix("_scale_inv")
-            weights[base], scales = tilebook.quantize_weights(weights[base])
-            weights[name] = scales.to(empty.dtype) if scales.shape == empty.shape else scales.new_ones(empty.shape)
-        elif name.endswith("activation_scale"):
-            weights[name] = torch.ones(empty.shape, device=stock.device)
-    model.requires_grad_(False).load_state_dict(weights, assign=True)
-    return model
 
 
 @pytest.mark.parametrize("scale_fmt", ["float", "ue8m0"])

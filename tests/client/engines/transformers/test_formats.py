@@ -125,6 +125,9 @@ def test_experts_with_a_scale_for_each_tensor(device, load, tmp_path):
     twin, fast = write(tmp_path, "fp8 dynamic", device, "qwen3_moe"), load(tmp_path)
     assert accelerate(fast).taken[f"{LAYER}.mlp.experts"] == "experts"
     assert_agree(fast, twin)
+    fast.save_pretrained(tmp_path / "again")
+    accelerate(again := load(tmp_path / "again"))
+    assert torch.equal(logits(again), logits(fast))
 
 
 @pytest.mark.parametrize("name", ["fp8", "channel"])
@@ -143,6 +146,9 @@ def test_scales_follow_casts_copies_and_new_weights(device, load, tmp_path, name
         weight.data *= -0.5
     fast.load_state_dict(twin.state_dict(), strict=False)
     assert_agree(fast, twin)
+    fast.save_pretrained(tmp_path / "again")  # transformers reads compressed-tensors' scales into bf16
+    accelerate(again := load(tmp_path / "again"))
+    assert torch.equal(logits(again), logits(fast))
 
 
 def test_a_scheme_that_keeps_its_inputs_wide_or_a_model_that_has_run_is_left(device, load, tmp_path):
