@@ -152,7 +152,7 @@ def test_without_a_graph_layers_hand_fp8_to_the_linears(configure, launched, fam
         launched.clear()
         assert_near(models.run(config, model, 5), expected)
     names = kernels(launched).split()
-    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, last), names  # the two after attention
+    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, last)  # the two after attention
 
 
 class Block(torch.nn.Module):

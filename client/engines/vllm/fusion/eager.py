@@ -93,20 +93,19 @@ class _GatedNorm(_Wrapper):
 
 def wrap(model: Module, linears: survey.Linears, compiled: bool) -> Report:
     """A compiled model's norms are in its graph, so only its activations are wrapped."""
-    report, modules = Report(), dict(model.named_modules())
+    report, modules = Report(), dict(model.named_modules(remove_duplicate=False))  # MLPs may share an activation
     takers = {layer for layer, form in linears.items() if isinstance(form, Linear)}
     for name, layer in modules.items():
         parent, _, step = name.rpartition(".")
         is_op = hasattr(layer, "forward_native") and hasattr(layer, "_forward_method")
         theirs = getattr(layer, slot := "_forward_method" if is_op else "forward")
-        if isinstance(theirs, _Wrapper):
-            continue
+        is_wrapped = isinstance(theirs, _Wrapper)
         if activation := survey.activation_of(layer):
-            if known := handover.connect(modules[parent], step, takers):
+            if (known := handover.connect(modules[parent], step, takers)) and not is_wrapped:
                 setattr(layer, slot, _Activation(theirs, activation))
             if takers and not compiled:
                 report.add(name, "activation", None if known else _UNKNOWN_READER)
-        elif compiled:
+        elif compiled or is_wrapped:
             continue
         elif survey.norm_width(layer):
             offset = _offset_of(theirs, layer.weight, layer.variance_epsilon)
