@@ -14,7 +14,7 @@ from tilebook.service.books.schemas import RecordedMiss
 from tilebook.service.db import origins
 from tilebook.service.db.database import count_rows, insert_into, lock_writes
 from tilebook.service.db.mirror import Mirror
-from tilebook.service.db.tables import jobs, key_of, misses, results, tasks
+from tilebook.service.db.tables import job_problems, jobs, key_of, misses, results, tasks
 from tilebook.service.jobs import fleet
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.jobs.kernels import Kernels, known_kernels, lacking
@@ -69,10 +69,27 @@ class Misses:
 
     def most_used(self, count: int, offset: int = 0) -> list[RecordedMiss]:
         """Those that no worker can tune come last, so that they hide no other."""
-        query = sa.select(*(misses.c[name] for name in RecordedMiss.model_fields)).limit(count).offset(offset)
+        tried = sa.and_(*(own == missed for own, missed in zip(key_of(job_problems), key_of(misses), strict=True)))
+        failure = sa.select(job_problems.c.reason).where(job_problems.c.job_id == misses.c.job_id, tried)
+        query = sa.select(misses, jobs.c.ending, failure.scalar_subquery().label("failure")).outerjoin(jobs)
+        query = query.order_by(_IS_AUTOTUNED, *_MOST_USED_FIRST, *key_of(misses)).limit(count).offset(offset)
         with self._engine.connect() as connection:
-            rows = connection.execute(query.order_by(_IS_AUTOTUNED, *_MOST_USED_FIRST, *key_of(misses)))
-            return [RecordedMiss(**row) for row in rows.mappings()]
+            gpus = {worker.gpu for worker in fleet.list_workers(connection) if worker.is_present}
+            rows = connection.execute(query).mappings()
+            return [RecordedMiss(**row, reason=self._reason(row, has_worker=row["gpu"] in gpus)) for row in rows]
+
+    def _reason(self, row: sa.RowMapping, *, has_worker: bool) -> str:
+        if row["space"] == AUTOTUNE:
+            return "only a program that has this kernel can time it"
+        if row["failure"] and row["ending"]:
+            return f"tuning failed: {row['failure'][: limits.MAX_TEXT]}"
+        if row["job_id"]:
+            return (
+                f"its job has ended as {row['ending']}, with no result that counts" if row["ending"] else "it is queued"
+            )
+        if not self._tune:
+            return "this service tunes no misses"
+        return "it waits for an idle GPU" if has_worker else "no worker has this GPU type"
 
     def total(self) -> int:
         with self._engine.connect() as connection:

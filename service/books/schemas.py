@@ -101,6 +101,8 @@ class RecordedMiss(Key):
     seen_at: datetime
     job_id: str | None
     """The job that last tried to tune it."""
+    reason: str
+    """Why it is not measured yet."""
 
 
 class ReportedLayer(Input, asked_key("m", "n", "gpu")):  # type: ignore[misc]

@@ -133,6 +133,9 @@ jobs = sa.Table(
     sa.Column("force", sa.Boolean, nullable=False),
     sa.Column("for_model", sa.Boolean, nullable=False),
     sa.Column("skipped", sa.JSON, nullable=False),
+    sa.Column("summary", sa.Text),
+    sa.Column("notes", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("share", sa.Double),  # of a model's weight bytes, those that we take
     # Whether an open job runs is not stored but read from heartbeats, so no crash can leave it wrong.
     sa.Column("ending", sa.Text, index=True),
     sa.Column("error", sa.Text),

@@ -1,5 +1,6 @@
 """Jobs as the web process sees them: submitted, watched and cancelled."""
 
+import hashlib
 import logging
 import secrets
 from datetime import UTC, datetime
@@ -11,14 +12,15 @@ from sqlalchemy.exc import SQLAlchemyError
 from tilebook.service import limits
 from tilebook.service.db import store
 from tilebook.service.db.database import count_rows, lock_writes
-from tilebook.service.db.tables import job_plans, job_problems, jobs, key_of, results, tasks
+from tilebook.service.db.tables import additions, job_plans, job_problems, jobs, key_of, results, tasks
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs import dispatch, fleet
 from tilebook.service.jobs.kernels import Kernels, lacking, op_of
 from tilebook.service.jobs.queues import Queues
-from tilebook.service.jobs.schemas import Job, JobResult, PlanLayer
+from tilebook.service.jobs.schemas import Job, JobResult, PlanLayer, SkippedLayer
 from tilebook.service.jobs.specs import JobSpec
 from tilebook.service.jobs.tasks import IS_PENDING, end_job, open_tasks
+from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
 
 logger = logging.getLogger(__name__)
@@ -31,15 +33,34 @@ class JobBoard:
         self._engine = engine
         self._queues = Queues(engine)
 
-    def submit(self, spec: JobSpec) -> Job:
+    def submit(self, spec: JobSpec, idempotency_key: str | None = None) -> Job:
+        """The same spec under the same key gives the job that it gave before."""
+        job_id = hashlib.sha256(ascii((idempotency_key, spec)).encode()).hexdigest()[:16] if idempotency_key else None
         # This is the slow part, so it runs before the lock is taken. A worker looks again before it times anything.
         with self._engine.connect() as connection:
             reused = {} if spec.force else store.current_ids(connection, spec.problems)
         with self._engine.begin() as connection:
-            job_id = self.add(connection, spec, reused)
+            lock_writes(connection)
+            if not (job_id and count_rows(connection, jobs, jobs.c.id == job_id)):
+                job_id = self.add(connection, spec, reused, job_id)
         return self.job(job_id)
 
-    def add(self, connection: sa.Connection, spec: JobSpec, reused: dict[Problem, int]) -> str:
+    def spec_of(self, job_id: str) -> JobSpec:
+        """That of a new job for the same problems."""
+        keys = sa.select(*key_of(job_problems)).where(job_problems.c.job_id == job_id).order_by(job_problems.c.position)
+        with self._engine.connect() as connection:
+            row = _find(connection, job_id)
+            return JobSpec(
+                [make_problem(**key) for key in connection.execute(keys).mappings()],
+                priority="low" if row["priority"] == "idle" else row["priority"],
+                skipped=[SkippedLayer(**layer) for layer in row["skipped"]],
+                layers=connection.scalar(sa.select(job_plans.c.layers).where(job_plans.c.job_id == job_id)) or [],
+                **{name: row[name] for name in ("force", "for_model", "name", "summary", "notes", "share")},
+            )
+
+    def add(
+        self, connection: sa.Connection, spec: JobSpec, reused: dict[Problem, int], job_id: str | None = None
+    ) -> str:
         """Queues a job inside the caller's transaction. `reused` holds the ids of the results that it need not time."""
         lock_writes(connection)
         wanted = [problem for problem in spec.problems if problem not in reused]
@@ -49,7 +70,7 @@ class JobBoard:
                 f"{queued:,} problems are queued, and {len(wanted):,} more would pass the limit of "
                 f"{limits.MAX_QUEUED_PROBLEMS:,}; wait, or cancel a job"
             )
-        job_id = secrets.token_hex(8)
+        job_id = job_id or secrets.token_hex(8)
         connection.execute(jobs.insert(), _job_row(job_id, spec))
         if spec.layers:
             connection.execute(job_plans.insert(), {"job_id": job_id, "layers": spec.layers})
@@ -126,6 +147,9 @@ def _job_row(job_id: str, spec: JobSpec) -> dict[str, Any]:
         "force": spec.force,
         "for_model": spec.for_model,
         "skipped": [layer.model_dump() for layer in spec.skipped],
+        "summary": spec.summary,
+        "notes": spec.notes,
+        "share": spec.share,
         "created_at": datetime.now(UTC),
     }
 
@@ -167,7 +191,8 @@ def _describe(connection: sa.Connection, row: sa.RowMapping) -> Job:
         timed=counts.get("timed", 0),
         reused=counts.get("reused", 0),
         failed=counts.get("failed", 0),
-        **{name: row[name] for name in ("id", "name", "priority", "skipped")},
+        withdrawn=bool(connection.scalar(sa.select(additions.c.withdrawn_at).where(additions.c.id == row["id"]))),
+        **{name: row[name] for name in ("id", "name", "summary", "priority", "skipped", "notes")},
         **{name: row[name] for name in ("created_at", "started_at", "finished_at")},
     )
 

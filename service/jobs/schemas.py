@@ -110,6 +110,7 @@ class Job(Output):
         {
             "id": "9c2f41d07be35a68",
             "name": "DeepSeek-V3",
+            "summary": "DeepseekV3ForCausalLM, tp 8, on H200",
             "priority": "normal",
             "status": "running",
             "message": None,
@@ -118,6 +119,8 @@ class Job(Output):
             "reused": 80,
             "failed": 0,
             "skipped": [],
+            "notes": [],
+            "withdrawn": False,
             "created_at": "2026-01-05T09:30:00Z",
             "started_at": "2026-01-05T09:30:01Z",
             "finished_at": None,
@@ -126,6 +129,8 @@ class Job(Output):
 
     id: str
     name: str | None
+    summary: str | None
+    """The model and its split, or the shapes, and the GPU types."""
     priority: JobPriority
     """`idle` is that of the jobs that tune misses and deployments."""
     status: Literal["queued", "running", Ending]
@@ -139,6 +144,10 @@ class Job(Output):
     failed: int
     skipped: list[SkippedLayer]
     """The layers that `skip_misaligned` left out."""
+    notes: list[str]
+    """What a model's plan had to assume."""
+    withdrawn: bool
+    """Whether the results that it has added no longer count."""
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None

@@ -51,7 +51,9 @@ class Health(Output):
     """`degraded` while the database cannot be read or written. Lookups are still answered."""
     reason: str | None
     results: int
-    """How many stored results have been loaded."""
+    """How many stored results have been loaded, with those that later ones have replaced."""
+    problems: int
+    """How many keys have a result."""
     version: str
     """Tilebook's, in this web process."""
 
@@ -110,7 +112,11 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         """Answers 200 whenever lookups do. It needs no token."""
         trouble = watch.trouble
         return Health(
-            status="degraded" if trouble else "ok", reason=trouble, results=mirror.result_count, version=__version__
+            status="degraded" if trouble else "ok",
+            reason=trouble,
+            results=mirror.result_count,
+            problems=sum(len(series) for _, series in mirror.book.families()),
+            version=__version__,
         )
 
     @app.get("/v1/access", tags=["operations"], dependencies=only_parameters(), openapi_extra=TOKEN_IN_DOCS)

@@ -3,11 +3,14 @@
 import functools
 import heapq
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.web.dashboard.floors import floor_us, peaks_for
+from tilebook.service.web.dashboard.models.subjects import shape_of
 from tilebook.service.web.dashboard.schemas import Curve, Point, ShapesQuery, TunedShape, TunedShapes
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import gpu_of
@@ -20,6 +23,7 @@ from tilebook.tuner.ops import OPS, gemm_rowwise
 QUANTIZER_OF = {Kind.DENSE.op: "quantize", gemm_rowwise.GEMM: gemm_rowwise.QUANTIZE}
 """The GEMMs whose chained time includes a quantiser of all their rows."""
 _BY = re.compile(r"(?<=\d)\s*[x*\N{MULTIPLICATION SIGN}]\s*(?=\d)")
+_COUNTED = re.compile(r"(?<=\d)\s+(?=sms?\b|groups?\b)")  # "132 SMs" is one word
 
 
 @functools.cache
@@ -38,22 +42,26 @@ def shipped_gpu(name: str | None) -> Gpu:
     return gpus.get(wanted) or next(iter(gpus.values()))
 
 
-def tuned_shapes(book: Book, query: ShapesQuery) -> TunedShapes:
+def tuned_shapes(book: Book, query: ShapesQuery, layer_names: Mapping[tuple[Any, ...], set[str]]) -> TunedShapes:
+    words = [word.strip(",\N{MIDDLE DOT}") for word in _COUNTED.sub("", _BY.sub("x", query.search.lower())).split()]
     # A number in the middle of another would match too much, but `norm` is the end of `rmsnorm`.
-    words = _BY.sub("x", query.search.lower()).split()
-    patterns = [re.compile(r"(?<!\d)" * word[0].isdigit() + re.escape(word)) for word in words]
+    patterns = [re.compile(r"(?<!\d)" * word[0].isdigit() + re.escape(word)) for word in words if word]
     gpu = query.gpu and gpu_named(query.gpu).name
     # A newer release on the same database may store spaces that this one cannot show.
     known = [each for each in book.families() if each[0].op not in OPS or each[0].space in OPS[each[0].op].spaces]
+    all_sms = dict(sorted({(family.gpu, family.num_sms) for family, _ in known}))
+
+    def names_of(family: Problem) -> set[str]:
+        return layer_names.get(shape_of(family._asdict()), set())
+
     matching = [
-        (-len(series), not _has_wave_rule(family), family)
+        (family.num_sms < all_sms[family.gpu], -len(series), not _has_wave_rule(family), family)
         for family, series in known
-        if (not gpu or family.gpu == gpu) and all(pattern.search(_text_of(family)) for pattern in patterns)
+        if (not gpu or family.gpu == gpu) and all(each.search(_text_of(family, names_of(family))) for each in patterns)
     ]
-    shapes = [
-        _summary(book, family) for *_, family in heapq.nsmallest(query.offset + query.limit, matching)[query.offset :]
-    ]
-    return TunedShapes(shapes=shapes, total=len(matching), gpus=sorted({family.gpu for family, _ in known}))
+    page = heapq.nsmallest(query.offset + query.limit, matching)[query.offset :]
+    shapes = [_summary(book, family, names_of(family)) for *_, family in page]
+    return TunedShapes(shapes=shapes, total=len(matching), gpus=list(all_sms), gpu=gpu or None)
 
 
 def curve(book: Book, family: Problem) -> Curve:
@@ -83,11 +91,17 @@ def _has_wave_rule(family: Problem) -> bool:
     return family.op in OPS and OPS[family.op].waves is not None
 
 
-def _text_of(family: Problem) -> str:
-    return " ".join(str(value) for value in (*family, family.k and f"{family.n}x{family.k}") if value).lower()
+def _text_of(family: Problem, layers: set[str]) -> str:
+    counts = (
+        family.k and f"{family.n}x{family.k}",
+        f"{family.num_sms}sms",
+        family.groups > 1 and f"{family.groups}groups",
+    )
+    return " ".join(str(value) for value in (*family, *counts, *layers) if value).lower()
 
 
-def _summary(book: Book, family: Problem) -> TunedShape:
+def _summary(book: Book, family: Problem, layers: set[str]) -> TunedShape:
     entries = shown_entries(family, book.series(family)).values()
     gain = mean_gain((entry.time_us, entry.baseline_us) for entry in entries)
-    return TunedShape(**family._asdict(), points=len(entries), gain=gain)
+    names = sorted({name.rpartition("*.")[2] for name in layers})
+    return TunedShape(**family._asdict(), points=len(entries), gain=gain, layers=names)

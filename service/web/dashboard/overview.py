@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from tilebook.service import limits
+from tilebook.service.db.database import count_rows
 from tilebook.service.db.tables import jobs
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.web.dashboard.schemas import JobList, Overview
@@ -11,16 +12,18 @@ _MOST_ENDED = 20
 _FOR_MISSES = sa.and_(jobs.c.priority == "idle", sa.not_(jobs.c.for_model))
 
 
-def overview(engine: sa.Engine, board: JobBoard) -> Overview:
-    def listed(which: sa.ColumnElement[bool], order: sa.UnaryExpression[object], most: int) -> JobList:
-        query = sa.select(jobs.c.id, sa.func.count().over()).where(which).order_by(order).limit(most)
+def overview(engine: sa.Engine, board: JobBoard, offset: int = 0) -> Overview:
+    """The offset is into the jobs that have ended."""
+
+    def listed(which: sa.ColumnElement[bool], order: sa.UnaryExpression[object], most: int, skip: int = 0) -> JobList:
+        query = sa.select(jobs.c.id).where(which).order_by(order, jobs.c.id).limit(most).offset(skip)
         with engine.connect() as connection:
-            rows = connection.execute(query).all()
-        return JobList(jobs=[board.job(job_id) for job_id, _ in rows], total=rows[0][1] if rows else 0)
+            ids, total = connection.scalars(query).all(), count_rows(connection, jobs, which)
+        return JobList(jobs=list(map(board.job, ids)), total=total)
 
     is_open = jobs.c.ending.is_(None)
     return Overview(
         open=listed(~_FOR_MISSES & is_open, jobs.c.created_at.asc(), limits.MAX_LISTED),
-        ended=listed(~_FOR_MISSES & ~is_open, jobs.c.finished_at.desc(), _MOST_ENDED),
+        ended=listed(~_FOR_MISSES & ~is_open, jobs.c.finished_at.desc(), _MOST_ENDED, offset),
         for_misses=listed(_FOR_MISSES, jobs.c.created_at.desc(), _MOST_ENDED),
     )

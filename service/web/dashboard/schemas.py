@@ -17,7 +17,10 @@ Source = Literal["site", "shipped"]
 
 class ShapesQuery(Input):
     search: Text = ""
-    """Words, each of which must be in the shape's key. A number must begin a value, and `2112x7168` is n and k."""
+    """Words, each of which must be in the shape's key or in the name of a layer that has the shape.
+
+    A number must begin a value, and `2112x7168` is n and k.
+    """
     source: Source = "site"
     gpu: Text | None = None
     """Defaults to all."""
@@ -46,15 +49,19 @@ class TunedShape(Family):
     """How many values of m have a result."""
     gain: float | None
     """The geometric mean of the baseline's time over the tuned time."""
+    layers: list[str]
+    """The names of the layers that have this shape, in the models that the service knows."""
 
 
 class TunedShapes(Output):
     shapes: list[TunedShape]
-    """Those with the most points first."""
+    """Those without a cap on SMs first, and among them those with the most points."""
     total: int
     """How many match, whatever the limit."""
     gpus: list[str]
     """The types that the source has results of, whatever the search."""
+    gpu: str | None
+    """The full name of the type that was asked for."""
 
 
 class Peaks(Output):
@@ -117,7 +124,7 @@ class WorkerView(Output):
     fault: str | None
     """Why it takes no tasks, while it is `broken`."""
     job: str | None
-    """The name, or else the id, of the job that queued its task."""
+    """The name, or else the summary, of the job that queued its task."""
     same_revision: bool
     """Whether it has all of this web process's kernels."""
     other_ops: list[str]

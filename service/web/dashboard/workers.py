@@ -11,7 +11,7 @@ from tilebook.service.web.dashboard.schemas import WorkerState, WorkerView
 
 
 def worker_views(connection: sa.Connection) -> list[WorkerView]:
-    held = sa.select(tasks.c.holder, sa.func.coalesce(jobs.c.name, jobs.c.id)).join_from(tasks, jobs)
+    held = sa.select(tasks.c.holder, sa.func.coalesce(jobs.c.name, jobs.c.summary, jobs.c.id)).join_from(tasks, jobs)
     rows = connection.execute(held.where(tasks.c.holder.is_not(None)))
     job_of = {holder.partition(" ")[0]: job for holder, job in rows}
     own = own_kernels()

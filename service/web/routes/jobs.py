@@ -1,16 +1,28 @@
 """Tuning jobs. These routes wait for the database, so they run in threads."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
 
+from fastapi import APIRouter, Header, Response
+
+from tilebook.service import limits
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.jobs.schemas import Job, JobRequest, JobResult, PlanLayer
-from tilebook.service.jobs.specs import make_spec
+from tilebook.service.jobs.specs import JobSpec, make_spec
 from tilebook.service.schemas import Output, Page
 from tilebook.service.web.routes.parameters import Id, Limit, Offset, only_parameters
 from tilebook.service.web.routes.routers import QUEUE_FULL, guarded_router, refusals
 
 _NOT_FOUND = refusals("There is no such job")
+
+IdempotencyKey = Annotated[
+    str,
+    Header(
+        alias="Idempotency-Key",
+        max_length=limits.MAX_TEXT,
+        description="Any text of the caller's. The same request with it again gives the first job, and queues nothing.",
+    ),
+]
 
 
 class Jobs(Page):
@@ -35,13 +47,23 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
             mirror.refresh()
         return job
 
-    @router.post("/v1/jobs", status_code=202, responses=QUEUE_FULL, dependencies=only_parameters())
-    def submit_job(request: JobRequest, response: Response) -> Job:
-        """Queues the tuning of some shapes, or of a whole model."""
-        mirror.refresh()  # a worker that has just joined may have brought the op
-        job = board.submit(make_spec(request))
+    def queued(spec: JobSpec, key: str, response: Response) -> Job:
+        job = board.submit(spec, key)
         response.headers["Location"] = f"/v1/jobs/{job.id}"
         return served(job)
+
+    @router.post("/v1/jobs", status_code=202, responses=QUEUE_FULL, dependencies=only_parameters())
+    def submit_job(request: JobRequest, response: Response, key: IdempotencyKey = "") -> Job:
+        """Queues the tuning of some shapes, or of a whole model."""
+        mirror.refresh()  # a worker that has just joined may have brought the op
+        return queued(make_spec(request), key, response)
+
+    @router.post(
+        "/v1/jobs/{id}/again", status_code=202, responses=_NOT_FOUND | QUEUE_FULL, dependencies=only_parameters()
+    )
+    def submit_again(job_id: Id, response: Response, key: IdempotencyKey = "") -> Job:
+        """Queues a new job for the same problems, as after a failure or a change of the kernels."""
+        return queued(board.spec_of(job_id), key, response)
 
     @router.get("/v1/jobs", dependencies=only_parameters("limit", "offset"))
     def list_jobs(limit: Limit = 50, offset: Offset = 0) -> Jobs:

@@ -10,7 +10,7 @@ from tilebook.service.web.dashboard.overview import overview
 from tilebook.service.web.dashboard.schemas import Overview, Workers
 from tilebook.service.web.dashboard.workers import worker_views
 from tilebook.service.web.metrics import Metrics
-from tilebook.service.web.routes.parameters import only_parameters
+from tilebook.service.web.routes.parameters import Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router
 
 
@@ -22,10 +22,10 @@ def monitoring_routes(engine: sa.Engine, board: JobBoard, metrics: Metrics) -> A
         with engine.connect() as connection:
             return Workers(workers=worker_views(connection))
 
-    @router.get("/v1/overview", dependencies=only_parameters())
-    def job_overview() -> Overview:
-        """The open jobs, the last that have ended, and those for misses apart."""
-        return overview(engine, board)
+    @router.get("/v1/overview", dependencies=only_parameters("offset"))
+    def job_overview(offset: Offset = 0) -> Overview:
+        """The open jobs, a page of those that have ended, and those for misses apart."""
+        return overview(engine, board, offset)
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def prometheus_metrics() -> PlainTextResponse:

@@ -10,6 +10,7 @@ from tilebook.service.books.uploads import Upload, Uploaded, take_upload
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.web.dashboard import curves
 from tilebook.service.web.dashboard.candidates import candidates_of
+from tilebook.service.web.dashboard.models.subjects import layer_names
 from tilebook.service.web.dashboard.schemas import (
     Candidates,
     CandidatesQuery,
@@ -44,7 +45,9 @@ def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     def list_shapes(request: Request) -> TunedShapes:
         """The weight shapes that have stored results, or shipped ones."""
         query = ShapesQuery.parse(read_parameters(request), from_text=True)
-        return curves.tuned_shapes(book_of(query.source), query)
+        with engine.connect() as connection:
+            names = layer_names(connection)
+        return curves.tuned_shapes(book_of(query.source), query, names)
 
     @router.get("/v1/curve", openapi_extra=_taking(CurveQuery, n=2112, k=7168))
     def shape_curve(request: Request) -> Curve:

@@ -7,7 +7,7 @@ from tilebook.service.web.access import Access
 from tilebook.service.web.server import run_server
 
 TOKENS = {"TILEBOOK_TOKEN": "owner\n", "TILEBOOK_READ_TOKEN": "reader"}
-POSTS_THAT_READ = {"/v1/config/batch", "/v1/plan", "/v1/books/{id}/coverage"}
+POSTS_THAT_READ = {"/v1/config/batch", "/v1/plan", "/v1/book/unknown", "/v1/books/{id}/coverage"}
 READS_AND_MISSES = {("post", path) for path in (*POSTS_THAT_READ, "/v1/misses", "/v1/deployments")}
 
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Request
 
 from tilebook.kernels.gpus import Gpu
 from tilebook.service.db import store
+from tilebook.service.db.database import count_rows
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import jobs
 from tilebook.service.jobs.schemas import JobRequest, PlanLayer
@@ -26,6 +27,8 @@ from tilebook.service.web.dashboard.models.schemas import (
 from tilebook.service.web.dashboard.models.times import measured, times_of
 from tilebook.service.web.routes.parameters import (
     GpuName,
+    Limit,
+    Offset,
     documented_parameters,
     only_parameters,
     read_parameters,
@@ -33,24 +36,25 @@ from tilebook.service.web.routes.parameters import (
 from tilebook.service.web.routes.routers import guarded_router, refusals
 from tilebook.tuner.books.shipped import shipped_books
 
-_MOST_JOBS = 20
-
 ModelId = Annotated[str, Path(alias="id", pattern=r"^[\w.-]{1,64}$")]
 
 
 def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     router = guarded_router("models")
 
-    @router.get("/v1/models", dependencies=only_parameters("gpu"))
-    def list_models(gpu: GpuName = "") -> Models:
+    @router.get("/v1/models", dependencies=only_parameters("gpu", "limit", "offset"))
+    def list_models(gpu: GpuName = "", limit: Limit = 20, offset: Offset = 0) -> Models:
         """The models of a GPU's shipped book, and those of the newest jobs."""
         chosen = shipped_gpu(gpu)
-        query = sa.select(jobs.c.id, jobs.c.name, jobs.c.created_at).where(jobs.c.for_model, jobs.c.priority != "idle")
+        submitted = jobs.c.for_model & (jobs.c.priority != "idle")
+        query = (
+            sa.select(*(jobs.c[name] for name in ModelJob.model_fields)).where(submitted).limit(limit).offset(offset)
+        )
         with engine.connect() as connection:
-            rows = connection.execute(query.order_by(jobs.c.created_at.desc()).limit(_MOST_JOBS)).mappings()
-            newest = [ModelJob(**row) for row in rows]
+            rows = connection.execute(query.order_by(jobs.c.created_at.desc(), jobs.c.id)).mappings()
+            newest, total = [ModelJob(**row) for row in rows], count_rows(connection, jobs, submitted)
         gpus = [frozen.gpu.name for frozen in shipped_books()]
-        return Models(gpu=chosen.name, gpus=gpus, shipped=_shipped_models(chosen), jobs=newest)
+        return Models(gpu=chosen.name, gpus=gpus, shipped=_shipped_models(chosen), jobs=newest, total=total)
 
     @router.get(
         "/v1/models/{kind}/{id}",
@@ -70,7 +74,7 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     @router.post("/v1/plan", dependencies=only_parameters())
     def preview_job(request: JobRequest) -> Preview:
         """What a job with this body would tune. It queues nothing, and counts as a read."""
-        spec = make_spec(request)
+        spec = make_spec(request, preview=True)
         subject = subjects.subject_of("", spec.layers, spec.problems)
         with engine.connect() as connection:
             stored = {} if spec.force else store.current_ids(connection, spec.problems)
@@ -81,7 +85,13 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
         ]
         count = len(spec.problems)
         return Preview(
-            problems=count, to_time=count - len(stored), targets=subject.targets, layers=layers, skipped=spec.skipped
+            problems=count,
+            to_time=count - len(stored),
+            targets=subject.targets,
+            layers=layers,
+            skipped=spec.skipped,
+            share=spec.share,
+            notes=list(spec.notes),
         )
 
     return router

@@ -23,6 +23,7 @@ class ShippedModel(Output):
 class ModelJob(Output):
     id: str
     name: str | None
+    summary: str | None
     created_at: datetime
 
 
@@ -34,6 +35,8 @@ class Models(Output):
     """Those of which the GPU's shipped book has most problems."""
     jobs: list[ModelJob]
     """The newest that were submitted for a model."""
+    total: int
+    """Of such jobs. `offset` gives the others."""
 
 
 class ModelQuery(Input):
@@ -65,6 +68,12 @@ class TimedLayer(PlanLayer):
 class ModelTimes(Output):
     name: str
     job_id: str | None
+    is_open: bool
+    """Whether it is a job that has not ended, so that its times may all be from others."""
+    share: float | None
+    """Of the weight bytes that a decode step reads, those that we take. Only a plan knows it."""
+    notes: list[str]
+    skipped: list[SkippedLayer]
     target: Target | None
     """Null if we take no layer."""
     targets: list[Target]
@@ -86,3 +95,7 @@ class Preview(Output):
     targets: list[Target]
     layers: list[PlanLayer]
     skipped: list[SkippedLayer]
+    share: float | None
+    """Of the weight bytes that a decode step reads, those that we take."""
+    notes: list[str]
+    """What the plan had to assume."""

@@ -3,16 +3,18 @@
 import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.gpus import Gpu
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.norm.forms import FORMS
+from tilebook.service import limits
 from tilebook.service.db.tables import deployments, job_plans, job_problems, jobs, key_of
 from tilebook.service.errors import NotFoundError
-from tilebook.service.jobs.schemas import JobRequest
+from tilebook.service.jobs.schemas import JobRequest, SkippedLayer
 from tilebook.service.jobs.specs import make_spec
 from tilebook.service.web.dashboard.models.schemas import Target
 from tilebook.tuner.books import grids
@@ -39,6 +41,10 @@ class Subject:
     problems: Sequence[Problem]
     batches: Sequence[int]
     job_id: str | None = None
+    is_open: bool = False
+    share: float | None = None
+    notes: Sequence[str] = ()
+    skipped: Sequence[SkippedLayer] = ()
 
     @functools.cached_property
     def targets(self) -> list[Target]:
@@ -82,7 +88,9 @@ def of_job(connection: sa.Connection, job_id: str) -> Subject:
     keys = sa.select(*key_of(job_problems)).where(job_problems.c.job_id == job_id).order_by(job_problems.c.position)
     problems = [Problem(*key) for key in connection.execute(keys)]
     layers = connection.scalar(sa.select(job_plans.c.layers).where(job_plans.c.job_id == job_id))
-    return subject_of(job.name or job_id, layers or (), problems, job_id)
+    subject = subject_of(job.name or job.summary or job_id, layers or (), problems, job_id)
+    skipped = [SkippedLayer(**layer) for layer in job.skipped]
+    return replace(subject, is_open=job.ending is None, share=job.share, notes=job.notes, skipped=skipped)
 
 
 def of_deployment(connection: sa.Connection, deployment_id: str) -> Subject:
@@ -95,7 +103,25 @@ def of_deployment(connection: sa.Connection, deployment_id: str) -> Subject:
         own, shown = _reported(layer, row.gpu)
         problems |= dict.fromkeys(own)
         layers.setdefault((layer.get("name"), shape_of(shown)), shown)  # SGLang's come once for each timing
-    return Subject(row.name, list(layers.values()), list(problems), grids.TOKENS, row.job_id)
+    return Subject(row.name, _one_form_of_each_norm(list(layers.values())), list(problems), grids.TOKENS, row.job_id)
+
+
+def _one_form_of_each_norm(layers: Sequence[Layer]) -> list[Layer]:
+    """A plug-in reports every form that a norm could be called in, some under its name and the fused ones under none.
+
+    The widest norms are on the residual stream, and so run with the add. The others run without.
+    """
+    norms = [layer for layer in layers if layer.get("op") in FORMS and layer.get("name")]
+    widest = max((layer["n"] for layer in norms), default=0)
+    running = {layer["name"]: layer for layer in norms if FORMS[layer["op"]].add == (layer["n"] == widest)}
+    widths = {layer["n"] for layer in norms}
+
+    def runs(layer: Layer) -> bool:
+        if layer.get("op") not in FORMS:
+            return True
+        return running.get(layer["name"], layer) is layer if layer.get("name") else layer["n"] not in widths
+
+    return [layer if runs(layer) else {**layer, "calls": 0} for layer in layers]
 
 
 def _reported(layer: Layer, gpu: str) -> tuple[list[Problem], Layer]:
@@ -116,7 +142,19 @@ def of_shipped(model_id: str, gpu: Gpu) -> Subject:
     config = load_config(str(SIZES / f"{model.model}-sizes.json"))
     fields = {"model": config, "tp": model.tp, "ep": model.ep, "num_sms": model.num_sms, "gpu": gpu.name}
     spec = make_spec(JobRequest.parse(fields))
-    return subject_of(_title(model), spec.layers, spec.problems)
+    return replace(subject_of(_title(model), spec.layers, spec.problems), share=spec.share)
+
+
+def layer_names(connection: sa.Connection) -> dict[tuple[Any, ...], set[str]]:
+    """By `shape_of`, in the shipped models and in the newest jobs and deployments."""
+    planned = sa.select(job_plans.c.layers).join(jobs).order_by(jobs.c.created_at.desc())
+    reported = sa.select(deployments.c.layers).order_by(deployments.c.seen_at.desc())
+    models = [of_shipped(model_id, H100).layers for model_id in SHIPPED]
+    models += (layers for query in (planned, reported) for layers in connection.scalars(query.limit(limits.MAX_LISTED)))
+    names = defaultdict(set)
+    for layer in (layer for layers in models for layer in layers if layer.get("name")):
+        names[shape_of(layer)].add(layer["name"])
+    return dict(names)
 
 
 def _title(model: Deployment) -> str:

@@ -14,6 +14,7 @@ from tilebook.tuner.books import grids
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS, revision_for
+from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.plans.rows import rows_of_op
 
 Books = Mapping[Source, Book]
@@ -41,6 +42,10 @@ def times_of(subject: Subject, books: Books, query: ModelQuery) -> ModelTimes:
     return ModelTimes(
         name=subject.name,
         job_id=subject.job_id,
+        is_open=subject.is_open,
+        share=subject.share,
+        notes=list(subject.notes),
+        skipped=list(subject.skipped),
         target=target,
         targets=subject.targets,
         batch=batch,
@@ -92,10 +97,12 @@ def _runs_on(problem: Problem, target: Target) -> bool:
 
 
 def _count_once(layers: list[TimedLayer], batch: int) -> None:
-    """A chained GEMM's time has its quantiser in it, and a step runs only one of the two grouped GEMMs."""
+    """A chained GEMM's time has its quantiser in it, and experts run as our layer or as one kind of grouped GEMM."""
     keys = [layer.key for layer in layers if layer.key]
     covered = {(QUANTIZER_OF[key.op], key.k) for key in keys if key.op in QUANTIZER_OF and key.timing == "chained"}
-    if {Kind.MASKED.op, Kind.CONTIGUOUS.op} <= {key.op for key in keys}:
+    if any(key.op == EXPERTS for key in keys):
+        covered |= {(key.op, key.n) for key in keys if key.op in (Kind.MASKED.op, Kind.CONTIGUOUS.op)}
+    elif {Kind.MASKED.op, Kind.CONTIGUOUS.op} <= {key.op for key in keys}:
         unused = Kind.CONTIGUOUS if batch <= max(grids.DECODE_TOKENS) else Kind.MASKED
         covered |= {(key.op, key.n) for key in keys if key.op == unused.op}
     for layer in layers:

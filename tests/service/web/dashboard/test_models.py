@@ -69,3 +69,33 @@ def test_the_filter_takes_sizes_as_people_write_them(server, search):
 def test_the_filter_finds_part_of_a_word_but_not_of_a_number(server):
     assert "add_rmsnorm" in {shape["op"] for shape in get(server, "shapes", source="shipped", search="norm")["shapes"]}
     assert [get(server, "shapes", search=search)["total"] for search in ("384", "84", "(")] == [2, 0, 0]
+
+
+def test_experts_count_once_beside_the_grouped_gemms(server):
+    model = SMALL_MODEL | {"num_local_experts": 8, "num_experts_per_tok": 2}
+    job = server.client.submit(model=model, m=[16], op="experts,gemm_masked")
+    calls = {layer["op"]: layer["calls"] for layer in get(server, f"models/job/{job.id}")["layers"]}
+    assert calls == {"experts": 2, "gemm_masked": 0}
+
+
+def test_a_bf16_checkpoint_is_planned_as_it_is_and_every_route_says_what_was_assumed(server):
+    body = {"model": {name: value for name, value in SMALL_MODEL.items() if name != "quantization_config"}, "m": [16]}
+    plan = server.http.post("/v1/plan", json=body).raise_for_status().json()
+    assert (plan["problems"], plan["share"]) == (0, 0)
+    assert {(layer["op"], layer["format"]) for layer in plan["layers"]} == {(None, "bf16")}
+    refused = server.http.post("/v1/jobs", json=body)
+    assert (refused.status_code, "hf_quant_config.json" in plan["notes"][0]) == (422, True)
+    assert plan["notes"][0] in refused.json()["detail"]
+    body["format"] = "block"
+    plan, job = (server.http.post(f"/v1/{path}", json=body).raise_for_status().json() for path in ("plan", "jobs"))
+    assert plan["problems"] == job["total"] > 0
+    assert plan["notes"] == job["notes"] == get(server, f"models/job/{job['id']}")["notes"] != []
+
+
+def test_a_key_makes_one_job_of_the_same_request_and_of_no_other(server):
+    def submitted(key, n):
+        body = {"shapes": [{"m": 1, "n": n, "k": 128}]}
+        return server.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": key}).json()["id"]
+
+    first, *others = submitted("a", 8), submitted("a", 8), submitted("b", 8), submitted("a", 16)
+    assert [each == first for each in others] == [True, False, False]
