@@ -21,7 +21,10 @@ _KEPT = _OWN.where(results.c.id == added_results.c.result_id, origins.counts())
 _OP = _OWN.with_only_columns(results.c.op).where(results.c.id == added_results.c.result_id).limit(1)
 _SUMMARY = sa.select(
     additions,
-    sa.case((additions.c.kind.in_(("upload", "kernel")), _OP.scalar_subquery()), else_=sa.func.coalesce(jobs.c.name, jobs.c.summary)).label("name"),
+    sa.case(
+        (additions.c.kind.in_(("upload", "kernel")), _OP.scalar_subquery()),
+        else_=sa.func.coalesce(jobs.c.name, jobs.c.summary),
+    ).label("name"),
     _OWN.scalar_subquery().label("results"),
     sa.case((additions.c.withdrawn_at.is_(None), 0), else_=_KEPT.scalar_subquery()).label("kept"),
 ).outerjoin(jobs, jobs.c.id == additions.c.id)

@@ -10,7 +10,7 @@ import { jobView } from "./jobs/job.js";
 import { jobsView } from "./jobs/list.js";
 import { submitView } from "./jobs/submit.js";
 import { address } from "./lib/address.js";
-import { forgetOutage, get, service } from "./lib/api.js";
+import { PROMPT_MS, forgetOutage, probe, service } from "./lib/api.js";
 import { byId, card, empty, show } from "./lib/dom.js";
 import { plural } from "./lib/format.js";
 import { checkToken } from "./lib/token.js";
@@ -39,34 +39,49 @@ function showHealth(kind, text) {
   show(byId("health"), text);
 }
 
-async function checkService() {
-  const [health, rights] = await Promise.all([get("healthz"), checkToken()]).catch((error) => {
-    service.answers = false;
-    showHealth("failed", "No answer");
-    throw error;
-  });
-  if (!service.answers || health.status !== service.status) forgetOutage();
-  Object.assign(service, health, { answers: true });
-  showHealth(health.status, health.status === "ok" ? plural(health.results, "stored result") : "Degraded");
-  byId("view").hidden = !rights.may_read;
+function showTrouble() {
+  const degraded = service.reason && `The database is in trouble: ${service.reason}`;
+  show(byId("trouble"), service.outage || degraded || shown.failure);
 }
 
-async function draw(check) {
-  const { view } = shown;
-  let failure = null;
+async function checkService() {
   try {
-    if (check) await checkService();
-    if (!byId("view").hidden) await view.refresh();
-    view.element.classList.remove("loading", "unavailable");
+    const [health, rights] = await Promise.all([probe("healthz"), checkToken()]);
+    if (!service.answers || health.status !== service.status) forgetOutage();
+    Object.assign(service, health, { answers: true, outage: null });
+    showHealth(health.status, health.status === "ok" ? plural(health.problems, "stored result") : "Degraded");
+    byId("view").hidden = !rights.may_read;
+  } catch (error) {
+    Object.assign(service, { answers: false, outage: error.message });
+    showHealth("failed", "No answer");
+  }
+  showTrouble();
+}
+
+async function draw() {
+  const own = shown;
+  const { classList } = own.view.element;
+  /** Whatever part of the view has had its reply stays. */
+  function fail(message) {
+    own.failure = message;
+    if (service.replies > own.repliesBefore) classList.remove("loading", "unavailable");
+    else classList.replace("loading", "unavailable");
+    showTrouble();
+  }
+  if (!service.answers) return fail(null);
+  const slow = setTimeout(fail, PROMPT_MS, "The service has yet to answer for a part of this view.");
+  try {
+    if (!byId("view").hidden) await own.view.refresh();
+    classList.remove("loading", "unavailable");
     if (wasCutOff) forgetOutage();
     wasCutOff = false;
+    own.failure = null;
+    showTrouble();
   } catch (error) {
     wasCutOff ||= error.passing;
-    failure = error.message;
-    view.element.classList.replace("loading", "unavailable");
+    fail(error.message);
   }
-  const degraded = service.answers && service.reason && `The database is in trouble: ${service.reason}`;
-  if (view === shown.view) show(byId("trouble"), degraded || failure);
+  clearTimeout(slow);
 }
 
 function follow() {
@@ -77,24 +92,27 @@ function follow() {
   view.element.classList.add("loading");
   byId("view").replaceChildren(view.element);
   if (shown.view) byId("view").focus({ preventScroll: true });
-  shown = { path, view };
+  shown = { path, view, repliesBefore: service.replies };
   document.title = `${view.title} · Tilebook`;
-  show(byId("trouble"));
+  showTrouble();
   scrollTo(0, 0);
   for (const link of document.querySelectorAll("nav a")) {
     link.setAttribute("aria-current", link.hash === `#/${path.split("/")[0]}`);
   }
 }
 
-async function poll() {
-  if (!document.hidden) await draw(true);
-  setTimeout(poll, POLL_MS);
+async function repeat(work) {
+  if (!document.hidden) await work();
+  setTimeout(repeat, POLL_MS, work);
 }
 
 addEventListener("hashchange", () => {
   follow();
-  if (service.answers) draw(false);
+  draw();
 });
-service.addEventListener("changed", () => draw(true));
+service.addEventListener("changed", () => checkService().then(draw));
 follow();
-poll();
+await checkService();
+// Apart, so that a view that waits for a reply does not hold up the word that the service has stalled.
+setTimeout(repeat, POLL_MS, checkService);
+repeat(draw);

@@ -1,14 +1,13 @@
 """The page in a real browser, against a real service with a fake GPU."""
 
 import json
-import os
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from support.pages import MARKUP, assert_fits_a_phone, press
 from support.servers import SMALL_MODEL, file_of, result_for
 from tilebook.service.db.database import open_database
 from tilebook.service.jobs.board import JobBoard
@@ -17,10 +16,7 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.results import Trial
 from tilebook.tuner.ops import space_of
 
-MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 FAILING_M, HELD_M = 7, 9
-
-expect.set_options(timeout=60_000)
 
 
 def contested(m):
@@ -37,46 +33,15 @@ def contested(m):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture(scope="module")
 def server(browser, shared_site):
     shared_site.add(*map(contested, (1, 2, 4, 16, 24)), result_for(make_problem(8, 3000, 128, gpu="H100 PCIe")))
     settings = {"TILEBOOK_TOKEN": "owner", "TILEBOOK_READ_TOKEN": "reader"}
     return shared_site.serve(gpus=1, FAKE_FAILING_M=str(FAILING_M), TILEBOOK_TUNE_MISSES="0", **settings)
 
 
-@pytest.fixture
-def page(browser, server):
-    """A tab with the full token. It must raise no error, and ask no other host for anything."""
-    with browser.new_context(base_url=server.url) as context:
-        page, faults = context.new_page(), []
-        page.add_init_script("sessionStorage['tilebook-token'] ??= 'owner'")
-        page.on("pageerror", faults.append)
-        page.on("request", lambda each: re.match(f"data:|(blob:)?{server.url}", each.url) or faults.append(each.url))
-        yield page
-        assert not faults
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
-
-
 def enter(page, token):
     page.get_by_label("Access token").fill(token)
     page.keyboard.press("Enter")
-
-
-def assert_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    cut = "[...document.querySelectorAll('html, .card, .stack')].some((each) => each.scrollWidth > each.clientWidth)"
-    assert not page.evaluate(cut)
 
 
 def test_an_outage_that_falls_between_two_checks_of_health_is_forgotten_too(page):
@@ -109,7 +74,7 @@ def test_it_asks_for_the_token_says_which_it_is_and_outlives_an_outage(page):
     expect(page.locator(".error:visible")).to_have_text(["The service does not answer."] * 2)
     page.context.set_offline(False)
     expect(page.locator(".error:visible")).to_have_count(0)
-    page.route("**/healthz", lambda route: route.fulfill(json={"status": "degraded", "reason": MARKUP, "results": 1}))
+    page.route("**/healthz", lambda route: route.fulfill(json={"status": "degraded", "reason": MARKUP}))
     expect(page.locator("#trouble")).to_contain_text(MARKUP)
 
 
@@ -132,7 +97,7 @@ def test_a_shipped_model_leads_to_a_layers_curve_and_back(page):
 def test_results_are_reached_by_keyboard_and_never_show_another_shapes_candidates(page, shared_site):
     result = contested(1)
     shared_site.add(replace(result, problem=result.problem._replace(op="their.kernel", variant="H=<b>32</b>")))
-    page.goto("/#n=3000&k=128&gpu=H100+PCIe")  # an address of the first release
+    page.goto("/#/results?n=3000&k=128&gpu=H100+PCIe")
     expect(page.locator("#shape")).to_contain_text("there is no floor")
     page.get_by_label("Filter the shapes").fill("2112x7168")
     expect(page.locator("#shape-list a")).to_have_count(2)

@@ -4,7 +4,7 @@ import { href } from "../lib/address.js";
 import { action, call, loader, service } from "../lib/api.js";
 import { badge, button, card, empty, html, link, show, status, table } from "../lib/dom.js";
 import { count, moment, plural } from "../lib/format.js";
-import { pages } from "./pages.js";
+import { pages } from "../lib/pages.js";
 
 const PAGES = { job: "jobs", import: "books" };
 

@@ -7,7 +7,7 @@ import { count, gpuName, moment } from "../lib/format.js";
 import { additionsCard } from "./additions.js";
 import { downloadButton } from "./book.js";
 import { namesCard } from "./names.js";
-import { pages } from "./pages.js";
+import { pages } from "../lib/pages.js";
 
 const columns = (outcome) => [
   { title: "Book", cell: ({ id }) => link(href(`books/${id}`), html("code", {}, id)) },

@@ -4,7 +4,7 @@ import { href } from "../lib/address.js";
 import { action, call, get } from "../lib/api.js";
 import { button, card, empty, field, heading, html, link, show, status, table } from "../lib/dom.js";
 import { gpuName, moment } from "../lib/format.js";
-import { pages } from "./pages.js";
+import { pages } from "../lib/pages.js";
 import { getShelf, namePath } from "./shelf.js";
 
 const ACTIONS = { set: "Pointed", back: "Moved back", remove: "Removed" };

@@ -2,10 +2,11 @@
 
 import { href } from "../lib/address.js";
 import { get } from "../lib/api.js";
-import { badge, card, empty, html, link, note, show, stack, status } from "../lib/dom.js";
+import { card, empty, html, link, note, show, stack, status } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
+import { pages } from "../lib/pages.js";
 import { missTable } from "./misses.js";
-import { cancelButton, facts, jobName, progress } from "./progress.js";
+import { cancelButton, facts, jobBadges, jobName, progress } from "./progress.js";
 import { workerRows } from "./workers.js";
 
 /** A row is as tall whatever it says, and keeps its button, so that a poll neither moves a target nor eats a click. */
@@ -13,8 +14,9 @@ function jobRow(first, outcome) {
   const [title, details] = [html("div", { class: "title" }), html("div", { class: "wide" })];
   const cancel = outcome && cancelButton(first, outcome);
   function update(job) {
-    show(title, link(href(`jobs/${job.id}`), jobName(job)), badge(job.status));
+    show(title, link(href(`jobs/${job.id}`), jobName(job)), jobBadges(job));
     show(details, progress(job), note(facts(job)), html("p", { class: "note", title: job.message }, job.message));
+    if (job.finished_at && cancel === document.activeElement) title.querySelector("a").focus();
     if (cancel) cancel.hidden = Boolean(job.finished_at);
   }
   return { element: html("div", { class: "job", "data-job": first.id }, title, cancel, details), update };
@@ -41,10 +43,15 @@ export function jobsView() {
   const [asked, forMisses] = [jobList(outcome), jobList()];
   const [rest, summary, workers, misses] = [html("div"), html("summary"), html("div"), html("div")];
   const fold = html("details", { id: "miss-jobs" }, summary, forMisses.element);
-  const jobs = card("Jobs", asked.element, rest, outcome, fold);
+  const [endedPages, missPages] = [pages(20), pages(10, "More frequent", "Less frequent")];
+  const jobs = card("Jobs", asked.element, rest, endedPages.element, outcome, fold);
 
-  function showJobs({ open, ended, for_misses }) {
-    const held = jobs.matches(":hover, :has(:focus-visible)");
+  let shownOffset = 0;
+
+  function showJobs({ open, ended, for_misses }, offset) {
+    const held = jobs.matches(":hover, :has(:focus-visible)") && offset === shownOffset;
+    shownOffset = offset;
+    endedPages.draw(ended.total);
     asked.update([...open.jobs, ...ended.jobs], held);
     forMisses.update(for_misses.jobs, held);
     const unlisted = open.total - open.jobs.length;
@@ -58,13 +65,20 @@ export function jobsView() {
     fold.hidden = !for_misses.total;
   }
 
-  const refresh = () =>
-    Promise.all([
-      get("v1/overview").then(showJobs),
-      get("v1/workers").then((reply) => show(workers, workerRows(reply.workers))),
-      get("v1/misses", { limit: 10 }).then((reply) => show(misses, missTable(reply.misses))),
-    ]);
+  function showMisses(reply) {
+    show(misses, missTable(reply.misses));
+    missPages.draw(reply.total);
+  }
 
-  const side = stack(card("Workers", workers), card("Most frequent misses", misses));
+  function refresh() {
+    const { offset } = endedPages.query;
+    return Promise.all([
+      get("v1/overview", { offset }).then((reply) => showJobs(reply, offset)),
+      get("v1/workers").then((reply) => show(workers, workerRows(reply.workers))),
+      get("v1/misses", missPages.query).then(showMisses),
+    ]);
+  }
+
+  const side = stack(card("Workers", workers), card("Most frequent misses", misses, missPages.element));
   return { title: "Jobs", element: html("div", { class: "columns" }, jobs, side), refresh };
 }

@@ -1,10 +1,13 @@
 // What callers asked for most often and got no measured config for.
 
-import { empty, note, table } from "../lib/dom.js";
+import { href } from "../lib/address.js";
+import { empty, link, note, table } from "../lib/dom.js";
 import { count, shapeName, target } from "../lib/format.js";
 
+const why = ({ reason, job_id }) => ["Not measured: ", job_id ? link(href(`jobs/${job_id}`), reason) : reason];
+
 const COLUMNS = [
-  { title: "Problem", cell: (miss) => [shapeName(miss), note(target(miss))] },
+  { title: "Problem", cell: (miss) => [shapeName(miss), note(target(miss)), note(why(miss))] },
   { title: "Count", number: true, cell: (miss) => count(miss.count) },
 ];
 

@@ -1,14 +1,16 @@
 // What the list of jobs and a job's own page both show of it.
 
 import { action, call } from "../lib/api.js";
-import { button, html } from "../lib/dom.js";
+import { badge, button, html } from "../lib/dom.js";
 import { count, duration, moment, percent } from "../lib/format.js";
 
 const OUTCOMES = ["timed", "reused", "failed"];
 
 const done = (job) => job.timed + job.reused + job.failed;
 
-export const jobName = (job) => job.name || job.id;
+export const jobName = (job) => job.name || job.summary || job.id;
+
+export const jobBadges = (job) => [badge(job.status), job.withdrawn && badge("failed", "withdrawn")];
 
 export function progress(job) {
   const parts = OUTCOMES.map((outcome) => {
@@ -28,6 +30,7 @@ export function facts(job) {
     job.failed && `${count(job.failed)} failed`,
     moment(job.created_at),
     ended && `took ${duration((new Date(job.finished_at) - new Date(job.started_at)) / 1000)}`,
+    job.name && job.summary,
   ]
     .filter(Boolean)
     .join(" · ");

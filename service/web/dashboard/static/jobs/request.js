@@ -1,11 +1,13 @@
 // Turns what was typed and chosen into the body of a job. Files are read here: the service never opens a path.
 
+import { LABELS } from "../lib/words.js";
+
 // A config.json has a few kilobytes. Weights chosen by mistake would freeze the page.
 const MOST_BYTES = 8 << 20;
 const QUANTISATION = "hf_quant_config.json";
 const NUMBERS = ["tp", "ep", "dp", "extra_experts"];
 const FLAGS = ["skip_misaligned", "force"];
-const LISTS = { m: "Token counts", num_sms: "SMs" };
+const LISTS = ["m", "num_sms"];
 
 function parse(text) {
   try {
@@ -22,14 +24,20 @@ async function textOf(file) {
   return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]]).decode(bytes);
 }
 
+/** Older ModelOpt checkpoints of mixed precision list their layers only in the file beside the config. */
+function hasFormat(own) {
+  const isMixed = String(own.quant_method).startsWith("modelopt") && own.quant_algo === "MIXED_PRECISION";
+  return isMixed ? "quantized_layers" in own : Object.keys(own).length > 0;
+}
+
 /** The text of a config, with the quantisation that some checkpoints keep in a file beside it. */
 export async function readConfig(files) {
-  const [beside, configs] = [true, false].map((is) => files.filter((file) => (file.name === QUANTISATION) === is));
-  if (configs.length !== 1) throw new Error(`Choose one config.json, and with it any ${QUANTISATION}`);
+  const [beside, configs] = [true, false].map((is) => files.filter((file) => file.name.endsWith(QUANTISATION) === is));
+  if (configs.length !== 1 || beside.length > 1) throw new Error(`Choose one config.json, and any one ${QUANTISATION}`);
   const text = await textOf(configs[0]);
   if (!beside.length) return text;
   const config = parse(text);
-  config.quantization_config ??= parse(await textOf(beside[0]));
+  if (!hasFormat(config.quantization_config ?? {})) config.quantization_config = parse(await textOf(beside[0]));
   return JSON.stringify(config, null, 2);
 }
 
@@ -50,7 +58,7 @@ export function requestOf(form) {
   for (const [name, typed] of Object.entries(fields)) {
     const text = typed.trim();
     if (!text) continue;
-    if (name in LISTS) body[name] = wholeNumbers(text, LISTS[name]);
+    if (LISTS.includes(name)) body[name] = wholeNumbers(text, LABELS[name]);
     else body[name] = NUMBERS.includes(name) ? Number(text) : FLAGS.includes(name) || text;
   }
   return body;

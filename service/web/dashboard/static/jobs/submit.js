@@ -1,10 +1,11 @@
 // Submits a job in two steps. What is queued is always the plan that was shown, and a plan is queued once.
 
 import { goTo } from "../lib/address.js";
-import { action, call } from "../lib/api.js";
+import { action, call, submitter } from "../lib/api.js";
 import { button, card, field, figures, heading, html, note, show, stack, status, table } from "../lib/dom.js";
 import { count, targetName } from "../lib/format.js";
-import { LAYER_COLUMNS, leftCard, skippedCard } from "../models/layers.js";
+import { FORMATS, LABELS, inPageWords } from "../lib/words.js";
+import { LAYER_COLUMNS, assumptions, leftCard, shareFigure, skippedCard } from "../models/layers.js";
 import { readConfig, requestOf } from "./request.js";
 
 const COLUMNS = [
@@ -13,58 +14,61 @@ const COLUMNS = [
   { title: "To time", number: true, cell: (layer) => count(layer.problems - layer.tuned) },
 ];
 
-const text = (label, name, placeholder) => field(label, html("input", { name, placeholder }));
-const number = (label, name, placeholder, min = 1) =>
-  field(label, html("input", { name, type: "number", min, placeholder }));
-const flag = (label, name) => html("label", { class: "wide" }, html("input", { name, type: "checkbox" }), ` ${label}`);
+const text = (name, placeholder) => field(LABELS[name], html("input", { name, placeholder }));
+const number = (name, placeholder, min = 1) =>
+  field(LABELS[name], html("input", { name, type: "number", min, placeholder }));
+const flag = (name) => html("label", { class: "wide" }, html("input", { name, type: "checkbox" }), ` ${LABELS[name]}`);
 
-function choice(label, name, options) {
+function choice(name, options) {
   const items = Object.entries(options).map(([value, words]) => html("option", { value }, words));
-  return field(label, html("select", { name }, items));
+  return field(LABELS[name], html("select", { name }, items));
 }
 
 const options = () => [
-  text("Name", "name", "Optional"),
-  choice("Engine", "engine", { vllm: "vLLM", sglang: "SGLang" }),
-  number("Tensor parallel", "tp", 1),
-  number("Expert parallel", "ep", 1),
-  number("Data parallel", "dp", "From tp and ep"),
-  number("Extra experts", "extra_experts", 0, 0),
-  choice("Format", "format", { auto: "The checkpoint's", block: "As block fp8", rowwise: "As per-tensor fp8" }),
-  text("Token counts", "m", "The engines', or 1 16 128"),
-  text("GPU types", "gpu", "The service's, or h100, h200"),
-  text("SMs", "num_sms", "All, or 112 132"),
-  text("Ops", "op", "All, or gemm, experts"),
-  choice("Timing", "timing", { "": "The engine's", chained: "chained", plain: "plain", "chained,plain": "Both" }),
-  text("Space", "space", "Each op's first"),
-  text("Dtype", "dtype", "Each op's first"),
-  choice("Priority", "priority", { normal: "normal", high: "high", low: "low" }),
-  flag("Skip misaligned layers", "skip_misaligned"),
-  flag("Time again what has a result", "force"),
+  text("name", "Optional"),
+  choice("engine", { vllm: "vLLM", sglang: "SGLang" }),
+  number("tp", 1),
+  number("ep", 1),
+  number("dp", "From tp and ep"),
+  number("extra_experts", 0, 0),
+  choice("format", FORMATS),
+  text("m", "The engines', or 1 16 128"),
+  text("gpu", "The service's, or h100, h200"),
+  text("num_sms", "All, or 112 132"),
+  text("op", "All, or gemm, experts"),
+  choice("timing", { "": "The engine's", chained: "chained", plain: "plain", "chained,plain": "Both" }),
+  text("space", "Each op's first"),
+  text("dtype", "Each op's first"),
+  choice("priority", { normal: "normal", high: "high", low: "low" }),
+  flag("skip_misaligned"),
+  flag("force"),
 ];
 
-function planCards(request, plan) {
-  const outcome = status();
-  let job;
-  async function submit() {
-    job ??= await call("POST", "v1/jobs", request);
-    goTo(`jobs/${job.id}`);
-  }
+function reworded(error) {
+  throw Object.assign(error, { message: inPageWords(error.message) });
+}
+
+function planCard(request, plan) {
+  if (!plan.problems) return card("The plan", html("p", {}, "There is nothing to tune."), assumptions(plan.notes));
+  const [outcome, post] = [status(), submitter("v1/jobs", request)];
+  const submit = async () => goTo(`jobs/${(await post().catch(reworded)).id}`);
   const send = button("Submit", action(outcome, submit));
   send.className = "primary";
   const taken = plan.layers.filter((layer) => layer.op);
-  return [
-    card(
-      "The plan",
-      figures([count(plan.problems), "problems"], [count(plan.to_time), "to time"], [count(taken.length), "layers"]),
-      html("p", {}, `On ${plan.targets.map(targetName).join("; ")}.`),
-      request.m && html("p", {}, `Token counts: ${request.m.join(" · ")}`),
-      heading(send, outcome),
-      table(COLUMNS, taken),
+  return card(
+    "The plan",
+    figures(
+      [count(plan.problems), "problems"],
+      [count(plan.to_time), "to time"],
+      [count(taken.length), "layers"],
+      ...shareFigure(plan),
     ),
-    leftCard(plan.layers),
-    skippedCard(plan.skipped),
-  ];
+    html("p", {}, `On ${plan.targets.map(targetName).join("; ")}.`),
+    request.m && html("p", {}, `Token counts: ${request.m.join(" · ")}`),
+    assumptions(plan.notes),
+    heading(send, outcome),
+    table(COLUMNS, taken),
+  );
 }
 
 export function submitView() {
@@ -89,9 +93,10 @@ export function submitView() {
   async function preview() {
     outdate();
     const [request, asked] = [requestOf(form), edits];
-    const reply = await call("POST", "v1/plan", request);
+    const reply = await call("POST", "v1/plan", request).catch(reworded);
     if (asked !== edits) return;
-    plan.replaceChildren(...planCards(request, reply).filter(Boolean));
+    const cards = [planCard(request, reply), leftCard(reply.layers), skippedCard(reply.skipped)];
+    plan.replaceChildren(...cards.filter(Boolean));
     plan.focus({ preventScroll: true });
     plan.querySelector("h2").scrollIntoView({ block: "center" });
   }

@@ -3,9 +3,7 @@
 import { KEY } from "./key.js";
 
 export function address() {
-  const text = location.hash.slice(1);
-  // The first release's addresses are a shape's query alone.
-  const [, path, query] = text.match(/^\/([^?]*)\??(.*)/) ?? [null, text && "results", text];
+  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)/);
   return { path: path || "models", query: Object.fromEntries(new URLSearchParams(query)) };
 }
 

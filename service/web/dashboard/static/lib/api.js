@@ -5,37 +5,60 @@ import { html, show } from "./dom.js";
 
 const TOKEN = "tilebook-token";
 const TIMEOUT_MS = 60_000;
+export const PROMPT_MS = 4000;
 const UNAVAILABLE = [502, 503, 504];
 
-/** What `/healthz` has last said. Sends `changed` when the page should ask again, and `refused` for want of a token. */
-export const service = new EventTarget();
+/**
+ * What `/healthz` has last said, and how many `replies` the views have had. Sends `changed` when the page should ask
+ * again, and `refused` for want of a token.
+ */
+export const service = Object.assign(new EventTarget(), { replies: 0 });
 
 // Session storage ends with the tab, so a shared machine does not keep the token.
 export const token = () => sessionStorage.getItem(TOKEN) ?? "";
 export const setToken = (value) => sessionStorage.setItem(TOKEN, value);
 
 /** A failure is `passing` if it is the service's or the token's, and not the request's. */
-const failure = (message, passing) => Object.assign(new Error(message), { passing });
+const failure = (message, passing, field) => Object.assign(new Error(message), { passing, field });
 
-async function send(method, path, body) {
-  const headers = { "Tilebook-Book-Format": "2", ...(token() && { Authorization: `Bearer ${token()}` }) };
+async function send(method, path, body, { headers: own, timeout = TIMEOUT_MS } = {}) {
+  const headers = { ...own, ...(token() && { Authorization: `Bearer ${token()}` }) };
   if (body) headers["Content-Type"] = "application/json";
-  const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(timeout) };
   const response = await fetch(path, request).catch(() => {
     throw failure("The service does not answer.", true);
   });
   if (response.ok) return response;
-  const { field, detail } = await response.json().catch(() => ({}));
-  if (field === "token") service.dispatchEvent(new Event("refused"));
-  const message = [field, detail ?? `${response.status} ${response.statusText}`].filter(Boolean).join(": ");
-  throw failure(message, field === "token" || UNAVAILABLE.includes(response.status));
+  const { field, detail = `${response.status} ${response.statusText}` } = await response.json().catch(() => ({}));
+  if (field === "token") {
+    service.dispatchEvent(new Event("refused"));
+    const wish = response.status === 403 ? "This token allows only reads. Enter the full one" : "Enter a valid token";
+    throw failure(`${wish} at the top of the page.`, true);
+  }
+  // An id is what was clicked, and no field that the user could correct.
+  const message =
+    field && field !== "id" ? `${field}: ${detail}` : detail.replace(/^./, (first) => first.toUpperCase());
+  throw failure(message, UNAVAILABLE.includes(response.status), field);
 }
 
 const withQuery = (path, query = {}) => [path, queryText(query)].filter(Boolean).join("?");
 
-export const call = async (method, path, body) => (await send(method, path, body)).json();
+export const call = async (method, path, body, options) => (await send(method, path, body, options)).json();
 
-export const get = (path, query) => call("GET", withQuery(path, query));
+export async function get(path, query) {
+  const reply = await call("GET", withQuery(path, query));
+  service.replies++;
+  return reply;
+}
+
+/** For what a service answers at once, unless it has stalled. */
+export const probe = (path) => call("GET", path, undefined, { timeout: PROMPT_MS });
+
+/** Gives a function that posts a job. However often it is called, as after a lost reply, there is one job. */
+export function submitter(path, body) {
+  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  return () => call("POST", path, body, { headers });
+}
 
 /** A plain link could not send the token. */
 export async function download(name, path, query) {
@@ -80,6 +103,7 @@ export function action(outcome, work) {
     } catch (error) {
       show(outcome, html("span", { class: error.passing ? "error passing" : "error" }, error.message));
     }
+    outcome.scrollIntoView({ block: "nearest" });
     busy = false;
   };
 }

@@ -46,13 +46,14 @@ export function bar(share, kind = "") {
   return html("div", { class: "bar" }, filled);
 }
 
-/** Gives a `select` these values. It keeps its choice unless told another. */
+/** Gives a `select` these values. It keeps its choice unless told another, and else takes the first. */
 export function offer(select, values, label = String, chosen = select.value) {
   show(
     select,
     values.map((value) => html("option", { value }, label(value))),
   );
-  if (select.value !== String(chosen) && values.map(String).includes(String(chosen))) select.value = chosen;
+  const index = Math.max(0, values.map(String).indexOf(String(chosen)));
+  if (select.selectedIndex !== index) select.selectedIndex = index;
 }
 
 /** Each column has a `title`, a `cell` function of the row and, if it is aligned right, `number`. */
@@ -65,12 +66,18 @@ export function table(columns, rows, rowClass = () => null) {
   return html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, body));
 }
 
+/** What tells a control from its neighbours, though its words may change: where it, or its row, links to. */
+const placeOf = (control) => `${control.tagName} ${control.href ?? control.closest("tr")?.querySelector("a")?.href}`;
+
 /** Leaves a node that would look the same alone, and else keeps the focus, so that polling gets in nobody's way. */
 export function show(node, ...children) {
   const next = fill(node.cloneNode(), {}, children);
   if (next.isEqualNode(node)) return;
-  const focused = [...node.querySelectorAll(CONTROLS)].find((control) => control === document.activeElement);
+  const [old, focused] = [[...node.querySelectorAll(CONTROLS)], document.activeElement];
   node.replaceChildren(...next.childNodes);
-  if (focused)
-    [...node.querySelectorAll(CONTROLS)].find((each) => each.isEqualNode(focused))?.focus({ preventScroll: true });
+  if (!old.includes(focused)) return;
+  const fresh = [...node.querySelectorAll(CONTROLS)];
+  const alike = (controls) => controls.filter((each) => placeOf(each) === placeOf(focused));
+  const heir = alike(fresh)[alike(old).indexOf(focused)] ?? fresh[old.indexOf(focused)] ?? fresh.at(-1);
+  (heir ?? byId("view")).focus({ preventScroll: true });
 }

@@ -1,6 +1,6 @@
 // Asks for the token when it is needed, and says what the one in use allows.
 
-import { forgetOutage, get, service, setToken, token } from "./api.js";
+import { forgetOutage, probe, service, setToken, token } from "./api.js";
 import { byId, html, show } from "./dom.js";
 
 const VERDICTS = {
@@ -13,7 +13,7 @@ const form = byId("token-form");
 
 export async function checkToken() {
   const sent = token();
-  const rights = await get("v1/access");
+  const rights = await probe("v1/access");
   if (sent !== token()) return checkToken();
   const [label, verdict] = VERDICTS[rights.token] ?? [];
   const locked = rights.token === "missing" && !rights.may_read;

@@ -4,6 +4,8 @@ import { address, choose, href } from "../lib/address.js";
 import { get } from "../lib/api.js";
 import { badge, card, field, heading, html, link, note, offer, show, stack, table } from "../lib/dom.js";
 import { count, gpuName, moment } from "../lib/format.js";
+import { pages } from "../lib/pages.js";
+import { jobName } from "../jobs/progress.js";
 
 const DEPLOYMENTS = [
   { title: "Model", cell: ({ id, name }) => link(href(`models/deployment/${id}`), name) },
@@ -13,7 +15,7 @@ const DEPLOYMENTS = [
   { title: "Tuning", cell: tuning },
 ];
 const JOBS = [
-  { title: "Model", cell: ({ id, name }) => link(href(`models/job/${id}`), name || id) },
+  { title: "Model", cell: (job) => [link(href(`models/job/${job.id}`), jobName(job)), job.name && note(job.summary)] },
   { title: "Submitted", cell: ({ created_at }) => moment(created_at) },
 ];
 const shippedColumns = (gpu) => [
@@ -27,18 +29,29 @@ function tuning({ job, waiting }) {
 }
 
 export function modelsView() {
-  const [own, shipped] = [stack(), stack()];
+  const [reported, submitted, shipped] = [stack(), stack(), stack()];
+  const [reportedPages, submittedPages] = [pages(50), pages(20)];
+  const cards = [
+    card("Reported by servers", reported, reportedPages.element),
+    card("Submitted as jobs", submitted, submittedPages.element),
+  ];
+  for (const each of cards) each.hidden = true;
   const gpu = html("select", { change: () => choose({ gpu: gpu.value }) });
 
-  async function refresh() {
+  async function showDeployments() {
+    const { deployments, total } = await get("v1/deployments", reportedPages.query);
+    cards[0].hidden = !total;
+    show(reported, total > 0 && table(DEPLOYMENTS, deployments));
+    reportedPages.draw(total);
+  }
+
+  async function showModels() {
     const asked = address().query.gpu;
-    const [models, { deployments }] = await Promise.all([get("v1/models", { gpu: asked }), get("v1/deployments")]);
+    const models = await get("v1/models", { gpu: asked, ...submittedPages.query });
     if (asked !== address().query.gpu) return;
-    show(
-      own,
-      deployments.length > 0 && card("Reported by servers", table(DEPLOYMENTS, deployments)),
-      models.jobs.length > 0 && card("Submitted as jobs", table(JOBS, models.jobs)),
-    );
+    cards[1].hidden = !models.total;
+    show(submitted, models.total > 0 && table(JOBS, models.jobs));
+    submittedPages.draw(models.total);
     offer(gpu, models.gpus, gpuName, models.gpu);
     show(
       shipped,
@@ -57,5 +70,6 @@ export function modelsView() {
   const about = note(
     "These were measured when the package was made, not at this site. Lookups use them with no tuning.",
   );
-  return { title: "Models", element: stack(own, card(null, title, about, shipped)), refresh };
+  const refresh = () => Promise.all([showDeployments(), showModels()]);
+  return { title: "Models", element: stack(cards, card(null, title, about, shipped)), refresh };
 }

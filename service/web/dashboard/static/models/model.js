@@ -19,19 +19,20 @@ import {
   table,
 } from "../lib/dom.js";
 import { count, micros, percent, ratio, targetName } from "../lib/format.js";
-import { LAYER_COLUMNS, leftCard } from "./layers.js";
+import { LAYER_COLUMNS, assumptions, leftCard, shareFigure, skippedCard } from "./layers.js";
 
 const MOST_NAMED = 8;
+const OPEN_JOB_MS = 3000;
 const KINDS = { job: "submitted as a job", deployment: "reported by a server", shipped: "shipped with the package" };
 
-function columns(layers, kind) {
+function columns(layers, kind, isOpen) {
   const [name, ...shape] = LAYER_COLUMNS;
   const largest = Math.max(...layers.map((layer) => layer.share));
   const named = (layer) =>
     layer.source ? link(curveHref(layer.key, layer.source), name.cell(layer)) : name.cell(layer);
   const borrowed = (layer) => kind !== "shipped" && layer.source === "shipped" && [" ", badge("shipped")];
   const gain = ({ time_us, baseline_us }) =>
-    baseline_us && html("span", { class: "gain" }, ratio(baseline_us / time_us));
+    !isOpen && baseline_us && html("span", { class: "gain" }, ratio(baseline_us / time_us));
   return [
     { ...name, cell: (layer) => [named(layer), borrowed(layer)] },
     ...shape,
@@ -45,9 +46,26 @@ function columns(layers, kind) {
   ];
 }
 
-function totals({ time_us, baseline_us, counted }, taken) {
-  if (!time_us) return empty(taken.length ? "No layer is measured at this batch." : "We take no layer of this model.");
-  const missing = taken.filter((layer) => !layer.time_us && layer.calls !== 0);
+/** A server reports no sizes of the layers that it keeps, so its layers are counted and not weighed. */
+function takenFigure(model, kind) {
+  if (kind !== "deployment") return shareFigure(model);
+  const total = (layers) => {
+    const calls = new Map(layers.filter((layer) => layer.calls).map((layer) => [layer.name, layer.calls]));
+    return [...calls.values()].reduce((sum, each) => sum + each, 0);
+  };
+  const taken = total(model.layers.filter((layer) => layer.op));
+  const all = taken + total(model.layers.filter((layer) => !layer.op));
+  return all ? [[`${count(taken)} of ${count(all)}`, "layers run on our kernels"]] : [];
+}
+
+function totals(model, kind, taken) {
+  const { time_us, baseline_us, counted } = model;
+  const share = takenFigure(model, kind);
+  const without = (reason) => [share.length > 0 && figures(...share), empty(reason)];
+  if (model.is_open) return without("Its job has not ended, so there is no gain to show yet.");
+  if (!time_us)
+    return without(taken.length ? "No layer is measured at this batch." : "We take no layer of this model.");
+  const missing = taken.filter((layer) => !layer.time_us);
   const names = missing.slice(0, MOST_NAMED).map((layer) => layer.name ?? layer.op);
   if (missing.length > MOST_NAMED) names.push(`${count(missing.length - MOST_NAMED)} more`);
   return [
@@ -55,6 +73,7 @@ function totals({ time_us, baseline_us, counted }, taken) {
       [ratio(baseline_us / time_us), "gain over the untuned choice"],
       [micros(time_us), counted ? "in our kernels, each step" : "in our kernels, each layer once"],
       [micros(baseline_us), "with untuned configs"],
+      ...share,
     ),
     note(
       "Both times are sums of Tilebook's own kernels on one GPU, each timed alone. This is not a gain over an engine: " +
@@ -66,39 +85,48 @@ function totals({ time_us, baseline_us, counted }, taken) {
 }
 
 export function modelView(kind, id) {
-  let targets = [];
+  let [targets, isOpen] = [[], false];
   const [title, summary, layers] = [heading(), stack(), stack()];
+  const spareRows = stack();
+  const about = "Kernels that are inside another's time, or do not run in this step";
+  const fold = html("details", { class: "card" }, html("summary", {}, about), spareRows);
   const batch = html("select", { change: () => choose({ batch: batch.value }, true) });
   const target = html("select", { change: () => choose(targets[target.selectedIndex]) });
 
   function draw(model) {
-    ({ targets } = model);
-    const taken = model.layers.filter((layer) => layer.op).sort((one, other) => other.share - one.share);
+    ({ targets, is_open: isOpen } = model);
+    const ours = model.layers.filter((layer) => layer.op).sort((one, other) => other.share - one.share);
+    const [taken, spare] = [ours.filter((layer) => layer.calls !== 0), ours.filter((layer) => layer.calls === 0)];
     const job = model.job_id && link(href(`jobs/${model.job_id}`), "Its job");
     show(title, html("h2", {}, model.name), badge("shipped", KINDS[kind]), job);
     offer(batch, model.batches, count, model.batch);
     offer(target, targets.map(targetName), String, model.target ? targetName(model.target) : "");
-    show(summary, totals(model, taken));
+    show(summary, assumptions(model.notes), totals(model, kind, taken));
+    const rows = (some) => table(columns(some, kind, isOpen), some);
     const uncounted = taken.some((layer) => layer.time_us && !layer.share);
-    const why =
-      "A layer without a share is inside its GEMM's time, does not run in this step, or was reported with no count.";
     show(
       layers,
-      taken.length > 0 && card("Layers that we take", table(columns(taken, kind), taken), uncounted && note(why)),
+      taken.length > 0 &&
+        card("Layers that we take", rows(taken), uncounted && note("One without a share was reported with no count.")),
       leftCard(model.layers),
+      skippedCard(model.skipped),
     );
+    show(spareRows, spare.length > 0 && rows(spare));
+    fold.hidden = !spare.length;
     element.classList.remove("outdated");
   }
 
   const load = loader(draw, () => element.classList.add("outdated"));
   function refresh() {
     const { batch, gpu, num_sms } = address().query;
-    return load(`v1/models/${kind}/${id}`, { batch, gpu, num_sms }, kind === "shipped" || service.results);
+    const version = isOpen ? Math.floor(performance.now() / OPEN_JOB_MS) : kind === "shipped" || service.results;
+    return load(`v1/models/${kind}/${id}`, { batch, gpu, num_sms }, `${isOpen} ${version}`);
   }
 
   const element = stack(
     card(null, title, heading(field("Tokens in the batch", batch), field("GPU", target)), summary),
     layers,
+    fold,
   );
   return { title: "Model", element, refresh };
 }

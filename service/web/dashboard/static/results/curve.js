@@ -35,6 +35,7 @@ export function curvePanel() {
   let curve = null;
   let source = null;
   let chosen = null;
+  let isWanted = false;
   const candidates = candidatesPanel();
   const pick = (point) => point && choose({ source, ...shapeOf(curve), m: point.m }, true);
   const step = ({ key }) =>
@@ -61,6 +62,7 @@ export function curvePanel() {
   }
 
   function take(reply) {
+    if (!isWanted) return; // a filter has hidden the shape since it was asked for
     if (!reply.points.length) return showNone("This shape has no results here.");
     curve = reply;
     const shipped = source === "shipped" && badge("shipped", "shipped with the package");
@@ -84,7 +86,7 @@ export function curvePanel() {
   let none = 0;
 
   async function showShape(shape, from, version) {
-    source = from;
+    [source, isWanted] = [from, Boolean(shape)];
     if (!shape) {
       none++; // so that the last shape is asked for again
       return showNone("No shape matches. A job adds this site's results, and the shipped ones need none.");

@@ -1,6 +1,6 @@
 // The weight shapes that have results, this site's or the shipped ones, beside the curve of the chosen one.
 
-import { address, choose, href, shapeOf } from "../lib/address.js";
+import { address, choose, goTo, href, shapeOf } from "../lib/address.js";
 import { loader, service } from "../lib/api.js";
 import { html, note, offer, show } from "../lib/dom.js";
 import { count, gpuName, plural, ratio, shapeName, target } from "../lib/format.js";
@@ -11,17 +11,18 @@ const TYPING_MS = 150;
 const RELIST_MS = 4000;
 const SOURCES = { site: "This site's results", shipped: "Shipped results" };
 
-const identity = (fields) => JSON.stringify(shapeOf(fields));
-
-function row(shape, { source, on, search }) {
+function row(shape) {
   return html(
     "a",
-    { href: href("results", { source, on, search, ...shapeOf(shape) }), "data-shape": identity(shape), tabindex: -1 },
+    { tabindex: -1 },
     html("b", {}, shapeName(shape)),
     html("span", { class: "gain", title: "The mean gain over the untuned choice" }, shape.gain && ratio(shape.gain)),
-    html("span", { class: "note wide" }, target(shape)),
+    html("span", { class: "note wide" }, [target(shape), ...shape.layers].join(" · ")),
   );
 }
+
+/** An address may leave out the fields that are at their defaults. */
+const fits = (shape, query) => Object.entries(shapeOf(query)).every(([name, value]) => String(shape[name]) === value);
 
 /** The list is one stop for the Tab key, however long it is. The arrow keys move within it. */
 function walk(event) {
@@ -33,16 +34,24 @@ function walk(event) {
 
 export function resultsView() {
   let typing;
-  let first = null;
+  let [shapes, current] = [[], null];
   let listed = { at: -Infinity };
   const curve = curvePanel();
-  const pick = () => (location.hash = href("results", { source: source.value, on: gpu.value, search: search.value }));
+  function pick() {
+    const shape = shapeOf(current ?? {});
+    // On another type it is the same shape with all of that type's SMs, unless it has a cap.
+    if (current && gpu.value && gpu.value !== shape.gpu) {
+      const isCapped = shapes.some((each) => each.gpu === shape.gpu && each.num_sms > Number(shape.num_sms));
+      Object.assign(shape, { gpu: gpu.value, num_sms: isCapped ? shape.num_sms : null });
+    }
+    goTo("results", { source: source.value, on: gpu.value, search: search.value, ...shape, m: chosen.m });
+  }
   const source = html("select", { "aria-label": "Source", change: pick });
   const gpu = html("select", { "aria-label": "GPU", change: pick });
   const search = html("input", {
     type: "search",
     maxlength: 200,
-    placeholder: "Filter, such as 2112x7168 or norm",
+    placeholder: "Filter, such as 2112x7168 or o_proj",
     "aria-label": "Filter the shapes",
     input() {
       clearTimeout(typing);
@@ -53,23 +62,26 @@ export function resultsView() {
   const total = note();
   let chosen = {};
 
-  const loadShapes = loader(({ shapes, gpus, total: all }) => {
-    first = shapes[0];
-    offer(gpu, ["", ...gpus], (name) => gpuName(name) || "All GPUs", chosen.on ?? "");
-    list.replaceChildren(...shapes.map((shape) => row(shape, chosen)));
-    show(
-      total,
-      shapes.length < all ? `${count(shapes.length)} of ${count(all)}: filter for others` : plural(all, "shape"),
-    );
+  const loadShapes = loader((reply) => {
+    ({ shapes } = reply);
+    const gpus = new Set(["", ...reply.gpus, reply.gpu ?? ""]);
+    offer(gpu, [...gpus], (name) => gpuName(name) || "All GPUs", reply.gpu ?? "");
+    const focused = list.contains(document.activeElement);
+    list.replaceChildren(...shapes.map(row));
+    mark();
+    if (focused) list.querySelector("[tabindex='0']")?.focus({ preventScroll: true });
+    const some = `${count(shapes.length)} of ${count(reply.total)}: filter for others`;
+    show(total, shapes.length < reply.total ? some : plural(reply.total, "shape"));
   });
 
-  function mark(shape) {
-    const rows = [...list.children];
-    const current = rows.find((each) => each.dataset.shape === identity(shape ?? {}));
-    for (const each of rows) {
-      each.setAttribute("aria-current", each === current);
-      each.tabIndex = each === (current ?? rows[0]) ? 0 : -1;
-    }
+  function mark() {
+    const { source, on, search, m } = chosen;
+    const at = current ? shapes.findIndex((shape) => fits(shape, current)) : -1;
+    [...list.children].forEach((each, index) => {
+      each.href = href("results", { source, on, search, ...shapeOf(shapes[index]), m });
+      each.setAttribute("aria-current", index === at);
+      each.tabIndex = index === Math.max(at, 0) ? 0 : -1;
+    });
   }
 
   async function refresh() {
@@ -82,11 +94,13 @@ export function resultsView() {
       listed = { at: performance.now(), results: service.results };
     const version = chosen.source === "site" ? listed.results : null;
     const listing = loadShapes("v1/shapes", { source: chosen.source, gpu: query.on, search: query.search }, version);
-    const shape = query.n ? query : await listing.then(() => first);
-    const current = () => hash === location.hash; // a slow list may come after another choice
-    if (!current()) return listing;
-    mark(shape);
-    await Promise.all([listing.then(() => current() && mark(shape)), curve.show(shape, chosen.source, version)]);
+    // The address keeps its shape while a filter hides that, so that clearing the filter brings it back.
+    const isListed = () => query.n && shapes.some((shape) => fits(shape, query));
+    const shape = query.n && !query.search ? query : await listing.then(() => (isListed() ? query : shapes[0]));
+    if (hash !== location.hash) return listing; // a slow list may come after another choice
+    current = shape;
+    mark();
+    await Promise.all([listing, curve.show(shape, chosen.source, version)]);
   }
 
   const aside = html("aside", {}, html("div", { class: "pair" }, source, gpu), search, list, total);

@@ -1,11 +1,11 @@
 // Lists that are longer than one reply.
 
-import { service } from "../lib/api.js";
-import { button, html, note, show } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { service } from "./api.js";
+import { button, html, note, show } from "./dom.js";
+import { count } from "./format.js";
 
 /** Gives the `query` of the page that is chosen, and an `element` that `draw` fills with the buttons to the others. */
-export function pages(limit) {
+export function pages(limit, back = "Newer", on = "Older") {
   const [query, element] = [{ limit, offset: 0 }, html("div", { class: "heading" })];
   const step = (text, by) =>
     button(text, () => {
@@ -18,8 +18,8 @@ export function pages(limit) {
     show(
       element,
       note(`${count(Math.min(query.offset + 1, end))} to ${count(end)} of ${count(total)}`),
-      query.offset > 0 && step("Newer", -limit),
-      end < total && step("Older", limit),
+      query.offset > 0 && step(back, -limit),
+      end < total && step(on, limit),
     );
   }
   return { query, element, draw };
