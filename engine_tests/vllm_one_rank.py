@@ -51,7 +51,11 @@ def stand_in_for_cuda():
         if not hasattr(torch.ops._C, name):
             library.define(f"{name}() -> ()")
 
-    from vllm.compilation.passes.fusion import add_rms_fusion, allreduce_rms_fusion
+    from vllm.compilation.passes.fusion import add_rms_fusion, allreduce_rms_fusion, matcher_utils
+
+    # The patterns name this op's arguments as vLLM's library does.
+    library.define("static_quant(Tensor! result, Tensor input, Tensor scale, int[]? group_shape=None) -> ()")
+    matcher_utils.QUANT_OPS[matcher_utils.kFp8StaticTensorSym] = torch.ops._C.static_quant.default
 
     pass_manager.AllReduceFusionPass = allreduce_rms_fusion.AllReduceFusionPass
     pass_manager.AddRMSNormFusionPass = add_rms_fusion.AddRMSNormFusionPass
