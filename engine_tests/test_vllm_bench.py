@@ -76,8 +76,10 @@ def test_one_rank_runs_vllms_fused_norms_up_to_their_limit(tmp_path):
     command = [sys.executable, Path(__file__).with_name("vllm_one_rank.py"), tmp_path, json.dumps(fields)]
     done = subprocess.run(command, env=os.environ | {"VLLM_CACHE_ROOT": str(tmp_path)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    within, beyond = json.loads(done.stdout.splitlines()[-1])
+    within, beyond, *uncompiled = json.loads(done.stdout.splitlines()[-1])
     assert (within["kernels"], within["unfused"]) == ({"rms_norm": 1, "fused_add_rms_norm": 2}, 0)
     assert (beyond["kernels"], beyond["unfused"]) == ({}, 3)
     assert max(within["error"], beyond["error"]) < 0.1  # two roundings of one value to fp8 differ by 4%
+    assert [call["kernels"] for call in uncompiled] == [{"fused_add_rms_norm": 1}, {}]
+    assert max(call["error"] for call in uncompiled) < 0.01
     assert f"{stand_ins.FUSED_LINE} 4" in done.stdout

@@ -1,11 +1,13 @@
 """Compiles a small model as one rank of eight, with Inductor: vllm_one_rank.py FOLDER CONFIG_FIELDS
 
-vLLM's fusion is limited to 4 tokens. It prints what runs in a step of 4 and in one of 5.
+vLLM's fusion is limited to 4 tokens. It prints what runs in a step of 4 and in one of 5, and then in two calls
+from a model that is not compiled.
 """
 
 import contextlib
 import json
 import sys
+import types
 from collections import Counter
 from pathlib import Path
 
@@ -70,6 +72,28 @@ def step(config, model, tokens, expected):
     return {"error": float(error), "kernels": dict(ran), "unfused": ops["tilebook_bench::no_exchange"]}
 
 
+def uncompiled():
+    """A model's own call of vLLM's helper, at tp 8's limit for this width and beyond it."""
+    from vllm.model_executor.layers import fused_allreduce_gemma_rms_norm as helpers
+    from vllm.model_executor.layers.layernorm import GemmaRMSNorm
+
+    from tilebook.cli.live import rank
+
+    module = sys.modules["vllm.models.made_up"] = types.ModuleType("made_up")
+    module.fused_allreduce_gemma_rms_norm = helpers.fused_allreduce_gemma_rms_norm
+    norm = GemmaRMSNorm(8192).requires_grad_(False)
+    norm.weight.normal_()
+    norm.reduce_inputs = False
+    rank.adopt(norm, tp=8)
+    assert norm.reduce_inputs
+    for tokens in 32, 33:
+        x, residual = torch.randn(2, tokens, 8192)
+        expected = torch.stack(norm.forward_native(x.clone(), residual.clone()))
+        ran.clear()
+        found = torch.stack(module.fused_allreduce_gemma_rms_norm(x, residual, norm))
+        yield {"error": float((found - expected).norm() / expected.norm()), "kernels": dict(ran)}
+
+
 def main(folder, fields):
     from tilebook.cli.live import stand_ins
 
@@ -85,7 +109,7 @@ def main(folder, fields):
         model = models.load(config)
         expected = {tokens: models.run(config, model, tokens, skip_compiled=True)[0] for tokens in (4, 5)}
         models.run(config, model, 6, cached=False)
-        print(json.dumps([step(config, model, *case) for case in expected.items()]))
+        print(json.dumps([*(step(config, model, *case) for case in expected.items()), *uncompiled()]))
 
 
 if __name__ == "__main__":
