@@ -100,7 +100,7 @@ def _reduce_after(owner: type, method: str, reduces: Callable[[Any], bool]) -> N
     setattr(owner, method, reducing)
 
 
-class _DropExchange(api.InductorPass):  # type: ignore[misc, name-defined]
+class _DropExchange(api.InductorPass):  # type: ignore[misc]
     """Runs after the fusions. An op is left in each place, since Inductor cannot fuse across a real all-reduce."""
 
     def __call__(self, graph: fx.Graph) -> None:

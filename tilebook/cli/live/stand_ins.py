@@ -21,7 +21,7 @@ def install(tp: int) -> None:
         rank.install(tp)
 
     @api.register_model_loader("dummy")  # some models look for this very name
-    class SeededLoader(api.DummyModelLoader):  # type: ignore[misc, name-defined]
+    class SeededLoader(api.DummyModelLoader):  # type: ignore[misc]
         """Seeds where a checkpoint would be read, so that what either side derives from the weights follows them."""
 
         def load_weights(self, model: Any, model_config: Any) -> None:
