@@ -215,3 +215,9 @@ def test_a_plan_for_sglang_has_grouped_gemms_and_no_norms():
         "gemm_contiguous": ("plain",),
         "gemm_masked": ("plain",),
     }
+
+
+def test_a_linear_is_planned_at_the_size_that_vllm_pads_it_to():
+    assert plan_model(models.DEEPSEEK_V3 | BLOCK_FP8).layers[0].n == 2112
+    assert plan_model(models.DEEPSEEK_V3 | in_modelopt()).layers[0].n == 17 * 128
+    assert plan_model(models.DEEPSEEK_V3 | {"kv_lora_rank": 520}, format="rowwise").layers[0].n == 2128  # from 2120
