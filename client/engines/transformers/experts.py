@@ -20,6 +20,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 WEIGHTS = "gate_up_proj", "down_proj"
 
 _LAYOUT = {"has_gate": True, "is_concatenated": True, "is_transposed": False, "has_bias": False}
+_KNOWN_OPTIONS = *_LAYOUT, "training", "top_k", "limit_after_act"  # the last acts only beside a limit
 _IMPLEMENTATIONS = None, "eager", "auto", "batched_mm", "grouped_mm", "deepgemm", "sonicmoe"
 _TOP_K_FIELDS = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_k", "top_k_experts")
 
@@ -31,11 +32,11 @@ def matches(module: torch.nn.Module) -> bool:
 
 def unsupported_reason(module: Any, quantize: bool) -> str | None:
     for flag, expected in _LAYOUT.items():
-        if not hasattr(module, flag):
+        if not all(hasattr(module, name) for name in (flag, "config", "_apply_gate")):
             return f"{type(module).__name__} does not follow transformers' interface for experts"
         if getattr(module, flag) != expected:
             return f"its {flag} is {not expected}"
-    if (implementation := module.config._experts_implementation) not in _IMPLEMENTATIONS:
+    if (implementation := getattr(module.config, "_experts_implementation", None)) not in _IMPLEMENTATIONS:
         return f"its implementation is {implementation}"
     if reason := weights.unsupported_reason(module, "down_proj", quantize) or weights.unknown_tensor(module, *WEIGHTS):
         return reason
@@ -51,7 +52,7 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
             return reason
     # An option may act only on inputs that the probe lacks, so each number must be a size, or be off.
     for option, value in vars(module).items():
-        known = option.startswith("_") or option in (*_LAYOUT, "training", "top_k")
+        known = option.startswith("_") or option in _KNOWN_OPTIONS
         if isinstance(value, int | float) and not known and value not in (0, groups, hidden, width, 2 * width):
             return f"its {option} is {value}"
     return difference(module)

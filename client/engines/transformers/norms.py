@@ -29,8 +29,6 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
         return "it has no weight along one dimension"
     if weight.dtype not in FLOATS or len(weight) > MAX_WIDTH:
         return f"its weight is not bf16, fp16 or fp32 of at most {MAX_WIDTH:,} elements"
-    if getattr(module, "bias", None) is not None and getattr(module.bias, "shape", None) != weight.shape:
-        return "its bias does not have the shape of its weight"
     return None if _op(module) else f"{type(module).__name__} is neither a plain LayerNorm nor a plain RMSNorm"
 
 
@@ -50,9 +48,11 @@ def _eps(module: Any) -> Any:
 
 def _op(module: Any) -> str | None:
     """The op that the module computes, found by trying it: its name says too little. Gemma's adds 1 to its weight."""
-    eps, own = _eps(module), dict((*module.named_parameters(), *module.named_buffers()))
+    eps, own = _eps(module), dict(module.named_parameters())
     takes_one_input = len(inspect.signature(type(module).forward).parameters) == 2
     if not isinstance(eps, float) or not takes_one_input or not {"weight"} <= own.keys() <= {"weight", "bias"}:
+        return None
+    if [*module.buffers()] or own.get("bias", module.weight).shape != module.weight.shape:
         return None
     ops = ["layernorm"] if "bias" in own else ["rmsnorm", "layernorm"]
     with probe.on_cpu():
@@ -73,7 +73,7 @@ def _computes(module: Any, op: str, dtype: torch.dtype, rows: tuple[int, ...]) -
 def _layer_norm(self: Any, x: torch.Tensor) -> torch.Tensor:
     if _differs(self, x):
         return cast("torch.Tensor", type(self).forward(self, x))
-    return layer_norm(x, self.weight, getattr(self, "bias", None), _eps(self))
+    return layer_norm(x, self.weight, self._parameters.get("bias"), _eps(self))
 
 
 def _rms_norm(self: Any, x: torch.Tensor) -> torch.Tensor:

@@ -27,7 +27,7 @@ from tilebook.tuner.ops.eligibility import BLOCK
 # Scales of activations and of the KV cache, which then stay more exact, and constants that older models stored.
 _UNNEEDED = (
     r"(\b[kvq]|\bkv|\bprob|input|output|activation)_scale$",
-    r"\b(inv_freq|position_ids|masked_bias|causal_mask|(attn|attention)\.bias)$",
+    r"\b(inv_freq|position_ids|num_batches_tracked|masked_bias|causal_mask|(attn|attention)\.bias)$",
 )
 _QUANTIZED = {"F8_E4M3": FP8, "F8_E5M2": torch.float8_e5m2, "I8": torch.int8, "U8": torch.uint8, "I32": torch.int32}
 
@@ -154,8 +154,9 @@ def _read(layer: Any, stored: _Tensors, name: str, config: dict[str, Any]) -> Lo
     if not torch.equal(in_file[row].float(), layer.weight[row].float().cpu()):
         return None
     found = {own: stored[own][0] for own in (name, *INPUT_SCALES) if own in stored}
-    ue8m0, block = config.get("scale_fmt") == "ue8m0", config.get("weight_block_size")
+    ue8m0 = config.get("scale_fmt") == "ue8m0"
     scales = {own: checked_scales(each.key, each.read(), ue8m0=ue8m0) for own, each in found.items()}
+    block = config.get("weight_block_size", BLOCK if name.endswith("_inv") and scales[name].dim() == 2 else None)
     if not block and scales[name].shape in ((), (1,), (1, 1), (n,), (n, 1)):
         return Lost(scales, None, layer.weight.dtype)
     by_blocks = tuple(block or BLOCK) == BLOCK and scales[name].shape == (-(-n // SCALE_BLOCK), k / SCALE_BLOCK)

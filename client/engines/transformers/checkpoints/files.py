@@ -26,11 +26,10 @@ class Stored(NamedTuple):
 
 def stored_tensors(model: Any) -> dict[Module, dict[str, list[Stored]]]:
     """Each goes to the innermost module on its path, under the rest of its name. A stack of experts has many."""
-    from safetensors import safe_open
     from transformers.conversion_mapping import get_model_conversion_mapping
     from transformers.core_model_loading import WeightConverter, WeightRenaming, rename_source_key
 
-    if not (paths := _paths(model.config)):
+    if not (files := _open_files(model.config)):
         return {}
     steps = getattr(model, "_weight_conversions", None)
     steps = get_model_conversion_mapping(model) if steps is None else steps
@@ -38,8 +37,7 @@ def stored_tensors(model: Any) -> dict[Module, dict[str, list[Stored]]]:
     renamings = [step for step in steps if isinstance(step, WeightRenaming)]
     own, prefix = model.state_dict(), model.base_model_prefix
     found: dict[Module, dict[str, list[Stored]]] = {}
-    file: Any
-    for file in (safe_open(path, "pt") for path in paths):
+    for file in files:
         for key in file.offset_keys():
             renamed = rename_source_key(key, renamings, converters)[0]
             # The file may be that of the base model, or of one with a head.
@@ -59,17 +57,18 @@ def locate(model: Module, key: str) -> tuple[Module, str]:
     return model, key
 
 
-def _paths(config: Any) -> list[Path]:
+def _open_files(config: Any) -> list[Any]:
+    """Empty, unless all of them are here. A model that was built from a config has its folder's name too."""
+    from safetensors import SafetensorError, safe_open
     from transformers.utils.hub import cached_file
 
     if not config.name_or_path:
         return []
-    revision = getattr(config, "_commit_hash", None)
+    revision, names = getattr(config, "_commit_hash", None), {"model.safetensors"}
     try:
         found = cached_file(config.name_or_path, "config.json", revision=revision, local_files_only=True)
-    except OSError:
+        if not ((folder := Path(str(found)).parent) / "model.safetensors").exists():
+            names = set(json.loads((folder / "model.safetensors.index.json").read_bytes())["weight_map"].values())
+        return [safe_open(folder / name, "pt") for name in sorted(names)]
+    except (OSError, SafetensorError):
         return []
-    folder, names = Path(str(found)).parent, {"model.safetensors"}
-    if (index := folder / "model.safetensors.index.json").exists() and not (folder / "model.safetensors").exists():
-        names = set(json.loads(index.read_bytes())["weight_map"].values())
-    return [path for name in sorted(names) if (path := folder / name).exists()]

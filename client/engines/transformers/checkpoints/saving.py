@@ -78,10 +78,10 @@ def _save(model: Any, *args: Any, **kwargs: Any) -> Any:
     twin._weight_conversions = _conversions(model)
     if (state := options.pop("state_dict", None)) is not None:
         _put(twin, state)
-    splits = _splits_weights(model)
+    never = _splits_weights(model) or _has_other_scales(twin)
     ours = {name: layer for name, layer in twin.named_modules() if is_taken(model.get_submodule(name))}
     ours = {name: layer for name, layer in ours.items() if scaled_names(layer)}
-    unreadable = {_group(name, layer) for name, layer in ours.items() if splits or not _loads_as_fp8(twin, name, layer)}
+    unreadable = {_group(name, layer) for name, layer in ours.items() if never or not _loads_as_fp8(twin, name, layer)}
     for name, layer in ours.items():
         if _group(name, layer) in unreadable:
             twin.set_submodule(name, dequantized(layer, model.dtype))
@@ -103,6 +103,12 @@ def _splits_weights(model: Any) -> bool:
 
     steps = [step for step in get_model_conversion_mapping(model) if hasattr(step, "operations")]
     return any(len(step.target_patterns) > 1 and step.source_patterns[0].endswith(".weight") for step in steps)
+
+
+def _has_other_scales(model: Any) -> bool:
+    """In an fp8 checkpoint, transformers takes any `.scale` for a weight's, unless the model has that very key."""
+    own = {key: tensor for key, tensor in model.state_dict().items() if not key.endswith(SCALES)}
+    return any(".scale" in key and key not in own for key in _as_saved(model, _on_meta(own)))
 
 
 def _conversions(model: Any) -> list[Any]:

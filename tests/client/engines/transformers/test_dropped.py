@@ -53,6 +53,14 @@ def test_a_linear_that_the_config_excludes_by_mistake_gets_its_scales(tmp_path, 
     assert sweep.error_of(sweep.load(model, tmp_path / "again", as_fp8=False), expected) < 0.02
 
 
+def test_shards_whose_config_does_not_say_fp8_get_their_scales(tmp_path):
+    accelerate(model := make_model("cpu"), quantize=True)
+    model.save_pretrained(tmp_path, max_shard_size="40KB")
+    model.config.save_pretrained(tmp_path)
+    assert list(accelerate(fast := type(model).from_pretrained(tmp_path)).left) == ["lm_head"]
+    assert torch.equal(sweep.logits(fast), sweep.logits(model))
+
+
 def test_experts_that_the_config_excludes_by_mistake_are_right_or_refused(tmp_path, monkeypatch):
     model = saved(tmp_path, "qwen3_moe", modules_to_not_convert=["lm_head", f"{LAYER}.mlp.experts"])
     fast = loaded(model, tmp_path, monkeypatch)

@@ -110,6 +110,12 @@ def test_norms_that_compute_something_else_are_left(name):
     assert (list(report.taken), list(report.left)) == (["0"], ["1"])
 
 
+def test_a_norm_whose_weight_is_a_buffer_is_left():
+    norm = LlamaRMSNorm(128)
+    norm.register_buffer("weight", norm._parameters.pop("weight").data)
+    assert not accelerate(norm).taken
+
+
 def test_a_linear_must_be_of_a_known_class_and_hold_only_known_tensors():
     model = nn.Sequential(type("FP8Linear", (nn.Linear,), {})(128, 128), nn.Linear(128, 128), nn.Linear(128, 128))
     model[1].register_buffer("pre_quant_scale", torch.ones(128))

@@ -116,8 +116,12 @@ def test_the_trial_run_leaves_no_trace(device):
     assert torch.equal(torch.get_rng_state(), random)
 
 
-@pytest.mark.parametrize("model_type", ["longcat_flash", "deepseek_v32", "jamba", "granitemoe", "hrm_text", "bloom"])
+@pytest.mark.parametrize(
+    "model_type", ["longcat_flash", "deepseek_v32", "jamba", "granitemoe", "hrm_text", "bloom", "ergo"]
+)
 def test_a_sample_of_the_sweep(model_type):
+    if model_type not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"this transformers has no {model_type}")
     report, errors = sweep.check(sweep.small_model(model_type))
     assert errors == {}
     assert "linear" in report.taken.values()
