@@ -11,7 +11,7 @@ from tilebook.service.db import origins, store
 from tilebook.service.db.database import chunks, count_rows, lock_writes
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.room import check_room
-from tilebook.service.db.tables import added_results, additions, jobs, results
+from tilebook.service.db.tables import added_results, additions, jobs, key_of, results
 from tilebook.service.errors import ConflictError, NotFoundError
 from tilebook.tuner.books.keys import OP_NAME
 from tilebook.tuner.books.problem import MAX_OP_LENGTH
@@ -19,6 +19,10 @@ from tilebook.tuner.books.problem import MAX_OP_LENGTH
 _OWN = sa.select(sa.func.count()).where(added_results.c.addition_id == additions.c.id, ~added_results.c.repeated)
 _KEPT = _OWN.where(results.c.id == added_results.c.result_id, origins.counts())
 _OP = _OWN.with_only_columns(results.c.op).where(results.c.id == added_results.c.result_id).limit(1)
+_KEYS = _OP.with_only_columns(*key_of(results)).distinct().limit(None).correlate(additions).subquery()
+_FOR_MISSES = (
+    sa.exists().where(jobs.c.id == additions.c.id, jobs.c.priority == "idle", ~jobs.c.for_model).correlate(additions)
+)
 _SUMMARY = sa.select(
     additions,
     sa.case(
@@ -26,6 +30,10 @@ _SUMMARY = sa.select(
         else_=sa.func.coalesce(jobs.c.name, jobs.c.summary),
     ).label("name"),
     _OWN.scalar_subquery().label("results"),
+    sa.case(
+        (additions.c.kind.in_(("job", "tune")), sa.select(sa.func.count()).select_from(_KEYS).scalar_subquery())
+    ).label("problems"),
+    (jobs.c.id.is_not(None) & jobs.c.ending.is_(None)).label("open"),
     sa.case((additions.c.withdrawn_at.is_(None), 0), else_=_KEPT.scalar_subquery()).label("kept"),
 ).outerjoin(jobs, jobs.c.id == additions.c.id)
 
@@ -36,14 +44,19 @@ class Additions:
         self._engine = engine
         self._mirror = mirror
 
-    def newest(self, count: int, offset: int = 0) -> list[Addition]:
-        query = _SUMMARY.order_by(additions.c.created_at.desc(), additions.c.id).limit(count).offset(offset)
+    def newest(self, count: int, offset: int = 0, *, misses: bool = True) -> list[Addition]:
+        query = (
+            _SUMMARY.where(sa.true() if misses else ~_FOR_MISSES)
+            .order_by(additions.c.created_at.desc(), additions.c.id)
+            .limit(count)
+            .offset(offset)
+        )
         with self._engine.connect() as connection:
             return [Addition(**row) for row in connection.execute(query).mappings()]
 
-    def total(self) -> int:
+    def total(self, *, misses: bool = True) -> int:
         with self._engine.connect() as connection:
-            return count_rows(connection, additions)
+            return count_rows(connection, additions, sa.true() if misses else ~_FOR_MISSES)
 
     def withdraw(self, addition_id: str, *, undo: bool = False) -> Addition:
         """No result is deleted, so undoing puts each back in its old place among those of its key."""

@@ -112,6 +112,11 @@ class BookStore:
     def take_in(self, data: bytes) -> Imported:
         """Adds a file's entries in one transaction, and publishes it so that ranks can pin its id here too."""
         self._mirror.refresh()
+        imported = self._import(data)  # which lets go of the parsed book before the mirror makes its own copy
+        self._mirror.refresh()
+        return imported
+
+    def _import(self, data: bytes) -> Imported:
         frozen = parse_book(data)
         gpu = gpu_named(frozen.gpu.name)
         if frozen.left_out:
@@ -130,7 +135,6 @@ class BookStore:
             gpu_types.record_gpu(connection, gpu)
             added = store.add_imported(connection, entries, frozen.id)
             _keep(connection, file, frozen.gpu, None)
-        self._mirror.refresh()
         return Imported(id=frozen.id, gpu=frozen.gpu.name, entries=len(entries), added=added)
 
     def count_unknown(self, data: bytes) -> int:

@@ -108,7 +108,8 @@ def _books_of(connection: sa.Connection, id_or_name: str) -> _Books:
 
 
 def _gpu_of(connection: sa.Connection, book_id: str) -> str | None:
-    return connection.scalar(sa.select(books.c.gpu).where(books.c.id == book_id))
+    gpu: str | None = connection.scalar(sa.select(books.c.gpu).where(books.c.id == book_id))
+    return gpu
 
 
 def _spelt(gpu: str, held: _Books) -> str:

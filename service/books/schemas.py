@@ -77,6 +77,10 @@ class Addition(Output):
     name: str | None
     """The job's label, or the kernel's name."""
     results: int
+    problems: int | None
+    """Those of a job that have results. A model's job adds a second one where it chooses another config in the end."""
+    open: bool
+    """It is a job that has not ended, and so cannot be withdrawn yet."""
     kept: int
     """Those that count though it is withdrawn, because a later import has them too."""
     created_at: datetime

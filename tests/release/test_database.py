@@ -19,7 +19,14 @@ CHANGED_KERNELS = set()
 # The service works these out from today's kernel, which is free to change them.
 _DERIVED = {"smem_bytes", "baseline"}
 # Migrations rework these, and the tests of names and of the waiting job cover them.
-_REWORKED = {"alembic_version", "tasks", "task_id", "back_step"}
+_REWORKED = {
+    "alembic_version",
+    "tasks",
+    "job_problems.task_id",
+    "jobs.revision",
+    "workers.revision",
+    "name_moves.back_step",
+}
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +75,7 @@ def cut_to(old, new):
 def test_migrating_keeps_every_row_and_value(migrated):
     before, after = migrated
     for table in before.keys() - _REWORKED:
-        columns = sorted({name for row in before[table] for name in row} - _REWORKED)
+        columns = sorted({name for row in before[table] for name in row if f"{table}.{name}" not in _REWORKED})
         old, new = (sorted(repr([row[name] for name in columns]) for row in rows[table]) for rows in (before, after))
         assert new == old, table
 

@@ -1,4 +1,4 @@
-"""Each `TILEBOOK_` variable of the first release still has its effect."""
+"""Each `TILEBOOK_` variable of the service and its clients has its effect."""
 
 import pytest
 from release.recorded import run_program
@@ -22,7 +22,7 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(site):
     tokens = {"TILEBOOK_TOKEN": "all", "TILEBOOK_READ_TOKEN": "read"}
-    return site.serve(**tokens, TILEBOOK_PRIVATE_READS="1", TILEBOOK_GPU="h200")
+    return site.serve(**tokens, TILEBOOK_GPU="h200")
 
 
 def test_the_services_tokens_gpu_and_database(site, server):

@@ -159,7 +159,8 @@ class _Writer:
         return self._names[id(config)]
 
     def data(self) -> bytes:
-        configs, shapes = (b",\n".join(parts[key] for key in sorted(parts)) for parts in (self._configs, self.shapes))
+        configs = b",\n".join(line for _, line in sorted(self._configs.items()))
+        shapes = b",\n".join(text for _, text in sorted(self.shapes.items()))
         head = f'{{"tilebook_book": {1 if self._plain else 2},\n"gpu": {json.dumps(asdict(self._gpu))},\n'
         return b'%b"configs": {\n%b\n},\n"shapes": [\n%b\n]}\n' % (head.encode(), configs, shapes)
 

@@ -26,6 +26,7 @@ MIN_ENTRY_BYTES = 40
 MAX_ENTRIES = MAX_BYTES // MIN_ENTRY_BYTES
 SHAPE_FIELDS = {name: field.type for name, field in FIELDS.items() if name not in ("m", "gpu")}
 
+_BAD_JSON = msgspec.DecodeError, UnicodeError, RecursionError
 _MAX_PART_BYTES = 1 << 18  # a config of 64 fields has less, even with 200 escaped characters in each
 _Time = Annotated[float, Meta(gt=0, lt=1e12)]
 _TIME_RULE = "must have times that are positive numbers of microseconds"
@@ -78,7 +79,7 @@ def read_document(data: bytes) -> Document:
     data = _checked_json(data)
     try:
         version = msgspec.json.decode(data, type=_Head).tilebook_book
-    except ValueError:
+    except _BAD_JSON:
         raise InputError("book", "is not a Tilebook book: it has no tilebook_book version") from None
     if version > FORMAT:
         raise InputError("book", f"has format {version}, and this Tilebook reads up to format {FORMAT}; upgrade it")
@@ -93,7 +94,7 @@ def read_document(data: bytes) -> Document:
         document = msgspec.json.decode(data, type=Document, dec_hook=counted)
     except OverflowError:
         raise too_many from None
-    except ValueError as error:
+    except _BAD_JSON as error:
         raise _misfit("the file", error) from error
     shapes: list[Any] = document.shapes
     if sum(bytes(shape.entries).count(b"[") - 1 for shape in shapes if len(shape.entries) > 2) > MAX_ENTRIES:
@@ -107,14 +108,14 @@ def read_part(where: str, raw: Raw, kind: type[T]) -> T:
         raise bad_book(where, f"is over the limit of {_MAX_PART_BYTES >> 10} KiB")
     try:
         return msgspec.json.decode(raw, type=kind)
-    except (ValueError, RecursionError) as error:
+    except _BAD_JSON as error:
         raise _misfit(where, error) from error
 
 
 def read_rows(where: str, raw: Raw) -> list[Row]:
     try:
         return msgspec.json.decode(raw, type=list[Row])
-    except ValueError as error:
+    except _BAD_JSON as error:
         if not (place := re.search(r"`\$(\[\d+\])(?:\[(\d)\])?`$", str(error))):
             raise _misfit(where, error) from error
         rule = _ROW_RULES[int(place[2])] if place[2] else "must be [m, revision, config, time_us, baseline_us]"
@@ -127,7 +128,7 @@ def _checked_json(data: bytes) -> bytes:
         if (encoding := json.detect_encoding(data)) != "utf-8":
             data = data.decode(encoding).encode()
         msgspec.json.decode(data, type=Raw)
-    except (ValueError, RecursionError) as error:
+    except _BAD_JSON as error:
         place = re.search(r"\(byte (\d+)\)", str(error))
         # Python's own json module writes these.
         if place and (word := re.compile(rb"NaN|Infinity").match(data, int(place[1]))):

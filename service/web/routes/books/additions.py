@@ -19,10 +19,12 @@ class AdditionList(Page):
 def addition_routes(additions: Additions) -> APIRouter:
     router = guarded_router("additions")
 
-    @router.get("/v1/additions", dependencies=only_parameters("limit", "offset"))
-    def list_additions(limit: Limit = 50, offset: Offset = 0) -> AdditionList:
-        """The imports, jobs and uploads that have added results."""
-        return AdditionList(additions=additions.newest(limit, offset), total=additions.total())
+    @router.get("/v1/additions", dependencies=only_parameters("limit", "offset", "misses"))
+    def list_additions(limit: Limit = 50, offset: Offset = 0, misses: bool = True) -> AdditionList:
+        """The imports, jobs and uploads that have added results. `misses=false` leaves out the jobs for misses."""
+        return AdditionList(
+            additions=additions.newest(limit, offset, misses=misses), total=additions.total(misses=misses)
+        )
 
     @router.put("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
     def withdraw(addition_id: Id) -> Addition:

@@ -7,11 +7,11 @@ import { count } from "./format.js";
 /** Gives the `query` of the page that is chosen, and an `element` that `draw` fills with the buttons to the others. */
 export function pages(limit, back = "Newer", on = "Older") {
   const [query, element] = [{ limit, offset: 0 }, html("div", { class: "heading" })];
-  const step = (text, by) =>
-    button(text, () => {
-      query.offset = Math.max(0, query.offset + by);
-      service.dispatchEvent(new Event("changed"));
-    });
+  function goTo(offset) {
+    query.offset = Math.max(0, offset);
+    service.dispatchEvent(new Event("changed"));
+  }
+  const step = (text, by) => button(text, () => goTo(query.offset + by));
   function draw(total) {
     const end = Math.min(query.offset + limit, total);
     element.hidden = total <= limit && !query.offset;
@@ -22,5 +22,5 @@ export function pages(limit, back = "Newer", on = "Older") {
       end < total && step(on, limit),
     );
   }
-  return { query, element, draw };
+  return { query, element, draw, restart: () => goTo(0) };
 }
