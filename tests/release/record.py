@@ -66,6 +66,10 @@ def fill(site):
     server.http.post("/v1/results", json={"gpu": asdict(H100), "results": UPLOADED}).raise_for_status()
     first, bad, deleted, h200 = imported(H100, 9), imported(H100, 1), imported(H100, 8), imported(H200, 7)
     client.withdraw(bad)
+    if hasattr(client, "withdraw_kernel"):  # since 0.2.0
+        noisy = [each | {"op": "their.noisy"} for each in UPLOADED]
+        server.http.post("/v1/results", json={"gpu": asdict(H100), "results": noisy}).raise_for_status()
+        client.withdraw_kernel("their.noisy")
     book = client.publish(name="published").id
     # A step of None moves the name back, and one of "" removes it.
     steps = {
