@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import signal
 import socket
 
@@ -197,6 +198,17 @@ def test_commands_go_through_the_service(site, server, tilebook, monkeypatch):
     job_id = tilebook("tune", "config.json", "--m", 16, "--no-wait")[1].strip()
     assert server.finish(server.client.job(job_id)).status == "done"
     assert not (site.folder / "tilebook.db").exists()
+
+
+def test_any_name_of_a_file_names_a_job_and_any_terminal_lists_it(site, server):
+    settings = {"TILEBOOK_URL": server.url, "PYTHONIOENCODING": "latin-1"}
+    name = os.fsdecode("形状\tlist".encode() + b"\xff.csv")
+    (site.folder / name).write_text("m,n,k\n16,280,512\n")
+    tune = site.run("tune", "--shapes", name, "--no-wait", **settings)
+    assert tune.returncode == 0, tune.err
+    assert server.client.job(tune.out.strip()).name == "形状 list .csv"
+    jobs = site.run("jobs", **settings)
+    assert (jobs.err, "\\u5f62\\u72b6 list .csv" in jobs.out) == ("", True)
 
 
 def test_a_failed_problem_is_shown_and_fails_the_command(site, server, tilebook, monkeypatch):
