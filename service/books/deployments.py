@@ -208,7 +208,7 @@ def _check_room(connection: sa.Connection, gpu: str) -> None:
     if untuned >= limits.MAX_DEPLOYMENTS:
         raise QueueFullError(
             f"{untuned:,} deployments are yet to be tuned on {gpu}, which is the limit; "
-            "see that a worker with that GPU runs, and report again later"
+            "see that a worker with that GPU runs and that TILEBOOK_TUNE_MISSES is not 0, and report again later"
         )
 
 
