@@ -36,7 +36,7 @@ def add(shared_site, server):
 
 def test_three_sizes_are_a_whole_query(server):
     reply = server.http.get("/v1/config", params=SHAPE).json()
-    assert reply == Answer.model_validate(reply).model_dump()
+    assert reply == Answer.model_validate(reply).model_dump(exclude={"note"})
     assert reply.items() >= make_problem(**SHAPE, gpu="h100")._asdict().items()
     assert (reply["source"], reply["time_us"]) == ("predicted", None)
     assert reply["config"].keys() >= {"block_m", "block_n", "stages", "multicast", "smem_bytes"}
