@@ -106,6 +106,8 @@ class Source:
         others = [replace(self, book_id=each)._pinned() for each in ids.values()]
         books = [(each.frozen, each) for each in others if each.frozen and each.frozen.gpu.arch == target.arch]
         lack = f"the name {self.name} has no book for {target.name}, only for {' and '.join(ids)}"
+        if not books and not gpu:  # nothing is to run here, as where a plug-in steps aside
+            return self._pinned()
         if not books:
             raise InputError("book", f"{lack}, whose configs do not suit it")
         frozen, found = min(books, key=lambda pair: abs(pair[0].gpu.num_sms - target.num_sms))

@@ -156,7 +156,9 @@ def prod(site, tmp_path, monkeypatch):
     return server
 
 
-def test_each_server_of_a_mixed_fleet_gets_its_own_book_and_a_warmed_one_needs_no_service(prod, site, caplog):
+def test_each_server_of_a_mixed_fleet_gets_its_own_book_and_a_warmed_one_needs_no_service(
+    prod, site, caplog, monkeypatch
+):
     a, x = (prod.client.point_name("prod", import_for(prod, gpu)).book for gpu in (H100, H200))
     warmed = site.run("warm", "prod", "--ops", "transpose", TILEBOOK_URL=prod.url)
     assert [book in warmed.out for book in (a, x)] == [True, True], warmed.err
@@ -168,6 +170,8 @@ def test_each_server_of_a_mixed_fleet_gets_its_own_book_and_a_warmed_one_needs_n
     assert "no book for NVIDIA H100 NVL" in caplog.text
     with pytest.raises(InputError, match="no book for NVIDIA B200"):
         source.find(gpu_named("b200"))
+    monkeypatch.setenv("TILEBOOK_GPU", "b200")
+    assert source.pinned().frozen.id == x  # a plug-in that steps aside only checks that its book is to be had
 
 
 def test_a_file_never_takes_the_place_of_a_name(prod, caplog):
