@@ -239,11 +239,11 @@ def test_the_compile_cache_tells_apart_stock_and_each_version_code_and_set_of_pa
     keys = [key()]
     load_general_plugins()
     keys.append(key())
-    monkeypatch.setattr(tilebook, "__version__", "9.9.9")
+    monkeypatch.setattr(tilebook.version, "__version__", "9.9.9")
     keys.append(key())
     monkeypatch.setenv("TILEBOOK_SKIP", "fusion")
     keys.append(key())
-    monkeypatch.setattr(tilebook, "__file__", str(tmp_path / "__init__.py"))
+    monkeypatch.setattr(tilebook.version, "__file__", str(tmp_path / "__init__.py"))
     (tmp_path / "client").mkdir()
     for schema in "gemm(Tensor a)", "gemm(Tensor a, bool pdl)":
         (tmp_path / "client" / "custom_ops.py").write_text(schema)

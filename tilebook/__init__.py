@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tilebook.client.autotune import share_autotune
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.quantize.reference import quantize_weights
     from tilebook.tuner.plans import load_config
-
-__version__ = "0.2.0"
 
 __all__ = [
     "CausalAttention",

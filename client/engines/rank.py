@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import torch
 
-from tilebook import __version__
 from tilebook.client.engines import record
 from tilebook.client.engines.report import Report
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.ops import invariance
+from tilebook.version import __version__
 
 _NOUNS = {"linear": "linear layer", "experts": "expert layer", "routing": "router"}
 

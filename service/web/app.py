@@ -8,7 +8,6 @@ from typing import Literal
 import sqlalchemy as sa
 from fastapi import FastAPI, Request
 
-from tilebook import __version__
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.service.books.additions import Additions
 from tilebook.service.books.book_store import BookStore
@@ -40,6 +39,7 @@ from tilebook.service.web.routes.parameters import only_parameters
 from tilebook.service.web.routes.results import result_routes
 from tilebook.service.web.routes.routers import TOKEN_IN_DOCS
 from tilebook.service.worker.supervisor import Command, supervising
+from tilebook.version import __version__
 
 _SWEEP_SECONDS = 1.0
 # A batch holds thousands of objects and no cycles. At Python's default of 700 they would be walked again and again.

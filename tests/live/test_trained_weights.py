@@ -7,6 +7,7 @@ needed start at once, which takes about five minutes on 16 cores.
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -142,7 +143,8 @@ def test_a_server_starts_from_a_name_on_a_running_service(folder, tmp_path):
     assert f'tilebook_info{{book="{book}",version="{tilebook.__version__}"}} 1.0' in metrics
     assert f'tilebook_layers{{part="linears",state="taken"}} {4 * checkpoints.LAYERS}.0' in metrics
     assert 'tilebook_layers{part="fusion",state="left"} 0.0' in metrics
-    assert (folder / "serve.log").read_text().count("] Tilebook ") == 1
+    said = [line for line in (folder / "serve.log").read_text().splitlines() if re.search(r"(?i)\].* tilebook ", line)]
+    assert len(said) == 1, said
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -11,7 +11,6 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from tilebook import __version__
 from tilebook.cli import output
 from tilebook.cli.commands.bench import bench
 from tilebook.cli.commands.books import books, export, import_
@@ -24,6 +23,7 @@ from tilebook.cli.commands.tune import tune
 from tilebook.cli.commands.warm import warm
 from tilebook.kernels.errors import TilebookError
 from tilebook.tuner.ops.packages import load_packages
+from tilebook.version import __version__
 
 _OBJECTS_PER_COLLECTION = 200_000
 

@@ -24,7 +24,7 @@ _CORE = {
     "envs": Name("vllm:envs", has="environment_variables VLLM_BATCH_INVARIANT"),
     "get_config": Name("vllm.config:get_current_vllm_config_or_none"),
     "VllmConfig": Name("vllm.config:VllmConfig", has="model_config parallel_config compilation_config"),
-    "ModelConfig": Name("vllm.config:ModelConfig", has="served_model_name dtype"),
+    "ModelConfig": Name("vllm.config:ModelConfig", has="served_model_name dtype get_hidden_size"),
     "ParallelConfig": Name("vllm.config:ParallelConfig", has="rank tensor_parallel_size use_ubatching"),
     "CompilationMode": Name("vllm.config:CompilationMode", has="NONE VLLM_COMPILE"),
     "LinearBase": Name(f"{_LAYERS}.linear:LinearBase", has="quant_method"),
@@ -165,6 +165,12 @@ _ROUTING = {
     "SharedExpertsOrder": Name(f"{_MOE}.runner.shared_experts:SharedExpertsOrder", has="NO_OVERLAP"),
 }
 
+_NORMS = {
+    "RMSNorm": Name(f"{_LAYERS}.layernorm:RMSNorm", has="hidden_size variance_size_override enabled"),
+    "ir_rms_norm": Name("vllm.ir.ops:rms_norm", has="register_impl get_priority set_default"),
+    "ir_add_rms_norm": Name("vllm.ir.ops:fused_add_rms_norm"),
+}
+
 # The ops that the graph pass matches. Those of vLLM's CUDA library exist only on a GPU, and so are not checked.
 ALL_REDUCE = "vllm::all_reduce"
 ATTENTION = "vllm::unified_attention_with_output"
@@ -191,12 +197,9 @@ _FUSION = {
     ),
     "get_attention_context": Name(f"{_LAYERS}.attention.attention:get_attention_context", takes="layer_name"),
     "write_kv_cache": Name(f"{_LAYERS}.attention.attention:unified_kv_cache_update", takes="key,value,layer_name"),
-    "RMSNorm": Name(f"{_LAYERS}.layernorm:RMSNorm", has="hidden_size variance_size_override enabled"),
     "GemmaRMSNorm": Name(f"{_LAYERS}.layernorm:GemmaRMSNorm"),
     "RMSNormGated": Name(f"{_LAYERS}.layernorm:RMSNormGated", has="activation"),
     "RotaryEmbedding": Name(f"{_LAYERS}.rotary_embedding.base:RotaryEmbedding", has="rotary_dim is_neox_style"),
-    "ir_rms_norm": Name("vllm.ir.ops:rms_norm", has="register_impl get_priority set_default"),
-    "ir_add_rms_norm": Name("vllm.ir.ops:fused_add_rms_norm"),
     **{
         op: Name(f"torch:ops.{op.replace('::', '.')}")
         for op in (ALL_REDUCE, ATTENTION, CACHE_WRITE, RMS_NORM, ADD_RMS_NORM, ROPE)
@@ -225,6 +228,7 @@ _TABLES = {
     "linears": _FP8 | _LINEARS,
     "experts": _FP8 | _EXPERTS,
     "routing": _ROUTING,
+    "norms": _NORMS,
     "fusion": _FP8 | _FUSION,
     "sm_cap": _SM_CAP,
     "worker": _WORKER,

@@ -9,9 +9,9 @@ from typing import Any
 
 from prometheus_client import Gauge
 
-from tilebook import __version__
 from tilebook.client.engines import plugin
 from tilebook.client.engines.vllm import api, log, parts
+from tilebook.version import __version__
 
 
 def install() -> None:

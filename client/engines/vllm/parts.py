@@ -10,7 +10,7 @@ from tilebook.client.engines.vllm import api
 LAYER_PARTS = "linears", "experts", "routing", "fusion"
 PARTS = *LAYER_PARTS, "sm_cap", "metrics"
 
-_NEEDS = {"routing": "experts"}
+_NEEDS = {"routing": "experts", "fusion": "norms"}
 
 
 def off_reason(part: str) -> str | None:

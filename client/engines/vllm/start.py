@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-import tilebook
+from tilebook import version
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.record import Served
 from tilebook.client.engines.report import Report
@@ -37,6 +37,7 @@ def install() -> None:
         log.warning("Tilebook keeps its kernels' bits from the batch, but vLLM's own need VLLM_BATCH_INVARIANT=1")
     for part in "linears", "experts", "sm_cap":
         _install(part)
+    parts.load_error("norms")  # vLLM warns of an implementation that comes after its worker has ranked them
     # vLLM's variables are in the key of its compile cache. `additional_config` is too, but models copy their config.
     api.envs.environment_variables["VLLM_TILEBOOK"] = _compile_key
 
@@ -56,10 +57,10 @@ def _install(part: str) -> None:
 @functools.cache
 def _compile_key() -> str:
     """A graph holds our ops, with their schemas and the layouts of their outputs, as this very code made them."""
-    digest, package = hashlib.sha256(), Path(tilebook.__file__).parent
+    digest, package = hashlib.sha256(), Path(version.__file__).parent
     for path in sorted(path for folder in ("client", "kernels") for path in (package / folder).rglob("*.py")):
         digest.update(path.read_bytes())
-    return ",".join([tilebook.__version__, digest.hexdigest(), *filter(parts.off_reason, parts.LAYER_PARTS)])
+    return ",".join([version.__version__, digest.hexdigest(), *filter(parts.off_reason, parts.LAYER_PARTS)])
 
 
 def _start_after_loading() -> None:

@@ -8,7 +8,7 @@ from torch.nn import Module
 
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import parts
-from tilebook.client.engines.vllm.api import LinearBase
+from tilebook.client.engines.vllm.api import LinearBase, get_config
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.norm.forms import FORMS
@@ -83,7 +83,8 @@ def _add_router(found: Survey, name: str, runner: Module) -> str | None:
 
 
 def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
-    from tilebook.client.engines.vllm.fusion import norms, survey
+    from tilebook.client.engines.vllm import norms
+    from tilebook.client.engines.vllm.fusion import survey
 
     for name, families in norms.survey(model, dtype).items():
         found.reports["fusion"].add(name, "norm", families if isinstance(families, str) else None)
@@ -93,7 +94,10 @@ def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
     found.linears = {layer: form for layer, form in found.linears.items() if not getattr(form, "bounded", False)}
     if found.linears:
         found.builds.update(survey.builds(model, found.linears, gpu))
-        between = set(survey.families(model, found.linears))
-        # Only the widest norms are on the residual stream. An add at another width would still run on what is loaded.
-        adds = {family for family in between if family.op in FORMS and FORMS[family.op].add}
-        found.between = between - {family for family in adds if family.n < max(each.n for each in adds)}
+        # Only norms of the hidden size are on the residual stream. Any other add would still run on what is loaded.
+        hidden = get_config().model_config.get_hidden_size()
+        found.between = {
+            family
+            for family in survey.families(model, found.linears)
+            if family.n == hidden or not (family.op in FORMS and FORMS[family.op].add)
+        }

@@ -39,7 +39,7 @@ def race(kind, folder, *flags):
 def test_under_vllms_switch_a_prompt_gives_the_same_bits_in_every_batch(kind, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
     report = race(kind, tmp_path, "--batch=1,8,64,160")
-    assert "x linear" in " ".join(report["plugin"])
+    assert "linear layers" in " ".join(report["plugin"])
     assert report["batch_invariant"] == {"stock": True, "tilebook": True}
 
 
@@ -50,9 +50,9 @@ def test_log_probabilities_are_as_close_to_stock_as_vllms_own_modes_are(kind, tm
     ours, own, said = report["agreement"], report["yardstick"], " ".join(report["plugin"])
     print(kind, ours, own, said, *report["warnings"], sep="\n")
 
-    taken = said.partition("taken:")[2].partition("left:")[0]
+    taken = said.partition("Left to the engine")[0]
     assert "linear" in taken
-    assert kind in ("dense", "tensor") or "experts" in taken
+    assert kind in ("dense", "tensor") or "expert layer" in taken
     assert own, report["warnings"]
     assert ours["mean_difference"] <= SLACK * own["mean_difference"]
     assert ours["same_token"] >= own["same_token"] - 0.1

@@ -11,7 +11,6 @@ from typing import Any
 
 import typer
 
-from tilebook import __version__
 from tilebook.cli import options, output
 from tilebook.client.engines import plugin, sglang
 from tilebook.client.engines.vllm import api, parts
@@ -20,6 +19,7 @@ from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.runtime.cubins import cache_folder
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books.keys import default_gpu
+from tilebook.version import __version__
 
 _ENTRY_POINTS = {"vllm": "vllm.general_plugins", "sglang": "sglang.srt.plugins"}
 _ALLOW_LISTS = {"vllm": "VLLM_PLUGINS", "sglang": "SGLANG_PLUGINS"}

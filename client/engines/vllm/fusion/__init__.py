@@ -8,7 +8,8 @@ itself fuses a gate for a row-wise linear.
 import torch
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm.fusion import activation, eager, graph, norms, survey
+from tilebook.client.engines.vllm import norms
+from tilebook.client.engines.vllm.fusion import activation, eager, graph, survey
 from tilebook.client.engines.vllm.platform import is_compiled
 from tilebook.tuner.ops.eligibility import RowwiseLinear
 
