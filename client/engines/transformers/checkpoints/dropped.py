@@ -29,6 +29,8 @@ _UNNEEDED = (
     r"(\b[kvq]|\bkv|\bprob|input|output|activation)_scale$",
     r"\b(inv_freq|position_ids|num_batches_tracked|masked_bias|causal_mask|(attn|attention)\.bias)$",
 )
+# What the formats keep beside a quantised weight, or in its place.
+_OF_A_FORMAT = re.compile(r"weight[_.]|proj_(blocks|scale)|\b(scales?|qscale_\w+|qweight|qzeros|g_idx|SCB)$")
 _QUANTIZED = {"F8_E4M3": FP8, "F8_E5M2": torch.float8_e5m2, "I8": torch.int8, "U8": torch.uint8, "I32": torch.int32}
 
 _Tensors = dict[str, list[Stored]]
@@ -91,10 +93,12 @@ def _compare_with_files(model: Any) -> dict[Module, Lost]:
             continue
         if quantizer and quantizer.pre_quantized:
             _check_loaded_scales(layer, stored, config)
-        dropped = [name for name in stored if not unneeded.search(stored[name][0].target)]
+        dropped = [
+            name for name, (each, *_) in stored.items() if not any(map(unneeded.search, (each.key, each.target)))
+        ]
         dropped = [name for name in dropped if _is_dropped(layer, name, stored[name], rebuilt)]
-        if not dropped or _is_dequantized(layer, stored, config):
-            continue
+        if dropped and _is_dequantized(layer, stored, config):
+            dropped = [name for name in dropped if not _OF_A_FORMAT.search(name)]
         if dropped in (["weight_scale"], ["weight_scale_inv"]) and (own := _read(layer, stored, dropped[0], config)):
             lost[layer] = own._replace(dtype=own.dtype if own.dtype.itemsize > 1 else model.dtype)
         else:
@@ -134,7 +138,7 @@ def _rebuilt(model: Any) -> Any:
 
 def _is_dequantized(layer: Module, stored: _Tensors, config: dict[str, Any]) -> bool:
     """Whether the file's quantised weights have become true ones, which uses up their scales."""
-    dtypes = {_QUANTIZED[each[0].dtype] for each in stored.values() if each[0].dtype in _QUANTIZED}
+    dtypes = {_QUANTIZED[each.dtype] for parts in stored.values() for each in parts if each.dtype in _QUANTIZED}
     own = [weight for weight in layer.parameters(recurse=False) if weight.dim() > 1]
     if not dtypes or not own or any(weight.itemsize == 1 for weight in own):
         return False

@@ -87,6 +87,12 @@ def test_any_other_tensor_of_a_block_is_refused(tmp_path, monkeypatch, key, quan
         accelerate(loaded(model, tmp_path, monkeypatch))
 
 
+def test_a_dequantised_layer_has_used_up_its_scales_and_nothing_else(tmp_path):
+    model = saved(tmp_path, tensors=lambda state: state.update({f"{GATE}.bias": torch.ones(256)}))
+    with pytest.raises(InputError, match=f"dropped {GATE}.bias"):
+        accelerate(sweep.load(model, tmp_path, as_fp8=False))
+
+
 def test_what_the_model_does_not_need_is_no_reason(tmp_path, monkeypatch):
     keys = "model.layers.1.eh_proj.weight", "mtp.fc.weight", f"{LAYER}.self_attn.k_proj.k_scale", f"{GATE}.input_scale"
     extra = {key: torch.ones(1) for key in keys} | {f"{GATE}.weight_zero_point": torch.zeros(1)}

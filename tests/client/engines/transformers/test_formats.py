@@ -121,6 +121,17 @@ def test_transformers_own_module_for_compressed_tensors(device, load, tmp_path, 
     assert torch.equal(logits(again), logits(fast))
 
 
+@pytest.mark.parametrize("name", ["fp8", "channel"])
+@pytest.mark.parametrize("dequantize", [False, True])
+def test_scales_that_transformers_has_used_up_are_not_missed(device, load, tmp_path, name, dequantize):
+    twin = write(tmp_path, name, device, "qwen3_moe")
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["quantization_config"]["dequantize"] = dequantize
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    accelerate(fast := load(tmp_path))
+    assert_agree(fast, twin)
+
+
 def test_experts_with_a_scale_for_each_tensor(device, load, tmp_path):
     twin, fast = write(tmp_path, "fp8 dynamic", device, "qwen3_moe"), load(tmp_path)
     assert accelerate(fast).taken[f"{LAYER}.mlp.experts"] == "experts"

@@ -30,7 +30,8 @@ def fp8_model(scale_fmt="float", **options):
 @pytest.mark.parametrize("how", ["load", "assign", "quantize"])
 def test_new_weights_of_a_ue8m0_model_come_back_from_its_checkpoint(tmp_path, how):
     model, new = fp8_model("ue8m0"), make_model("cpu", "qwen3_moe", initializer_range=0.07)
-    layer = WEIGHT.removesuffix(".weight")
+    model.save_pretrained(tmp_path / "first")
+    model, layer = sweep.load(new, tmp_path / "first", as_fp8=True), WEIGHT.removesuffix(".weight")
     if how == "load":
         model.load_state_dict(new.state_dict())
         assert sweep.error_of(model, sweep.logits(new)) < 0.1
