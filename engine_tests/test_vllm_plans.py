@@ -69,12 +69,17 @@ FBGEMM = {"quant_method": "fbgemm_fp8", "activation_scale_ub": 1200.0, "modules_
 QKV = layers("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
 
 # Each has the number of weight shapes that we take, so that two empty sides cannot pass for agreement.
+# Its query's norm spans all heads, and so is wider than the residual stream.
+MINIMAX = {"architectures": ["MiniMaxM2ForCausalLM"], "model_type": "minimax_m2", "intermediate_size": 128}
+MINIMAX |= {"num_local_experts": 8, "num_experts_per_tok": 2, "rotary_dim": 64}
+MINIMAX |= {"use_routing_bias": True, "scoring_func": "sigmoid"}
 CASES = {
     "block": (MOE, BLOCK, 6),
     "block, llama": (LLAMA, BLOCK | {"ignored_layers": QKV}, 3),
     "block, gemma": (GEMMA, BLOCK, 4),
     "block, ignored": (MOE, BLOCK | {"modules_to_not_convert": [*layers("mlp.experts.2.up_proj"), "o_proj", "*"]}, 5),
     "block, beside ModelOpt's fields": (QWEN, mixed({"mlp": "NVFP4"}) | BLOCK | {"ignore": ["*attn*"]}, 4),
+    "block, minimax": (QWEN | MINIMAX, BLOCK, 3),
     "block, in fp16": (QWEN | {"dtype": "float16"}, BLOCK, 0),
     "fp8 static": (MOE, FORMATS["fp8"], 6),
     "fp8 dynamic": (MOE, FORMATS["fp8 dynamic"], 6),

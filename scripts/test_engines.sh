@@ -1,20 +1,27 @@
 #!/usr/bin/env bash
 # Tests the plug-ins against the real vLLM and SGLang packages, without a GPU.
 #
-#   scripts/test_engines.sh [vllm|sglang [pytest options]]
+#   scripts/test_engines.sh [vllm|vllm-previous|sglang [pytest options]]
+#   scripts/test_engines.sh --doctor ENGINE     only checks the names that the plug-in takes from it
 #
 # The engines pin different versions of torch, so each gets a venv of several GB under $ENGINE_VENVS.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 venvs=${ENGINE_VENVS:-${XDG_CACHE_HOME:-$HOME/.cache}/tilebook-engines}
-declare -A versions=([vllm]=0.35.0 [sglang]=1.0.1)
+releases() { grep '^RELEASES = ' "$root/client/engines/$1" | grep -o '[0-9][0-9.]*'; }
+mapfile -t vllm < <(releases vllm/api.py)
+declare -A packages=(
+    [vllm]="vllm==${vllm[0]}" [vllm-previous]="vllm==${vllm[1]}" [sglang]="sglang==$(releases sglang/__init__.py)"
+)
 # SGLang loads these only on a GPU, or for models that no test here runs.
 unused=(flashinfer-python sgl-deep-ep sgl-deep-gemm sgl-deepseek-recipe sgl-fa3 sgl-flash-mla sglang-kernel tml-renderers)
 
-engines=("${!versions[@]}")
+only_doctor=false
+[[ ${1:-} != --doctor ]] || { only_doctor=true; shift; }
+engines=("${!packages[@]}")
 if (($#)); then
-    [[ -v versions[$1] ]] || { echo "the engine must be one of: ${engines[*]}" >&2; exit 2; }
+    [[ -v packages[$1] ]] || { echo "the engine must be one of: ${engines[*]}" >&2; exit 2; }
     engines=("$1")
     shift
 fi
@@ -27,7 +34,12 @@ for engine in "${engines[@]}"; do
     [[ $engine != sglang ]] || printf "%s; sys_platform == 'never'\n" "${unused[@]}" > "$venv/overrides.txt"
     # pytest-forked 1.7 cannot pass on the reports of pytest 9.2.
     "$venv/bin/uv" pip install -q --python "$venv/bin/python" --overrides "$venv/overrides.txt" \
-        "$engine==${versions[$engine]}" "pytest<9" pytest-forked pytest-timeout --editable "$root"
-    # A plug-in changes its process for good, so each test gets a fork of its own.
-    "$venv/bin/pytest" --forked "$root/engine_tests/test_$engine"*.py "$@"
+        "${packages[$engine]}" "pytest<9" pytest-forked pytest-timeout pytest-xdist --editable "$root"
+    if $only_doctor; then
+        "$venv/bin/tilebook" doctor
+    else
+        # A plug-in changes its process for good, so each test gets a fork of its own.
+        OMP_NUM_THREADS=1 "$venv/bin/pytest" --quiet --forked --numprocesses "$(nproc)" --maxprocesses 4 --dist worksteal \
+            "$root/engine_tests/test_${engine%-previous}"*.py "$@"
+    fi
 done
