@@ -256,6 +256,19 @@ def test_no_choice_outlives_a_change_to_the_router(build, run, change):
     assert_close(run(runner, x, x), expected(runner, x, runner.gate(x)[0]))
 
 
+@pytest.mark.parametrize("attribute", ["capture_fn", "scoring_func"])
+def test_a_router_that_lacks_an_attribute_is_left_at_the_start(build, said, monkeypatch, attribute):
+    def factory(theirs=FusedMoEFactory, **options):
+        delattr((runner := theirs(**options)).router, attribute)
+        return runner
+
+    monkeypatch.setitem(globals(), "FusedMoEFactory", factory)
+    runner = build()
+    assert "Tilebook runs without its routing" in said[0]
+    assert attribute in said[0]
+    assert (back_end(runner), "_forward_impl" in vars(runner)) == ("TilebookExperts", False)
+
+
 def test_experts_with_a_hook_on_their_rows_go_to_vllms_triton_kernels(build, run, monkeypatch):
     runner, hooks = build(), []
     # Its kernels need a GPU, so this sees only that they are reached with the hook.

@@ -170,6 +170,16 @@ def test_require_stops_a_server_whose_loader_went_past_the_plug_in(config, monke
         metrics(config)
 
 
+def test_require_stops_a_server_whose_part_has_left_its_layers_in_the_warm_up(config, monkeypatch):
+    from tilebook.client.engines.vllm import status
+
+    monkeypatch.setenv("TILEBOOK_REQUIRE", "linears")
+    start(config)
+    status.leave("linears", "linear", "it was wrapped")
+    with pytest.raises(NotAtWorkError, match="has left every layer"):
+        metrics(config)
+
+
 def test_require_stops_a_start_whose_graph_cannot_be_fused(configure, monkeypatch):
     monkeypatch.setenv("TILEBOOK_REQUIRE", "fusion")
     config = configure(QWEN, **COMPILED)

@@ -12,7 +12,8 @@ from tilebook.kernels.errors import InputError
 
 log = logging.getLogger("tilebook")
 
-_warned = False
+failure: str | None = None
+"""Why the hook could not be installed."""
 
 
 def share_autotune() -> None:
@@ -22,7 +23,7 @@ def share_autotune() -> None:
     first needs it, so this call touches no GPU, and the network only to look a book's name up.
     A setting at fault raises `InputError`.
     """
-    global _warned
+    global failure
     mode = os.environ.get("TILEBOOK_AUTOTUNE", "").strip().lower()
     if mode not in ("", "never"):
         raise InputError("TILEBOOK_AUTOTUNE", f"must be never, or not set, not {mode[:80]!r}")
@@ -32,6 +33,6 @@ def share_autotune() -> None:
 
         hook.install(functools.partial(choice.choose, never_time=bool(mode)))
     except Exception as error:  # there is no telling how another Triton differs
-        if not _warned:
+        if not failure:
             log.warning("Triton's autotuner is not as Tilebook knows it, so kernels tune as usual: %r", error)
-        _warned = True
+        failure = f"Triton's autotuner is not as Tilebook knows it ({error!r})"

@@ -58,9 +58,12 @@ def moved_hook(hooks: Mapping[str, str | None]) -> str | None:
 
 
 def _changed(place: str, function: Any, expected: str | None) -> str | None:
-    if expected is None or (found := ",".join(inspect.signature(function).parameters)) == expected:
+    if expected is None:
         return None
-    return f"{place} has changed: it takes ({found}), not ({expected})"
+    if not callable(function):
+        return f"{place} has changed: it is no longer a function"
+    found = ",".join(inspect.signature(function).parameters)
+    return None if found == expected else f"{place} has changed: it takes ({found}), not ({expected})"
 
 
 def _has(owner: Any, name: str) -> bool:

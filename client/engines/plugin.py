@@ -55,7 +55,7 @@ def step_aside(log: logging.Logger, reason: str) -> None:
 
     require(PLUGIN, reason)
     source = Source.of(None, None, DEADLINE)
-    if source.file or source.book_id:
+    if source.file or (source.book_id and not source.name):  # a name needs no book for a GPU that we leave alone
         source.pinned()
     log.warning("Tilebook steps aside, and the engine runs its own kernels: %s", reason)
 
@@ -69,6 +69,7 @@ def share_autotune(log: logging.Logger) -> None:
             autotune.share_autotune()
         except TilebookError as error:
             lose(log, "autotune", str(error))
+        require("autotune", autotune.failure)
 
 
 def skip_reason(part: str) -> str | None:

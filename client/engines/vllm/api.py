@@ -1,8 +1,8 @@
-"""All that the plug-in takes from vLLM, and how the supported releases differ. No other module imports vLLM.
+"""All that the plug-in and `tilebook bench vllm` take from vLLM, and how the supported releases differ.
 
-`from ...api import RMSNorm` looks the name up in the tables below. When vLLM moves or renames something, put its new
-place in front of the old one. `missing` checks a part's table before that part is imported, so a change costs only
-the parts that depend on it.
+No other module imports vLLM: `from ...api import RMSNorm` looks the name up in the tables below. When vLLM moves or
+renames something, put its new place in front of the old one. `missing` checks a part's table before that part is
+imported, so a change costs only the parts that depend on it.
 """
 
 import functools
@@ -21,7 +21,7 @@ _KEYS = f"{_LAYERS}.quantization.utils.quant_utils"
 
 _CORE = {
     "current_platform": Name("vllm.platforms:current_platform", has="is_cuda is_unspecified is_device_capability"),
-    "envs": Name("vllm:envs", has="environment_variables VLLM_BATCH_INVARIANT"),
+    "envs": Name("vllm.envs", has="environment_variables VLLM_BATCH_INVARIANT"),
     "get_config": Name("vllm.config:get_current_vllm_config_or_none"),
     "VllmConfig": Name("vllm.config:VllmConfig", has="model_config parallel_config compilation_config"),
     "ModelConfig": Name("vllm.config:ModelConfig", has="served_model_name dtype get_hidden_size"),
@@ -71,7 +71,7 @@ _LINEARS = {
         has="logical_output_size quant_fp8 input_quant_key(self) _get_layer_params(self,layer) "
         "apply_weights(self,layer,x,bias)",
     ),
-    "custom_ops": Name("vllm:_custom_ops", has="cutlass_scaled_mm(a,b,scale_a,scale_b,out_dtype,bias)"),
+    "custom_ops": Name("vllm._custom_ops", has="cutlass_scaled_mm(a,b,scale_a,scale_b,out_dtype,bias)"),
     "as_quantized_activation": Name(
         f"{_LAYERS}.fusion.quant_activation:as_quantized_activation", takes="x,expected_key"
     ),
@@ -80,7 +80,7 @@ _LINEARS = {
 
 _EXPERTS = {
     "Platform": Name("vllm.platforms:Platform", has="get_moe_backends()"),
-    "moe_envs": Name("vllm:envs", has="is_set(name) VLLM_MOE_USE_DEEP_GEMM"),
+    "moe_envs": Name("vllm.envs", has="is_set(name) VLLM_MOE_USE_DEEP_GEMM"),
     "LoadConfig": Name("vllm.config:LoadConfig", has="load_format"),
     "WeightCacheKey": Name(
         "vllm.preload.protocol:WeightCacheKey",
@@ -182,7 +182,7 @@ ACTIVATIONS = {"_C::silu_and_mul": "silu", "_C::gelu_and_mul": "gelu", "_C::gelu
 _FUSION = {
     "split_graph": Name("vllm.compilation.backends:split_graph", takes="graph,splitting_ops"),
     "cache_hashes": Name("vllm.compilation.caching:compute_env_and_config_hashes", takes="vllm_config"),
-    "cache_envs": Name("vllm:envs", has="VLLM_CACHE_ROOT"),
+    "cache_envs": Name("vllm.envs", has="VLLM_CACHE_ROOT"),
     "PassConfig": Name("vllm.config:PassConfig", has="fuse_allreduce_rms"),
     "LayerNameType": Name("vllm.utils.torch_utils:LayerNameType"),
     "resolve_layer_name": Name("vllm.utils.torch_utils:_resolve_layer_name", takes="layer_name"),
@@ -212,7 +212,7 @@ _SM_CAP = {
         takes="comm_sms,set_comm_sms,set_compute_sms",
         has="compute_sms",
     ),
-    "overlap_envs": Name("vllm:envs", has="VLLM_DBO_COMM_SMS"),
+    "overlap_envs": Name("vllm.envs", has="VLLM_DBO_COMM_SMS"),
 }
 
 _WORKER = {"WorkerBase": Name("vllm.v1.worker.worker_base:WorkerBase", has="parallel_config")}
@@ -222,6 +222,24 @@ _METRICS = {
     "EngineClient": Name("vllm.engine.protocol:EngineClient", has="collective_rpc"),
     "finish_app_state": Name(f"{API_SERVER}:init_endpoint_plugins_state", takes="engine_client,state,args"),
 }
+
+_PASSES = "vllm.compilation.passes"
+_BENCH = {
+    "LLM": Name("vllm:LLM"),
+    "SamplingParams": Name("vllm:SamplingParams"),
+    "register_model_loader": Name("vllm.model_executor.model_loader:register_model_loader"),
+    "DummyModelLoader": Name("vllm.model_executor.model_loader.dummy_loader:DummyModelLoader"),
+    "benchmark": Name("vllm.benchmarks.serve:benchmark"),
+    "TaskType": Name("vllm.benchmarks.serve:TaskType"),
+    "SampleRequest": Name("vllm.benchmarks.serve:SampleRequest"),
+    "get_tp_group": Name("vllm.distributed:get_tp_group"),
+    "PostGradPassManager": Name(f"{_PASSES}.pass_manager:PostGradPassManager"),
+    "InductorPass": Name(f"{_PASSES}.inductor_pass:InductorPass"),
+    "all_reduce_fusion": Name(f"{_PASSES}.fusion.allreduce_rms_fusion"),
+    "RowParallelLinear": Name(f"{_LAYERS}.linear:RowParallelLinear"),
+    "VocabParallelEmbedding": Name(f"{_LAYERS}.vocab_parallel_embedding:VocabParallelEmbedding"),
+}
+SERVE = "-m", "vllm.entrypoints.cli.main", "serve"
 
 _TABLES = {
     "core": _CORE,
@@ -233,6 +251,7 @@ _TABLES = {
     "sm_cap": _SM_CAP,
     "worker": _WORKER,
     "metrics": _WORKER | _METRICS,
+    "bench": _BENCH,
 }
 _NAMES = {key: name for table in _TABLES.values() for key, name in table.items()}
 

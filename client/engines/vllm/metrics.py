@@ -28,6 +28,9 @@ def install() -> None:
             return
         if not all(rank["models"] for rank in ranks):
             plugin.require(plugin.PLUGIN, "vLLM has loaded the model in a way that the plug-in does not see")
+        for part in "linears", "experts", "routing":  # some are left only as the model warms up
+            is_idle = not any(rank["layers"][part]["taken"] for rank in ranks)
+            plugin.require(part, "it has left every layer since the model was loaded" if is_idle else None)
         _export(ranks)
 
     api.replace("finish_app_state", finish_and_export)

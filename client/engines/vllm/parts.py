@@ -1,8 +1,10 @@
 """Loads the plug-in's parts one by one, so that each fails alone."""
 
+import contextlib
 import functools
 import importlib
 import inspect
+from collections.abc import Iterator
 
 from tilebook.client.engines import plugin
 from tilebook.client.engines.vllm import api
@@ -11,15 +13,25 @@ LAYER_PARTS = "linears", "experts", "routing", "fusion"
 PARTS = *LAYER_PARTS, "sm_cap", "metrics"
 
 _NEEDS = {"routing": "experts", "fusion": "norms"}
+_failures: dict[str, str] = {}
 
 
 def off_reason(part: str) -> str | None:
     """Why the part is not there in this process, or None if its module can be imported."""
-    return skip_reason(part) or load_error(part)
+    return skip_reason(part) or load_error(part) or _failures.get(part)
 
 
 def skip_reason(part: str) -> str | None:
     return plugin.skip_reason(part) or plugin.skip_reason(_NEEDS.get(part, part))
+
+
+@contextlib.contextmanager
+def guarded(part: str) -> Iterator[None]:
+    """A loaded layer may lack an attribute that its class seemed to have. That costs the part, not the server."""
+    try:
+        yield
+    except AttributeError as error:
+        _failures[part] = f"a layer of vLLM's has changed ({error})"
 
 
 @functools.cache

@@ -45,6 +45,7 @@ class FusedRouter:
     def __init__(self, name: str, runner: Any, rule: Rule) -> None:
         self._name, self._runner, self._theirs, self._rule = name, runner, runner._forward_impl, rule
         self._seen = _decided_on(runner)
+        _is_observed(runner.router)  # so that a missing attribute shows at the start
         self._total = runner.router.global_num_experts
         self._with_gate = _is_plain_gate(runner.gate)
         plain = rule.groups == 1 and self._total <= _PLAIN_EXPERTS
@@ -77,17 +78,16 @@ class FusedRouter:
 
     def _takes(self, x: Tensor, logits: Tensor) -> bool:
         """What is asked here can change after loading: vLLM binds the capture of routed experts later, for one."""
-        if not 0 < len(x) <= self._most_tokens:
-            return False
         runner, router = self._runner, self._runner.router
         if _decided_on(runner) != self._seen:
             runner._forward_impl = self._theirs
             status.leave("routing", self._name, "vLLM routes, since the layer was changed after loading, as by LoRA")
             return False
+        if not 0 < len(x) <= self._most_tokens:
+            return False
         kernel = runner.routed_experts.quant_method.moe_kernel
         return (
-            router.capture_fn is None
-            and router._routing_replay_out is None
+            not _is_observed(router)
             and is_ours(kernel.fused_experts)
             and type(kernel.prepare_finalize) is LocalDispatch
             and (runner.gate is not None or (logits.dtype in _LOGITS and logits.shape == (len(x), self._total)))
@@ -116,6 +116,10 @@ def router_of(name: str, runner: Any) -> FusedRouter | str:
     """For a runner whose experts are ours: its router on our kernels, or why there is none."""
     rule = _unsupported_runner_reason(runner) or _rule_of(runner.router)
     return f"vLLM routes, since {rule}" if isinstance(rule, str) else FusedRouter(name, runner, rule)
+
+
+def _is_observed(router: Any) -> bool:
+    return router.capture_fn is not None or router._routing_replay_out is not None
 
 
 def _unsupported_runner_reason(runner: Any) -> str | None:

@@ -104,10 +104,11 @@ def _start(model: torch.nn.Module) -> None:
     if not parts.off_reason("fusion"):
         from tilebook.client.engines.vllm import fusion
 
-        found.reports["fusion"].update(fusion.attach(model, found.linears))
-        fuses_graph = bool(found.linears) and is_compiled()
+        with parts.guarded("fusion"):
+            found.reports["fusion"].update(fusion.attach(model, found.linears))
+            fuses_graph = bool(found.linears) and is_compiled()
     for part in "routing", "fusion":
-        if not parts.skip_reason(part) and (reason := parts.load_error(part)):
+        if not parts.skip_reason(part) and (reason := parts.off_reason(part)):
             plugin.lose(log, part, reason)
     if not status.models:  # a draft comes second, and need not be in fp8
         _check_required(found.reports, fuses_graph)

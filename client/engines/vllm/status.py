@@ -7,7 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import log, parts
 from tilebook.client.runtime import session
@@ -25,7 +24,6 @@ _graphs: list[Report] = []
 
 def leave(part: str, name: str, reason: str) -> None:
     """For a layer that goes back to vLLM after the start's line was logged."""
-    plugin.require(part, reason)
     if reason not in reports[part].left.values():
         log.info("Tilebook leaves %s and the layers like it: %s", name, reason)
     reports[part].taken.pop(name, None)

@@ -46,10 +46,12 @@ def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
             found.reports["experts"].add(name, "experts", reason)
     for name, module in model.named_modules():
         if f"{name}.routed_experts" in found.reports["experts"].taken:
-            reason = parts.off_reason("routing") or _add_router(found, f"{name}.router", module)
-            found.reports["routing"].add(f"{name}.router", "routing", reason)
+            with parts.guarded("routing"):
+                reason = parts.off_reason("routing") or _add_router(found, f"{name}.router", module)
+                found.reports["routing"].add(f"{name}.router", "routing", reason)
     if not parts.off_reason("fusion"):
-        _add_fusions(found, model, gpu, dtype)
+        with parts.guarded("fusion"):
+            _add_fusions(found, model, gpu, dtype)
     return found
 
 

@@ -41,7 +41,7 @@ def hosts(tmp_path, monkeypatch):
     """Puts Triton back afterwards."""
     monkeypatch.setattr(Autotuner, "check_disk_cache", Autotuner.check_disk_cache)
     monkeypatch.setattr(choice, "_told", set())
-    monkeypatch.setattr(autotune, "_warned", False)
+    monkeypatch.setattr(autotune, "failure", None)
     yield Hosts(tmp_path, monkeypatch)
     if "cache_results" in vars(Autotuner):
         del Autotuner.cache_results

@@ -6,9 +6,9 @@ import os
 
 import pytest
 
-from support.servers import Site, wait_for
+from support.servers import Site, file_of, result_for, wait_for
 from tilebook import Client
-from tilebook.client.engines import rank, record
+from tilebook.client.engines import plugin, rank, record
 from tilebook.client.engines.report import Report
 from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import Scope
@@ -103,3 +103,12 @@ def test_a_file_or_a_service_that_fails_costs_a_warning(server, tmp_path, monkey
     record.send(LOG, served(EXPERTS), H100, f"{server.url}/nowhere").join()
     assert "cannot write the file of TILEBOOK_RECORD" in caplog.text
     assert "could not report this model's layers" in caplog.text
+
+
+def test_a_server_on_which_we_step_aside_needs_no_book_for_its_gpu_under_a_name(server, tmp_path, monkeypatch, caplog):
+    with Client(server.url) as client:
+        client.point_name("fleet", client.import_book(file_of(result_for(make_problem(1, 128, 128, gpu="h100")))).id)
+    for name, value in {"URL": server.url, "BOOK": "fleet", "GPU": "l40s", "CACHE": str(tmp_path)}.items():
+        monkeypatch.setenv(f"TILEBOOK_{name}", value)
+    plugin.step_aside(LOG, "the GPU is not a Hopper")
+    assert "steps aside" in caplog.text

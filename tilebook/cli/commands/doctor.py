@@ -12,6 +12,7 @@ from typing import Any
 import typer
 
 from tilebook.cli import options, output
+from tilebook.client import autotune
 from tilebook.client.engines import plugin, sglang
 from tilebook.client.engines.vllm import api, parts
 from tilebook.client.remote.book_source import DEADLINE, Source
@@ -67,6 +68,8 @@ def _engine(name: str) -> dict[str, Any]:
         reasons = {part: whole or parts.load_error(part) for part in parts.PARTS if not parts.skip_reason(part)}
     else:
         reasons = {part: whole or sglang.missing() for part in ("linears", "experts") if part not in plugin.skipped()}
+    if "autotune" not in plugin.skipped():
+        reasons["autotune"] = _checked(_autotune)["problem"]
     supported = api.RELEASES if name == "vllm" else sglang.RELEASES
     return {"version": _version(name), "supported": list(supported), "parts": reasons}
 
@@ -85,6 +88,13 @@ def _settings() -> str:
     if not is_on:
         return "the plug-ins stay off until TILEBOOK_BOOK or TILEBOOK_URL is set"
     return "the plug-ins are on" + f", without {', '.join(sorted(plugin.skipped()))}" * bool(plugin.skipped())
+
+
+def _autotune() -> str:
+    autotune.share_autotune()
+    if autotune.failure:
+        raise TilebookError(autotune.failure)
+    return "it loads"
 
 
 def _nvrtc() -> str:

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from tilebook.cli.live import api, stand_ins
+from tilebook.cli.live import stand_ins
 from tilebook.cli.live.model import RacedModel, plain_tokens
 from tilebook.cli.live.perplexity import Text, prompt_logprobs
+from tilebook.cli.live.stack import stack
 from tilebook.cli.live.workload import Workload
+from tilebook.client.engines.vllm import api
 
 _TOP_TOKENS = 5
 _COMPARED_CONTEXT, _COMPARED_TOKENS = 32, 8
@@ -31,7 +33,7 @@ class _Run(NamedTuple):
 
 class Engine:
     def __init__(self, model: RacedModel, arguments: dict[str, Any], workload: Workload) -> None:
-        self._workload, self._tokens, self._about = workload, plain_tokens(model.config), api.stack()
+        self._workload, self._tokens, self._about = workload, plain_tokens(model.config), stack()
         llm_class = api.LLM  # imported before the clock starts
         if model.seeded:
             stand_ins.install(model.tp)

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor, fx
 from torch._higher_order_ops.auto_functionalize import auto_functionalized
 
-from tilebook.cli.live import api, stand_ins
+from tilebook.cli.live import stand_ins
+from tilebook.client.engines.vllm import api
 
 _FUSED = "flashinfer_trtllm_fused_allreduce_norm"
 _get_tp_group = api.get_tp_group  # Dynamo must not trace the import

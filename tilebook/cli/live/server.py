@@ -20,11 +20,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from tilebook.cli.live import api, stand_ins
+from tilebook.cli.live import stand_ins
 from tilebook.cli.live.model import RacedModel, plain_tokens, vocabulary
 from tilebook.cli.live.perplexity import Text
 from tilebook.cli.live.side import OUT_OF_MEMORY, EngineError
+from tilebook.cli.live.stack import stack
 from tilebook.cli.live.workload import Load, Traffic
+from tilebook.client.engines.vllm import api
 
 _HOST, _NAME = "127.0.0.1", "raced"
 _WARM_UP_REPLY = 24
@@ -49,7 +51,7 @@ class Server:
                 "tokenizer": str(_write_tokenizer(scratch / "tokenizer", vocabulary(model.config)))
             } | arguments
         flags = serve_flags(arguments | {"served_model_name": _NAME, "host": _HOST, "port": port})
-        self._url, self._about, self._benchmark = f"http://{_HOST}:{port}", api.stack(), api.benchmark
+        self._url, self._about, self._benchmark = f"http://{_HOST}:{port}", stack(), api.benchmark
         began, command = time.monotonic(), [sys.executable, *api.SERVE, str(model.folder), *flags]
         self._process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
         while not self._is_healthy():

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tilebook.cli.live import api
+from tilebook.client.engines.vllm import api
 
 FUSED_LINE = "A norm stands in for the fused all-reduce. Most tokens:"
 """How a worker tells the race, through its log."""

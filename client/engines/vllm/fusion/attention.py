@@ -33,7 +33,7 @@ def unsupported_cache_reason(layer: Any) -> str | None:
         return "vLLM writes the cache, since it is not a decoder's or its keys and values differ in size"
     if layer.kv_cache_dtype not in _CACHE_DTYPES:
         return f"vLLM writes a cache of {layer.kv_cache_dtype}"
-    if _CACHE_DTYPES[layer.kv_cache_dtype] == "fp8" and layer._k_scale.numel() * layer._v_scale.numel() != 1:
+    if layer._k_scale.numel() * layer._v_scale.numel() != 1 and _CACHE_DTYPES[layer.kv_cache_dtype] == "fp8":
         return "vLLM writes a cache that has a scale for each head"
     return None
 
