@@ -36,7 +36,7 @@ del os.sched_getaffinity
 
 def build(kind, source):
     program = f"from setuptools.build_meta import build_{kind}; build_{kind}('..')"
-    subprocess.run([sys.executable, "-c", program], cwd=source, check=True, capture_output=True)
+    subprocess.run([sys.executable, "-P", "-c", program], cwd=source, check=True, capture_output=True)
 
 
 def test_a_wheel_holds_all_that_the_client_needs(tmp_path, write_book, shipped_folder):
