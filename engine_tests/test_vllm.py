@@ -212,6 +212,6 @@ def test_under_batch_invariance_a_row_keeps_its_bits(config, monkeypatch, said, 
     assert torch.equal(model.linear(model.norm(x))[0][-1:], model.linear(model.norm(x[-1:]))[0])
     spaces = {(choice.problem.op, choice.problem.space) for choice in session.active.choices.values()}
     assert spaces - {("rmsnorm", "invariant")} == {("quantize", "triton"), ("gemm", "invariant_triton")}
-    assert ("rmsnorm", "invariant") in spaces or "its own batch-invariant norm" in said[-1]
+    assert (("rmsnorm", "invariant") in spaces) == ("Left to the engine" not in " ".join(said))
     assert "gemm,,128,256,1,fp8,,,,invariant" in (tmp_path / "layers.csv").read_text()
     assert any("need VLLM_BATCH_INVARIANT=1" in line for line in said) == (switch == "TILEBOOK_INVARIANT")
