@@ -228,8 +228,8 @@ class Punica:
         y += (x.float() @ a[0][0, 0].float().T @ b[0][0, 0].float().T * scale).to(y.dtype)
 
 
-def test_a_lora_that_wraps_the_gate_after_loading_counts_at_every_size(build, run, config, said):  # noqa: F811
-    config.lora_config = lora = LoRAConfig(target_modules=["gate"], lora_dtype=torch.bfloat16, max_lora_rank=8)
+def test_a_lora_that_wraps_the_gate_after_loading_counts_at_every_size(build, run, said):
+    lora = LoRAConfig(target_modules=["gate"], lora_dtype=torch.bfloat16, max_lora_rank=8)
     runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL)), batch(33)
     runner.gate = gate = from_layer(runner.gate, 1, lora, [], None)
     gate.set_mapping(Punica())

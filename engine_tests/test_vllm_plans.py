@@ -8,7 +8,7 @@ import pytest
 import torch
 import vllm_models as models
 from vllm_formats import FORMATS, compressed_tensors, cutlass  # noqa: F401  # the fixture
-from vllm_platform import H100OnCpu
+from vllm_platform import NEED_A_GPU, H100OnCpu
 
 # isort: split
 from vllm.model_executor.layers.quantization import get_quantization_config
@@ -111,7 +111,7 @@ def serve(tmp_path, monkeypatch):
     """Builds a model as a compiled server does, with ones for its weights. Gives it, and the recorded keys."""
     monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
     monkeypatch.setenv("TILEBOOK_RECORD", str(record := tmp_path / "record.csv"))
-    monkeypatch.setenv("VLLM_DISABLED_KERNELS", "MarlinFp8LinearKernel,HummingFp8LinearKernel")  # they repack on a GPU
+    monkeypatch.setenv("VLLM_DISABLED_KERNELS", NEED_A_GPU)
     monkeypatch.setenv("VLLM_DISABLE_SHARED_EXPERTS_STREAM", "1")
     monkeypatch.setattr(H100OnCpu, "supports_fp8", classmethod(lambda _: True))
     monkeypatch.setattr(torch.accelerator, "empty_cache", lambda: None)

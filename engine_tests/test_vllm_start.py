@@ -12,7 +12,7 @@ import pytest
 import vllm_models as models
 from test_vllm import OURS, config, fp8, is_installed, kernel_of, load  # noqa: F401
 from test_vllm_fusion import COMPILED, QWEN, configure, kernels, launched  # noqa: F401
-from vllm_platform import H100OnCpu
+from vllm_platform import NEED_A_GPU, H100OnCpu
 
 # isort: split
 import prometheus_client
@@ -34,9 +34,6 @@ from tilebook.client.runtime import session
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.runtime import cuda_build
 
-NEED_A_GPU = [
-    f"{name}{end}" for name in ("Marlin", "Humming") for end in ("Fp8LinearKernel", "FP8ScaledMMLinearKernel")
-]
 MOVES = {
     "linears": "vllm.model_executor.kernels.linear._POSSIBLE_FP8_KERNELS",
     "routing": "vllm.model_executor.layers.fused_moe.router.base_router.get_moe_padding_mask",
@@ -192,7 +189,7 @@ def test_require_stops_a_start_whose_graph_cannot_be_fused(configure, monkeypatc
 @pytest.mark.parametrize("part", MOVES)
 def test_a_part_fails_alone(config, monkeypatch, said, capsys, part):
     monkeypatch.delattr(MOVES[part])
-    monkeypatch.setenv("VLLM_DISABLED_KERNELS", ",".join(NEED_A_GPU))
+    monkeypatch.setenv("VLLM_DISABLED_KERNELS", NEED_A_GPU)
     assert (kernel_of(start(config).linear) == OURS) == (part != "linears")
     assert [line.partition(":")[0] for line in said[:-1]] == [f"Tilebook runs without its {part}"]
     status, facts = diagnosis(capsys)
@@ -226,7 +223,7 @@ def test_doctor_sees_that_vllm_would_not_load_the_plug_in(monkeypatch, capsys):
 
 def test_parts_can_be_skipped(config, monkeypatch, said):
     monkeypatch.setenv("TILEBOOK_SKIP", "Linears, fusion,expert")
-    monkeypatch.setenv("VLLM_DISABLED_KERNELS", ",".join(NEED_A_GPU))
+    monkeypatch.setenv("VLLM_DISABLED_KERNELS", NEED_A_GPU)
     assert kernel_of(start(config).linear) != OURS
     assert "ignores ['expert']" in said[0]
     assert "2 x TILEBOOK_SKIP names linears" in said[1]

@@ -3,6 +3,9 @@
 import vllm.platforms
 from vllm.platforms.interface import DeviceCapability, Platform, PlatformEnum
 
+# Linear kernels that repack their weights on a GPU, by their names in each release.
+NEED_A_GPU = "MarlinFp8LinearKernel,HummingFp8LinearKernel,MarlinFP8ScaledMMLinearKernel,HummingFP8ScaledMMLinearKernel"
+
 
 class H100OnCpu(Platform):
     _enum = PlatformEnum.UNSPECIFIED  # while vLLM is imported, so that it loads no CUDA library

@@ -12,7 +12,6 @@ from typing import Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.client import autotune
 from tilebook.client.engines import plugin, sglang
 from tilebook.client.engines.vllm import api, parts
 from tilebook.client.remote.book_source import DEADLINE, Source
@@ -91,6 +90,8 @@ def _settings() -> str:
 
 
 def _autotune() -> str:
+    from tilebook.client import autotune  # it loads torch, which other commands do without
+
     autotune.share_autotune()
     if autotune.failure:
         raise TilebookError(autotune.failure)
