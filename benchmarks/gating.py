@@ -18,7 +18,7 @@ from racing import books
 import tilebook
 from tilebook.client.ops import gated
 from tilebook.client.runtime import eager, session
-from tilebook.kernels.gated.build import CONFIGS
+from tilebook.kernels.gemm.gated_build import CONFIGS
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.keys import make_problem

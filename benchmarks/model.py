@@ -31,8 +31,8 @@ import tilebook
 from tilebook.client.engines.transformers import ModelReport, accelerate
 from tilebook.client.runtime import session
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.kernels.quantize.launch import empty_scales
-from tilebook.kernels.quantize.reference import dequantize_activations, dequantize_weights, quantize_reference
+from tilebook.kernels.rows.quantize_launch import empty_scales
+from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights, quantize_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.measure.graphs import Graph, race
 

@@ -19,10 +19,10 @@ from statistics import geometric_mean, median
 import torch
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.norm.forms import FORMS
-from tilebook.kernels.norm.launch import launch
-from tilebook.kernels.norm.operands import Operands, check_operands
-from tilebook.kernels.quantize import launch as quantizer
+from tilebook.kernels.rows import quantize_launch as quantizer
+from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows.norm_launch import launch
+from tilebook.kernels.rows.norm_operands import Operands, check_operands
 from tilebook.kernels.runtime.devices import device_at
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.book import Book

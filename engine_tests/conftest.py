@@ -13,7 +13,7 @@ import torch  # noqa: E402
 
 from tilebook.client.runtime import session  # noqa: E402
 from tilebook.kernels.gpus import H100  # noqa: E402
-from tilebook.kernels.quantize.reference import dequantize_activations, dequantize_weights  # noqa: E402
+from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights  # noqa: E402
 from tilebook.tuner.books.book import Book  # noqa: E402
 from tilebook.tuner.books.bookfile import dump_book, id_of  # noqa: E402
 

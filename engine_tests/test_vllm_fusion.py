@@ -21,7 +21,7 @@ from vllm.model_executor.models.qwen3_next import Qwen3NextAttention, Qwen3NextC
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
-from tilebook.kernels.gated import build as gated
+from tilebook.kernels.gemm import gated_build as gated
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import triton_launch
 from tilebook.tuner.ops.eligibility import Family

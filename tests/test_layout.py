@@ -13,7 +13,7 @@ PACKAGES = "client", "kernels", "service", "tilebook", "tuner"
 # For each contract: a module, and an import that it must not have.
 BREACHES = {
     "Imports point one way": ("kernels/vectors.py", "tilebook.tuner.books.grids"),
-    "Kernels build on simpler kernels": ("kernels/quantize/launch.py", "tilebook.kernels.norm.forms"),
+    "Kernels build on simpler kernels": ("kernels/rows/quantize_launch.py", "tilebook.kernels.gemm.kinds"),
     "The kernels' runtime knows no kernel": ("kernels/runtime/pending.py", "tilebook.kernels.new.config"),
     "The search and plans stand on the rest of the tuner": ("tuner/measure/timer.py", "tilebook.tuner.search.batches"),
     "Reading a model knows no plan, book or GPU": ("tuner/plans/reading/mlp.py", "tilebook.tuner.plans.plan"),

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
     from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
-    from tilebook.kernels.quantize.reference import quantize_weights
+    from tilebook.kernels.rows.quantize_reference import quantize_weights
     from tilebook.tuner.plans import load_config
 
 __all__ = [
@@ -84,7 +84,7 @@ _MODULES = {
     ),
     "tilebook.client.ops.rowwise": ("fp8_gemm_rowwise", "quantize_rowwise"),
     "tilebook.client.runtime.session": ("refresh", "status", "use"),
-    "tilebook.kernels.quantize.reference": ("quantize_weights",),
+    "tilebook.kernels.rows.quantize_reference": ("quantize_weights",),
     "tilebook.tuner.plans": ("load_config",),
 }
 _LAZY = {name: module for module, names in _MODULES.items() for name in names}

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.gpus import gpu_named
-from tilebook.kernels.revisions.naming import revision_of
+from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.tuner.books.variants import VariantField
 from tilebook.tuner.ops.record import Op, Space, Work

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from racing import peers
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.quantize.config import QuantizeConfig
-from tilebook.kernels.quantize.kernel import tilebook_quantize
+from tilebook.kernels.rows.quantize_config import QuantizeConfig
+from tilebook.kernels.rows.quantize_kernel import tilebook_quantize
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import VECTOR_BYTES
 from tilebook.tuner.books.book import Book

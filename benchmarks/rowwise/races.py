@@ -12,8 +12,8 @@ from torch import Tensor
 
 import tilebook
 from tilebook.client.runtime import session
-from tilebook.kernels.quantize.config import FP8_MAX
-from tilebook.kernels.rowwise.reference import quantize_reference
+from tilebook.kernels.gemm.rowwise_reference import quantize_reference
+from tilebook.kernels.rows.quantize_config import FP8_MAX
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Result, Trial

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from tilebook.kernels.config import Fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 from tilebook.tuner.books.bookfile import checked_config
 from tilebook.tuner.books.keys import autotune_problem
 from tilebook.tuner.books.problem import Problem

@@ -17,7 +17,7 @@ import triton
 from tilebook.client.autotune.naming import fields_of, spelling, text_of
 from tilebook.client.autotune.nearest import KERNEL_DIGITS
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 
 COMPILER = f"Triton {triton.__version__}"
 

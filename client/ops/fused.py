@@ -9,8 +9,8 @@ from typing import Any
 from torch import Tensor
 
 from tilebook.client.runtime import custom_ops, eager
-from tilebook.kernels.fused.launch import plan_gate, plan_norm
-from tilebook.kernels.rotation import launch as rotation
+from tilebook.kernels.attention import rope_launch as rotation
+from tilebook.kernels.rows.fused_launch import plan_gate, plan_norm
 
 
 def norm(

@@ -8,7 +8,7 @@ from torch import Tensor
 from tilebook.client.ops.gemm import fp8_gemm
 from tilebook.client.ops.norms import silu_mul_quantize
 from tilebook.client.runtime import custom_ops, eager, picker, session
-from tilebook.kernels.gated import launch
+from tilebook.kernels.gemm import gated_launch as launch
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.operands import Launch
 from tilebook.tuner.books.keys import make_problem

@@ -10,10 +10,10 @@ from torch.compiler import is_compiling
 from tilebook.client.ops.gemm import dense
 from tilebook.client.runtime import custom_ops, eager, prepare
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.gemm import rowwise_launch as gemm_kernel
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.rowwise import launch as gemm_kernel
-from tilebook.kernels.rowwise.operands import check_operands
-from tilebook.kernels.rowwise.quantize import launch as quantizer
+from tilebook.kernels.gemm.rowwise_operands import check_operands
+from tilebook.kernels.rows import rowwise_launch as quantizer
 from tilebook.kernels.tensors import DTYPE_NAMES, check_device
 from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.ops.gemm_rowwise import GATED, GEMM, QUANTIZE

@@ -24,10 +24,10 @@ from tilebook.client.remote.replies import (
 )
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
-from tilebook.tuner.books.files.reading import MAX_BYTES, unpacked
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.reading import MAX_BYTES, unpacked
+from tilebook.tuner.books.references import checked_name, is_book_name
 from tilebook.tuner.books.results import Result
-from tilebook.tuner.books.review.references import checked_name, is_book_name
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tilebook.client.runtime import eager, prepare
-from tilebook.kernels.norm.forms import FORMS
+from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 _library = torch.library.Library("tilebook", "DEF")

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from tilebook.client.runtime.eager import Call
-from tilebook.kernels.attention.matmul import launch as matmul_kernel
-from tilebook.kernels.attention.softmax import launch as softmax_kernel
-from tilebook.kernels.attention.transpose import launch as transpose_kernel
+from tilebook.kernels.attention import matmul_launch as matmul_kernel
+from tilebook.kernels.attention import softmax_launch as softmax_kernel
+from tilebook.kernels.attention import transpose_launch as transpose_kernel
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts import launch as experts_kernel
 from tilebook.kernels.experts import operands as experts_operands
@@ -18,10 +18,10 @@ from tilebook.kernels.gemm import launch as gemm_kernel
 from tilebook.kernels.gemm import operands as gemm_operands
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.norm import launch as norm_kernel
-from tilebook.kernels.norm import operands as norm_operands
-from tilebook.kernels.norm.forms import FORMS
-from tilebook.kernels.quantize import launch as quantize_kernel
+from tilebook.kernels.rows import norm_launch as norm_kernel
+from tilebook.kernels.rows import norm_operands
+from tilebook.kernels.rows import quantize_launch as quantize_kernel
+from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.tensors import DTYPE_NAMES
 from tilebook.tuner.books.keys import TIMINGS
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant

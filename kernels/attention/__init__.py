@@ -1,4 +1,5 @@
-"""The three kernels of an attention layer that keeps its stages apart, and the plain ones that they are judged by.
+"""The kernels of an attention layer. It may use `rows` and `runtime`.
 
-It may use `rows` and `runtime`, and nothing of the fp8 kernels.
+`rope` is all that lies between the qkv GEMM and attention: the heads' norms, RoPE and the cache write.
+`matmul`, `softmax` and `transpose` are the stages of an unfused layer, and `baseline` is what they are compared with.
 """

@@ -3,7 +3,7 @@
 import torch
 
 from tilebook.kernels.experts.routing import Rule
-from tilebook.kernels.quantize.reference import (
+from tilebook.kernels.rows.quantize_reference import (
     dequantize_activations,
     dequantize_weights,
     quantize_reference,

@@ -6,7 +6,7 @@ import torch
 
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Operands
-from tilebook.kernels.quantize.reference import dequantize_activations, dequantize_weights
+from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights
 
 _ROWS_AT_ONCE = 8192  # bounds the fp32 copy of A
 

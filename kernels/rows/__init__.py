@@ -1,4 +1,7 @@
-"""What the kernels that reduce along rows, the norms and the softmax, have in common.
+"""The kernels that work on a row at a time. It uses `runtime`, and no other room.
 
-That is their config, the layout of their rows, and Triton functions. It launches nothing, and knows neither of them.
+`norm` is LayerNorm and RMSNorm, alone or with the residual add and quantisation. `quantize` writes fp8 with block
+scales, and every Triton kernel that writes fp8 takes its rounding from there. `rowwise` writes fp8 with a scale for
+each row, or a static one. `fused` has the other norms and activations that models put before an fp8 GEMM.
+`config`, `layout` and `kernel` are shared by the kernels that reduce along a row.
 """

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tilebook.kernels.errors import CompileError
-from tilebook.kernels.revisions.cuda import plain_cuda
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 from tilebook.kernels.runtime.cubins import Cubin
+from tilebook.kernels.runtime.cuda_source import plain_cuda
 
 HEADER = "config.cuh"
 

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilebook.kernels.errors import CompileError
-from tilebook.kernels.revisions.naming import digest_of
-from tilebook.kernels.revisions.python import plain_python
+from tilebook.kernels.revisions import digest_of
 from tilebook.kernels.runtime.cubins import Cubin
+from tilebook.kernels.runtime.triton_source import plain_python
 
 TRITON_TYPES = {"bf16": "bf16", "fp16": "fp16", "fp32": "fp32", "fp8": "fp8e4nv"}
 """Triton's names for the dtypes of a key."""

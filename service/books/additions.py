@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 from tilebook.service.books.schemas import Addition
 from tilebook.service.db import origins, store
 from tilebook.service.db.database import chunks, count_rows, lock_writes

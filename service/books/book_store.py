@@ -19,11 +19,11 @@ from tilebook.service.db.tables import books
 from tilebook.service.errors import ConflictError, NotFoundError
 from tilebook.tuner.books.book import Entry, Series
 from tilebook.tuner.books.bookfile import FrozenBook, dump_book, dump_readable, id_of, parse_book
-from tilebook.tuner.books.files.reading import MAX_BYTES
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.reading import MAX_BYTES
+from tilebook.tuner.books.references import LIVE
 from tilebook.tuner.books.results import MAX_TIME_US, MIN_TIME_US, is_possible
-from tilebook.tuner.books.review.references import LIVE
 
 # The ranks of a cluster start together and ask for the same few books.
 _CACHED_BOOKS = 8

@@ -13,8 +13,8 @@ from tilebook.service.books.schemas import BookName, NameHistory, NameMove
 from tilebook.service.db.database import lock_writes
 from tilebook.service.db.tables import books, name_moves
 from tilebook.service.errors import ConflictError, NotFoundError
-from tilebook.tuner.books.files.reading import MAX_BYTES
-from tilebook.tuner.books.review.references import checked_name, is_book_name
+from tilebook.tuner.books.reading import MAX_BYTES
+from tilebook.tuner.books.references import checked_name, is_book_name
 
 _Books = dict[str, str]
 """Ids by GPU type."""

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 from tilebook.service import limits
 from tilebook.service.db import gpu_types, origins, store
 from tilebook.service.db.database import lock_writes

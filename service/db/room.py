@@ -9,8 +9,8 @@ from tilebook.service.db import store
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.errors import ConflictError
 from tilebook.tuner.books.book import Entry
-from tilebook.tuner.books.files.reading import MAX_BYTES
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.reading import MAX_BYTES
 
 # Uploads leave room for Tilebook's own kernels. A worker asks only before each batch, so jobs leave room for a few.
 UPLOADS_SHARE = 3 / 4

@@ -22,14 +22,14 @@ from tilebook.service.schemas import Output
 from tilebook.service.settings import Settings
 from tilebook.service.web.access import Access, Rights
 from tilebook.service.web.bodies import limit_bodies
-from tilebook.service.web.dashboard.models.routes import model_routes
+from tilebook.service.web.dashboard.model_routes import model_routes
 from tilebook.service.web.dashboard.page import page_routes
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.refusals import Error, handle_errors
-from tilebook.service.web.routes.books.additions import addition_routes
-from tilebook.service.web.routes.books.files import book_routes
-from tilebook.service.web.routes.books.names import name_routes
-from tilebook.service.web.routes.books.review import review_routes
+from tilebook.service.web.routes.book_additions import addition_routes
+from tilebook.service.web.routes.book_files import book_routes
+from tilebook.service.web.routes.book_names import name_routes
+from tilebook.service.web.routes.book_review import review_routes
 from tilebook.service.web.routes.deployments import deployment_routes
 from tilebook.service.web.routes.jobs import job_routes
 from tilebook.service.web.routes.lookups import lookup_routes

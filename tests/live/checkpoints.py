@@ -13,7 +13,7 @@ import torch
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file, save_file
 
-from tilebook.kernels.quantize.reference import dequantize_weights, quantize_weights
+from tilebook.kernels.rows.quantize_reference import dequantize_weights, quantize_weights
 
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENIZER = "tokenizer.json", "tokenizer_config.json"

@@ -8,15 +8,15 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, globaltimer
 
+from tilebook.kernels.gemm import rowwise_reference
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import check_operands
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
-from tilebook.kernels.quantize.launch import empty_scales
-from tilebook.kernels.quantize.reference import quantize_reference
-from tilebook.kernels.rowwise import reference as rowwise_reference
-from tilebook.kernels.rowwise.operands import check_operands as check_rowwise
+from tilebook.kernels.gemm.rowwise_operands import check_operands as check_rowwise
+from tilebook.kernels.rows.quantize_launch import empty_scales
+from tilebook.kernels.rows.quantize_reference import quantize_reference
 from tilebook.kernels.runtime import cubins
 from tilebook.tuner.measure.workload import mismatch
 from tilebook.tuner.ops.gemm.routing import row_groups

@@ -3,10 +3,10 @@
 import torch
 import torch.nn.functional as F
 
-from tilebook.kernels.norm.forms import FORMS
-from tilebook.kernels.norm.launch import launch
-from tilebook.kernels.norm.operands import check_operands
-from tilebook.kernels.quantize.reference import dequantize_activations
+from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows.norm_launch import launch
+from tilebook.kernels.rows.norm_operands import check_operands
+from tilebook.kernels.rows.quantize_reference import dequantize_activations
 from tilebook.tuner.ops.expected import Expected, ExpectedFp8, poison
 
 EPS = 1e-5

@@ -3,8 +3,8 @@
 import torch
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.launch import empty_scales
-from tilebook.kernels.quantize.reference import quantize_reference, quantize_weights
+from tilebook.kernels.rows.quantize_launch import empty_scales
+from tilebook.kernels.rows.quantize_reference import quantize_reference, quantize_weights
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES, check_tensor
 

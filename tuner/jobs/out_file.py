@@ -14,10 +14,10 @@ from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import cache_folder
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import dump_book, parse_book
-from tilebook.tuner.books.files.reading import read_book_bytes
-from tilebook.tuner.books.files.writing import locked, write_whole
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.reading import read_book_bytes
 from tilebook.tuner.books.results import Result, Trial
+from tilebook.tuner.books.writing import locked, write_whole
 from tilebook.tuner.ops import space_of
 
 _WORK_PER_WRITE = 20  # the GPU waits while the file is written, so it gets this many times as long in between

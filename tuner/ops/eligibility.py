@@ -9,8 +9,7 @@ from typing import NamedTuple
 from tilebook.kernels.experts.sizes import MAX_EXPERTS, MAX_SIDE
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.rows.config import MAX_WIDTH
-from tilebook.kernels.rowwise.builds import K_MULTIPLE
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.sizes import K_MULTIPLE, SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
 from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.ops import gemm_rowwise

@@ -2,8 +2,8 @@
 
 import torch
 
-from tilebook.kernels.quantize.config import FP8_MAX, MIN_AMAX
-from tilebook.kernels.quantize.reference import dequantize_activations
+from tilebook.kernels.rows.quantize_config import FP8_MAX, MIN_AMAX
+from tilebook.kernels.rows.quantize_reference import dequantize_activations
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.measure.workload import mismatch
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.revisions.naming import digest_of
+from tilebook.kernels.revisions import digest_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.record import C, Space
 

@@ -10,8 +10,18 @@ from fnmatch import fnmatchcase
 from torch.nn import Module
 
 from tilebook.client.engines import plugin
-from tilebook.client.engines.transformers import experts, linears, loading, norms, survey, takeover, weights
-from tilebook.client.engines.transformers.checkpoints import compressed, dropped, saving
+from tilebook.client.engines.transformers import (
+    compressed,
+    dropped,
+    experts,
+    linears,
+    loading,
+    norms,
+    saving,
+    survey,
+    takeover,
+    weights,
+)
 from tilebook.client.engines.transformers.scales import checked_scales
 from tilebook.client.engines.transformers.shapes import ModelReport
 from tilebook.client.engines.transformers.takeover import has_values, is_taken

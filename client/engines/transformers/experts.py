@@ -14,7 +14,7 @@ from tilebook.client.engines.transformers.takeover import FP8, kernels_take, ove
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.ops.gemm import dense
 from tilebook.kernels.experts.scales import scales_fault
-from tilebook.kernels.quantize.reference import silu_mul_reference
+from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 WEIGHTS = "gate_up_proj", "down_proj"

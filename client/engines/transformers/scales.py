@@ -5,8 +5,8 @@ from torch import Tensor
 
 from tilebook.client.engines.transformers.takeover import FP8
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.reference import dequantize_weights, quantize_weights
-from tilebook.kernels.rowwise.reference import quantize_reference
+from tilebook.kernels.gemm.rowwise_reference import quantize_reference
+from tilebook.kernels.rows.quantize_reference import dequantize_weights, quantize_weights
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 UE8M0 = torch.float8_e8m0fnu

@@ -22,7 +22,7 @@ from tilebook.client.engines.transformers.scales import (
 from tilebook.client.engines.transformers.takeover import FP8, twin_of
 from tilebook.client.ops.gemm import dense
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.reference import dequantize_weights
+from tilebook.kernels.rows.quantize_reference import dequantize_weights
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import VECTOR_BYTES, gpu_of
 from tilebook.tuner.ops.eligibility import block_fault

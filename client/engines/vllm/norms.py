@@ -7,8 +7,8 @@ from torch import Tensor
 
 from tilebook.client.engines.vllm.api import CompilationMode, RMSNorm, envs, get_config, ir_add_rms_norm, ir_rms_norm
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
-from tilebook.kernels.norm.forms import Form
 from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.tensors import DTYPES
 from tilebook.tuner.ops.eligibility import Family
 

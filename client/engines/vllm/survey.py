@@ -11,7 +11,7 @@ from tilebook.client.engines.vllm import parts
 from tilebook.client.engines.vllm.api import LinearBase, get_config
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.norm.forms import FORMS
+from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Family, Linear, RowwiseLinear
 

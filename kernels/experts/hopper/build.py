@@ -8,12 +8,10 @@ from pathlib import Path
 from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
 from tilebook.kernels.gemm.hopper import build as gemm
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES
-from tilebook.kernels.quantize.config import FP8_MAX, MIN_AMAX
-from tilebook.kernels.revisions.naming import revision_of
+from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 
 FOLDER = Path(__file__).with_name("cuda")
-FP8_LIMITS = f"constexpr float FP8_MAX = {FP8_MAX}f, MIN_AMAX = {MIN_AMAX}f;"  # for cuda/fp8.cuh
 _LAYER = "9q 9i 4x"  # the struct of cuda/layer.cuh
 
 QUANTIZED_BLOCKS = 128
@@ -33,7 +31,7 @@ class _Build(CudaBuild):
         return [
             "#pragma once",
             '#include "ptx.cuh"',
-            FP8_LIMITS,
+            gemm.FP8_LIMITS,
             *(f"constexpr int {name} = {int(value)};" for name, value in constants.items()),
         ]
 

@@ -9,7 +9,7 @@ import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 from tilebook.kernels.gemm.portable.kernel import _multiply
-from tilebook.kernels.quantize.kernel import to_fp8
+from tilebook.kernels.rows.quantize_kernel import to_fp8
 
 
 @triton.jit

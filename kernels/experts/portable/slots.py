@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-from tilebook.kernels.quantize.kernel import to_fp8
+from tilebook.kernels.rows.quantize_kernel import to_fp8
 
 PASS = tl.constexpr(1024)  # the slots that a program looks at in one step
 CHOICES = tl.constexpr(8)  # summed at once: the top-k of most models

@@ -11,11 +11,13 @@ from typing import ClassVar
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES, MAX_STAGES, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.revisions.naming import revision_of
+from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.rows.quantize_config import FP8_MAX, MIN_AMAX
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 FOLDER = Path(__file__).with_name("cuda")
+FP8_LIMITS = f"constexpr float FP8_MAX = {FP8_MAX}f, MIN_AMAX = {MIN_AMAX}f;"  # for cuda/fp8.cuh
 
 # The struct Arguments of cuda/layout.cuh: tensor maps, pointers, numbers, and padding to 64 bytes.
 _ARGUMENTS = "128s" * 4 + "4Q 5q 7i 5H 8B H B 7x"

@@ -7,7 +7,7 @@ from typing import ClassVar
 from tilebook.kernels.config import Config
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions.naming import revision_of
+from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 

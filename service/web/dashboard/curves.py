@@ -10,13 +10,13 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.web.dashboard.floors import floor_us, peaks_for
-from tilebook.service.web.dashboard.models.subjects import shape_of
+from tilebook.service.web.dashboard.model_subjects import shape_of
 from tilebook.service.web.dashboard.schemas import Curve, Point, ShapesQuery, TunedShape, TunedShapes
 from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.contents import own_revision, shown_entries
 from tilebook.tuner.books.keys import gpu_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
-from tilebook.tuner.books.review.contents import own_revision, shown_entries
 from tilebook.tuner.books.shipped import shipped_books
 from tilebook.tuner.ops import OPS, gemm_rowwise
 

@@ -10,7 +10,7 @@ from tilebook.service.books.uploads import Upload, Uploaded, take_upload
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.web.dashboard import curves
 from tilebook.service.web.dashboard.candidates import candidates_of
-from tilebook.service.web.dashboard.models.subjects import layer_names
+from tilebook.service.web.dashboard.model_subjects import layer_names
 from tilebook.service.web.dashboard.schemas import (
     Candidates,
     CandidatesQuery,

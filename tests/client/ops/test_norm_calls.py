@@ -8,7 +8,7 @@ from support.norms import assert_close, assert_quantized, random_rows
 from tilebook.client.ops import norms
 from tilebook.client.ops.gemm import fp8_gemm, quantize
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.quantize.reference import dequantize_activations, dequantize_weights, quantize_weights
+from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights, quantize_weights
 
 N = 256
 

@@ -8,9 +8,9 @@ from support.gemms import assert_rowwise_right, make_rowwise
 from tilebook.client.ops import rowwise
 from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import KernelSet, books_for
-from tilebook.kernels.fused.reference import norm_reference
 from tilebook.kernels.gpus import H100
-from tilebook.kernels.quantize.reference import silu_mul_reference
+from tilebook.kernels.rows.fused_reference import norm_reference
+from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import parse_book

@@ -9,10 +9,10 @@ from tilebook import InputError
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import KernelSet, Scope
 from tilebook.kernels.gemm import launch as block
+from tilebook.kernels.gemm import rowwise_launch as rowwise
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch
 from tilebook.kernels.gpus import H100
-from tilebook.kernels.rowwise import launch as rowwise
 from tilebook.kernels.runtime import cuda_build
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem

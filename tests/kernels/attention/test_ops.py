@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from support.norms import assert_close, random_rows
-from tilebook.kernels.attention.baseline import launch as baseline
+from tilebook.kernels.attention import baseline_launch as baseline
+from tilebook.kernels.attention import matmul_launch as matmul
+from tilebook.kernels.attention import softmax_launch as softmax
+from tilebook.kernels.attention import transpose_launch as transpose
 from tilebook.kernels.attention.layer import attend, attend_reference
-from tilebook.kernels.attention.matmul import launch as matmul
-from tilebook.kernels.attention.matmul.config import MatmulConfig
-from tilebook.kernels.attention.softmax import launch as softmax
-from tilebook.kernels.attention.transpose import launch as transpose
-from tilebook.kernels.attention.transpose.config import TransposeConfig
+from tilebook.kernels.attention.matmul_config import MatmulConfig
+from tilebook.kernels.attention.transpose_config import TransposeConfig
 from tilebook.kernels.rows.config import RowConfig
 from tilebook.tuner.ops.attention.matmul import POOL, UNTUNED
 

@@ -19,8 +19,8 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
 from tilebook.kernels.gemm.reference import gemm_reference
-from tilebook.kernels.quantize import launch as quantizer
-from tilebook.kernels.quantize.config import QuantizeConfig
+from tilebook.kernels.rows import quantize_launch as quantizer
+from tilebook.kernels.rows.quantize_config import QuantizeConfig
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import make_problem

@@ -16,7 +16,7 @@ from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig, triton_build
 from tilebook.kernels.gpus import gpu_named
-from tilebook.kernels.revisions.naming import revision_of
+from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.runtime import cubins, cuda_build
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.kernels.runtime.triton_build import _empty_triton_cache

@@ -8,7 +8,7 @@ from tilebook.cli.backend import connect, has_database, has_service
 from tilebook.client.remote.book_source import Source, file_hint
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
-from tilebook.tuner.books.review.references import LIVE, is_book_id, is_book_name
+from tilebook.tuner.books.references import LIVE, is_book_id, is_book_name
 
 
 def read_book(reference: str, gpu: str | None) -> FrozenBook:

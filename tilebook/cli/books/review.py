@@ -10,11 +10,11 @@ from tilebook.cli import options, output
 from tilebook.cli.books.reading import read_book
 from tilebook.cli.figures import config_text
 from tilebook.kernels.errors import InputError, TilebookError
+from tilebook.tuner.books.contents import Contents, Coverage, Key, contents_of, coverage_of
+from tilebook.tuner.books.differences import Change, Differences, Side, differences, read_pair
 from tilebook.tuner.books.keys import MAX_M
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.review.contents import Contents, Coverage, Key, contents_of, coverage_of
-from tilebook.tuner.books.review.differences import Change, Differences, Side, differences, read_pair
-from tilebook.tuner.books.review.references import LIVE
+from tilebook.tuner.books.references import LIVE
 from tilebook.tuner.jobs.request import problems_of
 from tilebook.tuner.plans import load_config
 

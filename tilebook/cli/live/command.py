@@ -25,7 +25,7 @@ from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.devices import Device, visible_devices
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book
-from tilebook.tuner.books.review.references import is_book_id
+from tilebook.tuner.books.references import is_book_id
 from tilebook.tuner.plans import load_config
 
 _MAX_BATCH, _MAX_TOKENS = 2048, 1 << 20

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from tilebook.kernels.attention.baseline import launch as baseline
+from tilebook.kernels.attention import baseline_launch as baseline
+from tilebook.kernels.attention import matmul_launch as matmul
+from tilebook.kernels.attention import softmax_launch as softmax
+from tilebook.kernels.attention import transpose_launch as transpose
 from tilebook.kernels.attention.layer import Steps, attend, attend_reference
-from tilebook.kernels.attention.matmul import launch as matmul
-from tilebook.kernels.attention.softmax import launch as softmax
-from tilebook.kernels.attention.transpose import launch as transpose
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.book import Book

@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Sequence
 
-from tilebook.kernels.attention.matmul import config as matmul
-from tilebook.kernels.attention.matmul.config import MatmulConfig
+from tilebook.kernels.attention import matmul_config as matmul
+from tilebook.kernels.attention.matmul_config import MatmulConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import ceil_div

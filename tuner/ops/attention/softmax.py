@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tilebook.kernels.attention.softmax import config as softmax
+from tilebook.kernels.attention import softmax_config as softmax
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows.config import RowConfig, untuned
 from tilebook.kernels.runtime.triton_build import TritonBuild

@@ -1,7 +1,7 @@
 """The space of the transpose."""
 
-from tilebook.kernels.attention.transpose import config as transpose
-from tilebook.kernels.attention.transpose.config import TransposeConfig
+from tilebook.kernels.attention import transpose_config as transpose
+from tilebook.kernels.attention.transpose_config import TransposeConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import whole_vectors

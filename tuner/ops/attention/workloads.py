@@ -2,12 +2,12 @@
 
 import torch
 
-from tilebook.kernels.attention.matmul import launch as matmul
-from tilebook.kernels.attention.matmul.config import MatmulConfig
-from tilebook.kernels.attention.softmax import launch as softmax
-from tilebook.kernels.attention.softmax.reference import softmax_reference
-from tilebook.kernels.attention.transpose import launch as transpose
-from tilebook.kernels.attention.transpose.config import TransposeConfig
+from tilebook.kernels.attention import matmul_launch as matmul
+from tilebook.kernels.attention import softmax_launch as softmax
+from tilebook.kernels.attention import transpose_launch as transpose
+from tilebook.kernels.attention.matmul_config import MatmulConfig
+from tilebook.kernels.attention.softmax_reference import softmax_reference
+from tilebook.kernels.attention.transpose_config import TransposeConfig
 from tilebook.kernels.rows.config import RowConfig
 from tilebook.kernels.tensors import DTYPES
 from tilebook.tuner.books.problem import Problem

@@ -8,7 +8,7 @@ from torch import Tensor
 from tilebook.kernels.experts.launch import ExpertsConfig, launch
 from tilebook.kernels.experts.operands import Weights, check_operands
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.kernels.quantize.config import FP8_MAX
+from tilebook.kernels.rows.quantize_config import FP8_MAX
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES
 from tilebook.tuner.books.problem import Problem

@@ -1,6 +1,6 @@
 """When an MLP's gate is better off in its GEMM's epilogue, which has only one tile, than in a kernel of its own."""
 
-from tilebook.kernels.gated.build import CONFIGS
+from tilebook.kernels.gemm.gated_build import CONFIGS
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.books.problem import Problem

@@ -9,9 +9,9 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch, Operands, check_operands
 from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
-from tilebook.kernels.quantize import launch as quantizer
-from tilebook.kernels.quantize.config import QuantizeConfig
-from tilebook.kernels.quantize.reference import quantize_weights
+from tilebook.kernels.rows import quantize_launch as quantizer
+from tilebook.kernels.rows.quantize_config import QuantizeConfig
+from tilebook.kernels.rows.quantize_reference import quantize_weights
 from tilebook.kernels.runtime.pending import Launcher, hold_back
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.tuner.books.problem import Problem

@@ -3,8 +3,8 @@
 The GEMM's spaces build on those of `gemm`. Only the workloads load torch.
 """
 
+from tilebook.kernels.gemm.rowwise_builds import check_depth, check_sizes
 from tilebook.kernels.rows.config import check_width
-from tilebook.kernels.rowwise.builds import check_depth, check_sizes
 from tilebook.kernels.vectors import ITEM_BYTES
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem

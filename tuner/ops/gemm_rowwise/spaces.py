@@ -5,13 +5,13 @@ The GEMM's loads, multiplies and stores are the dense block GEMM's, and so are i
 
 import functools
 
+from tilebook.kernels.gemm import rowwise_builds as builds
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
-from tilebook.kernels.rowwise import builds
-from tilebook.kernels.rowwise.quantize import config as quantize
-from tilebook.kernels.rowwise.quantize.config import BLOCKS, RowQuantizeConfig
+from tilebook.kernels.rows import rowwise_config as quantize
+from tilebook.kernels.rows.rowwise_config import BLOCKS, RowQuantizeConfig
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.gemm.hopper import FullSpace, InvariantSpace

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from tilebook.kernels.gemm.launch import GemmConfig
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.quantize.reference import silu_mul_reference
-from tilebook.kernels.rowwise.launch import launch
-from tilebook.kernels.rowwise.operands import check_operands
-from tilebook.kernels.rowwise.quantize import launch as quantizer
-from tilebook.kernels.rowwise.quantize.config import RowQuantizeConfig
-from tilebook.kernels.rowwise.reference import gemm_reference, quantize_reference
+from tilebook.kernels.gemm.rowwise_launch import launch
+from tilebook.kernels.gemm.rowwise_operands import check_operands
+from tilebook.kernels.gemm.rowwise_reference import gemm_reference, quantize_reference
+from tilebook.kernels.rows import rowwise_launch as quantizer
+from tilebook.kernels.rows.quantize_reference import silu_mul_reference
+from tilebook.kernels.rows.rowwise_config import RowQuantizeConfig
 from tilebook.kernels.runtime.pending import Launcher, hold_back
 from tilebook.kernels.tensors import DTYPES
 from tilebook.tuner.books.problem import Problem

@@ -1,10 +1,10 @@
 """The records of LayerNorm, RMSNorm and their fused forms.
 
-The spaces rank the configs of `kernels.norm`. Only the workload loads torch.
+The spaces rank the configs of `kernels.rows.norm_config`. Only the workload loads torch.
 """
 
-from tilebook.kernels.norm.forms import FORMS, Form
 from tilebook.kernels.rows.config import check_width
+from tilebook.kernels.rows.norm_forms import FORMS, Form
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES
 from tilebook.tuner.books import grids

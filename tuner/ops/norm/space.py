@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import product
 
 from tilebook.kernels.gpus import Gpu, gpu_named
-from tilebook.kernels.norm import config as norm
-from tilebook.kernels.norm.config import NormConfig
-from tilebook.kernels.norm.forms import Form
+from tilebook.kernels.rows import norm_config as norm
 from tilebook.kernels.rows.config import MAX_HELD, RowConfig, untuned
+from tilebook.kernels.rows.norm_config import NormConfig
+from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES, whole_vectors

@@ -4,11 +4,11 @@ import functools
 
 import torch
 
-from tilebook.kernels.norm.config import NormConfig
-from tilebook.kernels.norm.forms import FORMS
-from tilebook.kernels.norm.launch import launch
-from tilebook.kernels.norm.operands import check_operands
-from tilebook.kernels.norm.reference import norm_reference
+from tilebook.kernels.rows.norm_config import NormConfig
+from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows.norm_launch import launch
+from tilebook.kernels.rows.norm_operands import check_operands
+from tilebook.kernels.rows.norm_reference import norm_reference
 from tilebook.kernels.tensors import DTYPES
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload

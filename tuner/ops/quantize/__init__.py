@@ -1,6 +1,6 @@
 """The records of the quantiser and of its form with an MLP's gate, whose n is the output's width.
 
-The space ranks the configs of `kernels.quantize`. Only the workload loads torch.
+The space ranks the configs of `kernels.rows.quantize_config`. Only the workload loads torch.
 """
 
 from tilebook.kernels.errors import InputError

@@ -1,8 +1,8 @@
 """The space of the quantiser."""
 
 from tilebook.kernels.gpus import Gpu, gpu_named
-from tilebook.kernels.quantize import config as quantize
-from tilebook.kernels.quantize.config import QuantizeConfig
+from tilebook.kernels.rows import quantize_config as quantize
+from tilebook.kernels.rows.quantize_config import QuantizeConfig
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem

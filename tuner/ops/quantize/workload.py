@@ -4,9 +4,9 @@ import functools
 
 import torch
 
-from tilebook.kernels.quantize.config import QuantizeConfig
-from tilebook.kernels.quantize.launch import empty_quantized, launch
-from tilebook.kernels.quantize.reference import silu_mul_reference
+from tilebook.kernels.rows.quantize_config import QuantizeConfig
+from tilebook.kernels.rows.quantize_launch import empty_quantized, launch
+from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.tensors import DTYPES
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload

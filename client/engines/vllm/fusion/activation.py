@@ -15,7 +15,7 @@ from tilebook.client.engines.vllm.api import (
 from tilebook.client.ops.gemm import dense
 from tilebook.client.ops.rowwise import silu_mul_quantize_rowwise
 from tilebook.kernels.rows.config import MAX_WIDTH
-from tilebook.kernels.rowwise.builds import K_MULTIPLE
+from tilebook.kernels.sizes import K_MULTIPLE
 
 
 def install() -> None:

@@ -18,7 +18,7 @@ from tilebook.client.engines.vllm.api import (
     write_kv_cache,
 )
 from tilebook.client.ops import fused
-from tilebook.kernels.rotation.launch import Operands, cache_fault
+from tilebook.kernels.attention.rope_launch import Operands, cache_fault
 from tilebook.kernels.tensors import DTYPES
 
 _CACHE_DTYPES = {"auto": "bf16", "bfloat16": "bf16", "fp8": "fp8", "fp8_e4m3": "fp8"}

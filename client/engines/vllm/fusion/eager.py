@@ -21,7 +21,7 @@ from tilebook.client.engines.vllm.fusion import survey
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
-from tilebook.kernels.fused.reference import norm_reference
+from tilebook.kernels.rows.fused_reference import norm_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.ops.eligibility import Linear
 

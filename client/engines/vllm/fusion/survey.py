@@ -18,12 +18,12 @@ from tilebook.client.engines.vllm.api import (
 )
 from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, unsupported_cache_reason
 from tilebook.client.engines.vllm.platform import is_compiled
-from tilebook.kernels.fused.builds import MAX_WIDTH, gate_build, norm_build
-from tilebook.kernels.gated import build as gated
+from tilebook.kernels.attention import rope_build as rotation
+from tilebook.kernels.gemm import gated_build as gated
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.norm.forms import Form
-from tilebook.kernels.rotation import builds as rotation
-from tilebook.kernels.rowwise.quantize import config as rowwise
+from tilebook.kernels.rows import rowwise_config as rowwise
+from tilebook.kernels.rows.fused_builds import MAX_WIDTH, gate_build, norm_build
+from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.ops import gemm_rowwise

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from support.engines.models import LAYER, make_model
 from tilebook import InputError, accelerate
 from tilebook.client.runtime import session
-from tilebook.kernels.quantize.reference import dequantize_weights, quantize_weights
+from tilebook.kernels.rows.quantize_reference import dequantize_weights, quantize_weights
 
 pytestmark = pytest.mark.usefixtures("exact_rounding")
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.servers import SMALL_MODEL, result_for
 from tilebook.kernels.gpus import H100, H200
-from tilebook.service.web.dashboard.models.subjects import SHIPPED, of_shipped
+from tilebook.service.web.dashboard.model_subjects import SHIPPED, of_shipped
 from tilebook.tuner.books.keys import make_problem
 
 

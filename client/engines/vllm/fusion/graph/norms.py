@@ -12,8 +12,8 @@ from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused, rowwise
 from tilebook.client.runtime import custom_ops
-from tilebook.kernels.fused.builds import MAX_WIDTH
-from tilebook.kernels.norm.forms import Form
+from tilebook.kernels.rows.fused_builds import MAX_WIDTH
+from tilebook.kernels.rows.norm_forms import Form
 
 OPS = frozenset({RMS_NORM, ADD_RMS_NORM})
 

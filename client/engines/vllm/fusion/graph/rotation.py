@@ -10,7 +10,7 @@ from tilebook.client.engines.vllm.fusion.attention import rotate_and_cache
 from tilebook.client.engines.vllm.fusion.graph import nodes, norms, turns
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.layouts import is_aligned
-from tilebook.kernels.quantize.config import FP8_MAX
+from tilebook.kernels.rows.quantize_config import FP8_MAX
 
 OURS = "tilebook::rotate_and_cache"
 

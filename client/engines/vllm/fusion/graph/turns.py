@@ -8,7 +8,7 @@ from torch.fx import Node
 from tilebook.client.engines.vllm.api import ROPE
 from tilebook.client.engines.vllm.fusion.graph import nodes
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, value
-from tilebook.kernels.rotation.builds import Form
+from tilebook.kernels.attention.rope_build import Form
 from tilebook.kernels.tensors import DTYPE_NAMES
 
 

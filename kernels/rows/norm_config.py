@@ -1,0 +1,70 @@
+"""The norms' config and build."""
+
+import functools
+from dataclasses import dataclass
+from itertools import product
+
+from tilebook.kernels.gpus import H100, Gpu
+from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.rows import config as rows
+from tilebook.kernels.rows.norm_forms import FORMS, Form
+from tilebook.kernels.runtime.triton_build import TritonBuild
+from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.vectors import pointer_type, vector_length
+
+
+@dataclass(frozen=True)
+class NormConfig(rows.RowConfig):
+    early: bool = False
+    """Reads weight and bias along with the row. That hides their latency, but holds registers through the sums."""
+    evict: bool = False
+    """Marks the input as the first to leave the caches, since nothing reads it again."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}{' early' * self.early}{' evict' * self.evict}"
+
+    def fault_in(self, form: Form, n: int) -> str | None:
+        """Why this config cannot run the op on rows of that width, or None."""
+        if form.quantize and self.block < SCALE_BLOCK:
+            return f"block must be at least the {SCALE_BLOCK} values that share a scale"
+        if self.loop and self.early:
+            return "a loop has no room to read its weights early"
+        return self.fault(n)
+
+
+@functools.cache
+def norm_build(
+    form: Form, config: NormConfig, pieces: int, dtype: str, weight_dtype: str, aligned: bool, gpu: Gpu
+) -> TritonBuild:
+    """Whether there is a weight, a bias or a place for the statistics is decided at run time."""
+    wide, weight = pointer_type(dtype, aligned), pointer_type(weight_dtype, aligned)
+    out = pointer_type("fp8", aligned) if form.quantize else wide
+    steps = "i64", "i32", "i64"
+    return TritonBuild(
+        "tilebook.kernels.rows.norm_kernel:tilebook_norm",
+        (wide, wide, weight, weight, out, wide, *["*fp32"] * 3, *["i32"] * 6, *steps, *steps, "i64", "fp32", "fp32"),
+        (
+            ("CENTERED", form.centered),
+            ("ADD", form.add),
+            ("QUANTIZE", form.quantize),
+            ("BLOCK", config.block),
+            ("PIECES", pieces),
+            ("ROWS", config.rows),
+            ("LOOP", config.loop),
+            ("EARLY", config.early),
+            ("EVICT", config.evict),
+            ("VECTOR", vector_length(dtype, aligned)),
+            ("PDL", gpu.has_pdl),
+        ),
+        gpu.arch,
+        config.warps,
+    )
+
+
+@functools.cache
+def revision() -> str:
+    configs = NormConfig(1024, 4, 2, early=True), NormConfig(512, 8, loop=True, evict=True)
+    cases = product(FORMS.values(), configs, ("bf16", "fp16", "fp32"), (False, True))
+    return revision_of(
+        norm_build(form, config, 3, dtype, "bf16", aligned, H100) for form, config, dtype, aligned in cases
+    )

@@ -1,0 +1,288 @@
+"""LayerNorm and RMSNorm with their fusions.
+
+LayerNorm works on each row less its first element, the pivot. Sums then stay small however far the row is from
+zero, and a constant row gives exact zeros.
+"""
+
+import triton
+import triton.language as tl
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
+
+from tilebook.kernels.rows.kernel import first_columns, own_rows, row_starts, row_sum
+from tilebook.kernels.rows.quantize_kernel import to_fp8
+
+# The variance comes from the same pass as the mean unless the pivot's squared distance from the mean is more than
+# this many variances. Up to there, the subtraction of the two loses at most 4 of fp32's 24 bits.
+FAR_PIVOT = tl.constexpr(15.0)
+
+
+@triton.jit
+def _prefetch(vector: tl.tensor, length: tl.tensor, SPAN: tl.constexpr) -> None:
+    """Into L2, which is coherent: this is safe even while the kernel in front still writes the vector."""
+    step: tl.constexpr = 256 // vector.dtype.element_ty.primitive_bitwidth  # a sector of 32 bytes
+    if length > 0:
+        at = vector + tl.minimum(tl.arange(0, (SPAN + step - 1) // step) * step, length - 1)
+        tl.inline_asm_elementwise("prefetch.global.L2 [$1]; mov.b32 $0, 0;", "=r,l", [at], tl.int32, False, 1)
+
+
+@triton.jit
+def _add(x: tl.tensor, residual: tl.tensor) -> tl.tensor:
+    """Rounded to the input's type, so that the norm is that of the two ops run apart."""
+    return (x.to(tl.float32) + residual.to(tl.float32)).to(x.dtype)
+
+
+@triton.jit
+def _read(inputs: tl.tuple, columns: tl.tensor, n: tl.tensor, ADD: tl.constexpr, EVICT: tl.constexpr) -> tl.tensor:
+    x, residual = inputs
+    policy: tl.constexpr = "evict_first" if EVICT else ""
+    values = tl.load(x + columns, columns < n, 0.0, eviction_policy=policy)
+    if ADD:
+        values = _add(values, tl.load(residual + columns, columns < n, 0.0, eviction_policy=policy))
+    return values
+
+
+@triton.jit
+def _pivot(inputs: tl.tuple, CENTERED: tl.constexpr, ADD: tl.constexpr) -> tl.tensor:
+    x, residual = inputs
+    pivot = 0.0
+    if CENTERED:
+        pivot = (_add(tl.load(x), tl.load(residual)) if ADD else tl.load(x)).to(tl.float32)
+    return pivot
+
+
+@triton.jit
+def _read_affine(affine: tl.tuple, columns: tl.tensor, CENTERED: tl.constexpr) -> tl.tuple:
+    weight, weight_length, bias, bias_length = affine
+    factor = tl.load(weight + columns, columns < weight_length, 1.0)
+    return factor, tl.load(bias + columns, columns < bias_length, 0.0) if CENTERED else factor
+
+
+@triton.jit
+def _normalize(
+    shifted: tl.tensor, mean: tl.tensor, rstd: tl.tensor, affine: tl.tuple, CENTERED: tl.constexpr
+) -> tl.tensor:
+    factor, offset = affine
+    if CENTERED:
+        result = (shifted - mean) * rstd * factor.to(tl.float32) + offset.to(tl.float32)
+    else:
+        result = shifted * rstd * factor.to(tl.float32)
+    return result
+
+
+@triton.jit
+def _write(result: tl.tensor, out: tl.tensor, columns: tl.tensor, n: tl.tensor, QUANTIZE: tl.constexpr) -> tl.tensor:
+    """Writes one piece, and returns its scales if it has any."""
+    scale = 0.0
+    if QUANTIZE:
+        narrow, scale = to_fp8(tl.reshape(result, (result.numel // 128, 128)))
+        result = tl.reshape(narrow, result.shape)
+    tl.store(out + columns, result, columns < n)
+    return scale
+
+
+@triton.jit
+def _write_scales(scale: tl.tensor, target: tl.tuple, first: tl.tensor, n: tl.tensor, ROWS: tl.constexpr) -> None:
+    """Those of the piece that starts at the column `first`."""
+    scales, k_stride, m = target
+    per_row: tl.constexpr = scale.numel // ROWS
+    at = tl.arange(0, scale.numel)
+    row, k_block = tl.program_id(0) * ROWS + at // per_row, first // 128 + at % per_row
+    tl.store(scales + k_block.to(tl.int64) * k_stride + row, scale, (row < m) & (k_block * 128 < n))
+
+
+@triton.jit
+def _mean_and_variance(sums: tl.tensor, squares: tl.tensor, inverse_n: tl.tensor) -> tl.tuple:
+    """Of one row. Joined, the two sums cross the warps in one exchange."""
+    mean, mean_square = tl.split(tl.sum(tl.join(sums, squares), 0) * inverse_n)
+    return mean, mean_square - mean * mean
+
+
+@triton.jit
+def _variance_about(mean: tl.tensor, pieces: tl.tuple, in_last: tl.tensor, inverse_n: tl.tensor) -> tl.tensor:
+    centered = tl.where(in_last, pieces[len(pieces) - 1] - mean, 0.0)
+    squares = centered * centered
+    for i in tl.static_range(len(pieces) - 1):
+        centered = pieces[i] - mean
+        squares += centered * centered
+    return row_sum(squares) * inverse_n
+
+
+@triton.jit
+def _held(
+    inputs: tl.tuple,
+    affine: tl.tuple,
+    outputs: tl.tuple,
+    n: tl.tensor,
+    inverse_n: tl.tensor,
+    eps: tl.tensor,
+    CENTERED: tl.constexpr,
+    ADD: tl.constexpr,
+    QUANTIZE: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PIECES: tl.constexpr,
+    ROWS: tl.constexpr,
+    EARLY: tl.constexpr,
+    EVICT: tl.constexpr,
+) -> tl.tuple:
+    """The compiler moves no load ahead of a store, so the order here decides both latency and registers."""
+    out, summed, scales_target = outputs
+    columns = first_columns(BLOCK, ROWS)
+    in_last = columns + (PIECES - 1) * BLOCK < n  # only the last piece can hang over the row's end
+    weights: tl.tuple = ()
+    if EARLY:
+        for i in tl.static_range(PIECES):
+            weights += (_read_affine(affine, columns + i * BLOCK, CENTERED),)
+        tl.debug_barrier()  # no load crosses it; otherwise ptxas puts these off until the row has arrived
+    raw: tl.tuple = ()
+    for i in tl.static_range(PIECES):
+        raw += (_read(inputs, columns + i * BLOCK, n, ADD, EVICT),)
+    pivot = _pivot(inputs, CENTERED, ADD)
+    pieces: tl.tuple = ()
+    for i in tl.static_range(PIECES):
+        if ADD:
+            tl.store(summed + (columns + i * BLOCK), raw[i], columns + i * BLOCK < n)
+        piece = raw[i].to(tl.float32)
+        if CENTERED:
+            piece = tl.where(in_last, piece - pivot, 0.0) if i == PIECES - 1 else piece - pivot
+        pieces += (piece,)
+
+    sums, squares = pieces[0], pieces[0] * pieces[0]
+    for i in tl.static_range(1, PIECES):
+        sums += pieces[i]
+        squares += pieces[i] * pieces[i]
+    if not CENTERED:
+        mean, variance = 0.0, row_sum(squares) * inverse_n
+    elif ROWS > 1:  # narrow rows stay within a warp, where a second pass costs less than asking who needs one
+        mean = row_sum(sums) * inverse_n
+        variance = _variance_about(mean, pieces, in_last, inverse_n)
+    else:
+        mean, variance = _mean_and_variance(sums, squares, inverse_n)
+        if mean * mean > FAR_PIVOT * variance:
+            variance = _variance_about(mean, pieces, in_last, inverse_n)
+    rstd = tl.rsqrt(variance + eps)
+
+    scales: tl.tuple = ()
+    if not EARLY:
+        weights += (_read_affine(affine, columns, CENTERED),)
+    for i in tl.static_range(PIECES):
+        if not EARLY and i + 1 < PIECES:  # one piece ahead
+            weights += (_read_affine(affine, columns + (i + 1) * BLOCK, CENTERED),)
+        result = _normalize(pieces[i], mean, rstd, weights[i], CENTERED)
+        scales += (_write(result, out, columns + i * BLOCK, n, QUANTIZE),)
+    if QUANTIZE:  # last, because each change of layout is a barrier
+        for i in tl.static_range(PIECES):
+            _write_scales(scales[i], scales_target, i * BLOCK, n, ROWS)
+    return pivot + mean, rstd
+
+
+@triton.jit
+def _looped(
+    inputs: tl.tuple,
+    affine: tl.tuple,
+    outputs: tl.tuple,
+    n: tl.tensor,
+    inverse_n: tl.tensor,
+    eps: tl.tensor,
+    CENTERED: tl.constexpr,
+    ADD: tl.constexpr,
+    QUANTIZE: tl.constexpr,
+    BLOCK: tl.constexpr,
+    EVICT: tl.constexpr,
+) -> tl.tuple:
+    out, summed, scales_target = outputs
+    columns, pivot = tl.arange(0, BLOCK), _pivot(inputs, CENTERED, ADD)
+    sums, squares = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    for first in range(0, n, BLOCK):
+        piece = _read(inputs, first + columns, n, ADD, False).to(tl.float32)
+        piece = tl.where(first + columns < n, piece - pivot, 0.0)
+        sums += piece
+        squares += piece * piece
+    if CENTERED:
+        mean, variance = _mean_and_variance(sums, squares, inverse_n)
+        if mean * mean > FAR_PIVOT * variance:
+            squares = tl.zeros((BLOCK,), tl.float32)
+            for first in range(0, n, BLOCK):
+                piece = _read(inputs, first + columns, n, ADD, False).to(tl.float32)
+                piece = tl.where(first + columns < n, piece - pivot - mean, 0.0)
+                squares += piece * piece
+            variance = tl.sum(squares) * inverse_n
+    else:
+        mean, variance = 0.0, tl.sum(squares) * inverse_n
+    rstd = tl.rsqrt(variance + eps)
+
+    for first in range(0, n, BLOCK):
+        raw, own = _read(inputs, first + columns, n, ADD, EVICT), _read_affine(affine, first + columns, CENTERED)
+        if ADD:
+            tl.store(summed + (first + columns), raw, first + columns < n)
+        result = _normalize(raw.to(tl.float32) - pivot, mean, rstd, own, CENTERED)
+        scale = _write(result, out, first + columns, n, QUANTIZE)
+        if QUANTIZE:
+            _write_scales(scale, scales_target, first, n, 1)
+    return pivot + mean, rstd
+
+
+@triton.jit
+def tilebook_norm(
+    x: tl.tensor,
+    residual: tl.tensor,
+    weight: tl.tensor,
+    bias: tl.tensor,
+    out: tl.tensor,
+    summed: tl.tensor,
+    scales: tl.tensor,
+    means: tl.tensor,
+    rstds: tl.tensor,
+    m: tl.tensor,
+    n_vectors: tl.tensor,
+    weight_vectors: tl.tensor,
+    bias_vectors: tl.tensor,
+    means_length: tl.tensor,
+    rstds_length: tl.tensor,
+    x_stride: tl.tensor,
+    x_run: tl.tensor,
+    x_gap: tl.tensor,
+    residual_stride: tl.tensor,
+    residual_run: tl.tensor,
+    residual_gap: tl.tensor,
+    scales_k_stride: tl.tensor,
+    inverse_n: tl.tensor,
+    eps: tl.tensor,
+    CENTERED: tl.constexpr,
+    ADD: tl.constexpr,
+    QUANTIZE: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PIECES: tl.constexpr,
+    ROWS: tl.constexpr,
+    LOOP: tl.constexpr,
+    EARLY: tl.constexpr,
+    EVICT: tl.constexpr,
+    VECTOR: tl.constexpr,
+    PDL: tl.constexpr,
+) -> None:
+    """An optional tensor that is absent has a length of 0."""
+    if PDL:
+        gdc_launch_dependents()  # first of all, so that the GEMM behind fetches its weights meanwhile
+    row, n = own_rows(m, ROWS), n_vectors * VECTOR
+    x = row_starts(x, row, x_stride, x_run, x_gap, VECTOR)
+    if ADD:
+        residual = row_starts(residual, row, residual_stride, residual_run, residual_gap, VECTOR)
+    inputs, affine = (x, residual), (weight, weight_vectors * VECTOR, bias, bias_vectors * VECTOR)
+    outputs = out + row.to(tl.int64) * n, summed + row.to(tl.int64) * n, (scales, scales_k_stride, m)
+    if PDL:
+        if tl.program_id(0) == 0:  # in a server, weights have left L2 since the last step
+            span: tl.constexpr = BLOCK * triton.next_power_of_2(PIECES)
+            _prefetch(weight, weight_vectors * VECTOR, span)
+            if CENTERED:
+                _prefetch(bias, bias_vectors * VECTOR, span)
+        gdc_wait()
+
+    if LOOP:
+        mean, rstd = _looped(inputs, affine, outputs, n, inverse_n, eps, CENTERED, ADD, QUANTIZE, BLOCK, EVICT)
+    else:
+        mean, rstd = _held(
+            inputs, affine, outputs, n, inverse_n, eps, CENTERED, ADD, QUANTIZE, BLOCK, PIECES, ROWS, EARLY, EVICT
+        )
+    if (means_length | rstds_length) != 0:
+        if CENTERED:
+            tl.store(means + row, mean, row < means_length)
+        tl.store(rstds + row, rstd, row < rstds_length)

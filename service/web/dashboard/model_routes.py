@@ -1,0 +1,108 @@
+"""The routes that show models. They plan, or wait for the database, so they run in threads."""
+
+import functools
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Path, Request
+
+from tilebook.kernels.gpus import Gpu
+from tilebook.service.db import store
+from tilebook.service.db.database import count_rows
+from tilebook.service.db.mirror import Mirror
+from tilebook.service.db.tables import jobs
+from tilebook.service.jobs.schemas import JobRequest, PlanLayer
+from tilebook.service.jobs.specs import make_spec
+from tilebook.service.web.dashboard import model_subjects as subjects
+from tilebook.service.web.dashboard.curves import shipped_book, shipped_gpu
+from tilebook.service.web.dashboard.model_schemas import (
+    ModelJob,
+    ModelKind,
+    ModelQuery,
+    Models,
+    ModelTimes,
+    Preview,
+    ShippedModel,
+)
+from tilebook.service.web.dashboard.model_times import measured, times_of
+from tilebook.service.web.routes.parameters import (
+    GpuName,
+    Limit,
+    Offset,
+    documented_parameters,
+    only_parameters,
+    read_parameters,
+)
+from tilebook.service.web.routes.routers import guarded_router, refusals
+from tilebook.tuner.books.shipped import shipped_books
+
+ModelId = Annotated[str, Path(alias="id", pattern=r"^[\w.-]{1,64}$")]
+
+
+def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
+    router = guarded_router("models")
+
+    @router.get("/v1/models", dependencies=only_parameters("gpu", "limit", "offset"))
+    def list_models(gpu: GpuName = "", limit: Limit = 20, offset: Offset = 0) -> Models:
+        """The models of a GPU's shipped book, and those of the newest jobs."""
+        chosen = shipped_gpu(gpu)
+        submitted = jobs.c.for_model & (jobs.c.priority != "idle")
+        query = (
+            sa.select(*(jobs.c[name] for name in ModelJob.model_fields)).where(submitted).limit(limit).offset(offset)
+        )
+        with engine.connect() as connection:
+            rows = connection.execute(query.order_by(jobs.c.created_at.desc(), jobs.c.id)).mappings()
+            newest, total = [ModelJob(**row) for row in rows], count_rows(connection, jobs, submitted)
+        gpus = [frozen.gpu.name for frozen in shipped_books()]
+        return Models(gpu=chosen.name, gpus=gpus, shipped=_shipped_models(chosen), jobs=newest, total=total)
+
+    @router.get(
+        "/v1/models/{kind}/{id}",
+        responses=refusals("There is no such job, deployment or shipped model"),
+        openapi_extra={"parameters": documented_parameters(ModelQuery, {})},
+    )
+    def model_times(kind: ModelKind, model_id: ModelId, request: Request) -> ModelTimes:
+        """A model's layers at one batch, each with its time and its share of them all."""
+        query = ModelQuery.parse(read_parameters(request), from_text=True)
+        if kind == "shipped":
+            subject = subjects.of_shipped(model_id, shipped_gpu(query.gpu))
+            return times_of(subject, {"shipped": shipped_book()}, query)
+        with engine.connect() as connection:
+            subject = (subjects.of_job if kind == "job" else subjects.of_deployment)(connection, model_id)
+        return times_of(subject, {"site": mirror.book, "shipped": shipped_book()}, query)
+
+    @router.post("/v1/plan", dependencies=only_parameters())
+    def preview_job(request: JobRequest) -> Preview:
+        """What a job with this body would tune. It queues nothing, and counts as a read."""
+        spec = make_spec(request, preview=True)
+        subject = subjects.subject_of("", spec.layers, spec.problems)
+        with engine.connect() as connection:
+            stored = {} if spec.force else store.current_ids(connection, spec.problems)
+        layers = [
+            PlanLayer(**layer, problems=len(own), tuned=sum(each in stored for each in own))
+            for layer in subject.layers
+            for own in [subject.problems_of(layer)]
+        ]
+        count = len(spec.problems)
+        return Preview(
+            problems=count,
+            to_time=count - len(stored),
+            targets=subject.targets,
+            layers=layers,
+            skipped=spec.skipped,
+            share=spec.share,
+            notes=list(spec.notes),
+        )
+
+    return router
+
+
+@functools.cache
+def _shipped_models(gpu: Gpu) -> list[ShippedModel]:
+    models = []
+    for model_id in subjects.SHIPPED:
+        subject = subjects.of_shipped(model_id, gpu)
+        tuned = sum(measured(problem, {"shipped": shipped_book()}) is not None for problem in subject.problems)
+        models.append(ShippedModel(id=model_id, name=subject.name, problems=len(subject.problems), tuned=tuned))
+    # Models share some shapes, which does not make one a model of the book.
+    return [model for model in models if model.tuned > 0.75 * model.problems]

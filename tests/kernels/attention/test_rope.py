@@ -1,0 +1,102 @@
+"""The heads' norms, their rotation and the cache write."""
+
+import pytest
+import torch
+
+from tilebook.client.ops import fused
+from tilebook.kernels.attention.rope_build import Form
+from tilebook.kernels.attention.rope_launch import Operands
+from tilebook.kernels.attention.rope_reference import rotation_reference
+from tilebook.kernels.errors import InputError
+from tilebook.kernels.rows.fused_reference import norm_reference
+from tilebook.kernels.tensors import DTYPES
+
+PAGE, EPS = 4, 0.25
+SLOTS = [9, -1, 2, 15]  # for five tokens: vLLM pads a batch in both of these ways
+
+
+def operands_for(form, q_heads, kv_heads, normed, device):
+    def random(*shape):
+        return torch.randn(shape, device=device).bfloat16()
+
+    q, k, v = random(5, q_heads + 2 * kv_heads, form.head).split([q_heads, kv_heads, kv_heads], 1)
+    angles = torch.rand(20, form.rotary // 2, device=device) * 7
+    # Either order of heads and slots may be the one in memory.
+    cache = torch.zeros(4, PAGE, kv_heads, 2 * form.head, device=device).to(DTYPES[form.cache]).transpose(1, 2)
+    q_scale, k_scale, v_scale = (torch.tensor(scale, device=device) for scale in (0.5, 0.125, 0.25))
+    return Operands(
+        *(q, k, *(random(form.head) if normed else None for _ in "qk")),
+        torch.tensor([3, 0, 19, 7, 7], device=device),
+        torch.cat([angles.cos(), angles.sin()], 1).to(DTYPES[form.table]),
+        *(q.new_empty(q.shape, dtype=DTYPES[form.query]), k.new_empty(k.shape), q_scale),
+        *(v, cache if form.neox else cache.contiguous(), torch.tensor(SLOTS, device=device), k_scale, v_scale),
+    )
+
+
+def check(found, expected, scale):
+    if found.dtype == torch.bfloat16:
+        torch.testing.assert_close(found.float(), expected.float(), rtol=2**-7, atol=1e-4)
+    else:
+        close = torch.isclose(found.float() * scale, expected, rtol=0.07, atol=1e-3)
+        assert close.all() if found.is_cuda else close.float().mean() > 0.85  # the interpreter misrounds some casts
+
+
+@pytest.mark.parametrize(
+    ("form", "q_heads", "kv_heads", "offset"),
+    [
+        (Form(128, 128, True), 12, 2, 0.0),
+        (Form(64, 64, True, query="fp8", cache="fp8"), 4, 1, None),
+        (Form(256, 64, True, table="fp32", cache="fp8"), 5, 5, 1.0),
+        (Form(128, 64, False), 9, 3, None),
+        (Form(96, 96, False), 2, 2, 0.0),  # no power of two
+        (Form(80, 20, True), 3, 1, 0.0),  # a partner that is not a whole vector away
+    ],
+    ids=str,
+)
+def test_it_matches_the_steps_run_apart(form, q_heads, kv_heads, offset, device):
+    for _ in range(2):  # the second call takes the shortcut
+        given = operands_for(form, q_heads, kv_heads, offset is not None, device)
+        fused.rotate(given, EPS, offset or 0.0, form.neox, form.cache)
+        q, k = (
+            rotation_reference(x if w is None else norm_reference(x, w, EPS, offset), *given[4:6], form.neox)
+            for x, w in ((given.q, given.q_weight), (given.k, given.k_weight))
+        )
+        check(given.q_out, q, given.q_scale)
+        check(given.k_out, k, 1)
+        keys, values = given.cache.transpose(1, 2).flatten(0, 1).chunk(2, -1)
+        for token, slot in (0, 9), (2, 2), (3, 15):
+            check(keys[slot], k[token], given.k_scale)
+            check(values[slot], given.v[token].float(), given.v_scale)
+        assert given.cache.float().any(3).any(1).sum() == 3
+
+
+def test_without_a_cache_it_only_rotates(device):
+    given = operands_for(Form(64, 64, True), 2, 1, False, device)._replace(v=None, cache=None, slots=None)
+    fused.rotate(given, EPS, 0.0, True, "fp8")
+    check(given.k_out, rotation_reference(given.k, given.positions, given.table, True), 1)
+
+
+def test_a_position_in_padding_stays_inside_the_table(device):
+    given = operands_for(Form(64, 64, True), 2, 1, False, device)
+    given.positions[3:] = torch.tensor([-5, 1 << 40])
+    fused.rotate(given, EPS, 0.0, True, "bf16")
+    check(given.q_out, rotation_reference(given.q, given.positions.clamp(0, 19), given.table, True), 1)
+
+
+def test_wrong_operands_are_refused(device):
+    given = operands_for(Form(64, 64, True), 2, 1, True, device)
+    for change, message in [
+        ({"cache": given.cache[..., :64]}, r"cache: must be \[pages, 1, page size, 128\]"),
+        ({"k_weight": None}, "k_weight: is missing"),
+        ({"positions": given.positions.int()}, "positions: must be torch.int64"),
+        ({"table": given.table.repeat(1, 2)}, "128 of a head's 64 elements"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            fused.rotate(given._replace(**change), EPS, 0.0, True, "bf16")
+
+
+def test_each_token_may_bring_its_own_angles(device):
+    given = operands_for(Form(64, 64, True), 2, 1, False, device)
+    cos, sin = (half.repeat(1, 2) for half in given.table[given.positions].chunk(2, 1))
+    fused.rotate(given._replace(positions=None, table=cos, sines=sin), EPS, 0.0, True, "bf16")
+    check(given.q_out, rotation_reference(given.q, given.positions, given.table, True), 1)
