@@ -1,31 +1,38 @@
-"""A kernel's revision, under which its times are stored."""
+"""Each tuned kernel's revision, under which its times are stored. A result of any other revision is stale.
+
+A revision moves when its kernel's machine code or launch changes, and only then. `tests/kernels/revisions` fails until
+it has, and gives the new value.
+"""
 
 import hashlib
 from collections.abc import Iterable
 from typing import Protocol
 
-# Release 0.1.0 hashed a kernel's files as they stood. While a kernel is the one of that release, it keeps the name that
-# databases, books and older clients know it by. A row is dead once its kernel has changed.
-_RELEASED = {
-    "65da9e0b5837": "6658d7b26497",  # the Hopper GEMM
-    "a9ca3f825109": "abb9fff41034",  # the Triton GEMM
-    "42068c2320c0": "9bfe08c86299",  # the norms
-    "e6372e0e73d1": "771cb9e040b5",  # the quantiser
-    "f60a1827017c": "0ff3925414ab",  # the fp16 matmul
-    "280d97931e54": "61661d139426",  # the softmax
-    "288e4925ba3f": "cb7fbaa79c46",  # the transpose
-}
+HOPPER_GEMM = "6658d7b26497"
+TRITON_GEMM = "abb9fff41034"
+HOPPER_ROWWISE_GEMM = "d2a824bfccbe"
+TRITON_ROWWISE_GEMM = "d92b78bcd78c"
+HOPPER_EXPERTS = "405db139d7b6"
+TRITON_EXPERTS = "8c3b0fa98511"
+NORM = "9bfe08c86299"
+QUANTIZE = "771cb9e040b5"
+ROWWISE_QUANTIZE = "f7edffdc7909"
+MATMUL = "0ff3925414ab"
+SOFTMAX = "61661d139426"
+TRANSPOSE = "cb7fbaa79c46"
 
 
 class Sourced(Protocol):
     def source(self) -> str:
-        """What the cubin is compiled from: the code, all that it imports or includes, and what the build adds."""
+        """What the cubin is compiled from: the code, all that it imports, and what the build adds."""
 
 
 def revision_of(samples: Iterable[Sourced]) -> str:
-    """The samples are builds of one kernel. Between them they take every branch of the code that makes its builds."""
-    digest = digest_of("\0".join(build.source() for build in samples))[:12]
-    return _RELEASED.get(digest, digest)
+    """The revision of another package's op: a hash of its source, since no test here can compile it.
+
+    The samples are builds of one kernel. Between them they take every branch of the code that makes its builds.
+    """
+    return digest_of("\0".join(build.source() for build in samples))[:12]
 
 
 def digest_of(text: str) -> str:

@@ -4,8 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
@@ -59,8 +58,3 @@ def matmul_build(config: MatmulConfig, aligned: bool, gpu: Gpu, tensor_cores: bo
         config.warps,
         config.stages,
     )
-
-
-@functools.cache
-def revision() -> str:
-    return revision_of(matmul_build(MatmulConfig(128, 64, 32, 3, 4), aligned, H100) for aligned in (False, True))

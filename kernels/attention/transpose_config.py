@@ -2,11 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from itertools import product
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
@@ -43,9 +41,3 @@ def transpose_build(config: TransposeConfig, dtype: str, aligned: bool, gpu: Gpu
         gpu.arch,
         config.warps,
     )
-
-
-@functools.cache
-def revision() -> str:
-    config, cases = TransposeConfig(64, 32, 4), product(("bf16", "fp16", "fp32"), (False, True))
-    return revision_of(transpose_build(config, dtype, aligned, H100) for dtype, aligned in cases)

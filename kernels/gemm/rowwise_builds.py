@@ -9,8 +9,7 @@ from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind, check_output_width
 from tilebook.kernels.gemm.portable import config as portable
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import digest_of, revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import K_MULTIPLE
 
@@ -37,12 +36,6 @@ def hopper_build(config: HopperConfig) -> RowwiseBuild:
 
 
 @functools.cache
-def hopper_revision() -> str:
-    """The block GEMM's revision stands for the header of every other config, which takes long to write."""
-    return digest_of(hopper.revision() + hopper_build(HopperConfig(64, 64, 2)).source())[:12]
-
-
-@functools.cache
 def triton_build(config: TritonConfig, gpu: Gpu) -> TritonBuild:
     block = portable.triton_build(Kind.DENSE, config, gpu)
     pointers = "*fp8e4nv:16", "*fp32", "*fp8e4nv:16", "*fp32", "*bf16:16", "*bf16", "*fp32"
@@ -52,9 +45,3 @@ def triton_build(config: TritonConfig, gpu: Gpu) -> TritonBuild:
         types=(*pointers, "i32", "i32", "i32:16", "i32", "i64:16", "i64:16", "i64", "i64", "i64"),
         constants=tuple(pair for pair in block.constants if pair[0] != "KIND"),
     )
-
-
-@functools.cache
-def triton_revision() -> str:
-    configs = TritonConfig(64, 128, 3, 4), TritonConfig(16, 64, 5, 8, True)
-    return revision_of(triton_build(config, H100) for config in configs)

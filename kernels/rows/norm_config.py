@@ -2,12 +2,10 @@
 
 import functools
 from dataclasses import dataclass
-from itertools import product
 
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows import config as rows
-from tilebook.kernels.rows.norm_forms import FORMS, Form
+from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import pointer_type, vector_length
@@ -58,13 +56,4 @@ def norm_build(
         ),
         gpu.arch,
         config.warps,
-    )
-
-
-@functools.cache
-def revision() -> str:
-    configs = NormConfig(1024, 4, 2, early=True), NormConfig(512, 8, loop=True, evict=True)
-    cases = product(FORMS.values(), configs, ("bf16", "fp16", "fp32"), (False, True))
-    return revision_of(
-        norm_build(form, config, 3, dtype, "bf16", aligned, H100) for form, config, dtype, aligned in cases
     )

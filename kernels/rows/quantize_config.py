@@ -2,11 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from itertools import product
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TRITON_TYPES, TritonBuild
 
 FP8_MAX = 448.0
@@ -41,9 +39,3 @@ def quantize_build(config: QuantizeConfig, dtype: str, gpu: Gpu, gated: bool = F
         gpu.arch,
         config.warps,
     )
-
-
-@functools.cache
-def revision() -> str:
-    config, cases = QuantizeConfig(8, 4), product(("bf16", "fp16", "fp32"), (False, True))
-    return revision_of(quantize_build(config, dtype, H100, gated) for dtype, gated in cases)

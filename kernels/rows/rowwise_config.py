@@ -2,13 +2,11 @@
 
 import functools
 from dataclasses import dataclass
-from itertools import product
 
 from tilebook.kernels.config import Config
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
-from tilebook.kernels.vectors import ITEM_BYTES, pointer_type
+from tilebook.kernels.vectors import pointer_type
 
 BLOCKS = tuple(256 << shift for shift in range(7))
 MAX_NORM_WIDTH = BLOCKS[-1]
@@ -53,9 +51,3 @@ def norm_build(n: int, gpu: Gpu) -> TritonBuild:
         gpu.arch,
         min(max(block // 512, 1), 16),
     )
-
-
-@functools.cache
-def revision() -> str:
-    cases = product(ITEM_BYTES, (False, True))
-    return revision_of(quantize_build(RowQuantizeConfig(), dtype, H100, gated) for dtype, gated in cases)

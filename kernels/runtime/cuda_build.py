@@ -13,11 +13,10 @@ from typing import Any, ClassVar
 from tilebook.kernels.errors import CompileError
 from tilebook.kernels.revisions import digest_of
 from tilebook.kernels.runtime.cubins import Cubin
-from tilebook.kernels.runtime.cuda_source import plain_cuda
 
 HEADER = "config.cuh"
 
-_INCLUDE = re.compile(r'# include "([^"]+)"')  # as `plain_cuda` spells it
+_INCLUDE = re.compile(r'#\s*include\s*"([^"]+)"')
 
 
 class CudaBuild(ABC):
@@ -43,17 +42,15 @@ class CudaBuild(ABC):
     def _header(self) -> str:
         """The text of `config.cuh`."""
 
-    def source(self) -> str:
-        header = plain_cuda(self._header())
-        files = _digest(self.MAIN, self.FOLDERS, *_INCLUDE.findall(header))
-        return f"{self.FUNCTION} {self.ARCHITECTURE} {self.threads} {self.smem_bytes} {files} {header}"
-
     def identity(self) -> str:
-        return f"{_version()} {_options(self.ARCHITECTURE)} {self.source()}"
+        header = self._header()
+        files = _digest(self.MAIN, self.FOLDERS, *_INCLUDE.findall(header))
+        compiler = f"{_version()} {_options(self.ARCHITECTURE)}"
+        return f"{compiler} {self.FUNCTION} {self.threads} {self.smem_bytes} {files} {header}"
 
     def compile(self) -> Cubin:
         header = self._header()
-        files = {**_files(self.MAIN, self.FOLDERS, *_INCLUDE.findall(plain_cuda(header))), HEADER: header}
+        files = {**_files(self.MAIN, self.FOLDERS, *_INCLUDE.findall(header)), HEADER: header}
         image, report = _compile(self.MAIN.name, files, self.ARCHITECTURE)
         return Cubin(self.FUNCTION, self.threads, self.smem_bytes, _version(), image, report)
 
@@ -68,14 +65,14 @@ def _files(main: Path, folders: tuple[Path, ...], *included: str) -> Mapping[str
         paths = (folder / name for folder in (main.parent, *folders))
         if name not in (*files, HEADER) and (path := next(filter(Path.is_file, paths), None)):
             files[name] = path.read_text("utf-8-sig")
-            waiting += _INCLUDE.findall(plain_cuda(files[name]))
+            waiting += _INCLUDE.findall(files[name])
     return files
 
 
 @functools.cache
 def _digest(main: Path, folders: tuple[Path, ...], *included: str) -> str:
     files = _files(main, folders, *included)
-    return digest_of("\0".join(f"{name}\0{plain_cuda(files[name])}" for name in sorted(files)))
+    return digest_of("\0".join(f"{name}\0{files[name]}" for name in sorted(files)))
 
 
 @functools.cache

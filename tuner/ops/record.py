@@ -31,7 +31,7 @@ class Space(ABC, Generic[C]):
     @property
     @abstractmethod
     def revision(self) -> str:
-        """A hash of the kernel's source. Times measured under another revision are stale."""
+        """Names the kernel's machine code and launch. Times measured under another revision are stale."""
 
     @abstractmethod
     def runs_on(self, gpu: Gpu) -> bool: ...

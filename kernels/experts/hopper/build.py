@@ -1,14 +1,12 @@
 """The builds of the expert layer's three kernels. Only the main one depends on the config, and only on its block_m."""
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
+from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.gemm.hopper import build as gemm
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES
-from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 
 FOLDER = Path(__file__).with_name("cuda")
@@ -112,7 +110,7 @@ class MainBuild(_Build):
 
 @dataclass(frozen=True)
 class PerChannelBuild(MainBuild):
-    """Configs are timed with block scales, so this is no part of the revision."""
+    """Configs are timed with block scales, so a change to this one leaves their revision."""
 
     MAIN = FOLDER / "per_channel.cu"
 
@@ -136,8 +134,3 @@ class CombineBuild(_Build):
 
     def _header(self) -> str:
         return "\n".join(self._lines({"THREADS": self.threads}))
-
-
-@functools.cache
-def revision() -> str:
-    return revision_of([GateBuild(), *map(PrepareBuild, (0, *PER_LANE)), *map(MainBuild, BLOCK_MS), CombineBuild()])

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from tilebook.kernels.config import Config
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 
@@ -74,9 +73,3 @@ def small_builds(gpu: Gpu) -> tuple[TritonBuild, ...]:
 def _build(name: str, types: str, gpu: Gpu, warps: int = 4, stages: int = 1, **constants: int) -> TritonBuild:
     kernel, fixed = f"tilebook.kernels.experts.portable.{name}", (*constants.items(), ("PDL", gpu.has_pdl))
     return TritonBuild(kernel, tuple(types.split()), fixed, gpu.arch, warps, stages)
-
-
-@functools.cache
-def revision() -> str:
-    configs = TritonExpertsConfig(16, 4, 4), TritonExpertsConfig(64, 3, 8)
-    return revision_of([*small_builds(H100), *(build for config in configs for build in gemm_builds(config, H100))])

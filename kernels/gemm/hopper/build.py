@@ -2,16 +2,13 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import ClassVar
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES, MAX_STAGES, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.rows.quantize_config import FP8_MAX, MIN_AMAX
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
@@ -97,23 +94,3 @@ DEVICE void wgmma(float (&d)[{count}], u64 x, u64 y, int accumulate) {{
                : {operands} : "l"(x), "l"(y), "r"(accumulate));
 }}
 """
-
-
-@functools.cache
-def revision() -> str:
-    return revision_of(dict.fromkeys(_samples()))
-
-
-def _samples() -> Iterator[HopperBuild]:
-    """Every tile at every residency, with and without unrolling, which decide its registers. Then the other choices."""
-    sides = 64, 128, 192, 256
-    tiles = [(x, y, False) for x in sides for y in (*range(8, 193, 8), *range(208, 257, 16))]
-    tiles += [(y, x, True) for x in sides for y in range(8, 65, 8)]
-    for (block_m, block_n, swap), unroll in product(tiles, (1, 2)):
-        for resident in (1, 2, 3):
-            config = HopperConfig(block_m, block_n, 2, swap=swap, resident=resident, unroll=unroll)
-            if config.fault(Kind.DENSE, 1):
-                break  # more CTAs would only have less room
-            yield HopperBuild(Kind.DENSE, config)
-    for kind, unroll, split_k in product((Kind.CONTIGUOUS, Kind.MASKED), (4, 8), (1, 2)):
-        yield HopperBuild(kind, HopperConfig(128, 128 * split_k, 2, split_k=split_k, unroll=unroll))

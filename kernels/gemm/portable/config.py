@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.revisions import revision_of
+from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 
@@ -77,12 +76,3 @@ def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu) -> TritonBuild:
         config.warps,
         config.stages,
     )
-
-
-@functools.cache
-def revision() -> str:
-    kinds, configs = (
-        (Kind.DENSE, Kind.CONTIGUOUS, Kind.MASKED),
-        (TritonConfig(64, 128, 3, 4), TritonConfig(16, 64, 5, 8, True)),
-    )
-    return revision_of(triton_build(kind, config, H100) for kind in kinds for config in configs)

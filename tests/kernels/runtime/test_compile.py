@@ -16,7 +16,6 @@ from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable.config import TritonConfig, triton_build
 from tilebook.kernels.gpus import gpu_named
-from tilebook.kernels.revisions import revision_of
 from tilebook.kernels.runtime import cubins, cuda_build
 from tilebook.kernels.runtime.cuda_build import CudaBuild
 from tilebook.kernels.runtime.triton_build import _empty_triton_cache
@@ -138,7 +137,7 @@ def test_a_cuda_kernel_may_include_another_kernels_files(tmp_path):
             return f'#include "ptx.cuh"\nconstexpr int OFFSET = {self.offset};'
 
     assert Lanes(1).compile().image != Lanes(2).compile().image
-    assert revision_of([Lanes(1)]) != revision_of([Lanes(2)])
+    assert Lanes(1).identity() != Lanes(2).identity()
 
 
 def test_only_the_compiling_thread_leaves_tritons_own_cache(tmp_path, monkeypatch):

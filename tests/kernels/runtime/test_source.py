@@ -1,4 +1,4 @@
-"""Which differences between two sources count."""
+"""Which differences between two Triton sources count."""
 
 import sys
 import uuid
@@ -6,38 +6,7 @@ import uuid
 import pytest
 
 from tilebook.kernels.revisions import digest_of
-from tilebook.kernels.runtime.cuda_source import plain_cuda
 from tilebook.kernels.runtime.triton_source import plain_python
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("a+b;", "a  +\n\tb ; // it's a sum"),
-        ("int/**/x;", "int x;"),
-        ("x = 1'000; // '\ny;", "x = 1'000; y;"),
-        ("#define F(x) x \\\n + 1\n", "  #  define F( x ) x+1 // more\n\n"),
-        ("a; // b \\\n c;\n", "a;"),
-    ],
-)
-def test_cuda_is_the_same(one, other):
-    assert plain_cuda(one) == plain_cuda(other)
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ('asm("a // b");', 'asm("a // c");'),
-        ('asm("a b");', 'asm("ab");'),
-        ('f(\'"\', "/* a */");', 'f(\'"\', "/* b */");'),
-        ('R"(a\n// b\n)"', 'R"(a\n// c\n)"'),
-        ("a + ++b", "a++ + b"),
-        ("#define F(x) x", "#define F (x) x"),
-        ("#define A 1\n+ 2", "#define A 1 + 2"),
-    ],
-)
-def test_cuda_differs(one, other):
-    assert plain_cuda(one) != plain_cuda(other)
 
 
 @pytest.fixture

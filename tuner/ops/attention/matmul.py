@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 
+from tilebook.kernels import revisions
 from tilebook.kernels.attention import matmul_config as matmul
 from tilebook.kernels.attention.matmul_config import MatmulConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
@@ -40,7 +41,7 @@ class MatmulSpace(Space[MatmulConfig]):
 
     @property
     def revision(self) -> str:
-        return matmul.revision()
+        return revisions.MATMUL
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.arch >= 80  # older ones cannot copy to shared memory asynchronously

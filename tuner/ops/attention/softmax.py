@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tilebook.kernels import revisions
 from tilebook.kernels.attention import softmax_config as softmax
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows.config import RowConfig, untuned
@@ -17,7 +18,7 @@ class SoftmaxSpace(Space[RowConfig]):
 
     @property
     def revision(self) -> str:
-        return softmax.revision()
+        return revisions.SOFTMAX
 
     def runs_on(self, gpu: Gpu) -> bool:
         return True

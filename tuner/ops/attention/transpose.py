@@ -1,5 +1,6 @@
 """The space of the transpose."""
 
+from tilebook.kernels import revisions
 from tilebook.kernels.attention import transpose_config as transpose
 from tilebook.kernels.attention.transpose_config import TransposeConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
@@ -17,7 +18,7 @@ class TransposeSpace(Space[TransposeConfig]):
 
     @property
     def revision(self) -> str:
-        return transpose.revision()
+        return revisions.TRANSPOSE
 
     def runs_on(self, gpu: Gpu) -> bool:
         return True

@@ -1,10 +1,10 @@
 """The spaces of the Hopper expert layer."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tilebook.kernels import revisions
 from tilebook.kernels.experts.hopper import build
 from tilebook.kernels.experts.hopper.config import BLOCK_MS, SHORT, TALL, HopperExpertsConfig
 from tilebook.kernels.gpus import Gpu
@@ -24,9 +24,9 @@ _AHEAD_KB = 768  # for each of eight experts: what DRAM delivers in the 2 us tha
 class HopperSpace(Space[HopperExpertsConfig]):
     config_type = HopperExpertsConfig
 
-    @functools.cached_property
+    @property
     def revision(self) -> str:
-        return build.revision()
+        return revisions.HOPPER_EXPERTS
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.is_hopper

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from tilebook.kernels import revisions
 from tilebook.kernels.experts.portable import config as portable
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
@@ -27,7 +28,7 @@ class TritonSpace(Space[TritonExpertsConfig]):
 
     @property
     def revision(self) -> str:
-        return portable.revision()
+        return revisions.TRITON_EXPERTS
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8

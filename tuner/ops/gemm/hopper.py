@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tilebook.kernels import revisions
 from tilebook.kernels.gemm.hopper import build
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
@@ -43,9 +44,9 @@ class _HopperSpace(Space[HopperConfig]):
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
 
-    @functools.cached_property
+    @property
     def revision(self) -> str:
-        return build.revision()
+        return revisions.HOPPER_GEMM
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.is_hopper

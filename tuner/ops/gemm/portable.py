@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tilebook.kernels import revisions
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable import config as portable
 from tilebook.kernels.gemm.portable.config import TritonConfig
@@ -41,7 +42,7 @@ class TritonSpace(Space[TritonConfig]):
 
     @property
     def revision(self) -> str:
-        return portable.revision()
+        return revisions.TRITON_GEMM
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8

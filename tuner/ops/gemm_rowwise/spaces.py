@@ -3,8 +3,7 @@
 The GEMM's loads, multiplies and stores are the dense block GEMM's, and so are its pools, cost models and fallbacks.
 """
 
-import functools
-
+from tilebook.kernels import revisions
 from tilebook.kernels.gemm import rowwise_builds as builds
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
@@ -26,9 +25,9 @@ class RowwiseHopperSpace(FullSpace):
     def __init__(self) -> None:
         super().__init__(Kind.DENSE)
 
-    @functools.cached_property
+    @property
     def revision(self) -> str:
-        return builds.hopper_revision()
+        return revisions.HOPPER_ROWWISE_GEMM
 
     def build(self, config: HopperConfig, problem: Problem) -> builds.RowwiseBuild:
         return builds.hopper_build(config)
@@ -40,7 +39,7 @@ class RowwiseTritonSpace(TritonSpace):
 
     @property
     def revision(self) -> str:
-        return builds.triton_revision()
+        return revisions.TRITON_ROWWISE_GEMM
 
     def build(self, config: TritonConfig, problem: Problem) -> TritonBuild:
         return builds.triton_build(config, gpu_named(problem.gpu))
@@ -63,7 +62,7 @@ class RowQuantizeSpace(Space[RowQuantizeConfig]):
 
     @property
     def revision(self) -> str:
-        return quantize.revision()
+        return revisions.ROWWISE_QUANTIZE
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
+from tilebook.kernels import revisions
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows import norm_config as norm
 from tilebook.kernels.rows.config import MAX_HELD, RowConfig, untuned
@@ -33,7 +34,7 @@ class NormSpace(Space[NormConfig]):
 
     @property
     def revision(self) -> str:
-        return norm.revision()
+        return revisions.NORM
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8 or not self.form.quantize

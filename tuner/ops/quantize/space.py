@@ -1,5 +1,6 @@
 """The space of the quantiser."""
 
+from tilebook.kernels import revisions
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows import quantize_config as quantize
 from tilebook.kernels.rows.quantize_config import QuantizeConfig
@@ -24,7 +25,7 @@ class QuantizeSpace(Space[QuantizeConfig]):
 
     @property
     def revision(self) -> str:
-        return quantize.revision()
+        return revisions.QUANTIZE
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8
