@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-# Tiles are walked in bands of this many rows, so that those that run together share their operands in L2.
-BAND_ROWS = tl.constexpr(1024)
+# The tile swizzle covers this many rows before n advances, so that tiles that run together share operands in L2.
+SWIZZLE_ROWS = tl.constexpr(1024)
 
 
 @triton.jit
@@ -27,12 +27,12 @@ def tilebook_matmul(
 ) -> None:
     n, k = n_vectors * VECTOR, k_vectors * VECTOR
     a_stride, b_stride = a_row_vectors.to(tl.int64) * VECTOR, b_row_vectors.to(tl.int64) * VECTOR
-    band: tl.constexpr = BAND_ROWS // BLOCK_M
+    swizzle: tl.constexpr = SWIZZLE_ROWS // BLOCK_M
     tile, count_n = tl.program_id(0), tl.cdiv(n, BLOCK_N)
-    top = tile // (band * count_n) * band
-    height, in_band = tl.minimum(band, tl.cdiv(m, BLOCK_M) - top), tile - top * count_n
-    rows = ((top + in_band % height) * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
-    columns = (in_band // height * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
+    top = tile // (swizzle * count_n) * swizzle
+    height, in_swizzle = tl.minimum(swizzle, tl.cdiv(m, BLOCK_M) - top), tile - top * count_n
+    rows = ((top + in_swizzle % height) * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
+    columns = (in_swizzle // height * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
 
     along_k = tl.arange(0, BLOCK_K)
     a_block = a + tl.minimum(rows, m - 1) * a_stride + along_k[None, :]  # past m, any row will do: it is not stored

@@ -1,4 +1,4 @@
-"""The build of the rotation."""
+"""The build of the RoPE kernel."""
 
 import functools
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _TILE = _WARPS * 32 * 8  # one load of 16 bytes for each thread
 class Form(NamedTuple):
     head: int
     rotary: int
-    """How many of a head's first elements turn."""
+    """How many of a head's first elements are rotated."""
     neox: bool
     """An element's partner is half of `rotary` away. Otherwise it is its neighbour."""
     table: str = "bf16"

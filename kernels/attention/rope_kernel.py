@@ -26,7 +26,7 @@ def _read(row: tl.tensor, columns: tl.tensor, inside: tl.tensor, ROTARY: tl.cons
 
 
 @triton.jit
-def _narrow(held: tl.tensor, target: tl.tensor, scale: tl.tensor) -> tl.tensor:
+def _cast(held: tl.tensor, target: tl.tensor, scale: tl.tensor) -> tl.tensor:
     if target.dtype.element_ty == tl.float8e4nv:
         held = tl.clamp(held.to(tl.float32) / scale, -448.0, 448.0)
     return held.to(target.dtype.element_ty)
@@ -88,15 +88,15 @@ def tilebook_rotate(
         tile -= q_tiles
     head = (tile * HEADS + tl.arange(0, HEADS))[:, None]
     columns = tl.broadcast_to(tl.arange(0, BLOCK)[None, :], (HEADS, BLOCK))
-    inside, turns = (head < heads) & (columns < HEAD), columns < ROTARY
+    inside, in_rotary = (head < heads) & (columns < HEAD), columns < ROTARY
 
     # These loads depend on each other and miss L2, so they run while the GEMM in front does.
     slot = tl.load(slots + token, token < tl.where(is_query, 0, slot_count), -1).to(tl.int32)  # which divides faster
-    factor, partner_factor = _read(weight, columns, columns < HEAD * has_norms, ROTARY, NEOX)
+    gamma, partner_gamma = _read(weight, columns, columns < HEAD * has_norms, ROTARY, NEOX)
     if not BY_TOKEN:
         position = tl.minimum(tl.maximum(tl.load(positions + token), 0), table_rows - 1)  # padding holds anything
         angle = table + position * ROTARY + (columns % (ROTARY // 2) if NEOX else columns // 2)
-        cos, sin = tl.load(angle, turns, 1.0), tl.load(angle + ROTARY // 2, turns, 0.0)
+        cos, sin = tl.load(angle, in_rotary, 1.0), tl.load(angle + ROTARY // 2, in_rotary, 0.0)
     q_divisor, k_divisor, v_divisor = 1.0, 1.0, 1.0
     if q_out.dtype.element_ty == tl.float8e4nv:
         q_divisor = tl.load(q_scale)
@@ -106,28 +106,28 @@ def tilebook_rotate(
         gdc_wait()
 
     if BY_TOKEN:  # these are computed in the same step
-        cos = tl.load(table + token * ROTARY + columns, turns, 1.0)
-        sin = tl.load(sines + token * ROTARY + columns, turns, 0.0)
+        cos = tl.load(table + token * ROTARY + columns, in_rotary, 1.0)
+        sin = tl.load(sines + token * ROTARY + columns, in_rotary, 0.0)
     raw, raw_partner = _read(source + head * head_stride * 8, columns, inside, ROTARY, NEOX)
     cached = (head < tl.where(slot >= 0, heads, 0)) & (columns < HEAD)
     value = tl.load(v + (token * v_stride + head * v_head_stride) * 8 + columns, cached, 0.0)
     own, partner = raw.to(tl.float32), raw_partner.to(tl.float32)
     if has_norms != 0:
         rstd = tl.rsqrt(tl.sum(own * own, 1, keep_dims=True) / HEAD + eps)
-        own *= rstd * (factor.to(tl.float32) + offset)
-        partner *= rstd * (partner_factor.to(tl.float32) + offset)
+        own *= rstd * (gamma.to(tl.float32) + offset)
+        partner *= rstd * (partner_gamma.to(tl.float32) + offset)
     leads = columns < ROTARY // 2 if NEOX else columns % 2 == 0
-    turned = own * cos.to(tl.float32) + tl.where(leads, -partner, partner) * sin.to(tl.float32)
-    turned = tl.where(turns, turned, own)
+    rotated = own * cos.to(tl.float32) + tl.where(leads, -partner, partner) * sin.to(tl.float32)
+    rotated = tl.where(in_rotary, rotated, own)
 
     at = (token * heads + head) * HEAD + columns
     if is_query:
-        tl.store(q_out + at, _narrow(turned, q_out, q_divisor), inside)
+        tl.store(q_out + at, _cast(rotated, q_out, q_divisor), inside)
     else:
-        key = turned.to(tl.bfloat16)
+        key = rotated.to(tl.bfloat16)
         tl.store(k_out + at, key, inside)
         if slot >= 0:
             vectors = slot // page_size * page_stride + slot % page_size * slot_stride + head * cache_head_stride
             entry = cache + vectors * 16 + columns
-            tl.store(entry, _narrow(key, cache, k_divisor), inside)
-            tl.store(entry + HEAD, _narrow(value, cache, v_divisor), inside)
+            tl.store(entry, _cast(key, cache, k_divisor), inside)
+            tl.store(entry + HEAD, _cast(value, cache, v_divisor), inside)

@@ -1,4 +1,4 @@
-"""Checks the operands of the rotation, and gives its launch."""
+"""Checks the operands of RoPE, and gives its launch."""
 
 import functools
 from collections.abc import Callable
@@ -41,7 +41,7 @@ class Operands(NamedTuple):
     k_scale: Tensor | None = None
     v_scale: Tensor | None = None
     sines: Tensor | None = None
-    """In place of positions: each token's sine for each element that turns. The table then holds its cosines."""
+    """In place of positions: each token's sine for each rotated element. The table then holds its cosines."""
 
 
 def cache_fault(cache: Tensor, kv_heads: int, head: int) -> str | None:

@@ -49,8 +49,8 @@ class Router(NamedTuple):
     """[tokens, total] in bf16 or fp32, or with `is_gate` the bf16 weights [total, hidden] that give them."""
     bias: Tensor | None = None
     is_gate: bool = False
-    narrow: bool = True
-    """Whether a gate's logits are rounded to bf16."""
+    bf16_logits: bool = True
+    """Whether logits that the layer computes itself are rounded to bf16."""
     padding: Tensor | None = None
     """bool [tokens]: those that only fill a batch up. Their ids are -1, so they cost no weights."""
 

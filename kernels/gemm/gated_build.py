@@ -8,7 +8,7 @@ from tilebook.kernels.gemm.kinds import Kind
 
 _ALONE = HopperConfig(128, 256, 4, unroll=4)
 CONFIGS = _ALONE, replace(_ALONE, multicast_operand="b")
-"""A block of the output takes 128 columns of the gate and as many of the up, which only this tile holds."""
+"""A block of the output takes 128 columns of `gate_proj` and as many of `up_proj`, which only this tile holds."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 def plan(
     config: HopperConfig, how: Launch, a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor
 ) -> tuple[list[Tensor], Callable[[], None]]:
-    """`b` is the gate's weight above the up's. The outputs are fp8 values and their scales, as the quantiser's."""
+    """`b` is `gate_proj` above `up_proj`. The outputs are fp8 values and their scales, as the quantiser's."""
     m, n, k, _ = check_inputs(Kind.DENSE, a, a_scales, b, b_scales)
     if n % config.block_n:
         raise InputError("b", f"must be two weights of whole blocks of {SCALE_BLOCK} rows, but has {n} rows")

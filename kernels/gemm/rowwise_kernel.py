@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-from tilebook.kernels.gemm.portable.kernel import BAND_ROWS, locate
+from tilebook.kernels.gemm.portable.kernel import SWIZZLE_ROWS, locate
 
 
 @triton.jit
@@ -63,7 +63,7 @@ def tilebook_gemm_rowwise(
     n = n_vectors * 8
     count_m, count_n = tl.cdiv(m, BLOCK_M), tl.cdiv(n, BLOCK_N)
     for tile in range(tl.program_id(0), count_m * count_n, tl.num_programs(0)):
-        i, j = locate(tile, count_m, count_n, BAND_ROWS // BLOCK_M)
+        i, j = locate(tile, count_m, count_n, SWIZZLE_ROWS // BLOCK_M)
         rows, columns = i * BLOCK_M + tl.arange(0, BLOCK_M), j * BLOCK_N + tl.arange(0, BLOCK_N)
         used, b_rows = rows < m, tl.minimum(columns, n - 1)
         row_scales = tl.load(a_scales + rows * a_scales_stride, used, 0.0)

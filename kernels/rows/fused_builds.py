@@ -1,4 +1,4 @@
-"""The builds of the fused norm and of the gate."""
+"""The builds of the fused norm and of the gated activation."""
 
 import functools
 

@@ -1,4 +1,4 @@
-"""Checks the operands of the fused norm and of the gate, allocates their outputs, and gives their launch."""
+"""Checks the operands of the fused norm and the gated activation, allocates their outputs, and gives their launch."""
 
 import functools
 from collections.abc import Callable
@@ -20,40 +20,40 @@ _VECTOR = vector_length("bf16")
 
 
 def plan_norm(
-    x: Tensor, residual: Tensor | None, weight: Tensor, eps: float, offset: float, wide: bool, quantize: bool
+    x: Tensor, residual: Tensor | None, weight: Tensor, eps: float, offset: float, write_bf16: bool, quantize: bool
 ) -> Planned:
     """The outputs are those that there are of: the bf16 result, its fp8 values, their scales, and the sum."""
     m, n = _check_rows(x, "residual", residual)
     if n > MAX_WIDTH:
         raise InputError("x", f"its rows must have at most {MAX_WIDTH:,} elements, not {n:,}")
     _check("weight", weight, x, (n,))
-    out, summed = x.new_empty(m, n) if wide else None, None if residual is None else x.new_empty(m, n)
+    out, summed = x.new_empty(m, n) if write_bf16 else None, None if residual is None else x.new_empty(m, n)
     values, scales = empty_quantized(x) if quantize else (None, None)
     launch = functools.partial(
         triton_launch.run,
         *(norm_build(n, gpu_of(x.device)), (m, 1, 1), x.device, True),
         *(x, residual, weight, summed, out, values, scales),
-        *(n // SCALE_BLOCK, int(residual is not None), int(wide), int(quantize)),
+        *(n // SCALE_BLOCK, int(residual is not None), int(write_bf16), int(quantize)),
         *(x.stride(0) // _VECTOR, 0 if residual is None else residual.stride(0) // _VECTOR),
         *(0 if scales is None else scales.stride(1), float(offset), float(eps)),
     )
     return [each for each in (out, values, scales, summed) if each is not None], launch
 
 
-def plan_gate(x: Tensor, gate: Tensor, weight: Tensor | None, activation: str, eps: float, wide: bool) -> Planned:
+def plan_gate(x: Tensor, gate: Tensor, weight: Tensor | None, activation: str, eps: float, write_bf16: bool) -> Planned:
     """The outputs are the bf16 result if it is asked for, its fp8 values, and their scales."""
     m, n = _check_rows(x, "gate", gate)
     if activation not in ACTIVATIONS:
         raise InputError("activation", f"must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
     if weight is not None:
         _check("weight", weight, x, (SCALE_BLOCK,))
-    out, (values, scales) = x.new_empty(m, n) if wide else None, empty_quantized(x)
+    out, (values, scales) = x.new_empty(m, n) if write_bf16 else None, empty_quantized(x)
     build, blocks = gate_build(activation, weight is not None, gpu_of(x.device)), m * n // SCALE_BLOCK
     launch = functools.partial(
         triton_launch.run,
         *(build, (ceil_div(blocks, GATE_BLOCKS), 1, 1), x.device, True),
         *(x, gate, weight, out, values, scales),
-        *(blocks, n // SCALE_BLOCK, int(wide)),
+        *(blocks, n // SCALE_BLOCK, int(write_bf16)),
         *(x.stride(0) // _VECTOR, gate.stride(0) // _VECTOR, scales.stride(1), float(eps)),
     )
     return [each for each in (out, values, scales) if each is not None], launch

@@ -1,4 +1,4 @@
-"""The fused norm and the gate in plain torch, in fp32."""
+"""The fused norm and the gated activation in plain torch, in fp32."""
 
 import functools
 from collections.abc import Callable

@@ -35,12 +35,12 @@ def norm_build(
     form: Form, config: NormConfig, pieces: int, dtype: str, weight_dtype: str, aligned: bool, gpu: Gpu
 ) -> TritonBuild:
     """Whether there is a weight, a bias or a place for the statistics is decided at run time."""
-    wide, weight = pointer_type(dtype, aligned), pointer_type(weight_dtype, aligned)
-    out = pointer_type("fp8", aligned) if form.quantize else wide
+    x, weight = pointer_type(dtype, aligned), pointer_type(weight_dtype, aligned)
+    out = pointer_type("fp8", aligned) if form.quantize else x
     steps = "i64", "i32", "i64"
     return TritonBuild(
         "tilebook.kernels.rows.norm_kernel:tilebook_norm",
-        (wide, wide, weight, weight, out, wide, *["*fp32"] * 3, *["i32"] * 6, *steps, *steps, "i64", "fp32", "fp32"),
+        (x, x, weight, weight, out, x, *["*fp32"] * 3, *["i32"] * 6, *steps, *steps, "i64", "fp32", "fp32"),
         (
             ("CENTERED", form.centered),
             ("ADD", form.add),

@@ -53,19 +53,19 @@ def _pivot(inputs: tl.tuple, CENTERED: tl.constexpr, ADD: tl.constexpr) -> tl.te
 @triton.jit
 def _read_affine(affine: tl.tuple, columns: tl.tensor, CENTERED: tl.constexpr) -> tl.tuple:
     weight, weight_length, bias, bias_length = affine
-    factor = tl.load(weight + columns, columns < weight_length, 1.0)
-    return factor, tl.load(bias + columns, columns < bias_length, 0.0) if CENTERED else factor
+    gamma = tl.load(weight + columns, columns < weight_length, 1.0)
+    return gamma, tl.load(bias + columns, columns < bias_length, 0.0) if CENTERED else gamma
 
 
 @triton.jit
 def _normalize(
     shifted: tl.tensor, mean: tl.tensor, rstd: tl.tensor, affine: tl.tuple, CENTERED: tl.constexpr
 ) -> tl.tensor:
-    factor, offset = affine
+    gamma, offset = affine
     if CENTERED:
-        result = (shifted - mean) * rstd * factor.to(tl.float32) + offset.to(tl.float32)
+        result = (shifted - mean) * rstd * gamma.to(tl.float32) + offset.to(tl.float32)
     else:
-        result = shifted * rstd * factor.to(tl.float32)
+        result = shifted * rstd * gamma.to(tl.float32)
     return result
 
 
@@ -74,8 +74,8 @@ def _write(result: tl.tensor, out: tl.tensor, columns: tl.tensor, n: tl.tensor, 
     """Writes one piece, and returns its scales if it has any."""
     scale = 0.0
     if QUANTIZE:
-        narrow, scale = to_fp8(tl.reshape(result, (result.numel // 128, 128)))
-        result = tl.reshape(narrow, result.shape)
+        quantized, scale = to_fp8(tl.reshape(result, (result.numel // 128, 128)))
+        result = tl.reshape(quantized, result.shape)
     tl.store(out + columns, result, columns < n)
     return scale
 

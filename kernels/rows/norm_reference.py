@@ -6,11 +6,11 @@ import torch
 def norm_reference(
     centered: bool, x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float
 ) -> torch.Tensor:
-    wide = x.float()
+    x = x.float()
     if centered:
-        wide = wide - wide[..., :1]  # or the mean of a row far from zero would be rounded coarsely
-        wide -= wide.mean(-1, keepdim=True)
-    result = wide * wide.square().mean(-1, keepdim=True).add_(eps).rsqrt_()
+        x = x - x[..., :1]  # or the mean of a row far from zero would be rounded coarsely
+        x -= x.mean(-1, keepdim=True)
+    result = x * x.square().mean(-1, keepdim=True).add_(eps).rsqrt_()
     if weight is not None:
         result *= weight
     if bias is not None:

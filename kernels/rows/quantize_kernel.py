@@ -11,10 +11,10 @@ MIN_AMAX = tl.constexpr(config.MIN_AMAX)
 
 
 @triton.jit
-def to_fp8(wide: tl.tensor) -> tl.tuple:
+def to_fp8(x_fp32: tl.tensor) -> tl.tuple:
     """The fp8 values and the scales of fp32 blocks of the shape [blocks, 128]."""
-    scale = tl.maximum(tl.max(tl.abs(wide), 1), MIN_AMAX) / FP8_MAX
-    return (wide / scale[:, None]).to(tl.float8e4nv), scale
+    scale = tl.maximum(tl.max(tl.abs(x_fp32), 1), MIN_AMAX) / FP8_MAX
+    return (x_fp32 / scale[:, None]).to(tl.float8e4nv), scale
 
 
 @triton.jit
@@ -45,10 +45,10 @@ def tilebook_quantize(
     scale_at = scales + (row // m * k_blocks + k_block) * scales_k_stride + row % m
     if PDL:
         gdc_wait()
-    wide = tl.load(source, inside[:, None], 0.0).to(tl.float32)
+    x_fp32 = tl.load(source, inside[:, None], 0.0).to(tl.float32)
     if GATED:
         up = tl.load(source + k_blocks * 128, inside[:, None], 0.0).to(tl.float32)
-        wide = wide / (1.0 + tl.exp(-wide)) * up
-    narrow, scale = to_fp8(wide)
-    tl.store(values + block.to(tl.int64)[:, None] * 128 + columns, narrow, inside[:, None])
+        x_fp32 = x_fp32 / (1.0 + tl.exp(-x_fp32)) * up
+    quantized, scale = to_fp8(x_fp32)
+    tl.store(values + block.to(tl.int64)[:, None] * 128 + columns, quantized, inside[:, None])
     tl.store(scale_at, scale, inside)

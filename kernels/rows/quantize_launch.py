@@ -8,7 +8,7 @@ from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import DTYPE_NAMES, VECTOR_BYTES, check_device, check_tensor, check_vector_rows, gpu_of
 
-_WIDE = (torch.bfloat16, torch.float16, torch.float32)
+_FLOATS = (torch.bfloat16, torch.float16, torch.float32)
 
 
 def empty_scales(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
@@ -23,7 +23,7 @@ def empty_quantized(x: torch.Tensor, gated: bool = False) -> tuple[torch.Tensor,
     Gated ones hold a gate and its input side by side, so the values are half as wide.
     """
     device = check_device("x", x)
-    check_tensor("x", x, device, _WIDE)
+    check_tensor("x", x, device, _FLOATS)
     multiple = SCALE_BLOCK << gated
     if x.dim() not in (2, 3) or x.shape[-1] == 0 or x.shape[-1] % multiple:
         raise InputError("x", f"must be [m, k] or [groups, m, k], k a multiple of {multiple}, not {list(x.shape)}")

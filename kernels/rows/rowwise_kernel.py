@@ -14,17 +14,17 @@ def _scale_for(sizes: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _narrow(wide: tl.tensor, scale: tl.tensor) -> tl.tensor:
+def _to_fp8(x_fp32: tl.tensor, scale: tl.tensor) -> tl.tensor:
     """What lies beyond a static scale's range saturates."""
-    return tl.clamp(wide / scale, -FP8_MAX, FP8_MAX, tl.PropagateNan.ALL).to(tl.float8e4nv)
+    return tl.clamp(x_fp32 / scale, -FP8_MAX, FP8_MAX, tl.PropagateNan.ALL).to(tl.float8e4nv)
 
 
 @triton.jit
 def _read(row: tl.tensor, columns: tl.tensor, n: tl.tensor, GATED: tl.constexpr) -> tl.tensor:
-    wide = tl.load(row + columns, columns < n, 0.0).to(tl.float32)
+    x_fp32 = tl.load(row + columns, columns < n, 0.0).to(tl.float32)
     if GATED:
-        wide *= tl.sigmoid(wide) * tl.load(row + n + columns, columns < n, 0.0).to(tl.float32)
-    return wide
+        x_fp32 *= tl.sigmoid(x_fp32) * tl.load(row + n + columns, columns < n, 0.0).to(tl.float32)
+    return x_fp32
 
 
 @triton.jit
@@ -59,8 +59,8 @@ def tilebook_quantize_rowwise(
         tl.store(scales + row, scale)
         for first in range(BLOCK, n, BLOCK):
             later = first + columns
-            tl.store(target + later, _narrow(_read(source, later, n, GATED), scale), later < n)
-    tl.store(target + columns, _narrow(held, scale), columns < n)
+            tl.store(target + later, _to_fp8(_read(source, later, n, GATED), scale), later < n)
+    tl.store(target + columns, _to_fp8(held, scale), columns < n)
 
 
 @triton.jit
@@ -69,13 +69,13 @@ def tilebook_norm_rowwise(
     residual: tl.tensor,
     weight: tl.tensor,
     summed: tl.tensor,
-    wide: tl.tensor,
+    out: tl.tensor,
     values: tl.tensor,
     scales: tl.tensor,
     n_vectors: tl.tensor,
     static: tl.tensor,
     has_residual: tl.tensor,
-    has_wide: tl.tensor,
+    has_out: tl.tensor,
     x_vectors: tl.tensor,
     residual_vectors: tl.tensor,
     offset: tl.tensor,
@@ -89,7 +89,7 @@ def tilebook_norm_rowwise(
     n = n_vectors * 8  # knowing of 16, Triton would shuffle the row through shared memory to store fp8 wider
     row, columns = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
     inside, at = columns < n, row * n + columns
-    factor, scale = tl.load(weight + columns, inside, 0.0), tl.load(scales, static != 0, 0.0)
+    gamma, scale = tl.load(weight + columns, inside, 0.0), tl.load(scales, static != 0, 0.0)
     if PDL:
         gdc_wait()
     held = tl.load(x + row * x_vectors * 8 + columns, inside, 0.0).to(tl.float32)
@@ -97,10 +97,10 @@ def tilebook_norm_rowwise(
         held += tl.load(residual + row * residual_vectors * 8 + columns, inside, 0.0).to(tl.float32)
         held = held.to(tl.bfloat16).to(tl.float32)  # the norm is of the sum as it is stored
         tl.store(summed + at, held, inside)
-    held *= tl.rsqrt(tl.sum(held * held) / n + eps) * (factor.to(tl.float32) + offset)
-    if has_wide != 0:
-        tl.store(wide + at, held, inside)
+    held *= tl.rsqrt(tl.sum(held * held) / n + eps) * (gamma.to(tl.float32) + offset)
+    if has_out != 0:
+        tl.store(out + at, held, inside)
     if static == 0:
         scale = _scale_for(tl.abs(held))
         tl.store(scales + row, scale)
-    tl.store(values + at, _narrow(held, scale), inside)
+    tl.store(values + at, _to_fp8(held, scale), inside)

@@ -63,7 +63,13 @@ def launch(config: RowQuantizeConfig, operands: Operands, pdl: bool) -> None:
 
 
 def plan_norm(
-    x: Tensor, residual: Tensor | None, weight: Tensor, scale: Tensor | None, eps: float, offset: float, wide: bool
+    x: Tensor,
+    residual: Tensor | None,
+    weight: Tensor,
+    scale: Tensor | None,
+    eps: float,
+    offset: float,
+    write_bf16: bool,
 ) -> tuple[list[Tensor], Callable[[], None]]:
     """The outputs are those that there are of: the bf16 result, its fp8 values, their scales, and the sum."""
     operands = check_operands(x, scale)
@@ -74,13 +80,14 @@ def plan_norm(
     for name, tensor in given.items():
         check_tensor(name, tensor, x.device, (torch.bfloat16,), (n,) if name == "weight" else (m, n))
         check_vector_rows(name, tensor)
-    out, summed = x.new_empty(m, n) if wide else None, None if residual is None else x.new_empty(m, n)
+    out, summed = x.new_empty(m, n) if write_bf16 else None, None if residual is None else x.new_empty(m, n)
     vectors = [0 if rows is None else rows.stride(0) // vector_length("bf16") for rows in (x, residual)]
+    flags = int(operands.static), int(residual is not None), int(write_bf16)
     start = functools.partial(
         triton_launch.run,
         *(norm_build(n, _fp8_gpu(x)), (m, 1, 1), x.device, True),
         *(x, residual, weight, summed, out, operands.values, operands.scales),
-        *(n // 8, int(operands.static), int(residual is not None), int(wide), *vectors, float(offset), float(eps)),
+        *(n // 8, *flags, *vectors, float(offset), float(eps)),
     )
     return [each for each in (out, *operands.outputs, summed) if each is not None], start
 

@@ -37,7 +37,7 @@ def deepest(block_m, block_n, **fields):
 
 
 HOPPER_CONFIGS = [
-    HopperConfig(64, 16, 2),  # the smallest ring
+    HopperConfig(64, 16, 2),  # the shortest pipeline
     deepest(64, 40, resident=2),  # an odd count of fragments, unswizzled stores
     deepest(128, 120),  # every offset into a block of scales
     deepest(128, 112, unroll=4),

@@ -17,7 +17,7 @@ Send = Callable[..., None]
 """Takes a stream, and then addresses."""
 
 _WARPS = PrepareBuild().threads // 32
-_SLOTS_PER_PLACER, _MAX_PLACERS = 512, 32
+_SLOTS_PER_SORT_CTA, _MAX_SORT_CTAS = 512, 32
 _ROUTED_IN_ONE = _WARPS  # more tokens are routed sooner by a launch of their own, on many SMs
 _MAX_ROUTING_CTAS = 128
 
@@ -30,7 +30,7 @@ def bind_gate(x: torch.Tensor, router: Router) -> Send:
     """It takes the addresses of the logits, x and the router's weights."""
     (tokens, hidden), vector = x.shape, VECTOR_BYTES // x.itemsize
     grid = ceil_div(router.total, GateBuild.EXPERTS), ceil_div(tokens, 8), 1
-    numbers = x.stride(0) // vector, tokens, router.total, hidden // vector, router.narrow
+    numbers = x.stride(0) // vector, tokens, router.total, hidden // vector, router.bf16_logits
     return load(GateBuild(), x.device.index).bind(grid, True, struct.Struct("=3Q"), *numbers)
 
 
@@ -41,12 +41,12 @@ def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, rout
     ahead_bytes = min(config.ahead_kb << 10, 2 * width * hidden) if gate_up.stride(1) == hidden else 0
     others = ceil_div(tokens * hidden // SCALE_BLOCK, QUANTIZED_BLOCKS) + FETCHING_CTAS * (ahead_bytes > 0)
 
-    def launch(router: Router | None, ctas: int, placers: int) -> Send:
-        logits_stride, narrow = 0, False
+    def launch(router: Router | None, ctas: int, sort_ctas: int) -> Send:
+        logits_stride, bf16_logits = 0, False
         rule: tuple[float, ...] = ()
         if router:
             logits_stride = router.total if router.is_gate else router.logits.stride(0)
-            narrow = not router.is_gate and router.logits.dtype == torch.bfloat16
+            bf16_logits = not router.is_gate and router.logits.dtype == torch.bfloat16
             _, sigmoid, groups, top_groups, normalize, scale = router.rule
             lanes = router.rule.group_lanes, router.rule.per_lane(router.total)
             rule = router.total, groups, top_groups, *lanes, sigmoid, normalize, scale
@@ -56,12 +56,12 @@ def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, rout
             struct.Struct("=9Q"),
             *(x.stride(0) * x.itemsize // VECTOR_BYTES, gate_up.stride(0), logits_stride),
             *(operands.expert_ids.dtype == torch.int64, 0 if expert_map is None else len(expert_map)),
-            *(placers, ahead_bytes, narrow, 0, *scratch.layer, *rule),
+            *(sort_ctas, ahead_bytes, bf16_logits, 0, *scratch.layer, *rule),
             smem_bytes=8 * (_WARPS + max(experts, 32)),  # a fetching warp routes a token there
         )
 
     if router and tokens <= _ROUTED_IN_ONE:
         return [launch(router, 1 + others, 1)]
-    placers = min(ceil_div(tokens * top_k, _SLOTS_PER_PLACER), _MAX_PLACERS)
+    sort_ctas = min(ceil_div(tokens * top_k, _SLOTS_PER_SORT_CTA), _MAX_SORT_CTAS)
     routing = [launch(router, min(ceil_div(tokens, 4), _MAX_ROUTING_CTAS), 0)] if router else []
-    return [*routing, launch(None, placers + others, placers)]
+    return [*routing, launch(None, sort_ctas + others, sort_ctas)]

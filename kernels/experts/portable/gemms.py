@@ -62,9 +62,9 @@ def tilebook_gate_up(
         b_rows += n_blocks * 128 * b_row_stride
         b_scale += scales_k_stride if PER_CHANNEL else n_blocks * scales_row_stride
         up = _multiply(a_rows, b_rows, a_scale, b_scale, steps, used, k_blocks, STAGES, SWAP)
-        narrow, scale = to_fp8(gate / (1.0 + tl.exp(-gate)) * up)
+        quantized, scale = to_fp8(gate / (1.0 + tl.exp(-gate)) * up)
         out_block = slot * n_blocks + block
-        tl.store(out + (out_block * 128)[:, None] + along[None, :], narrow, used[:, None])
+        tl.store(out + (out_block * 128)[:, None] + along[None, :], quantized, used[:, None])
         tl.store(out_scales + out_block, scale, used)
 
 

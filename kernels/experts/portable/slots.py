@@ -63,9 +63,9 @@ def tilebook_count_slots(
         tl.store(counts + program, tl.sum(own))
     else:
         token, k_block, inside = _own_blocks(program - experts, tokens, k_blocks, BLOCKS)
-        wide = tl.load(x + _elements(token, k_block, x_row_vectors), inside[:, None], 0.0)
-        narrow, scale = to_fp8(wide.to(tl.float32))
-        tl.store(values + _elements(token, k_block, k_blocks * 16), narrow, inside[:, None])
+        x_bf16 = tl.load(x + _elements(token, k_block, x_row_vectors), inside[:, None], 0.0)
+        quantized, scale = to_fp8(x_bf16.to(tl.float32))
+        tl.store(values + _elements(token, k_block, k_blocks * 16), quantized, inside[:, None])
         tl.store(scales + token * k_blocks + k_block, scale, inside)
 
 

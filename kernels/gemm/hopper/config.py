@@ -117,7 +117,7 @@ class HopperConfig(Config):
     def staged_slabs(self) -> int:
         """All of a warp's slabs have their own room on the way out, unless the stages need it."""
         slabs = self.x_slabs * self.y_slabs
-        return slabs if self._ring_bytes + self._output_bytes(slabs) <= self._smem_budget else 1
+        return slabs if self._pipeline_bytes + self._output_bytes(slabs) <= self._smem_budget else 1
 
     @property
     def output_bytes(self) -> int:
@@ -125,11 +125,11 @@ class HopperConfig(Config):
 
     @cached_property
     def smem_bytes(self) -> int:
-        return self._ring_bytes + self.output_bytes
+        return self._pipeline_bytes + self.output_bytes
 
     def deepest(self) -> "HopperConfig":
         """The same config with as many stages as fit."""
-        room = self._smem_budget - self._output_bytes(1) - replace(self, stages=0)._ring_bytes
+        room = self._smem_budget - self._output_bytes(1) - replace(self, stages=0)._pipeline_bytes
         return replace(self, stages=min(MAX_STAGES, room // self._stage_bytes))
 
     @property
@@ -141,7 +141,7 @@ class HopperConfig(Config):
         return (self.block_m + self.block_n) * SCALE_BLOCK + round_up(4 * self.block_m, 128) + 16
 
     @property
-    def _ring_bytes(self) -> int:
+    def _pipeline_bytes(self) -> int:
         return self.stages * self._stage_bytes + 24
 
     def _output_bytes(self, staged_slabs: int) -> int:

@@ -17,10 +17,10 @@ from tilebook.kernels.runtime.pending import Launcher, Pending, submit
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES, plane_strides, stream_getter
 
-# With bands this tall, the tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
-_BAND_ROWS = 2048
-# A band whose part of A stays in L2 may be taller still, and B is then read fewer times.
-_BAND_BYTES = 8 << 20
+# With a swizzle this tall, tiles that run together cover a squarish patch, which reads the fewest bytes from DRAM.
+_SWIZZLE_ROWS = 2048
+# A swizzle whose part of A stays in L2 may be taller still, and B is then read fewer times.
+_SWIZZLE_BYTES = 8 << 20
 
 _ADDRESSED = struct.Struct("=" + "128s" * 4 + "4Q")  # the start of the arguments: tensor maps and pointers
 
@@ -57,13 +57,13 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
                 f"{config} needs clusters of {config.cluster} CTAs, and the driver has room for none."
                 " The process may have too small a share of the GPU, as under MPS"
             )
-    band = max(_BAND_ROWS, _BAND_BYTES // k) // span_m
+    swizzle = max(_SWIZZLE_ROWS, _SWIZZLE_BYTES // k) // span_m
     if kind is Kind.CONTIGUOUS:
-        # Groups share no weights, so a band gains nothing by being taller than both a group and a wave.
-        band = min(band, max(ceil_div(count_m, groups), ceil_div(clusters, count_n)))
+        # Groups share no weights, so a swizzle gains nothing by being taller than both a group and a wave.
+        swizzle = min(swizzle, max(ceil_div(count_m, groups), ceil_div(clusters, count_n)))
 
-    # Early loads go out no faster than DRAM delivers them. The clusters down a band all ask for the same weights.
-    readers = min(count_m, band) if kind is Kind.DENSE else 1
+    # Early loads go out no faster than DRAM delivers them. The clusters down a swizzle all ask for the same weights.
+    readers = min(count_m, swizzle) if kind is Kind.DENSE else 1
     step_bytes = ceil_div(clusters, readers) * config.split_k * span_n * SCALE_BLOCK
     pace = min(math.ceil(step_bytes / dram_bytes_per_cycle(device)), 0xFFFF) if how.constant_weights else 0
 
@@ -99,7 +99,7 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
         *out_strides,
         *scale_strides,
         *plane_strides(b_scales),
-        *(m, n, count_n, config.output_bytes, k_blocks, groups, band, a_rows, pace),
+        *(m, n, count_n, config.output_bytes, k_blocks, groups, swizzle, a_rows, pace),
         *(config.stages, config.staged_slabs, shares_a, shares_b, config.split_k),
         *(how.constant_weights, read_once, gather, ceil_div(1 << 15, config.split_k), bias_bytes),
         cluster=config.cluster,

@@ -9,16 +9,16 @@ from tilebook.kernels.gemm.kinds import Kind
 CONTIGUOUS = tl.constexpr(int(Kind.CONTIGUOUS))
 MASKED = tl.constexpr(int(Kind.MASKED))
 
-# Tiles are walked in bands of this many rows, so that those that run together share their operands in L2.
-BAND_ROWS = tl.constexpr(1024)
+# The tile swizzle covers this many rows before n advances, so that tiles that run together share operands in L2.
+SWIZZLE_ROWS = tl.constexpr(1024)
 
 
 @triton.jit
-def locate(index: tl.tensor, count_m: tl.tensor, count_n: tl.tensor, BAND: tl.constexpr) -> tl.tensor:
-    top = index // (BAND * count_n) * BAND
-    height = tl.minimum(BAND, count_m - top)
-    in_band = index - top * count_n
-    return top + in_band % height, in_band // height
+def locate(index: tl.tensor, count_m: tl.tensor, count_n: tl.tensor, SWIZZLE: tl.constexpr) -> tl.tensor:
+    top = index // (SWIZZLE * count_n) * SWIZZLE
+    height = tl.minimum(SWIZZLE, count_m - top)
+    in_swizzle = index - top * count_n
+    return top + in_swizzle % height, in_swizzle // height
 
 
 @triton.jit
@@ -111,7 +111,7 @@ def tilebook_gemm(
             i, group, j = tile // (groups * count_n), tile // count_n % groups, tile % count_n
             plane, end = group, tl.minimum(tl.load(routing + group), m)
         else:
-            i, j = locate(tile, count_m, count_n, BAND_ROWS // BLOCK_M)
+            i, j = locate(tile, count_m, count_n, SWIZZLE_ROWS // BLOCK_M)
         if KIND == CONTIGUOUS:
             group = tl.load(routing + i * BLOCK_M)
             end = tl.where((group >= 0) & (group < groups), m, 0)

@@ -7,7 +7,7 @@ struct Arguments {
   const void* weights;
   uint4* out;
   i64 out_row_vectors;
-  int narrow_weights, unused;
+  int bf16_weights, unused;
   Layer layer;
 };
 
@@ -49,7 +49,7 @@ tilebook_combine_experts(const __grid_constant__ Arguments args) {
     if (const int choice = first + ptx::lane() % AT_ONCE; choice < layer.top_k) {
       const int slot = token * layer.top_k + choice;
       own_row = __ldcg(scratch.slot_rows() + slot);
-      own_weight = args.narrow_weights ? ptx::low_bf16(__ldcg(static_cast<const u16*>(args.weights) + slot))
+      own_weight = args.bf16_weights ? ptx::low_bf16(__ldcg(static_cast<const u16*>(args.weights) + slot))
                                        : __ldcg(static_cast<const float*>(args.weights) + slot);
     }
     own_weight = own_row < 0 ? 0 : own_weight;

@@ -30,8 +30,8 @@ DEVICE void finish_staged(Scratch scratch, SharedMemory smem, const Job& job) {
     const float scale = scale_block(values);
     if (row >= job.rows) continue;
     const i64 block = inner_block(scratch, job, row);
-    const uint4 narrow{four_fp8(values), four_fp8(values + 4), four_fp8(values + 8), four_fp8(values + 12)};
-    reinterpret_cast<uint4*>(scratch.inner() + block * BLOCK)[piece] = narrow;
+    const uint4 quantized{four_fp8(values), four_fp8(values + 4), four_fp8(values + 8), four_fp8(values + 12)};
+    reinterpret_cast<uint4*>(scratch.inner() + block * BLOCK)[piece] = quantized;
     if (piece == 0) inner_scale(scratch, job, row) = scale;
   }
 }

@@ -10,7 +10,7 @@ struct Arguments {
   const uint4* weights;
   i64 x_row_vectors;
   int tokens, total, row_vectors;
-  int narrow;  // whether the logits are rounded to bf16, as those of a bf16 linear layer are
+  int round_to_bf16;  // whether the logits are rounded to bf16, as those of a bf16 linear layer are
 };
 
 constexpr int WARPS = THREADS / 32, STEPS = 8;
@@ -50,5 +50,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) tilebook_gate_experts(c
   float logit = 0;
 #pragma unroll
   for (const float2* part : sums) logit += (&part->x)[threadIdx.x];
-  args.logits[own_token * args.total + own_expert] = args.narrow ? ptx::low_bf16(ptx::pack_bf16(logit, 0)) : logit;
+  args.logits[own_token * args.total + own_expert] =
+      args.round_to_bf16 ? ptx::low_bf16(ptx::pack_bf16(logit, 0)) : logit;
 }

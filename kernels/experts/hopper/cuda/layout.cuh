@@ -66,15 +66,15 @@ struct SharedMemory {
   DEVICE u32 empty(u32 stage) const { return weights_landed(stage) + 16; }  // every reader is done with it
 };
 
-// A position in the ring of stages. Each warp keeps its own.
-struct Ring {
+// A position in the pipeline's stages. Each warp keeps its own.
+struct PipelineState {
   u32 stage = 0, phase = 0;
 
   DEVICE void advance() {
     if (++stage == STAGES) stage = 0, phase ^= 1;
   }
 
-  DEVICE Ring back(u32 steps) const {
-    return stage < steps ? Ring{stage + STAGES - steps, phase ^ 1} : Ring{stage - steps, phase};
+  DEVICE PipelineState back(u32 steps) const {
+    return stage < steps ? PipelineState{stage + STAGES - steps, phase ^ 1} : PipelineState{stage - steps, phase};
   }
 };

@@ -1,4 +1,4 @@
-// The warps that fill the ring: one draws jobs and loads their weights, and two gather their rows and scales.
+// The warps that fill the pipeline: one draws jobs and loads their weights, and two gather their rows and scales.
 //
 // Weights depend on no other job, so those of the second GEMM keep flowing while its rows are still being made.
 #pragma once
@@ -6,7 +6,7 @@
 #include "jobs.cuh"
 
 DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
-  Ring ring;
+  PipelineState pipe;
   for (u32 number = 0;; ++number) {
     bool alone;
     const Job job = draw_job(args, alone);
@@ -27,26 +27,26 @@ DEVICE void load_weights(const Arguments& args, SharedMemory smem) {
       Channels(args, job, n).prefetch();
 #endif
 #pragma unroll 1
-      for (int k = job.k_begin; k < job.k_end; ++k, ring.advance()) {
+      for (int k = job.k_begin; k < job.k_end; ++k, pipe.advance()) {
         const int first = up ? n : 2 * n, second = first + (up ? args.layer.width_blocks : 1);
-        const u32 landed = smem.weights_landed(ring.stage);
+        const u32 landed = smem.weights_landed(pipe.stage);
         // Loads beyond what DRAM can serve only queue up, and every small read at a job's end waits behind them. So
         // an earlier stage must have landed. At first that is one of the round before, which passes at once.
-        const Ring earlier = ring.back(up ? args.up_depth : args.down_depth);
+        const PipelineState earlier = pipe.back(up ? args.up_depth : args.down_depth);
         ptx::wait(smem.weights_landed(earlier.stage), earlier.phase);
-        ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
+        ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);
         if (ptx::lane() < 2) {
 #ifndef PER_CHANNEL
           const int at = min(ptx::lane() ? second : first, last_block) * strides.row_stride + k * strides.k_stride;
-          ptx::copy_word(smem.weight_scales(ring.stage) + 4 * ptx::lane(), scales + at);
+          ptx::copy_word(smem.weight_scales(pipe.stage) + 4 * ptx::lane(), scales + at);
 #endif
           ptx::arrive_when_words_land(landed);
         }
         __syncwarp();
         if (ptx::elect_one()) {
           ptx::arrive_expecting(landed, 2 * smem.BLOCK_BYTES);
-          ptx::tma_load(map, {k * BLOCK, first * BLOCK, job.expert}, smem.weights(ring.stage, 0), landed, policy);
-          ptx::tma_load(map, {k * BLOCK, second * BLOCK, job.expert}, smem.weights(ring.stage, 1), landed, policy);
+          ptx::tma_load(map, {k * BLOCK, first * BLOCK, job.expert}, smem.weights(pipe.stage, 0), landed, policy);
+          ptx::tma_load(map, {k * BLOCK, second * BLOCK, job.expert}, smem.weights(pipe.stage, 1), landed, policy);
         }
       }
     }
@@ -115,7 +115,7 @@ class Gather {
 
 DEVICE void gather_rows(const Arguments& args, SharedMemory smem, int warp) {
   const Scratch scratch{args.scratch, args.layer};
-  Ring ring;
+  PipelineState pipe;
   for (u32 number = 0;; ++number) {
     const Job job = receive(smem, number);
     if (job.phase == END) return ptx::wait_for_own_copies();
@@ -134,9 +134,9 @@ DEVICE void gather_rows(const Arguments& args, SharedMemory smem, int warp) {
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           if (first + i < job.k_begin || first + i >= job.k_end) continue;
-          ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
-          gather.fill(ring.stage, first + i, held, i);
-          ring.advance();
+          ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);
+          gather.fill(pipe.stage, first + i, held, i);
+          pipe.advance();
         }
       }
     }

@@ -4,16 +4,17 @@
 #include "products.cuh"
 
 template <class Product>
-DEVICE void do_job(const Arguments& args, SharedMemory smem, int warp, u32 number, const Job& job, Ring& ring) {
+DEVICE void do_job(const Arguments& args, SharedMemory smem, int warp, u32 number, const Job& job,
+                   PipelineState& pipe) {
   const Scratch scratch{args.scratch, args.layer};
 #pragma unroll 1
   for (int n = job.n_begin; n < job.n_end; ++n) {
     Product product(smem, warp);
 #pragma unroll 1
-    for (int k = job.k_begin; k < job.k_end; ++k, ring.advance()) {
-      ptx::wait(smem.weights_landed(ring.stage), ring.phase);
-      ptx::wait(smem.rows_landed(ring.stage), ring.phase);
-      product.step(ring.stage);
+    for (int k = job.k_begin; k < job.k_end; ++k, pipe.advance()) {
+      ptx::wait(smem.weights_landed(pipe.stage), pipe.phase);
+      ptx::wait(smem.rows_landed(pipe.stage), pipe.phase);
+      product.step(pipe.stage);
     }
     // The job is read anew, so that the loop over k holds none of it in registers.
 #ifdef PER_CHANNEL
@@ -38,11 +39,11 @@ template <int ROWS = 8, class... Rest> DEVICE void dispatch(int rows, Rest&... r
 }
 
 DEVICE void multiply_jobs(const Arguments& args, SharedMemory smem, int warp) {
-  Ring ring;
+  PipelineState pipe;
   for (u32 number = 0;; ++number) {
     const Job job = receive(smem, number);
     if (job.phase == END) return;
-    dispatch(job.rows, args, smem, warp, number, job, ring);
+    dispatch(job.rows, args, smem, warp, number, job, pipe);
     if (ptx::lane() == 0) ptx::arrive(smem.multiplied(number));
     __syncwarp();
   }

@@ -8,7 +8,7 @@
 struct Ids {
   const void* values;
   const int* expert_map;  // from the router's ids to this GPU's, or null
-  int total, wide;        // the length of that map, and whether the ids have 64 bits
+  int total, is_int64;    // the length of that map, and whether the ids have 64 bits
 
   // This GPU's expert for every STEP-th slot from `first` on, or -1. Each step's loads are in flight together.
   template <int STEP = THREADS, int COUNT>
@@ -18,7 +18,7 @@ struct Ids {
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
       const i64 slot = min(first + i * STEP, end - 1);
-      found[i] = words[slot << wide], high[i] = wide ? words[2 * slot + 1] : 0;
+      found[i] = words[slot << is_int64], high[i] = is_int64 ? words[2 * slot + 1] : 0;
     }
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) found[i] = high[i] || first + i * STEP >= end ? -1 : found[i];
@@ -31,7 +31,7 @@ struct Ids {
   }
 };
 
-class Placer {
+class SlotSorter {
   static constexpr int WARPS = THREADS / 32, AT_ONCE = 8;
 
   const Scratch scratch;
@@ -91,7 +91,7 @@ class Placer {
 
  public:
   // Takes 8 bytes of shared memory for each warp and each expert.
-  DEVICE Placer(Scratch scratch, char* shared)
+  DEVICE SlotSorter(Scratch scratch, char* shared)
       : scratch(scratch), layer(scratch.layer), warp_sums(reinterpret_cast<u64*>(shared)),
         earlier(reinterpret_cast<int*>(warp_sums + WARPS)), others(earlier + layer.experts) {}
 

@@ -20,9 +20,9 @@ struct Arguments {
   const bool* padding;  // the tokens that take no expert, or null
   i64 x_row_vectors, expert_bytes, logits_stride;
   int wide_ids, total;
-  int placers;      // 0 if this launch only routes
+  int sort_ctas;    // 0 if this launch only routes
   int ahead_bytes;  // of each of the first experts' weights
-  int narrow_logits, unused;
+  int bf16_logits, unused;
   Layer layer;
 #if ROUTES
   Rule rule;
@@ -77,11 +77,11 @@ DEVICE void fetch_ahead(const Arguments& args, const Ids& ids, int slots, u32 ct
 #if ROUTES
 DEVICE void route_token(const Arguments& args, i64 token, int* ids, float* weights) {
   const Router router(args.rule);
-  const float* wide = static_cast<const float*>(args.logits) + token * args.logits_stride;
-  const u16* narrow = static_cast<const u16*>(args.logits) + token * args.logits_stride;
+  const float* as_fp32 = static_cast<const float*>(args.logits) + token * args.logits_stride;
+  const u16* as_bf16 = static_cast<const u16*>(args.logits) + token * args.logits_stride;
   float logits[PER_LANE];
-  if (args.narrow_logits) router.read(logits, [&](int at) { return ptx::low_bf16(narrow[at]); });
-  else router.read(logits, [&](int at) { return wide[at]; });
+  if (args.bf16_logits) router.read(logits, [&](int at) { return ptx::low_bf16(as_bf16[at]); });
+  else router.read(logits, [&](int at) { return as_fp32[at]; });
   const bool skipped = args.padding && args.padding[token];
   const Choice choice = router.route(logits, args.bias, args.layer.top_k);
   if (const int lane = ptx::lane(); lane < args.layer.top_k)
@@ -101,22 +101,22 @@ extern "C" __global__ void __launch_bounds__(THREADS, PER_LANE > 8 ? 1 : 2)
 tilebook_prepare_experts(const __grid_constant__ Arguments args) {
   extern __shared__ __align__(16) char shared[];
   const Scratch scratch{args.scratch, args.layer};
-  const Placer placer(scratch, shared);
+  const SlotSorter sorter(scratch, shared);
   const Ids ids{args.ids, args.expert_map, args.total, args.wide_ids};
-  const bool places = blockIdx.x < args.placers;
+  const bool places = blockIdx.x < args.sort_ctas;
   ptx::let_next_kernel_start();
-  if (places) placer.clear();
+  if (places) sorter.clear();
   ptx::wait_for_earlier_kernels();
 #if ROUTES
   // A launch that only routes spreads the tokens over its CTAs, where fewer warps compete.
   const int warp = threadIdx.x / 32, spread = places ? 1 : gridDim.x;
-  if (places || !args.placers) route(args, blockIdx.x + spread * warp, spread * (THREADS / 32));
-  if (!args.placers) return;
+  if (places || !args.sort_ctas) route(args, blockIdx.x + spread * warp, spread * (THREADS / 32));
+  if (!args.sort_ctas) return;
 #endif
   __syncthreads();
-  if (places) return placer.place(ids, blockIdx.x, args.placers);
+  if (places) return sorter.place(ids, blockIdx.x, args.sort_ctas);
 
-  const u32 cta = blockIdx.x - args.placers, ctas = gridDim.x - args.placers;
+  const u32 cta = blockIdx.x - args.sort_ctas, ctas = gridDim.x - args.sort_ctas;
   for (int at = cta * THREADS + threadIdx.x; at < args.layer.counters; at += ctas * THREADS)
     scratch.next_ticket()[at] = 0;
   if (!args.ahead_bytes) return quantize(args, scratch, cta);

@@ -53,23 +53,23 @@ DEVICE void store_staged(const Arguments& args, const Tile& tile, int warp, int 
   __syncwarp();
 }
 
-// `Factors` fetches and applies whatever a whole sum still needs before it is rounded.
-template <class Factors> class Epilogue {
+// `Scales` fetches and applies whatever a whole sum still needs before it is rounded.
+template <class Scales> class Epilogue {
   const Arguments& args;
   const SharedMemory smem;
   const int warp;
   Split split;
-  Factors factors;
+  Scales scales;
 
  public:
   DEVICE Epilogue(const Arguments& args, SharedMemory smem, int warp)
       : args(args), smem(smem), warp(warp), split(args, smem, warp) {}
 
   // Comes after the tile before has been stored, and long before this one is.
-  DEVICE void prepare(const Tile& tile, bool first) { factors.fetch(args, tile, warp, first); }
+  DEVICE void prepare(const Tile& tile, bool first) { scales.fetch(args, tile, warp, first); }
 
   DEVICE void store_slab(const Tile& tile, int slab, Slab& sum) const {
-    factors.apply(args, tile, warp, slab, sum);
+    scales.apply(args, tile, warp, slab, sum);
     const u32 room = SPLIT ? split.room() : smem.output + warp * args.staged_slabs * STRIP_BYTES;
     if constexpr (SWAP) store_directly(args, tile, warp, slab, sum);
     else store_staged(args, tile, warp, slab, sum, room);

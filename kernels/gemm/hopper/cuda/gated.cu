@@ -1,7 +1,7 @@
 // The block GEMM of an MLP, which writes `silu(gate) * up` in fp8 with a scale for each 1x128, and never its own sums.
 //
-// B holds the gate's rows and then the up's. A tile's first slab takes 128 of the one and its second the same 128 of the
-// other, so a thread ends with both factors of its products, and four lanes with a whole block of a row.
+// B holds the rows of gate_proj and then those of up_proj. A tile's two slabs take the same 128 rows of each, so a
+// thread ends with both inputs of its SwiGLU, and four lanes with a whole block of a row.
 // `d_map` takes the fp8 values as pairs, and `routing` points to their scales.
 #include "fp8.cuh"
 #include "roles.cuh"
@@ -17,7 +17,7 @@ template <bool SHARED> DEVICE void load_gate_and_up(const Arguments& args, Share
   if (!scheduler.next(first)) return;
   const u64 policy = args.weights_read_once ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
   if (SHARED) ptx::cluster_wait();
-  Ring ring = fill_ring(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
+  PipelineState pipe = fill_stages(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
     auto box = [&](u32 half) { return int3{k_block * BLOCK_K, int((tile.n0 + half * args.n) / 2), 0}; };
     auto room = [&](u32 half) { return smem.b(stage) + half * (SharedMemory::B_BYTES / 2); };
     if (ptx::elect_one()) {
@@ -30,8 +30,8 @@ template <bool SHARED> DEVICE void load_gate_and_up(const Arguments& args, Share
     pace.rest();
   });
 #pragma unroll 1
-  for (int stage = 0; SHARED && stage < args.stages; ++stage, ring.advance(args.stages))
-    ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);  // the peer's last signals
+  for (int stage = 0; SHARED && stage < args.stages; ++stage, pipe.advance(args.stages))
+    ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);  // the peer's last signals
 }
 
 // The weights' scales come as a group of two rows for each tile, and the main loop reads a tile only to find them.
@@ -46,7 +46,8 @@ DEVICE void activate(const Slab& gate, Slab& up) {
 }
 
 // A warp's 16 rows pass through its room in shared memory, swizzled as the tensor map says.
-DEVICE void store_quantized(const Arguments& args, SharedMemory smem, const Tile& tile, int warp, const Slab& products) {
+DEVICE void store_quantized(const Arguments& args, SharedMemory smem, const Tile& tile, int warp,
+                            const Slab& products) {
   const u32 room = smem.output + warp * 16 * BLOCK_K, lane = ptx::kept(ptx::lane());
   const u32 corner = room + lane / 4 * (BLOCK_K + 16) + lane % 4 * 2;
   float* scales = (float*)args.routing + i64(u32(tile.n0) / BLOCK_N) * (4 * ceil_div(args.m, 4)) + tile.m0;

@@ -2,11 +2,11 @@
 #include "roles.cuh"
 
 // The main loop has applied every scale.
-struct NoFactors {
+struct NoScales {
   DEVICE void fetch(const Arguments&, const Tile&, int, bool) {}
   DEVICE void apply(const Arguments&, const Tile&, int, int, Slab&) const {}
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) tilebook_gemm(const __grid_constant__ Arguments args) {
-  take_roles<NoFactors>(args);
+  take_roles<NoScales>(args);
 }

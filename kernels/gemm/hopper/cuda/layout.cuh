@@ -25,7 +25,7 @@ struct Arguments {
   int count_n;            // a cluster's pieces of work along n
   int output_bytes;       // the room for a tile on its way out, or for the sums of a split
   u16 k_blocks, groups;
-  u16 band;               // pieces along m that are walked before n advances
+  u16 swizzle;            // pieces along m that are walked before n advances
   u16 a_rows;             // the rows of A that a stage takes: BLOCK_M, or all of a shorter A
   u16 pace;               // cycles from one early load of weights to the next, or 0 if there are none
   u8 stages;
@@ -94,8 +94,8 @@ struct SharedMemory {
   DEVICE u32 empty(u32 stage) const { return full(stage) + 8; }                      // every reader is done with it
 };
 
-// A position in the ring of stages. Each warp keeps its own.
-struct Ring {
+// A position in the pipeline's stages. Each warp keeps its own.
+struct PipelineState {
   u32 stage = 0, phase = 0;
 
   DEVICE void advance(u32 stages) {

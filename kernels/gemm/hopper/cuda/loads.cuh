@@ -1,4 +1,4 @@
-// The two loading warps, which fill the ring: one with B, the other with A and its scales.
+// The two loading warps, which fill the pipeline: one with B, the other with A and its scales.
 //
 // Small tiles are multiplied about as fast as one warp can issue their loads, so these loops hold little else.
 // Having two warps also lets weights flow while the kernel that writes the activations still runs.
@@ -8,17 +8,18 @@
 
 // Calls `fill(tile, k_block, stage)` for every k block of every tile from this one on, as soon as the stage is free.
 template <class Fill>
-DEVICE Ring fill_ring(const Arguments& args, SharedMemory smem, Scheduler& scheduler, Tile& tile, Fill fill) {
+DEVICE PipelineState fill_stages(const Arguments& args, SharedMemory smem, Scheduler& scheduler, Tile& tile,
+                                 Fill fill) {
   const KRange k(args);
-  Ring ring;
+  PipelineState pipe;
   do {
 #pragma unroll 1
-    for (int k_block = k.begin; k_block < k.end; ++k_block, ring.advance(args.stages)) {
-      ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
-      fill(tile, k_block, ring.stage);
+    for (int k_block = k.begin; k_block < k.end; ++k_block, pipe.advance(args.stages)) {
+      ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);
+      fill(tile, k_block, pipe.stage);
     }
   } while (scheduler.next(tile));
-  return ring;
+  return pipe;
 }
 
 // Each CTA of a pair fetches half of a shared box and delivers it to both.
@@ -73,7 +74,7 @@ template <bool SHARED> DEVICE void load_weights(const Arguments& args, SharedMem
   if (!scheduler.next(first)) return;
   const u64 usual_policy = args.weights_read_once ? ptx::EVICT_FIRST : ptx::EVICT_AS_USUAL;
   if (SHARED) ptx::cluster_wait();
-  Ring ring = fill_ring(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
+  PipelineState pipe = fill_stages(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
     const u64 policy = KIND == MASKED && tile.alone ? ptx::EVICT_FIRST : usual_policy;
     if (ptx::elect_one()) {
       const u32 to = smem.b(stage), full = smem.full(stage);
@@ -93,8 +94,8 @@ template <bool SHARED> DEVICE void load_weights(const Arguments& args, SharedMem
   // The peer signals this CTA's barriers, so it must outlive the last signal.
   if (is_pair(args))
 #pragma unroll 1
-    for (int stage = 0; stage < args.stages; ++stage, ring.advance(args.stages))
-      ptx::wait(smem.empty(ring.stage), ring.phase ^ 1);
+    for (int stage = 0; stage < args.stages; ++stage, pipe.advance(args.stages))
+      ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);
 }
 
 // All lanes copy scales word by word, whatever their strides, and arrive on the stage's barrier as their words land.
@@ -122,7 +123,7 @@ template <bool SHARED, bool GATHER> DEVICE void load_activations_as(const Argume
   if (KIND == DENSE) take_over();  // no routing was needed to get this far
   if (!any) return;
 
-  fill_ring(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
+  fill_stages(args, smem, scheduler, first, [&](const Tile& tile, int k_block, u32 stage) {
     if (ptx::elect_one()) {
       const u32 full = smem.full(stage);
       const int3 at{k_block * BLOCK_K, tile.m0, tile.a_plane()};

@@ -48,15 +48,15 @@ class MainLoop {
   const u32 zero;          // see `release`
   const u32 peer_barriers;
   const int rewind;        // from the last stage's matrices to the first's
-  Ring ring;
-  u32 x_matrix, y_matrix;  // those of the ring's stage, kept ready so that nothing stands between its wait and wgmma
+  PipelineState pipe;
+  u32 x_matrix, y_matrix;  // those of the current stage, kept ready so that nothing stands between its wait and wgmma
   bool loaded = false;     // whether that stage has been seen to be full
   u32 scale_bits = 0;      // depends on every scale that has been read of the oldest stage in use
   WeightScales upcoming;
 
   DEVICE void advance() {
-    ring.advance(args.stages);
-    const int step = ring.stage == 0 ? rewind : SharedMemory::TILE_BYTES / 16;
+    pipe.advance(args.stages);
+    const int step = pipe.stage == 0 ? rewind : SharedMemory::TILE_BYTES / 16;
     x_matrix += step, y_matrix += step;
   }
 
@@ -82,7 +82,7 @@ class MainLoop {
 
   template <int OFFSET>
   DEVICE void read_scales(Partial& partial, int slab, const WeightScales& weights, int k_step) const {
-    const u32 a_scales = smem.a_scales(ring.stage);
+    const u32 a_scales = smem.a_scales(pipe.stage);
     if constexpr (ROWWISE) {
       // Multiplying by a one that the compiler cannot see costs nothing. It would otherwise begin a sum by renaming
       // the partial's registers, and then move them all back.
@@ -110,13 +110,13 @@ class MainLoop {
 
   // Starts a slab, and does all the bookkeeping that it can while the tensor cores are busy.
   template <int OFFSET> DEVICE void issue(Partial& partial, int slab, const WeightScales& weights, int k_step) {
-    if (slab == 0 && __builtin_expect(!loaded, 0)) ptx::wait(smem.full(ring.stage), ring.phase);
+    if (slab == 0 && __builtin_expect(!loaded, 0)) ptx::wait(smem.full(pipe.stage), pipe.phase);
     read_scales<OFFSET>(partial, slab, weights, k_step);  // first, or ptxas waits for them between two multiplies
     start_multiplies(partial, slab);
-    partial.stage = ring.stage;
+    partial.stage = pipe.stage;
     if (slab == SLABS - 1) {
       advance();
-      loaded = ptx::has_passed(smem.full(ring.stage), ring.phase);
+      loaded = ptx::has_passed(smem.full(pipe.stage), pipe.phase);
     }
   }
 
@@ -191,13 +191,13 @@ class MainLoop {
     else dispatch<OFFSET + OFFSET_STEP>(tile, rest...);
   }
 
-  // A warpgroup that has only unused rows leaves the tensor cores to the others, and just keeps the ring turning.
+  // A warpgroup that has only unused rows leaves the tensor cores to the others, and just releases the stages.
   DEVICE void pass() {
     loaded = false;
 #pragma unroll 1
     for (int k_block = k.begin; k_block < k.end; ++k_block, advance()) {
-      ptx::wait(smem.full(ring.stage), ring.phase);
-      release(ring.stage);
+      ptx::wait(smem.full(pipe.stage), pipe.phase);
+      release(pipe.stage);
     }
   }
 

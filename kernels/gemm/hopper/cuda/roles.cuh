@@ -1,6 +1,6 @@
 // Gives each warp of a GEMM its role.
 //
-// Two warps load k blocks into a ring of stages, and one to three warpgroups multiply them and write the tiles.
+// Two warps load k blocks into a pipeline of stages, and one to three warpgroups multiply them and write the tiles.
 // build.py writes the tile and what follows from it into config.cuh. Shapes, stages and clusters are arguments, so one
 // cubin serves them all.
 #pragma once
@@ -32,13 +32,13 @@ DEVICE void prefetch_maps(const Arguments& args) {
   if (!ROWWISE && !args.gather_scales) ptx::prefetch_map(args.a_scales_map);
 }
 
-template <class Factors> DEVICE void compute_tiles(const Arguments& args, SharedMemory smem, int warp) {
-  // Only the routing, the weights' scales and the factors are read here directly. All else waits on the ring.
+template <class Scales> DEVICE void compute_tiles(const Arguments& args, SharedMemory smem, int warp) {
+  // Only the routing, the weights' scales and the epilogue's are read here directly. All else waits on the pipeline.
   if (KIND != DENSE || !args.constant_weights) ptx::wait_for_earlier_kernels();
 
   Scheduler scheduler(args);
   MainLoop main_loop(args, smem, warp);
-  Epilogue<Factors> epilogue(args, smem, warp);
+  Epilogue<Scales> epilogue(args, smem, warp);
 
   Tile finished, following;
   if (!scheduler.next(following)) return;
@@ -75,7 +75,7 @@ DEVICE SharedMemory start_cta(const Arguments& args, int warp) {
   return smem;
 }
 
-template <class Factors> DEVICE void take_roles(const Arguments& args) {
+template <class Scales> DEVICE void take_roles(const Arguments& args) {
   const int warp = ptx::warp();
   const SharedMemory smem = start_cta(args, warp);
   if (warp >= MATH_WARPS) {
@@ -84,6 +84,6 @@ template <class Factors> DEVICE void take_roles(const Arguments& args) {
     if (warp <= MATH_WARPS + 1) load(args, smem, warp == MATH_WARPS);
   } else {
     ptx::grow_registers<MATH_REGISTERS>();
-    compute_tiles<Factors>(args, smem, warp);
+    compute_tiles<Scales>(args, smem, warp);
   }
 }

@@ -55,13 +55,13 @@ DEVICE const char* bias_address(const Arguments& args, int column) {
 // A bf16 is the upper half of an fp32. Reading halves serves both without a branch.
 DEVICE float bias_at(const Arguments& args, int column) {
   const u16* halves = reinterpret_cast<const u16*>(bias_address(args, column));
-  const u32 wide = args.bias_bytes / 4;
-  return __uint_as_float(u32(halves[wide]) << 16 | halves[0] * wide);
+  const u32 is_fp32 = args.bias_bytes / 4;
+  return __uint_as_float(u32(halves[is_fp32]) << 16 | halves[0] * is_fp32);
 }
 
 // A tile's scales wait in registers from its start, which hides their latency. Few layers have a bias, so it takes no
 // registers, and waits in L2.
-class RowFactors {
+class RowScales {
   AlongX x;
   AlongY y;
 
@@ -105,5 +105,5 @@ class RowFactors {
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     tilebook_gemm_rowwise(const __grid_constant__ Arguments args) {
   static_assert(ROWWISE && KIND == DENSE);
-  take_roles<RowFactors>(args);
+  take_roles<RowScales>(args);
 }

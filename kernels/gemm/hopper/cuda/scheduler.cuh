@@ -29,15 +29,15 @@ class Walk {
   DEVICE u32 pieces_along_m(int rows) const { return (ceil_div(rows, CTA_M) + shares_b(args)) >> shares_b(args); }
   DEVICE u32 pieces_in(int rows) const { return pieces_along_m(rows) * args.count_n; }
 
-  // This CTA's tile in the index-th piece of a matrix. Pieces are walked in bands of m, so that those that run at
+  // This CTA's tile in the index-th piece of a matrix. Their order is swizzled, so that those that run at
   // the same time share their operands in L2.
   DEVICE Tile locate(u32 index, int rows) const {
     const u32 count_m = pieces_along_m(rows), count_n = args.count_n;
     u32 i = 0, j = index;
     if (count_m > 1) {
-      const u32 top = index / (args.band * count_n) * args.band, height = min(u32(args.band), count_m - top);
-      const u32 in_band = index - top * count_n;
-      j = in_band / height, i = top + in_band - j * height;
+      const u32 top = index / (args.swizzle * count_n) * args.swizzle, height = min(u32(args.swizzle), count_m - top);
+      const u32 in_swizzle = index - top * count_n;
+      j = in_swizzle / height, i = top + in_swizzle - j * height;
     }
     Tile tile;
     tile.m0 = ((i << shares_b(args)) + (ptx::cluster_rank() & shares_b(args))) * CTA_M;
