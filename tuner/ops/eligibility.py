@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilebook.kernels.experts.sizes import MAX_EXPERTS, MAX_SIDE
-from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.formats import FP8_BLOCK, WeightFormat
 from tilebook.kernels.rows.config import MAX_WIDTH
-from tilebook.kernels.sizes import K_MULTIPLE, SCALE_BLOCK
+from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
 from tilebook.tuner.books.variants import variant_of
-from tilebook.tuner.ops import gemm_rowwise
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant
-
-BLOCK = SCALE_BLOCK, SCALE_BLOCK
-"""The format that the kernels take: e4m3 weights with a scale for each such block."""
+from tilebook.tuner.ops.formats import LINEAR_OPS
 
 
 class Family(NamedTuple):
@@ -35,39 +32,27 @@ class Linear(NamedTuple):
 
     n: int
     k: int
-    block: Sequence[int] | None = BLOCK
-    """What each scale of its e4m3 weights is for. None stands for any other format."""
+    format: WeightFormat = FP8_BLOCK
     dtype: str = "bf16"
     """Of its input and output."""
-
-    def fault(self) -> str | None:
-        """Why it stays on the engine's kernels, or None."""
-        return block_fault(self.block) or _dtype_fault(self.dtype) or size_fault(self.n, self.k)
-
-    def families(self) -> list[Family]:
-        return [Family(Kind.DENSE.op, self.n, self.k), Family("quantize", self.k, dtype=self.dtype)]
-
-
-class RowwiseLinear(NamedTuple):
-    """One GPU's share of an e4m3 weight that has one scale, or one for each output channel."""
-
-    n: int
-    k: int
     static: bool = False
     """Whether the checkpoint fixes the scale of its input."""
-    dtype: str = "bf16"
     bounded: bool = False
     """Its input's scales have an upper bound. Our quantisers have none, so the engine's runs in front of our GEMM."""
 
     def fault(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        if self.k % K_MULTIPLE or self.k > MAX_WIDTH:
-            return f"k = {self.k} is not a multiple of {K_MULTIPLE} up to {MAX_WIDTH:,}"
-        return _dtype_fault(self.dtype) or _width_fault(self.n)
+        return format_fault(self.format) or _dtype_fault(self.dtype) or size_fault(self.n, self.k, self.format)
 
     def families(self) -> list[Family]:
-        quantizer = Family(gemm_rowwise.QUANTIZE, self.k, variant=variant_of(static=int(self.static)), dtype=self.dtype)
-        return [Family(gemm_rowwise.GEMM, self.n, self.k), *([] if self.bounded else [quantizer])]
+        gemm = Family(LINEAR_OPS[self.format].gemm, self.n, self.k)
+        return [gemm] if self.bounded else [gemm, self.quantizer()]
+
+    def quantizer(self, *, silu_mul: bool = False) -> Family:
+        """The op in front of its GEMM, alone or fused with an MLP's activation."""
+        ops = LINEAR_OPS[self.format]
+        variant = variant_of(static=int(self.static)) if self.format.rowwise else ""
+        return Family(ops.silu_mul_quantize if silu_mul else ops.quantize, self.k, variant=variant, dtype=self.dtype)
 
 
 class Experts(NamedTuple):
@@ -78,17 +63,16 @@ class Experts(NamedTuple):
     groups: int
     top_k: int
     total: int
-    block: Sequence[int] | None = BLOCK
+    format: WeightFormat = FP8_BLOCK
+    """Its keys are the same in each."""
     dtype: str = "bf16"
     activation: str = "silu"
     """`silu` stands for exactly `silu(gate) * up`. Any other name is only shown."""
     biased: bool = False
-    rowwise: bool = False
-    """Its scales are for whole weights or for their rows, so `block` does not matter. Its keys are the same."""
 
     def fault(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        if fault := (None if self.rowwise else block_fault(self.block)) or _dtype_fault(self.dtype):
+        if fault := format_fault(self.format) or _dtype_fault(self.dtype):
             return fault
         if self.activation != "silu":
             return f"its activation is {self.activation}, not a plain SiLU gate"
@@ -106,22 +90,27 @@ class Experts(NamedTuple):
         return [Family(EXPERTS, self.width, self.hidden, self.groups, variant)]
 
 
-def size_fault(n: int, k: int) -> str | None:
+def format_fault(format: WeightFormat) -> str | None:
+    return None if format in LINEAR_OPS else f"we have no kernel for {format.name}"
+
+
+def size_fault(n: int, k: int, format: WeightFormat = FP8_BLOCK) -> str | None:
     """Why the GEMMs cannot take a weight of these sizes, or None."""
-    if k % SCALE_BLOCK:
-        return f"k = {k} is not a multiple of {SCALE_BLOCK}"
-    return f"k = {k} is over {MAX_K:,}" if k > MAX_K else _width_fault(n)
+    if format.rowwise and (k % format.k_multiple or k > MAX_WIDTH):  # its quantiser takes whole rows
+        return f"k = {k} is not a multiple of {format.k_multiple} up to {MAX_WIDTH:,}"
+    for name, size, multiple, most in ("k", k, format.k_multiple, MAX_K), ("n", n, 8, MAX_N):
+        if size % multiple:
+            return f"{name} = {size} is not a multiple of {multiple}"
+        if size > most:
+            return f"{name} = {size} is over {most:,}"
+    return None
 
 
 def block_fault(block: Sequence[int] | None) -> str | None:
     """Why the GEMMs cannot take weights with a scale for each such block, or None."""
-    if block is None or tuple(block) != BLOCK:
+    if block is None or tuple(block) != FP8_BLOCK.scale_block:
         return f"its scales are not for blocks of {SCALE_BLOCK}x{SCALE_BLOCK}"
     return None
-
-
-def _width_fault(n: int) -> str | None:
-    return f"n = {n} is not a multiple of 8" if n % 8 else f"n = {n} is over {MAX_N:,}" if n > MAX_N else None
 
 
 def _dtype_fault(dtype: str) -> str | None:

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tilebook.kernels.rows.config import MAX_WIDTH
-from tilebook.tuner.ops import gemm_rowwise
-from tilebook.tuner.ops.quantize import GATED
 from tilebook.tuner.plans.layers import Layer
 from tilebook.tuner.plans.reading.blocks.experts import LatentProjections, Router
 from tilebook.tuner.plans.reading.blocks.mlp import Mlp
@@ -48,15 +46,17 @@ def quantizers(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
 
 def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     for gemm in gemms:
-        if gemm.weight.behind_silu and isinstance(gemm.block, Mlp) and not gemm.format.bounded:
-            op, variant = gemm_rowwise.GATED if gemm.format.rowwise else GATED, gemm.families[1].variant
-            layer = Layer(f"{gemm.block.name}.act_fn", op, gemm.weight.k, variant=variant, format=gemm.format.name)
+        if gemm.weight.behind_silu and isinstance(gemm.block, Mlp) and not gemm.quantization.bounded:
+            fused = gemm.linear.quantizer(silu_mul=True)
+            layer = Layer(
+                f"{gemm.block.name}.act_fn", fused.op, fused.n, variant=fused.variant, format=gemm.format.name
+            )
             yield Planned(layer, rows_of(gemm, split), calls=gemm.layers)
 
 
 def norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
     """Norms of 1 + weight, and those that quantise by the row, run on kernels that have no config."""
-    gemms = [gemm for gemm in gemms if gemm.format.block]
+    gemms = [gemm for gemm in gemms if gemm.format.blockwise]
     stream = _post_norms(model) if model.post_norm else _pre_norms(model, gemms, split)
     for planned in *stream, *_inner_norms(model, gemms, split):
         if planned.layer.n <= MAX_WIDTH:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_TENSOR, WeightFormat
 from tilebook.tuner.ops.eligibility import size_fault
 from tilebook.tuner.plans import norms
 from tilebook.tuner.plans.advice import misaligned
 from tilebook.tuner.plans.formats.checkpoint import implied_method, quantization_of, read_checkpoint
-from tilebook.tuner.plans.formats.format import BF16, BLOCK, PER_TENSOR, Format
+from tilebook.tuner.plans.formats.quantization import BF16
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
 from tilebook.tuner.plans.norms import Planned
 from tilebook.tuner.plans.reading.blocks.experts import Routed, Router
@@ -19,7 +20,7 @@ from tilebook.tuner.plans.reading.weights import Split
 from tilebook.tuner.plans.rows import Routing
 from tilebook.tuner.plans.verdicts import Judge, Verdict
 
-_FORMATS = {"block": BLOCK, "rowwise": PER_TENSOR}
+_FORMATS = {"block": FP8_BLOCK, "rowwise": FP8_PER_TENSOR}
 FORMATS = ("auto", *_FORMATS)
 ENGINES = ("vllm", "sglang")
 
@@ -129,7 +130,7 @@ def plan_model(
     if skipped and not skip_misaligned:
         raise misaligned(judge, split, skipped)
     planned = tuple(_planned(model, verdicts, split, engine))
-    if not planned and (unknown := next((each for each in verdicts if not each.format.known), None)):
+    if not planned and (unknown := next((each for each in verdicts if not each.quantization.known), None)):
         raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
     return Plan(
         layers=tuple(dict.fromkeys(each.layer for each in planned if each.asked)),
@@ -137,7 +138,7 @@ def plan_model(
         skipped=skipped,
         on_request=tuple(dict.fromkeys(each.layer for each in planned if not each.asked)),
         share=_share(model, verdicts, split),
-        assumed=stored.name if isinstance(stored, Format) else None,
+        assumed=stored.name if isinstance(stored, WeightFormat) else None,
         notes=notes_of(config, format),
         engine=engine,
         _planned=planned,
@@ -187,7 +188,7 @@ def _planned(model: Model, verdicts: list[Verdict], split: Split, engine: str) -
     if gemms or any(each.asked for each in experts):
         in_vllm = engine == "vllm"  # SGLang keeps its norms and gates
         # vLLM's plug-in takes the norms only along with a linear that our quantiser feeds.
-        fuses = in_vllm and not all(each.format.bounded for each in gemms)
+        fuses = in_vllm and not all(each.quantization.bounded for each in gemms)
         yield from (each._replace(asked=each.asked and fuses) for each in norms.norms(model, gemms, split))
         yield from norms.quantizers(gemms, split)
         yield from (each._replace(asked=in_vllm) for each in norms.gates(gemms, split))
@@ -203,10 +204,10 @@ def _experts(verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Pla
             calls = verdict.layers if weight == block.weights(split)[0] else 0  # one call runs both weights
             yield Planned(_layer("experts", verdict), routing.layer_rows, calls=calls)
         unfit = weight.uneven or weight.off_block or size_fault(weight.n, weight.k)
-        if verdict.format.block == BLOCK.block and not unfit:
+        if verdict.format == FP8_BLOCK and not unfit:
             # SGLang prefills with one of these and decodes with the other.
             for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
-                layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=BLOCK.name)
+                layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=FP8_BLOCK.name)
                 yield Planned(layer, rows, asked=engine == "sglang" and bool(verdict.families), calls=verdict.layers)
 
 
@@ -216,8 +217,9 @@ def _layer(name: str, verdict: Verdict) -> Layer:
 
 
 def _left(verdicts: list[Verdict], split: Split) -> Iterator[Left]:
-    for block, weight, format, _, reason, is_misaligned, _ in verdicts:
-        if reason and not is_misaligned and not (isinstance(block, Router) and format == BF16):
+    for verdict in verdicts:
+        block, weight, format, reason = verdict.block, verdict.weight, verdict.format, verdict.reason
+        if reason and not verdict.misaligned and not (isinstance(block, Router) and format == BF16):
             groups = block.per_gpu(split) if isinstance(block, Routed) else 1
             yield Left(weight.name, weight.n, weight.k, groups, format.name, reason)
 

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tilebook.kernels.formats import WeightFormat
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
 from tilebook.tuner.ops.eligibility import Family
 from tilebook.tuner.plans.formats.checkpoint import Checkpoint
-from tilebook.tuner.plans.formats.format import BF16, BLOCK, Format
+from tilebook.tuner.plans.formats.quantization import BF16, Quantization
 from tilebook.tuner.plans.reading.blocks.experts import Routed
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight
@@ -29,7 +30,7 @@ class Verdict(NamedTuple):
 
     block: Block
     weight: Weight
-    format: Format
+    quantization: Quantization
     layers: int
     reason: str | None = None
     """Why it is not taken."""
@@ -38,76 +39,83 @@ class Verdict(NamedTuple):
     families: tuple[Family, ...] = ()
     """Its own op, and then its quantiser's. Both weights of the routed experts have the one op that runs them."""
 
+    @property
+    def format(self) -> WeightFormat:
+        return self.quantization.format
+
+    @property
+    def linear(self) -> eligibility.Linear:
+        given, n = self.quantization, round_up(self.weight.n, self.quantization.padded_to)
+        return eligibility.Linear(n, self.weight.k, given.format, static=given.static, bounded=given.bounded)
+
 
 class _Stored(NamedTuple):
-    format: Format
+    quantization: Quantization
     reason: str | None
     """Why it is left, however it is split."""
 
 
 class Judge:
-    def __init__(self, model: Model, checkpoint: Checkpoint | Format, engine: str) -> None:
+    def __init__(self, model: Model, checkpoint: Checkpoint | WeightFormat, engine: str) -> None:
         """A format in place of a checkpoint is one that the model has yet to be quantised to."""
         self.model, self._checkpoint, self._engine = model, checkpoint, engine
-        self._dtype = "bf16" if isinstance(checkpoint, Format) else model.dtype
+        self._dtype = "bf16" if isinstance(checkpoint, WeightFormat) else model.dtype
         self._stored = {block: self._how_stored(block, layers) for block, layers in model.blocks.items()}
 
     def verdicts(self, split: Split) -> Iterator[Verdict]:
         for block, stored in self._stored.items():
             weights = block.weights(split)
             for weight, counts in zip(weights, stored, strict=True):
-                for (format, reason), count in counts.items():
-                    verdict = Verdict(block, weight, format, count, reason)
+                for (quantization, reason), count in counts.items():
+                    verdict = Verdict(block, weight, quantization, count, reason)
                     yield verdict if reason else self._judged(verdict, weights, split)
 
     def _how_stored(self, block: Block, layers: list[int]) -> list[Counter[_Stored]]:
         weights, routed = block.weights(Split()), isinstance(block, Routed)
-        formats: dict[tuple[str, ...], Counter[Format]] = {}
+        found: dict[tuple[str, ...], Counter[Quantization]] = {}
         for modules in {weight.modules for weight in weights}:
-            if isinstance(self._checkpoint, Format):
-                formats[modules] = Counter({self._checkpoint: len(layers)})
+            if isinstance(self._checkpoint, WeightFormat):
+                found[modules] = Counter({Quantization(self._checkpoint): len(layers)})
             else:
-                formats[modules] = Counter(self._checkpoint.format_of(each, modules, routed=routed) for each in layers)
+                found[modules] = Counter(self._checkpoint.look_up(each, modules, routed=routed) for each in layers)
         stored = [Counter[_Stored]() for _ in weights]
         for weight, counts in zip(weights, stored, strict=True):
-            for format, count in formats[weight.modules].items():
-                counts[self._stored_as(format, weight, weights if routed else [weight])] += count
+            for quantization, count in found[weight.modules].items():
+                counts[self._stored_as(quantization, weight, weights if routed else [weight])] += count
         return stored
 
-    def _stored_as(self, format: Format, weight: Weight, together: list[Weight]) -> _Stored:
-        assumed = isinstance(self._checkpoint, Format)
+    def _stored_as(self, quantization: Quantization, weight: Weight, together: list[Weight]) -> _Stored:
+        format, assumed = quantization.format, isinstance(self._checkpoint, WeightFormat)
         # Row-wise fp8 is made as the model loads, when the engine spares nothing.
-        if weight.care is Care.UNQUANTISED or (assumed and format.block and weight.care is Care.SENSITIVE):
-            return _Stored(BF16, _REASONS[weight.care])
+        if weight.care is Care.UNQUANTISED or (assumed and format.blockwise and weight.care is Care.SENSITIVE):
+            return _Stored(Quantization(BF16), _REASONS[weight.care])
         if format == BF16:
-            return _Stored(format, "the checkpoint keeps it in bf16")
+            return _Stored(quantization, "the checkpoint keeps it in bf16")
         if format.rowwise and self._engine != "vllm":
-            return _Stored(format, "SGLang's plug-in takes only block fp8")
-        if not format.known:
-            return _Stored(format, f"we know of no such layer in vLLM for {format.name}")
-        if format.unsupported_reason or (format.block != BLOCK.block and not format.rowwise):
-            return _Stored(format, format.unsupported_reason or f"we have no kernel for {format.name}")
+            return _Stored(quantization, "SGLang's plug-in takes only block fp8")
+        if not quantization.known:
+            return _Stored(quantization, f"we know of no such layer in vLLM for {format.name}")
+        if reason := quantization.unsupported_reason or eligibility.format_fault(format):
+            return _Stored(quantization, reason)
         if weight.care is Care.OWN_KERNEL:
-            return _Stored(format, _REASONS[weight.care])
-        if format.block and (fault := next(filter(None, (each.off_block for each in together)), None)):
-            return _Stored(BF16 if assumed else format, f"it fits at no tp: even unsplit, {fault}")
-        return _Stored(format, None)
+            return _Stored(quantization, _REASONS[weight.care])
+        if format.blockwise and (fault := next(filter(None, (each.off_block for each in together)), None)):
+            return _Stored(Quantization(BF16) if assumed else quantization, f"it fits at no tp: even unsplit, {fault}")
+        return _Stored(quantization, None)
 
     def _judged(self, verdict: Verdict, weights: list[Weight], split: Split) -> Verdict:
         block, weight, format = verdict.block, verdict.weight, verdict.format
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
-            if fault := each.uneven or (each.off_block if format.block else None):
+            if fault := each.uneven or (each.off_block if format.blockwise else None):
                 return verdict._replace(reason=fault, misaligned=True)
-        layer: eligibility.Linear | eligibility.RowwiseLinear | eligibility.Experts
+        layer: eligibility.Linear | eligibility.Experts
         if isinstance(block, Routed) and self._engine == "vllm":  # SGLang has its own activation between two GEMMs
             down, groups = weights[-1], block.per_gpu(split)
-            layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format.block)
-            layer = layer._replace(activation=block.each.activation.name, biased=block.biased, rowwise=format.rowwise)
-        elif format.rowwise:
-            layer = eligibility.RowwiseLinear(weight.n, weight.k, static=format.static, bounded=format.bounded)
-            if not layer.fault():  # vLLM pads a weight for CUTLASS, after it has chosen a kernel
-                layer = layer._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
+            layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format)
+            layer = layer._replace(activation=block.each.activation.name, biased=block.biased)
         else:
-            layer = eligibility.Linear(round_up(weight.n, format.padded_to), weight.k, format.block)
+            layer = verdict.linear
+            if format.rowwise and not layer.fault():  # vLLM pads a weight for CUTLASS, after it has chosen a kernel
+                layer = layer._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
         fault = layer._replace(dtype=self._dtype).fault()
         return verdict._replace(reason=fault, families=() if fault else tuple(layer.families()))

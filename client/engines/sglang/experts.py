@@ -13,8 +13,9 @@ import torch
 
 from tilebook.client.engines.names import moved_hook
 from tilebook.client.ops.experts import mapped_experts
-from tilebook.kernels.tensors import DTYPE_NAMES
-from tilebook.tuner.ops.eligibility import Experts, Family
+from tilebook.kernels.formats import FP8_BLOCK
+from tilebook.kernels.tensors import DTYPE_NAMES, DTYPES
+from tilebook.tuner.ops.eligibility import Experts, Family, block_fault
 
 _MOE = "sglang.srt.layers.moe"
 _REGISTRY = f"{_MOE}.moe_runner.base:FusedOpPool._fused_funcs"
@@ -85,14 +86,10 @@ def take(layer: Any) -> list[Family]:
 
 def _form(weights: Any, config: Any) -> Experts:
     groups, hidden, width = weights.w2_weight.shape
-    scales = weights.w13_scale, weights.w2_scale
-    e4m3 = weights.use_fp8_w8a8 and not weights.use_mxfp8 and weights.w2_weight.dtype == torch.float8_e4m3fn
-    in_blocks = e4m3 and all(each is not None and each.dtype == torch.float32 for each in scales)
     changes = config.gemm1_alpha, config.gemm1_beta, config.gemm1_clamp_limit, config.swiglu_limit
     changed = any(each is not None for each in changes)
     return Experts(
         *(width, hidden, groups, config.top_k, config.num_experts or groups),
-        block=weights.block_shape if in_blocks and weights.w2_block_shape in (None, weights.block_shape) else None,
         dtype=DTYPE_NAMES.get(config.params_dtype, str(config.params_dtype)),
         activation=config.activation + " without a gate" * (not config.is_gated) + " with a clamp" * changed,
         biased=weights.b13 is not None or weights.b2 is not None,
@@ -104,4 +101,8 @@ def _fault(weights: Any, config: Any) -> str | None:
         return "the model weighs or sums its experts' rows itself"
     if weights.fuse_swiglu_interleaved:
         return "its gate and up rows are interleaved"
-    return _form(weights, config).fault()
+    scales = weights.w13_scale, weights.w2_scale
+    e4m3 = weights.use_fp8_w8a8 and not weights.use_mxfp8 and weights.w2_weight.dtype == torch.float8_e4m3fn
+    in_blocks = e4m3 and all(each is not None and each.dtype == DTYPES[FP8_BLOCK.scale_dtype] for each in scales)
+    block = weights.block_shape if in_blocks and weights.w2_block_shape in (None, weights.block_shape) else None
+    return block_fault(block) or _form(weights, config).fault()

@@ -12,7 +12,9 @@ from tilebook.client.engines.record import Served
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.sglang import experts
 from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.tensors import DTYPES
 from tilebook.tuner.books.keys import TIMINGS
 from tilebook.tuner.ops.eligibility import Family, Linear, block_fault, size_fault
 
@@ -36,9 +38,9 @@ def survey(model: torch.nn.Module, model_name: str) -> Served:
 
 def weight_fault(weight: torch.Tensor, scales: torch.Tensor | None, block: Sequence[int] | None) -> str | None:
     """Why the GEMMs cannot take this weight, or None."""
-    if weight.dtype != torch.float8_e4m3fn or scales is None or scales.dtype != torch.float32:
+    if weight.dtype != torch.float8_e4m3fn or scales is None or scales.dtype != DTYPES[FP8_BLOCK.scale_dtype]:
         return "its weights are not e4m3 with fp32 scales"
-    return block_fault(block) or size_fault(*weight.shape[-2:])
+    return block_fault(block) or size_fault(weight.shape[-2], weight.shape[-1])
 
 
 def _linear_fault(layer: Any) -> str | None:

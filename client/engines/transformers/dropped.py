@@ -20,8 +20,8 @@ from tilebook.client.engines.transformers.checkpoint_files import Stored, locate
 from tilebook.client.engines.transformers.scales import INPUT_SCALES, checked_scales, holds_values_of, is_unscaled
 from tilebook.client.engines.transformers.takeover import FP8, has_values, is_taken, override
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import BLOCK
 
 # Scales of activations and of the KV cache, which then stay more exact, and constants that older models stored.
 _UNNEEDED = (
@@ -159,11 +159,12 @@ def _read(layer: Any, stored: _Tensors, name: str, config: dict[str, Any]) -> Lo
     found = {own: stored[own][0] for own in (name, *INPUT_SCALES) if own in stored}
     ue8m0 = config.get("scale_fmt") == "ue8m0"
     scales = {own: checked_scales(each.key, each.read(), ue8m0=ue8m0) for own, each in found.items()}
-    block = config.get("weight_block_size", BLOCK if name.endswith("_inv") and scales[name].dim() == 2 else None)
+    ours = FP8_BLOCK.scale_block
+    block = config.get("weight_block_size", ours if name.endswith("_inv") and scales[name].dim() == 2 else None)
     if not block and scales[name].shape in ((), (1,), (1, 1), (n,), (n, 1)):
         return Lost(scales, None, layer.weight.dtype)
-    by_blocks = tuple(block or BLOCK) == BLOCK and scales[name].shape == (-(-n // SCALE_BLOCK), k / SCALE_BLOCK)
-    return Lost(scales, BLOCK, layer.weight.dtype) if by_blocks else None
+    by_blocks = (not block or tuple(block) == ours) and scales[name].shape == (-(-n // SCALE_BLOCK), k / SCALE_BLOCK)
+    return Lost(scales, ours, layer.weight.dtype) if by_blocks else None
 
 
 def _refuse(model: Module, what: str, why: str) -> NoReturn:

@@ -11,9 +11,9 @@ from tilebook.client.engines.transformers.shapes import LinearDemand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
 from tilebook.client.ops.gemm import quantize_view
 from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_view_rowwise
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.tensors import DTYPE_NAMES
-from tilebook.tuner.ops.eligibility import Linear, RowwiseLinear
+from tilebook.tuner.ops.eligibility import Linear
 
 WEIGHTS = ("weight",)
 
@@ -35,7 +35,7 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
     if reason or (reason := _form_of(module).fault()) or module.weight.dtype != FP8:
         return reason
     (n, k), shape = module.weight.shape, list(weights.scales_of(module, "weight").shape)
-    by_rows, by_blocks = [[], [1], [1, 1], [n], [n, 1], [1, n]], [[-(-n // SCALE_BLOCK), k // SCALE_BLOCK]]
+    by_rows, by_blocks = [[], [1], [1, 1], [n], [n, 1], [1, n]], [list(FP8_BLOCK.scales_shape(n, k))]
     fits = shape in (by_rows if weights.is_rowwise(module, "weight") else by_blocks)
     return None if fits else f"its scales have the shape {shape}"
 
@@ -48,11 +48,9 @@ def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
     return LinearDemand(tuple(form.families()))
 
 
-def _form_of(module: Any) -> Linear | RowwiseLinear:
+def _form_of(module: Any) -> Linear:
     n, k = module.weight.shape
-    if weights.is_rowwise(module, "weight"):
-        return RowwiseLinear(n, k, static=weights.input_scale(module) is not None)
-    return Linear(n, k)
+    return Linear(n, k, weights.format_of(module, "weight"), static=weights.input_scale(module) is not None)
 
 
 def _forward(self: Any, input: torch.Tensor) -> torch.Tensor:

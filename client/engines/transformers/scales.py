@@ -5,8 +5,9 @@ from torch import Tensor
 
 from tilebook.client.engines.transformers.takeover import FP8
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.gemm.rowwise_reference import quantize_reference
-from tilebook.kernels.rows.quantize_reference import dequantize_weights, quantize_weights
+from tilebook.kernels.rows.quantize_reference import quantize_weights
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 UE8M0 = torch.float8_e8m0fnu
@@ -59,7 +60,7 @@ def quantize_blocks(weight: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]
     if not ragged and dtype == torch.float32:
         return values, scales
     scales = _round_up(scales.amax(0).repeat(len(scales), 1) if ragged else scales, dtype)
-    return (weight.float() / dequantize_weights(torch.ones_like(weight), scales)).to(FP8), scales
+    return (weight.float() / FP8_BLOCK.dequantize(torch.ones_like(weight), scales)).to(FP8), scales
 
 
 def _round_up(scales: Tensor, dtype: torch.dtype) -> Tensor:

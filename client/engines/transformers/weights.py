@@ -22,8 +22,7 @@ from tilebook.client.engines.transformers.scales import (
 from tilebook.client.engines.transformers.takeover import FP8, twin_of
 from tilebook.client.ops.gemm import dense
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.rows.quantize_reference import dequantize_weights
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.tensors import VECTOR_BYTES, gpu_of
 from tilebook.tuner.ops.eligibility import block_fault
 
@@ -69,6 +68,13 @@ def is_rowwise(layer: Module, name: str) -> bool:
     return getattr(layer, name).dtype == FP8 and _block_of(layer) is None
 
 
+def format_of(layer: Module, name: str) -> WeightFormat:
+    """The one that the weight has, or is to get."""
+    if not is_rowwise(layer, name):
+        return FP8_BLOCK
+    return FP8_PER_TENSOR if scales_of(layer, name).numel() == 1 else FP8_PER_CHANNEL
+
+
 def scales_name(layer: Module, name: str) -> str:
     return f"{name}_scale" if f"{name}_scale" in layer._parameters else name + SCALES
 
@@ -102,7 +108,7 @@ def adopt(layer: Module, names: Sequence[str], ue8m0: bool) -> None:
     # transformers casts scales to this type as it loads them, so those that we make must survive that.
     stored = next((scales.dtype for scales in all_scales(layer).values()), torch.float32)
     vars(layer)["_scales_dtype"] = UE8M0 if ue8m0 or stored.itemsize == 1 else stored
-    vars(layer)["block_size"] = None if is_rowwise(layer, names[0]) else (SCALE_BLOCK, SCALE_BLOCK)
+    vars(layer)["block_size"] = None if is_rowwise(layer, names[0]) else FP8_BLOCK.scale_block
     for name in names:
         weight = getattr(layer, name)
         own |= {name: weight} if weight.dtype == FP8 else quantized(layer, name, weight)
@@ -149,10 +155,8 @@ def dequantized(layer: Module, dtype: torch.dtype) -> Any:
     twin = twin_of(layer)
     for name in scaled_names(layer):
         weight, scales = twin._parameters[name], twin._parameters.pop(scales_name(layer, name))
-        if is_rowwise(layer, name):  # its scales are those of rows, of an expert's halves, or of the whole
-            weight = (weight.float().reshape(scales.numel(), -1) * scales.reshape(-1, 1)).view(weight.shape)
-        elif weight.dtype == FP8:
-            weight = dequantize_weights(weight, scales)
+        if weight.dtype == FP8:
+            weight = format_of(layer, name).dequantize(weight, scales)
         twin._parameters[name] = Parameter(weight.to(dtype), requires_grad=False)
     return twin
 

@@ -29,8 +29,9 @@ from tilebook.client.ops.experts import mapped_experts
 from tilebook.kernels.experts.hopper.build import PerChannelBuild
 from tilebook.kernels.experts.hopper.config import BLOCK_MS
 from tilebook.kernels.experts.scales import read_scales, scales_fault
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL
 from tilebook.kernels.runtime.cubins import Build
-from tilebook.tuner.ops.eligibility import Experts
+from tilebook.tuner.ops.eligibility import Experts, block_fault
 
 _BACKEND = "tilebook"
 _REASON = "tilebook_unsupported_reason"  # on a layer's `moe_config`, which is all that vLLM shows while it chooses
@@ -162,17 +163,18 @@ def _unsupported_config_reason(config: Any, weight_key: Any, activation_key: Any
     if _shares_weights():
         return "its weights are shared with another process, in the layout of vLLM's own kernels"
     in_blocks = activation_key == DYNAMIC_128 and weight_key and weight_key.dtype == torch.float8_e4m3fn
+    rowwise = weight_key in (STATIC_TENSOR, STATIC_CHANNEL, STATIC_TOKEN) and activation_key is not None
+    scales_reason = None if rowwise else block_fault(weight_key.scale.group_shape if in_blocks else None)
     changed = any(each is not None for each in (config.swiglu_limit, config.swiglu_alpha, config.swiglu_beta))
     form = Experts(
         *(config.intermediate_size_per_partition, config.hidden_dim, config.num_local_experts),
         *(config.experts_per_token, config.num_experts),
-        block=weight_key.scale.group_shape if in_blocks else None,
+        format=FP8_PER_CHANNEL if rowwise else FP8_BLOCK,
         dtype=dtype_name(config.in_dtype),
         activation=config.activation.value + " with a clamp or an offset" * changed,
         biased=config.has_bias,
-        rowwise=weight_key in (STATIC_TENSOR, STATIC_CHANNEL, STATIC_TOKEN) and activation_key is not None,
     )
-    reason = unsupported_gpu_reason() or unsupported_mode_reason() or form.fault()
+    reason = unsupported_gpu_reason() or unsupported_mode_reason() or scales_reason or form.fault()
     return reason or _unsupported_exchange_reason(config.moe_parallel_config)
 
 

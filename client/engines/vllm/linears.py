@@ -28,8 +28,9 @@ from tilebook.client.engines.vllm.platform import dtype_name, unsupported_gpu_re
 from tilebook.client.ops.gemm import dense, fp8_gemm
 from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
 from tilebook.client.runtime import custom_ops, session
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import Linear, RowwiseLinear
+from tilebook.tuner.ops.eligibility import Linear, block_fault
 
 MOST_TOKENS = 256
 """Up to here our row-wise GEMM has beaten CUTLASS's on every shape raced. At twice as many, some are only level."""
@@ -82,10 +83,10 @@ class TilebookFp8RowwiseKernel(CutlassKernel):
         reason = unsupported_mode_reason() or _unsupported_rowwise_reason(config)
         return reason is None, reason
 
-    def form_of(self, layer: Any) -> RowwiseLinear:
+    def form_of(self, layer: Any) -> Linear:
         weight, _, scale, bound = self._get_layer_params(layer)
         k, n = weight.shape
-        return RowwiseLinear(n, k, static=scale is not None, bounded=bound is not None)
+        return Linear(n, k, _rowwise_format(self.config), static=scale is not None, bounded=bound is not None)
 
     def apply_weights(self, layer: torch.nn.Module, x: Any, bias: Tensor | None = None) -> Any:
         weight, weight_scales, scale, bound = self._get_layer_params(layer)
@@ -109,7 +110,7 @@ def install() -> None:
     ROWWISE_KERNELS[PlatformEnum.CUDA].insert(0, TilebookFp8RowwiseKernel)
 
 
-def form_of(layer: Any) -> Linear | RowwiseLinear | str:
+def form_of(layer: Any) -> Linear | str:
     """A loaded layer as our kernels see it, or why it is not on them."""
     method = getattr(layer, "scheme", None) or layer.quant_method  # compressed-tensors keeps the kernel in a scheme
     kernel: Any = getattr(method, "fp8_linear", None) or getattr(method, "kernel", None)  # ModelOpt's name for it
@@ -129,7 +130,8 @@ def _unsupported_blocks_reason(config: Any) -> str | None:
     if tuple(config.activation_quant_key.scale.group_shape) != (1, SCALE_BLOCK):
         return f"its activations' scales are not for blocks of 1x{SCALE_BLOCK}"
     n, k = config.weight_shape
-    return Linear(n, k, config.weight_quant_key.scale.group_shape, dtype_name(config.out_dtype)).fault()
+    linear = Linear(n, k, FP8_BLOCK, dtype_name(config.out_dtype))
+    return block_fault(config.weight_quant_key.scale.group_shape) or linear.fault()
 
 
 def _unsupported_rowwise_reason(config: Any) -> str | None:
@@ -138,7 +140,11 @@ def _unsupported_rowwise_reason(config: Any) -> str | None:
     if config.activation_quant_key not in (STATIC_TENSOR, DYNAMIC_TOKEN):
         return "its input has neither a static scale nor one for each token"
     n, k = config.weight_shape
-    return RowwiseLinear(n, k, dtype=dtype_name(config.out_dtype)).fault()
+    return Linear(n, k, _rowwise_format(config), dtype_name(config.out_dtype)).fault()
+
+
+def _rowwise_format(config: Any) -> WeightFormat:
+    return FP8_PER_TENSOR if config.weight_quant_key == STATIC_TENSOR else FP8_PER_CHANNEL
 
 
 def _multiply(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor, bias: Tensor | None) -> Tensor:

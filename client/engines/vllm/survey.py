@@ -13,7 +13,7 @@ from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.runtime.cubins import Build
-from tilebook.tuner.ops.eligibility import Family, Linear, RowwiseLinear
+from tilebook.tuner.ops.eligibility import Family, Linear
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Survey:
     between: set[Family] = field(default_factory=set)
     """Of the fused steps between them."""
     builds: set[Build] = field(default_factory=set)
-    linears: dict[Module, Linear | RowwiseLinear] = field(default_factory=dict)
+    linears: dict[Module, Linear] = field(default_factory=dict)
     routers: list[Any] = field(default_factory=list)
     """Each has yet to be attached."""
 
@@ -93,7 +93,7 @@ def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
         if not isinstance(families, str):
             found.families[name] = families
     # A linear with a bound on its input's scales keeps vLLM's quantiser, so nothing is fused in front of it.
-    found.linears = {layer: form for layer, form in found.linears.items() if not getattr(form, "bounded", False)}
+    found.linears = {layer: form for layer, form in found.linears.items() if not form.bounded}
     if found.linears:
         found.builds.update(survey.builds(model, found.linears, gpu))
         # Only norms of the hidden size are on the residual stream. Any other add would still run on what is loaded.

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.web.dashboard.floors import floor_us, peaks_for
 from tilebook.service.web.dashboard.model_subjects import shape_of
@@ -18,9 +17,10 @@ from tilebook.tuner.books.keys import gpu_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
 from tilebook.tuner.books.shipped import shipped_books
-from tilebook.tuner.ops import OPS, gemm_rowwise
+from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops.formats import LINEAR_OPS
 
-QUANTIZER_OF = {Kind.DENSE.op: "quantize", gemm_rowwise.GEMM: gemm_rowwise.QUANTIZE}
+QUANTIZER_OF = {ops.gemm: ops.quantize for ops in LINEAR_OPS.values()}
 """The GEMMs whose chained time includes a quantiser of all their rows."""
 _BY = re.compile(r"(?<=\d)\s*[x*\N{MULTIPLICATION SIGN}]\s*(?=\d)")
 _COUNTED = re.compile(r"(?<=\d)\s+(?=sms?\b|groups?\b)")  # "132 SMs" is one word

@@ -9,6 +9,7 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.ops.experts import load as experts
+from tilebook.tuner.ops.formats import WEIGHT_FORMATS
 from tilebook.tuner.ops.gemm import routing
 
 # TB/s, and dense TFLOP/s in fp8. The best kernels come within 5% of the first, so no lower figure would be a floor.
@@ -38,7 +39,9 @@ def _dram_bytes(problem: Problem, total: int) -> float:
     """The timer keeps weights out of L2, and the input of an op that has none. Of the rest, L2 may hold its fill."""
     if not problem.k:
         return max(min(2 * problem.m * problem.n, total), total - _L2_BYTES)
-    each, busy = problem.n * problem.k * (3 if problem.op == EXPERTS else 1), _busy_groups(problem)
+    # Attention's matmul has no weights. Counting less than all of its B still gives a floor.
+    item = WEIGHT_FORMATS[problem.op].weight_bytes if problem.op in WEIGHT_FORMATS else 1
+    each, busy = problem.n * problem.k * item * (3 if problem.op == EXPERTS else 1), _busy_groups(problem)
     # A drawn routing may reach fewer experts than expected, so only those count that half of the rows would reach.
     sure = problem.groups * (1 - math.sqrt(max(1 - busy / problem.groups, 0)))
     return min(sure * each, total) + max(total - busy * each - _L2_BYTES, 0)

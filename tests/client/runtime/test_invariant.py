@@ -8,6 +8,7 @@ from support.gemms import HOPPER_CONFIGS, make_operands, make_rowwise
 from tilebook import InputError
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import KernelSet, Scope
+from tilebook.kernels.formats import FP8_PER_CHANNEL
 from tilebook.kernels.gemm import launch as block
 from tilebook.kernels.gemm import rowwise_launch as rowwise
 from tilebook.kernels.gemm.kinds import Kind
@@ -19,13 +20,13 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.jobs.request import problems_of
 from tilebook.tuner.ops import OPS, space_of
-from tilebook.tuner.ops.eligibility import Experts, Family, Linear, RowwiseLinear
+from tilebook.tuner.ops.eligibility import Experts, Family, Linear
 from tilebook.tuner.ops.experts.workload import random_layer
 from tilebook.tuner.ops.gemm.pool import full_pool
 from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
 from tilebook.tuner.search.candidates import candidates
 
-LAYERS = Linear(576, 7168), RowwiseLinear(1280, 8192), Experts(256, 7168, 256, 8, 256)
+LAYERS = Linear(576, 7168), Linear(1280, 8192, FP8_PER_CHANNEL), Experts(256, 7168, 256, 8, 256)
 FAMILIES = frozenset(
     [*(each for layer in LAYERS for each in layer.families()), Family("add_rmsnorm", 3072, dtype="bf16")]
 )

@@ -1,12 +1,16 @@
 import pytest
 
+from tilebook.kernels.formats import FP8_PER_TENSOR, WeightFormat, fp8_blocks
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops.eligibility import Experts, Linear
+from tilebook.tuner.ops.eligibility import Experts, Linear, block_fault
+from tilebook.tuner.ops.formats import LINEAR_OPS
 
 EXPERTS = Experts(width=768, hidden=2048, groups=16, top_k=8, total=128)
 
 
-@pytest.mark.parametrize("layer", [Linear(2112, 7168), EXPERTS, EXPERTS._replace(groups=129)])
+@pytest.mark.parametrize(
+    "layer", [*(Linear(2112, 7168, each) for each in LINEAR_OPS), EXPERTS, EXPERTS._replace(groups=129)]
+)
 def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
     assert layer.fault() is None
     for family in layer.families():
@@ -19,9 +23,10 @@ def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
     [
         (Linear(256, 192), "k = 192"),
         (Linear(4, 128), "n = 4"),
-        (Linear(256, 256, block=None), "blocks of 128x128"),
+        (Linear(256, 256, WeightFormat("int4", 4)), "no kernel for int4"),
+        (Linear(256, 168, FP8_PER_TENSOR), "k = 168 is not a multiple of 16"),
         (Linear(256, 256, dtype="fp16"), "fp16"),
-        (EXPERTS._replace(block=[64, 64]), "blocks of 128x128"),
+        (EXPERTS._replace(format=fp8_blocks(64, 64)), "no kernel for fp8-block-64x64"),
         (EXPERTS._replace(activation="gelu"), "gelu"),
         (EXPERTS._replace(biased=True), "biases"),
         (EXPERTS._replace(width=192), "width of 192"),
@@ -31,3 +36,15 @@ def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
 )
 def test_a_layer_that_is_left_says_why(layer, cause):
     assert cause in layer.fault()
+
+
+@pytest.mark.parametrize("block", [None, [64, 64], (-1, -1)])
+def test_an_engines_other_blocks_are_left(block):
+    assert block_fault([128, 128]) is None
+    assert "blocks of 128x128" in block_fault(block)
+
+
+@pytest.mark.parametrize("format", LINEAR_OPS, ids=lambda format: format.name)
+def test_each_formats_fused_quantizer_is_an_op(format):
+    fused = Linear(256, 512, format, static=True).quantizer(silu_mul=True)
+    assert make_problem(1, **fused._asdict(), gpu="h100").op.startswith("silu_mul_quantize")

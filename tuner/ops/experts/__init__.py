@@ -11,6 +11,7 @@ from tilebook.tuner.books.variants import VariantField, variant_of
 from tilebook.tuner.ops.experts.hopper import HopperSpace, InvariantSpace
 from tilebook.tuner.ops.experts.load import expected_load
 from tilebook.tuner.ops.experts.portable import InvariantTritonSpace, TritonSpace
+from tilebook.tuner.ops.formats import WEIGHT_FORMATS
 from tilebook.tuner.ops.invariance import INVARIANT, INVARIANT_TRITON
 from tilebook.tuner.ops.record import Op, Work
 
@@ -32,7 +33,8 @@ def _check(problem: Problem) -> None:
 
 def _work(problem: Problem) -> Work:
     load, weights = expected_load(problem), 3 * problem.n * problem.k
-    return Work(flops=round(2 * load.slots * weights), bytes=round(load.experts * weights) + 4 * problem.m * problem.k)
+    read = load.experts * weights * WEIGHT_FORMATS[EXPERTS].weight_bytes
+    return Work(flops=round(2 * load.slots * weights), bytes=round(read) + 4 * problem.m * problem.k)
 
 
 OPS = (

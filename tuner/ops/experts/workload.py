@@ -8,6 +8,7 @@ from torch import Tensor
 from tilebook.kernels.experts.launch import ExpertsConfig, launch
 from tilebook.kernels.experts.operands import Weights, check_operands
 from tilebook.kernels.experts.reference import experts_reference
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.rows.quantize_config import FP8_MAX
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import VECTOR_BYTES
@@ -36,7 +37,7 @@ def _random_stack(experts: int, n: int, k: int, device: str) -> tuple[Tensor, Te
     run = torch.randn(n * k + experts * VECTOR_BYTES, device=device).mul_(_DEVIATION).clamp_(-FP8_MAX, FP8_MAX)
     words = run.to(torch.float8_e4m3fn).view(torch.int64)
     windows = words.unfold(0, n * k // words.itemsize, VECTOR_BYTES // words.itemsize)[:experts]
-    scales = torch.rand(experts, n // SCALE_BLOCK, k // SCALE_BLOCK, device=device).add_(0.5) / (_DEVIATION * k**0.5)
+    scales = torch.rand(experts, *FP8_BLOCK.scales_shape(n, k), device=device).add_(0.5) / (_DEVIATION * k**0.5)
     return windows.contiguous().view(torch.float8_e4m3fn).view(experts, n, k), scales
 
 
@@ -53,7 +54,8 @@ class ExpertsWorkload(Workload):
         super().__init__(problem, round_up(calls, len(ROUTINGS)))
         shape = problem.groups, problem.k, problem.n, device
         copies = self.copies(OPS[problem.op].work(problem).bytes)
-        copies = min(copies, ceil_div(_AMPLE_BYTES, 3 * problem.groups * problem.n * problem.k))
+        layer_bytes = round(3 * problem.groups * problem.n * problem.k * FP8_BLOCK.weight_bytes)
+        copies = min(copies, ceil_div(_AMPLE_BYTES, layer_bytes))
         layers = _layers(*shape)
         layers.extend(random_layer(*shape) for _ in range(len(layers), copies))
 

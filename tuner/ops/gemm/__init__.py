@@ -6,6 +6,8 @@ Here are the spaces of both back ends, the cost model, the wave rule and the rou
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.formats import WEIGHT_FORMATS
+from tilebook.tuner.ops.gemm.cost import gemm_bytes
 from tilebook.tuner.ops.gemm.hopper import ClassicSpace, FullSpace, InvariantSpace
 from tilebook.tuner.ops.gemm.portable import InvariantTritonSpace, TritonSpace
 from tilebook.tuner.ops.gemm.routing import expected_load
@@ -18,7 +20,8 @@ def _record(kind: Kind, grid: grids.Grid) -> Op:
     def work(problem: Problem) -> Work:
         load, n, k = expected_load(kind, problem), problem.n, problem.k
         rows = load.groups * float(load.rows.mean())
-        return Work(flops=round(2 * rows * n * k), bytes=round(load.groups * n * k + rows * (k + 2 * n)))
+        moved = gemm_bytes(WEIGHT_FORMATS[kind.op], rows, n, k, load.groups)
+        return Work(flops=round(2 * rows * n * k), bytes=round(moved))
 
     return Op(
         name=kind.op,

@@ -4,16 +4,18 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tilebook.kernels.formats import WeightFormat
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.formats import WEIGHT_FORMATS
 from tilebook.tuner.ops.gemm.routing import expected_load, mixed_counts
 
 Array = NDArray[np.float64]
@@ -92,9 +94,7 @@ class Table:
         self.store_boxes = (1 - self.swap) * self.block_m / 16 * self.block_n / column("store_columns")
         self.columns = self.block_n * self.share_a
         self.area = self.block_m * self.block_n
-        # For each k block: every slab reads both its operands from shared memory, and TMA writes the stage once.
-        slab_reads = column("warpgroups") * self.slabs * (64 + self.slab_y)
-        self.smem_kb = (slab_reads + self.block_m + self.block_n) * SCALE_BLOCK / 1024
+        self.slab_rows = column("warpgroups") * self.slabs * (64 + self.slab_y)
         offsets = np.array([SCALE_BLOCK // np.gcd(config.block_n, SCALE_BLOCK) for config in configs])
         self.code = np.where(self.swap, 1, offsets) * self.unroll * self.slabs
 
@@ -142,6 +142,11 @@ class _Waves(NamedTuple):
     """The rows of the worst tile's boxes that lie outside A or B."""
 
 
+def gemm_bytes(format: WeightFormat, rows: Any, n: Any, k: Any, groups: Any = 1) -> Any:
+    """Of the weights, the input and the bf16 output. `rows` counts those of all groups. Each size may be an array."""
+    return groups * n * k * format.weight_bytes + rows * (k * format.activation_bytes + 2 * n)
+
+
 def estimate_us(table: Table, problem: Problem, constants: Constants) -> Array:
     """The time of each config of the table."""
     load = expected_load(table.kind, problem)
@@ -173,13 +178,14 @@ def _columns(kind: Kind, problems: Sequence[Problem]) -> _Sizes:
 
 def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: Callable[..., Array]) -> Array:
     """Limits are joined by a p-norm."""
-    steady = _steady(t, c, gpu_named(target.gpu).num_sms, target.num_sms)
+    format = WEIGHT_FORMATS[target.op]
+    steady = _steady(t, c, format, gpu_named(target.gpu).num_sms, target.num_sms)
     waves = _waves(t, steady, sizes, target.groups)
     steps = np.ceil(sizes.k / SCALE_BLOCK / t.split_k)
 
     # One k block: what the CTAs on an SM must share, and the latencies that each meets alone.
     a_rows = np.minimum(t.block_m, sizes.m) if t.kind is Kind.DENSE else t.block_m
-    a_kb = a_rows / t.share_a * (SCALE_BLOCK / 1024)
+    a_kb = a_rows / t.share_a * (SCALE_BLOCK * format.activation_bytes / 1024)
     fetch = c.fetch_kb * (a_kb + steady.b_kb) + c.outside_row * waves.outside_rows / waves.per_cta
     shared_limits = steady.on_chip + power(fetch, c.step_norm)
     shared_step = power(shared_limits, 1 / c.step_norm)
@@ -195,7 +201,7 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     on_sm = np.maximum(one_cta, waves.per_sm * (steps * shared_step + steady.store)) - steady.epilogue
 
     rows = sizes.groups * sizes.mean_rows
-    dram = c.dram_mb * (sizes.groups * sizes.n * sizes.k + rows * (sizes.k + 2 * sizes.n)) / 2**20
+    dram = c.dram_mb * gemm_bytes(format, rows, sizes.n, sizes.k, sizes.groups) / 2**20
     if target.chained:
         running = np.minimum(waves.ctas, steady.slots)
         dram = dram - np.minimum(np.minimum(running * (c.dram_mb / 1024 * t.stages * steady.b_kb), c.early), dram / 2)
@@ -213,10 +219,13 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
 
 
 @functools.lru_cache(maxsize=256)
-def _steady(t: Table, c: Constants, device_sms: int, num_sms: int) -> _Steady:
+def _steady(t: Table, c: Constants, format: WeightFormat, device_sms: int, num_sms: int) -> _Steady:
     # Clusters cannot span GPCs, which differ in size, so those of three or more leave about one SM in ten empty.
     sms = np.minimum(device_sms * np.where(t.cluster > 2, np.where(t.resident > 1, 0.95, 0.9), 1), num_sms)
     sms = np.maximum(sms // t.cluster, 1) * t.cluster
+    # For each k block: every slab reads both its operands from shared memory, and TMA writes the stage once.
+    smem_rows = (t.slab_rows + t.block_m) * format.activation_bytes + t.block_n * format.weight_bytes
+    smem_kb = smem_rows * SCALE_BLOCK / 1024
     tile_kb = t.area / 512
     store = (c.store_kb + c.direct_kb * t.swap) * tile_kb + c.store_box * t.store_boxes
     store = store / np.minimum(t.split_k, 2)
@@ -225,8 +234,8 @@ def _steady(t: Table, c: Constants, device_sms: int, num_sms: int) -> _Steady:
         sms=sms,
         slots=sms * (t.resident if num_sms == device_sms else 1),
         room=device_sms * t.resident,
-        b_kb=t.block_n / t.share_b * SCALE_BLOCK / 1024,
-        on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * t.smem_kb) ** c.step_norm,
+        b_kb=t.block_n / t.share_b * SCALE_BLOCK * format.weight_bytes / 1024,
+        on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * smem_kb) ** c.step_norm,
         between_slabs=c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y,
         ring=((c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)) ** c.step_norm,
         sharing=c.shared_a * (t.share_a - 1) * (t.block_m <= 128) + c.shared_b * (t.share_b - 1),

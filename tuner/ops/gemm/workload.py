@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch, Operands, check_operands
@@ -13,9 +14,10 @@ from tilebook.kernels.rows import quantize_launch as quantizer
 from tilebook.kernels.rows.quantize_config import QuantizeConfig
 from tilebook.kernels.rows.quantize_reference import quantize_weights
 from tilebook.kernels.runtime.pending import Launcher, hold_back
-from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, ceil_div, round_up
+from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, round_up
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.measure.workload import Workload, mismatch
+from tilebook.tuner.ops.gemm.cost import gemm_bytes
 from tilebook.tuner.ops.gemm.routing import MIX_SIZE, draw_counts, mix, row_groups
 
 _KINDS = {kind.op: kind for kind in Kind}
@@ -38,7 +40,7 @@ def random_weights(n: int, k: int, device: str = "cuda") -> tuple[torch.Tensor, 
 def _weights(groups: int, n: int, k: int) -> tuple[list[torch.Tensor], torch.Tensor]:
     """Workloads add the copies that they need to the list. Tensor maps are cached by address, so those are kept too."""
     values = torch.empty(groups, n, k, dtype=torch.float8_e4m3fn, device="cuda")
-    scales = torch.empty(groups, ceil_div(n, SCALE_BLOCK), k // SCALE_BLOCK, device="cuda")
+    scales = torch.empty(groups, *FP8_BLOCK.scales_shape(n, k), device="cuda")
     for group in range(groups):
         values[group], scales[group] = random_weights(n, k)
     return [values], scales
@@ -69,7 +71,7 @@ class GemmWorkload(Workload):
         quantizer.launch(_QUANTIZER, x, a, a_scales, pdl=False)
         first = check_operands(kind, a, a_scales, b, b_scales, None, routings[0])
         used_rows = m * problem.groups if kind is Kind.MASKED else m  # a masked buffer's others never reach L2
-        copies = self.copies(b.nbytes + used_rows * (k + 2 * n))
+        copies = self.copies(round(gemm_bytes(FP8_BLOCK, used_rows, n, k, problem.groups)))
         weights.extend(weights[0].clone() for _ in range(len(weights), copies))
         others = (first._replace(a=a.clone(), b=w[planes], out=torch.empty_like(first.out)) for w in weights[1:copies])
         sets = [first, *others]

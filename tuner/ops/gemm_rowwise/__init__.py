@@ -3,24 +3,27 @@
 The GEMM's spaces build on those of `gemm`. Only the workloads load torch.
 """
 
+from tilebook.kernels.formats import FP8_PER_CHANNEL
 from tilebook.kernels.gemm.rowwise_builds import check_depth, check_sizes
 from tilebook.kernels.rows.config import check_width
 from tilebook.kernels.vectors import ITEM_BYTES
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.variants import VariantField
+from tilebook.tuner.ops.formats import LINEAR_OPS, WEIGHT_FORMATS
+from tilebook.tuner.ops.gemm.cost import gemm_bytes
 from tilebook.tuner.ops.gemm_rowwise import spaces
 from tilebook.tuner.ops.invariance import INVARIANT, INVARIANT_TRITON
 from tilebook.tuner.ops.record import Op, Work
 
-GEMM, QUANTIZE, GATED = "gemm_rowwise", "quantize_rowwise", "silu_mul_quantize_rowwise"
+GEMM, QUANTIZE, GATED = LINEAR_OPS[FP8_PER_CHANNEL]
 
 _WORKLOADS = "tilebook.tuner.ops.gemm_rowwise.workloads"
 
 
 def _gemm_work(problem: Problem) -> Work:
     m, n, k = problem.m, problem.n, problem.k
-    return Work(flops=2 * m * n * k, bytes=n * k + m * (k + 2 * n))
+    return Work(flops=2 * m * n * k, bytes=round(gemm_bytes(WEIGHT_FORMATS[GEMM], m, n, k)))
 
 
 def _quantizer(gated: bool) -> Op:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilebook.tuner.plans.formats import methods
-from tilebook.tuner.plans.formats.format import Format
 from tilebook.tuner.plans.formats.methods import UNQUANTISED, Scheme
 from tilebook.tuner.plans.formats.names import Budget, Names
+from tilebook.tuner.plans.formats.quantization import Quantization
 from tilebook.tuner.plans.reading.fields import Fields, unreadable
 from tilebook.tuner.plans.reading.naming import Naming
 
@@ -19,7 +19,7 @@ class Checkpoint:
     rules: Sequence[tuple[Names, Scheme]] = ()
     """The first that names a module wins."""
 
-    def format_of(self, layer: int, modules: tuple[str, ...], *, routed: bool) -> Format:
+    def look_up(self, layer: int, modules: tuple[str, ...], *, routed: bool) -> Quantization:
         named = (scheme for names, scheme in self.rules if names.match(layer, modules, routed=routed))
         scheme = next(named, self.default)
         return scheme.experts if routed else scheme.linears

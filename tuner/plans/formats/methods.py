@@ -3,28 +3,18 @@
 import re
 from typing import NamedTuple
 
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat, fp8_blocks
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.plans.formats.format import (
-    BF16,
-    BLOCK,
-    MXFP4,
-    MXFP8,
-    NVFP4,
-    PER_CHANNEL,
-    PER_TENSOR,
-    WEIGHT_ONLY,
-    Format,
-    fp8_blocks,
-)
 from tilebook.tuner.plans.formats.names import Syntax
+from tilebook.tuner.plans.formats.quantization import BF16, MXFP4, MXFP8, NVFP4, WEIGHT_ONLY, Quantization
 from tilebook.tuner.plans.reading.fields import Fields, unreadable
 
 
 class Scheme(NamedTuple):
-    """The format that a module gets, by its kind."""
+    """What a module gets, by its kind."""
 
-    linears: Format
-    experts: Format
+    linears: Quantization
+    experts: Quantization
 
 
 class Rule(NamedTuple):
@@ -33,39 +23,44 @@ class Rule(NamedTuple):
     scheme: Scheme
 
 
-UNQUANTISED = Scheme(BF16, BF16)
+def _for_all(format: WeightFormat, *, static: bool = False, known: bool = True) -> Scheme:
+    quantization = Quantization(format, static=static, known=known)
+    return Scheme(quantization, quantization)
+
+
+UNQUANTISED = _for_all(BF16)
 _Rules = tuple[Scheme, list[Rule]]
 """The default, and the exceptions to it."""
 
 _EXACT = Syntax()
 _LOOSE = Syntax(expressions=True, wildcards=True, substrings=True, whole_words=True)
 _FIRST_EXPERT = "0.gate_proj", "0.up_proj", "0.down_proj"
-_STATIC = PER_TENSOR._replace(static=True)
+_STATIC = _for_all(FP8_PER_TENSOR, static=True)
 _NVFP4_GROUP = 16
 # vLLM has no linear for FP8_BLOCK_SCALES, and no experts for a scale for each channel.
 _MODELOPT = {
-    "FP8": Scheme(_STATIC, _STATIC),
-    "FP8_PER_CHANNEL_PER_TOKEN": Scheme(PER_CHANNEL, BF16),
-    "FP8_PB_WO": Scheme(BLOCK._replace(padded_to=SCALE_BLOCK), BLOCK),
-    "FP8_BLOCK_SCALES": Scheme(Format("fp8-block-scales", 8, known=False), BLOCK),
-    "W8A16_FP8": Scheme(WEIGHT_ONLY, WEIGHT_ONLY),
-    "MXFP8": Scheme(MXFP8, MXFP8),
-    "NVFP4": Scheme(NVFP4, NVFP4),
+    "FP8": _STATIC,
+    "FP8_PER_CHANNEL_PER_TOKEN": Scheme(Quantization(FP8_PER_CHANNEL), UNQUANTISED.experts),
+    "FP8_PB_WO": Scheme(Quantization(FP8_BLOCK, padded_to=SCALE_BLOCK), Quantization(FP8_BLOCK)),
+    "FP8_BLOCK_SCALES": Scheme(Quantization(WeightFormat("fp8-block-scales", 8), known=False), Quantization(FP8_BLOCK)),
+    "W8A16_FP8": _for_all(WEIGHT_ONLY),
+    "MXFP8": _for_all(MXFP8),
+    "NVFP4": _for_all(NVFP4),
 }
 
 
 def fp8(method: str, fields: Fields, model: Fields, model_type: str, engine: str) -> _Rules:
     """And the methods that share its list of ignored layers."""
-    static = fields.text("activation_scheme") == "static"
-    linears = experts = _blocks(fields, "weight_block_size") or PER_TENSOR._replace(static=static)
+    static, blocks = fields.text("activation_scheme") == "static", _blocks(fields, "weight_block_size")
+    linears = experts = Quantization(blocks or FP8_PER_TENSOR, static=static and not blocks)
     if method == "fbgemm-fp8":
-        linears, experts = PER_CHANNEL._replace(bounded=True), BF16
+        linears, experts = Quantization(FP8_PER_CHANNEL, bounded=True), UNQUANTISED.experts
     elif method == "w4afp8":
-        linears, experts = _blocks(fields, "weight_block_size") or BLOCK, Format("int4", 4)
+        linears, experts = Quantization(blocks or FP8_BLOCK), Quantization(_integers(4))
     elif model_type == "deepseek_v4" and model.text("expert_dtype") != "fp8":
-        experts = NVFP4 if (fields.text("moe_quant_algo") or "").upper() == "NVFP4" else MXFP4
+        experts = Quantization(NVFP4 if (fields.text("moe_quant_algo") or "").upper() == "NVFP4" else MXFP4)
     elif fields.text("store_dtype", "expert_dtype") == "mxfp4":
-        experts = MXFP4
+        experts = Quantization(MXFP4)
     ignored = fields.texts("ignored_layers") or fields.texts("modules_to_not_convert")
     exact = engine == "vllm" and not model_type.startswith(("glm5_next", "bailing_hybrid"))
     return Scheme(linears, experts), [Rule(ignored, _EXACT if exact else _LOOSE, UNQUANTISED)]
@@ -80,7 +75,7 @@ def modelopt(fields: Fields) -> _Rules:
     if (algorithm := fields.needed_text("quant_algo")).upper() != "MIXED_PRECISION":
         linears = _algorithm(algorithm).linears
         # vLLM builds the experts of any such fp8 checkpoint with a scale for each tensor.
-        return Scheme(linears, _STATIC if linears.block or linears.rowwise else linears), rules
+        return Scheme(linears, _STATIC.experts if linears.format.scale_block else linears), rules
     by_algorithm: dict[str, list[str]] = {}
     for name, layer in fields.members("quantized_layers").items():
         by_algorithm.setdefault(layer.needed_text("quant_algo").upper(), []).append(name)
@@ -94,37 +89,42 @@ def _incomplete(field: str) -> Exception:
 
 
 def _algorithm(name: str) -> Scheme:
-    return _MODELOPT.get(name.upper()) or _for_all(_unknown(name))
+    return _MODELOPT.get(name.upper()) or _unknown(name)
 
 
 def compressed_tensors(fields: Fields) -> _Rules:
     """A group that names a module wins over one that targets its class."""
-    groups = [(group.texts("targets"), _group_format(group)) for group in fields.members("config_groups").values()]
-    by_target = {target: format for targets, format in groups for target in targets}
-    linears = by_target.get("Linear", BF16)
+    groups = [(group.texts("targets"), _group_scheme(group)) for group in fields.members("config_groups").values()]
+    by_target = {target: scheme for targets, scheme in groups for target in targets}
+    default = by_target.get("Linear", UNQUANTISED)
     ignored = Syntax(expressions=True, expert_parts=_FIRST_EXPERT)
     targeted = ignored._replace(expert_parts=(*_FIRST_EXPERT, "gate_up_proj"))
     rules = [Rule(fields.texts("ignore"), ignored, UNQUANTISED)]
-    rules += (Rule(targets, targeted, _for_all(format)) for targets, format in groups)
-    return Scheme(linears, by_target.get("RoutedExperts", linears)), rules
+    rules += (Rule(targets, targeted, scheme) for targets, scheme in groups)
+    return Scheme(default.linears, by_target.get("RoutedExperts", default).experts), rules
 
 
-def _group_format(group: Fields) -> Format:
+def _group_scheme(group: Fields) -> Scheme:
+    format, inputs = _group_format(group), group.section("input_activations")
+    return _for_all(format, static=format.rowwise and inputs is not None and not inputs.is_on("dynamic"))
+
+
+def _group_format(group: Fields) -> WeightFormat:
     weights, inputs = group.section("weights"), group.section("input_activations")
     if weights is None:
         return BF16
     bits, strategy = weights.size("num_bits", limit=16), weights.text("strategy")
     if weights.text("type") != "float":
-        return Format(f"int{bits}", bits)
+        return _integers(bits)
     if bits != 8:
-        return NVFP4 if weights.optional_size("group_size") == _NVFP4_GROUP else Format(f"mxfp{bits}", bits)
+        return NVFP4 if weights.optional_size("group_size") == _NVFP4_GROUP else WeightFormat(f"mxfp{bits}", bits)
     if inputs is None or inputs.text("type") != "float":
         return WEIGHT_ONLY
     if strategy == "block":
-        return _blocks(weights, "block_structure") or BLOCK
+        return _blocks(weights, "block_structure") or FP8_BLOCK
     if weights.optional_size("group_size") if strategy is None else strategy not in ("tensor", "channel"):
         return MXFP8
-    return (PER_CHANNEL if strategy == "channel" else PER_TENSOR)._replace(static=not inputs.is_on("dynamic"))
+    return FP8_PER_CHANNEL if strategy == "channel" else FP8_PER_TENSOR
 
 
 def quark(fields: Fields) -> _Rules:
@@ -145,35 +145,35 @@ def _quark_scheme(fields: Fields) -> Scheme:
     weights = stages[0]
     dtype, scales = weights.needed_text("dtype"), weights.text("qscheme")
     if len(stages) > 1:  # its scales, or its fp8, are quantised in turn
-        return _for_all(NVFP4 if dtype == "fp4" else Format("int4", 4))
+        return _for_all(NVFP4 if dtype == "fp4" else _integers(4))
     if dtype != "fp8_e4m3":
-        return _for_all(MXFP4 if dtype == "fp4" else _unknown(dtype))
+        return _for_all(MXFP4) if dtype == "fp4" else _unknown(dtype)
     if inputs is None or inputs.text("dtype") != dtype:
         return _for_all(WEIGHT_ONLY)
     if scales not in ("per_tensor", "per_channel"):
         return _for_all(_blocks(weights, "block_size") or MXFP8)
-    format = (PER_CHANNEL if scales == "per_channel" else PER_TENSOR)._replace(static=not inputs.is_on("is_dynamic"))
-    if format.static or inputs.text("qscheme") == "per_channel":
-        return _for_all(format)
+    format = FP8_PER_CHANNEL if scales == "per_channel" else FP8_PER_TENSOR
+    if (static := not inputs.is_on("is_dynamic")) or inputs.text("qscheme") == "per_channel":
+        return _for_all(format, static=static)
     reason = "its input has neither a static scale nor one for each token"
-    return Scheme(format._replace(unsupported_reason=reason), format)
+    return Scheme(Quantization(format, unsupported_reason=reason), Quantization(format))
 
 
 def other(method: str, fields: Fields) -> _Rules:
     """We take no layer of these, so their lists bear only on the names of the formats."""
     if "fp8" in (packing := fields.text("packing_format") or ""):
-        format = _unknown(packing)
+        scheme = _unknown(packing)
     elif method in ("awq", "gptq", "auto-round"):
-        bits = fields.optional_size("bits", "w_bit", limit=16) or 4
-        format = Format(f"int{bits}", bits)
+        scheme = _for_all(_integers(fields.optional_size("bits", "w_bit", limit=16) or 4))
     else:
-        format = _unknown(method)
+        scheme = _unknown(method)
     ignored = fields.texts("modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules")
-    # gpt-oss's method is for the experts alone.
-    return Scheme(BF16 if method == "mxfp4" else format, format), [Rule(ignored, _LOOSE, UNQUANTISED)]
+    if method == "mxfp4":  # gpt-oss's method is for the experts alone
+        scheme = scheme._replace(linears=UNQUANTISED.linears)
+    return scheme, [Rule(ignored, _LOOSE, UNQUANTISED)]
 
 
-def _blocks(fields: Fields, name: str) -> Format | None:
+def _blocks(fields: Fields, name: str) -> WeightFormat | None:
     if not fields.find(name):
         return None
     if not fields.is_list(name) or fields.length(name) != 2:
@@ -181,10 +181,10 @@ def _blocks(fields: Fields, name: str) -> Format | None:
     return fp8_blocks(*fields.sizes(name))
 
 
-def _unknown(name: str) -> Format:
+def _integers(bits: int) -> WeightFormat:
+    return WeightFormat(f"int{bits}", bits)
+
+
+def _unknown(name: str) -> Scheme:
     name = re.sub(r"[^a-z0-9]+", "-", name[:40].lower())
-    return Format(name, 4 if "4" in name else 8, known="fp8" not in name.replace("mxfp8", ""))
-
-
-def _for_all(format: Format) -> Scheme:
-    return Scheme(format, format)
+    return _for_all(WeightFormat(name, 4 if "4" in name else 8), known="fp8" not in name.replace("mxfp8", ""))

@@ -11,7 +11,6 @@ from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import norms
 from tilebook.client.engines.vllm.fusion import activation, eager, graph, survey
 from tilebook.client.engines.vllm.platform import is_compiled
-from tilebook.tuner.ops.eligibility import RowwiseLinear
 
 
 def attach(model: torch.nn.Module, linears: survey.Linears) -> Report:
@@ -25,7 +24,7 @@ def attach(model: torch.nn.Module, linears: survey.Linears) -> Report:
         report.left.update(survey.caches_left(model))
         if is_compiled():
             graph.install()
-        if any(isinstance(form, RowwiseLinear) for form in linears.values()):
+        if any(form.format.rowwise for form in linears.values()):
             activation.install()
     norms.install()  # last, so that the trials run on vLLM's own kernels
     return report

@@ -23,7 +23,6 @@ from tilebook.client.ops import fused
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.fused_reference import norm_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import Linear
 
 _TOLERANCE = 0.01  # of a row's length: twice what three roundings to bf16 can cost
 _UNKNOWN_READER = "its output is not known to go straight to one of our GEMMs"
@@ -94,7 +93,7 @@ class _GatedNorm(_Wrapper):
 def wrap(model: Module, linears: survey.Linears, compiled: bool) -> Report:
     """A compiled model's norms are in its graph, so only its activations are wrapped."""
     report, modules = Report(), dict(model.named_modules(remove_duplicate=False))  # MLPs may share an activation
-    takers = {layer for layer, form in linears.items() if isinstance(form, Linear)}
+    takers = {layer for layer, form in linears.items() if form.format.blockwise}
     for name, layer in modules.items():
         parent, _, step = name.rpartition(".")
         is_op = hasattr(layer, "forward_native") and hasattr(layer, "_forward_method")

@@ -26,14 +26,12 @@ from tilebook.kernels.rows.fused_builds import MAX_WIDTH, gate_build, norm_build
 from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops import gemm_rowwise
-from tilebook.tuner.ops.eligibility import Family, Linear, RowwiseLinear
-from tilebook.tuner.ops.quantize import GATED
+from tilebook.tuner.ops.eligibility import Family, Linear
 
 GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
 """Our names for the activations of vLLM's gated norms."""
 
-Linears = Mapping[Module, Linear | RowwiseLinear]
+Linears = Mapping[Module, Linear]
 """Those of a model that run on our GEMMs, behind our quantisers."""
 
 
@@ -60,22 +58,22 @@ def has_sigmoid_gate(layer: Module) -> bool:
 
 
 def families(model: Module, linears: Linears) -> Iterator[Family]:
-    widths = {form.k for form in linears.values() if isinstance(form, Linear)}
+    widths = {form.k for form in linears.values() if form.format.blockwise}
     for layer in model.modules():
         if (n := norm_width(layer)) and not isinstance(layer, GemmaRMSNorm):
             for quantize in {False, n in widths and is_compiled()}:
                 yield from (Family(Form(False, add, quantize).op, n, dtype="bf16") for add in (False, True))
         for form in _behind_silu(layer, linears):
-            yield form.families()[1]._replace(op=gemm_rowwise.GATED if isinstance(form, RowwiseLinear) else GATED)
+            yield form.quantizer(silu_mul=True)
 
 
-def _behind_silu(layer: Module, linears: Linears) -> Iterator[Linear | RowwiseLinear]:
+def _behind_silu(layer: Module, linears: Linears) -> Iterator[Linear]:
     """The activation need not be a layer. An MLP shows by its sizes: one linear gives twice what the next takes."""
     if set(map(activation_of, layer.children())) <= {None, "silu"}:
         parts = (getattr(child, "output_partition_sizes", ()) for child in layer.children())
         outputs = {sum(sizes) for sizes in parts if len(sizes) <= 2}  # q, k and v are three
         for form in (linears[child] for child in layer.children() if child in linears):
-            if 2 * form.k in outputs and (isinstance(form, RowwiseLinear) or is_compiled()):
+            if 2 * form.k in outputs and (form.format.rowwise or is_compiled()):
                 yield form
 
 
@@ -84,9 +82,9 @@ def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
 
     Only the gated GEMM's use depends on the batch, and so may come later.
     """
-    rowwise_widths = {form.k for form in linears.values() if isinstance(form, RowwiseLinear) and is_compiled()}
+    rowwise_widths = {form.k for form in linears.values() if form.format.rowwise and is_compiled()}
     for layer in model.modules():
-        if any(isinstance(form, Linear) for form in _behind_silu(layer, linears)):
+        if any(form.format.blockwise for form in _behind_silu(layer, linears)):
             yield gated.BUILD
         if n := norm_width(layer):
             yield norm_build(n, gpu)

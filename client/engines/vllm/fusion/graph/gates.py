@@ -8,7 +8,7 @@ from torch.fx import Node
 from tilebook.client.engines.vllm.api import ACTIVATIONS
 from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value, widened
-from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
+from tilebook.client.engines.vllm.fusion.graph.quantizers import Scaling
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused, rowwise
 from tilebook.client.runtime import custom_ops
@@ -30,11 +30,11 @@ def fuse(quantizer: Node) -> str | None:
     found = quantizers.read(quantizer)
     if found is None or value(found[0]).dim() != 2:
         return None
-    x, format = found
+    x, scaling = found
     made, n = source(x), value(x).shape[1]
     others = [each for each in nodes.readers(made) if each is not quantizer]
     if name(made) == "empty" and len(others) == 1:
-        return _fuse_kernel(quantizer, format, others[0], n)
+        return _fuse_kernel(quantizer, scaling, others[0], n)
     gate = _read(made)
     if gate is None:
         raise Unfit(f"a quantiser runs alone behind {_maker(made)}")
@@ -43,13 +43,13 @@ def fuse(quantizer: Node) -> str | None:
     nodes.check_quiet(gate.reads, quantizer)
     both = _halves_of(gate, n)
     if both is not None and gate.activation == "silu":
-        nodes.replace_outputs(quantizer, _add_silu(quantizer, format, both, n))
+        nodes.replace_outputs(quantizer, _add_silu(quantizer, scaling, both, n))
     else:
-        nodes.replace_outputs(quantizer, _add_gate(quantizer, format, gate, n))
+        nodes.replace_outputs(quantizer, _add_gate(quantizer, scaling, gate, n))
     return f"{'norm + ' * (gate.weight is not None)}{gate.activation} gate + quantise"
 
 
-def _fuse_kernel(quantizer: Node, format: Format, kernel: Node, n: int) -> str | None:
+def _fuse_kernel(quantizer: Node, scaling: Scaling, kernel: Node, n: int) -> str | None:
     if "attention" in name(kernel):  # which is no loss to report: nothing lies between it and the quantiser
         return None
     if name(kernel) not in ACTIVATIONS:
@@ -57,27 +57,27 @@ def _fuse_kernel(quantizer: Node, format: Format, kernel: Node, n: int) -> str |
     activation, (_, both) = ACTIVATIONS[name(kernel)], operands(kernel, *ACTIVATIONS)
     nodes.check_quiet([kernel], quantizer, own=[kernel])
     if activation == "silu":
-        outputs = _add_silu(quantizer, format, both, n)
+        outputs = _add_silu(quantizer, scaling, both, n)
     else:
         gate, up = nodes.add_outputs(quantizer, torch.chunk, both, 2, -1)
-        outputs = _add_gate(quantizer, format, _Gate(up, gate, activation, []), n)
+        outputs = _add_gate(quantizer, scaling, _Gate(up, gate, activation, []), n)
     nodes.replace_outputs(quantizer, outputs)
     nodes.erase(kernel)
     return f"{activation} gate + quantise"
 
 
-def _add_silu(quantizer: Node, format: Format, both: Node, n: int) -> list[Node]:
+def _add_silu(quantizer: Node, scaling: Scaling, both: Node, n: int) -> list[Node]:
     """This form has tuned configs."""
     rows = nodes.as_rows(quantizer, both, 2 * n)
     if value(both).shape[-1] != 2 * n or not fits_rows(value(rows)):
         raise Unfit("a gate's inputs are not aligned bf16 rows")
-    if format.rowwise:
-        return nodes.add_outputs(quantizer, rowwise.quantize_op, rows, format.scale, True)
+    if scaling.rowwise:
+        return nodes.add_outputs(quantizer, rowwise.quantize_op, rows, scaling.scale, True)
     return nodes.add_outputs(quantizer, custom_ops.quantize, rows, True)
 
 
-def _add_gate(quantizer: Node, format: Format, gate: _Gate, n: int) -> list[Node]:
-    if format.rowwise:
+def _add_gate(quantizer: Node, scaling: Scaling, gate: _Gate, n: int) -> list[Node]:
+    if scaling.rowwise:
         raise Unfit("a row-wise quantiser takes no gate but an MLP's SiLU")
     shapes = [value(each).shape for each in (gate.x, gate.gate)]
     if len(shapes[0]) != len(shapes[1]) or any(

@@ -8,7 +8,7 @@ from torch.fx import Node
 from tilebook.client.engines.vllm.api import ADD_RMS_NORM, ALL_REDUCE, RMS_NORM
 from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
-from tilebook.client.engines.vllm.fusion.graph.quantizers import Format
+from tilebook.client.engines.vllm.fusion.graph.quantizers import Scaling
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused, rowwise
 from tilebook.client.runtime import custom_ops
@@ -58,9 +58,9 @@ def fuse(node: Node, *, vllm_fuses_all_reduces: bool) -> str | None:
         return None
     x, n = nodes.bound(node)["x"], value(out).shape[-1]
     readers = list(nodes.readers(out))
-    formats = {each: format for each in readers if (format := _format_of(each, n))}
-    format = next(iter(formats.values()), None)  # the quantisers of any other read the result in bf16
-    taken = [each for each in formats if formats[each] == format]
+    scalings = {each: scaling for each in readers if (scaling := _scaling_of(each, n))}
+    scaling = next(iter(scalings.values()), None)  # the quantisers of any other read the result in bf16
+    taken = [each for each in scalings if scalings[each] == scaling]
     if vllm_fuses_all_reduces and _is_reduced(node):
         raise Unfit("a norm follows an all-reduce, with which vLLM fuses it")
     terms = _terms_of(x, node) if name(node) == RMS_NORM else ()
@@ -78,9 +78,9 @@ def fuse(node: Node, *, vllm_fuses_all_reduces: bool) -> str | None:
         raise Unfit(f"a norm's rows are not aligned bf16 in whole blocks, up to {MAX_WIDTH:,} wide")
 
     wide, quantize = len(readers) > len(taken), bool(taken)
-    if format and format.rowwise:
+    if scaling and scaling.rowwise:
         outputs = nodes.add_outputs(
-            node, rowwise.norm_op, rows, residual, norm.weight, format.scale, norm.eps, norm.offset, wide
+            node, rowwise.norm_op, rows, residual, norm.weight, scaling.scale, norm.eps, norm.offset, wide
         )
     elif norm.offset or (wide and quantize):
         arguments = rows, residual, norm.weight, norm.eps, norm.offset, wide, quantize
@@ -92,20 +92,20 @@ def fuse(node: Node, *, vllm_fuses_all_reduces: bool) -> str | None:
         if old is not None:
             old.replace_all_uses_with(new if rows is x else nodes.add(node, "view_as", new, x))
     for quantizer in taken:
-        nodes.replace_outputs(quantizer, outputs[wide : wide + formats[quantizer].outputs])
+        nodes.replace_outputs(quantizer, outputs[wide : wide + scalings[quantizer].outputs])
     for old in summed, out, node:
         if old is not None:
             nodes.erase(old)
     return f"{'add + ' * (residual is not None)}norm{' + quantise' * quantize}"
 
 
-def _format_of(node: Node, n: int) -> Format | None:
+def _scaling_of(node: Node, n: int) -> Scaling | None:
     """Of a quantiser that the norm can take along. The norm reads a static scale before the kernel in front ends."""
     if (found := quantizers.read(node)) is None:
         return None
-    x, format = found
-    is_known = format.scale is None or (format.scale.op == "placeholder" and nodes.is_input(format.scale))
-    return format if is_known and value(x).dim() == 2 and value(x).shape[1] == n else None
+    x, scaling = found
+    is_known = scaling.scale is None or (scaling.scale.op == "placeholder" and nodes.is_input(scaling.scale))
+    return scaling if is_known and value(x).dim() == 2 and value(x).shape[1] == n else None
 
 
 def _is_reduced(node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""Reads the quantiser in front of one of our GEMMs, in either format."""
+"""Reads the quantiser in front of one of our GEMMs, for any weight format."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ BY_BLOCK = "tilebook::quantize"
 OPS = frozenset({BY_BLOCK, "tilebook::quantize_rowwise"})
 
 
-class Format(NamedTuple):
+class Scaling(NamedTuple):
+    """How it scales the activations: by blocks, by rows, or all by one static scale."""
+
     rowwise: bool
     scale: Node | None = None
-    """A row-wise one's, if that is static."""
 
     @property
     def outputs(self) -> int:
@@ -21,11 +22,11 @@ class Format(NamedTuple):
         return 2 if self.scale is None else 1
 
 
-def read(node: Node) -> tuple[Node, Format] | None:
-    """Its input and format, if it is a quantiser that has no gate in it yet."""
+def read(node: Node) -> tuple[Node, Scaling] | None:
+    """Its input and scaling, if it is a quantiser that has no gate in it yet."""
     match operands(node, *OPS):
         case (Node() as x, False):
-            return x, Format(False)
+            return x, Scaling(False)
         case (Node() as x, scale, False):
-            return x, Format(True, scale)
+            return x, Scaling(True, scale)
     return None

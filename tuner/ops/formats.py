@@ -1,0 +1,25 @@
+"""Which ops run each weight format. A key names its format by its op."""
+
+from typing import NamedTuple
+
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR
+from tilebook.kernels.gemm.kinds import Kind
+
+
+class LinearOps(NamedTuple):
+    gemm: str
+    quantize: str
+    silu_mul_quantize: str
+
+
+_ROWWISE = LinearOps("gemm_rowwise", "quantize_rowwise", "silu_mul_quantize_rowwise")
+
+LINEAR_OPS = {
+    FP8_BLOCK: LinearOps(Kind.DENSE.op, "quantize", "silu_mul_quantize"),
+    FP8_PER_CHANNEL: _ROWWISE,
+    FP8_PER_TENSOR: _ROWWISE,
+}
+"""For each format that the kernels take."""
+
+WEIGHT_FORMATS = {kind.op: FP8_BLOCK for kind in Kind} | {"experts": FP8_BLOCK, _ROWWISE.gemm: FP8_PER_CHANNEL}
+"""The format that each op with weights is timed in."""
