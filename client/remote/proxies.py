@@ -1,7 +1,7 @@
 """Which of the environment's proxies leads to the service.
 
 httpx reads these settings too, but one entry that it cannot parse, such as a range of IPv6 addresses in `NO_PROXY`,
-fails every client, whichever host it is for.
+fails every client, whichever host it is for. Nor does it match an address against a range such as `10.0.0.0/8`.
 """
 
 import ipaddress

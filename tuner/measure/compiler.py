@@ -1,4 +1,7 @@
-"""Fills the cubin cache from child processes, for the tuner and the client alike. It needs no GPU."""
+"""Fills the cubin cache from child processes, for the tuner and the client alike. It needs no GPU.
+
+It runs in servers' daemonic workers, where the pools of `multiprocessing` and loky may not start processes.
+"""
 
 import os
 import queue

@@ -24,7 +24,10 @@ def compiler_count() -> int:
 
 
 def _quotas() -> Iterator[int]:
-    """In CPUs, of this process's control groups and those above them. A container's mask shows all the host's cores."""
+    """In CPUs, of this process's control groups and those above them. A container's mask shows all the host's cores.
+
+    loky's `cpu_count` reads only the root group, and so misses the quota of a systemd unit or of a batch job.
+    """
     with suppress(OSError):
         for line in _OWN_CGROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
