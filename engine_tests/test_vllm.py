@@ -185,7 +185,7 @@ def test_a_linear_that_runs_during_the_load_does_not_load_every_op(config):
 
     load_general_plugins()
     load(config, latent=Latent({"linear": ReplicatedLinear(128, 128, bias=False, quant_config=fp8())}))
-    assert {each.op for each in session.active.ops.families} == {"gemm", "quantize"}
+    assert {each.op for each in session.active.ops.op_shapes} == {"gemm", "quantize"}
 
 
 def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, tmp_path):
@@ -193,7 +193,7 @@ def test_a_rank_holds_only_its_models_kernels_and_a_drafts(config, monkeypatch, 
     load_general_plugins()
     for n in 128, 384:
         load(config, linear=ReplicatedLinear(256, n, quant_config=fp8()))
-    assert {(each.op, each.n) for each in session.active.ops.families} == {
+    assert {(each.op, each.n) for each in session.active.ops.op_shapes} == {
         *(("gemm", 128), ("gemm", 384), ("quantize", 256))
     }
     rows = (tmp_path / "new" / "layers.csv").read_text().splitlines()[1:]

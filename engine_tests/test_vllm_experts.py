@@ -151,7 +151,7 @@ def test_we_route_few_tokens_and_vllm_more(build, run, rank, said, options, most
         assert rank == [tokens] * (tokens > most)
     assert "runs 1 expert layer, 1 router on" in said[0]
     asked = {choice.problem for choice in session.active.choices.values()}
-    assert {(p.op, p.n, p.k, p.groups, p.variant, p.dtype) for p in asked} == session.active.ops.families
+    assert {(p.op, p.n, p.k, p.groups, p.variant, p.dtype) for p in asked} == session.active.ops.op_shapes
 
 
 @pytest.mark.parametrize("out_dtype", [None, torch.float32])

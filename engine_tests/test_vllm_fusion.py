@@ -24,7 +24,7 @@ from tilebook.client.runtime import session
 from tilebook.kernels.gemm import gated_build as gated
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import triton_launch
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import OpShape
 
 configure_logging(LoggingConfig())  # as each worker does
 
@@ -88,8 +88,8 @@ def graph_report():
 
 def assert_all_was_loaded(model):
     problems = [choice.problem for choice in session.active.choices.values()]
-    asked = {Family(*(getattr(problem, name) for name in Family._fields)) for problem in problems}
-    assert set() < asked <= surveyed(model).scope.families
+    asked = {OpShape(*(getattr(problem, name) for name in OpShape._fields)) for problem in problems}
+    assert set() < asked <= surveyed(model).scope.op_shapes
 
 
 def assert_near(found, expected, limit=0.1):
@@ -124,8 +124,8 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
         assert {build for build in launched if "fused" in build.kernel or "rotation" in build.kernel} <= needs.builds
         assert kernels(launched).startswith(f"{layer} {layer}")
     problems = (choice.problem for choice in session.active.choices.values())
-    between = {Family(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
-    assert between <= needs.families
+    between = {OpShape(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
+    assert between <= needs.op_shapes
     assert (gated.BUILD in needs.builds) == ("GEMM + that gate" in graph_report()) == (family is not GEMMA)
     assert_all_was_loaded(model)
 

@@ -53,7 +53,7 @@ def test_small_batches_are_ours_and_large_ones_cutlasss(config, said, asked, cut
         assert_near([layer(x)[0]], [x.float() @ weight.T + layer.bias])
     assert cutlass == [257]
     assert {op for op, _, _ in asked()} == {"quantize_rowwise", "gemm_rowwise"}
-    assert {each.op for each in session.active.ops.families} == {"quantize_rowwise", "gemm_rowwise"}
+    assert {each.op for each in session.active.ops.op_shapes} == {"quantize_rowwise", "gemm_rowwise"}
 
 
 def test_under_batch_invariance_every_batch_is_ours(config, cutlass, monkeypatch):

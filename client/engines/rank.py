@@ -59,7 +59,7 @@ def announce(log: logging.Logger, loaded: Loaded, report: Report, *, fuses_graph
     ]
     log.info(" ".join(line))
     record.write(log, served, gpu)
-    if served.scope.families and (url := session.current().source.url):
+    if served.scope.op_shapes and (url := session.current().source.url):
         record.send(log, served, gpu, url)
 
 

@@ -17,7 +17,7 @@ from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.ops import OPS, invariance
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import OpShape
 
 _COLUMNS = "op", "m", "n", "k", "groups", "dtype", "num_sms", "timing", "variant", "space"
 _HEADER = ",".join(_COLUMNS)
@@ -30,7 +30,7 @@ class Served(NamedTuple):
     name: str
     engine: str
     report: Report
-    families: Mapping[str, Sequence[Family]]
+    op_shapes: Mapping[str, Sequence[OpShape]]
     """Of the layers that are taken, by their names."""
     scope: Scope
     """Those, and whatever runs between the layers."""
@@ -40,7 +40,7 @@ def write(log: logging.Logger, served: Served, gpu: Gpu) -> None:
     """To the file that `TILEBOOK_RECORD` names. A row has no m, and so stands for the default token counts."""
     if not (name := os.environ.get("TILEBOOK_RECORD")):
         return
-    keys = (key for family in served.scope.families for key in _keys(family, served.scope, gpu))
+    keys = (key for op_shape in served.scope.op_shapes for key in _keys(op_shape, served.scope, gpu))
     rows: set[tuple[str, ...]] = {tuple(str(key.get(column, "")) for column in _COLUMNS) for key in keys}
     try:
         path = Path(name).expanduser()
@@ -73,12 +73,12 @@ def _rows_of_record(file: TextIO) -> list[tuple[str, ...]]:
 
 def send(log: logging.Logger, served: Served, gpu: Gpu, url: str) -> threading.Thread:
     """Reports the model as a deployment, in the background. If that fails, its misses still reach the service."""
-    between = served.scope.families.difference(*served.families.values())
+    between = served.scope.op_shapes.difference(*served.op_shapes.values())
     layers: list[dict[str, Any]] = [
         key | ({"name": name} if name else {})
-        for name, families in (*served.families.items(), ("", sorted(between)))
-        for family in families
-        for key in _keys(family, served.scope, gpu)
+        for name, op_shapes in (*served.op_shapes.items(), ("", sorted(between)))
+        for op_shape in op_shapes
+        for key in _keys(op_shape, served.scope, gpu)
     ]
     layers += ({"name": name, "reason": reason} for name, reason in served.report.left.items())
 
@@ -94,15 +94,15 @@ def send(log: logging.Logger, served: Served, gpu: Gpu, url: str) -> threading.T
     return thread
 
 
-def _keys(family: Family, scope: Scope, gpu: Gpu) -> Iterator[dict[str, Any]]:
+def _keys(op_shape: OpShape, scope: Scope, gpu: Gpu) -> Iterator[dict[str, Any]]:
     """Without m, and without the fields that are at their defaults."""
-    fields = {name: value for name, value in family._asdict().items() if value}
+    fields = {name: value for name, value in op_shape._asdict().items() if value}
     if invariance.is_on():
         fields["space"] = invariance.INVARIANT
-    caps = scope.caps if OPS[family.op].obeys_cap else ()
+    caps = scope.caps if OPS[op_shape.op].obeys_cap else ()
     # No kernel of ours runs in front of an engine's grouped GEMMs.
     timings = {Kind.DENSE.op: scope.timings, Kind.CONTIGUOUS.op: {"plain"}, Kind.MASKED.op: {"plain"}}
     for sms in sorted(caps or [gpu.num_sms]):
-        for timing in sorted(timings.get(family.op, {"chained"})):
+        for timing in sorted(timings.get(op_shape.op, {"chained"})):
             target = {"num_sms": sms} if sms < gpu.num_sms else {}
             yield fields | target | ({} if timing == "chained" else {"timing": timing})

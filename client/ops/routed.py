@@ -34,16 +34,16 @@ def routed_experts(
     expert_map: Tensor | None = None,
     padding: Tensor | None = None,
     is_gate: bool = False,
-    narrow: bool = True,
+    bf16_logits: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The layer's output, and the int32 ids and fp32 weights that `rule` chose from `logits` [tokens, total].
 
-    With `is_gate`, `logits` holds the router's bf16 weights [total, hidden] instead, and `narrow` says whether their
+    With `is_gate`, `logits` holds the router's bf16 weights [total, hidden] instead. `bf16_logits` says whether their
     product with `x` is rounded to bf16. `bias` is fp32 [total], and `expert_map` is that of `mapped_experts`.
     `padding` is bool [tokens], and marks those that only fill a batch up: they take no expert, and give zeros.
     """
     run = _op if is_compiling() else _run
-    out, ids, weights = run(x, logits, bias, padding, expert_map, *layer, is_gate, narrow, *rule)
+    out, ids, weights = run(x, logits, bias, padding, expert_map, *layer, is_gate, bf16_logits, *rule)
     return out, ids, weights
 
 
@@ -67,7 +67,7 @@ def _is_fused(rule: Rule, total: int, device: torch.device) -> bool:
 
 
 def _run(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> list[Tensor]:
-    expert_map, layer, (is_gate, narrow, *fields) = rest[0], rest[1:5], rest[5:]
+    expert_map, layer, (is_gate, bf16_logits, *fields) = rest[0], rest[1:5], rest[5:]
     rule = Rule(*fields)
     total = check_router(x, Router(rule, logits, bias, is_gate), expert_map)
     if padding is not None:
@@ -76,10 +76,10 @@ def _run(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None,
     fused = _is_fused(rule, total, x.device)
     if is_gate and not (fused and len(x) <= GATE_TOKENS and logits.nbytes <= MAX_GATE_BYTES):
         with torch.no_grad():
-            logits, is_gate = x @ logits.T if narrow else x.float() @ logits.float().T, False
+            logits, is_gate = x @ logits.T if bf16_logits else x.float() @ logits.float().T, False
     if fused:
         tensors = x, logits, bias, padding, expert_map, *layer
-        return [*eager.run(prepare.routed_experts, tensors, rule, is_gate, narrow)]
+        return [*eager.run(prepare.routed_experts, tensors, rule, is_gate, bf16_logits)]
     with torch.no_grad():
         ids, weights = route_reference(rule, logits, bias)
     if padding is not None:
@@ -94,7 +94,7 @@ def _fake(x: Tensor, *rest: Any) -> Sequence[Tensor]:
 
 _op = custom_ops.define(
     f"routed_experts(Tensor x, Tensor logits, Tensor? bias, Tensor? padding, Tensor? expert_map, {LAYER_SCHEMA}, "
-    "bool is_gate, bool narrow, int top_k, bool sigmoid, int groups, int top_groups, bool normalize, float scale)"
+    "bool is_gate, bool bf16_logits, int top_k, bool sigmoid, int groups, int top_groups, bool normalize, float scale)"
     " -> Tensor[]",
     _run,
     _fake,

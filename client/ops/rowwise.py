@@ -41,11 +41,17 @@ def silu_mul_quantize_rowwise(x: Tensor, scale: Tensor | float | None = None) ->
 
 
 def norm_quantize_rowwise(
-    x: Tensor, residual: Tensor | None, weight: Tensor, scale: Tensor | None, eps: float, offset: float, wide: bool
+    x: Tensor,
+    residual: Tensor | None,
+    weight: Tensor,
+    scale: Tensor | None,
+    eps: float,
+    offset: float,
+    write_bf16: bool,
 ) -> Sequence[Tensor]:
-    """RMSNorm of `x + residual` times `weight + offset`: in bf16 if `wide`, in e4m3, its scales unless one is given,
+    """RMSNorm of `x + residual` times `weight + offset`: in bf16 if asked, in e4m3, its scales unless one is given,
     and the sum if there is one. No kernel queued just before may write `weight` or `scale`."""
-    return eager.run(_plan_norm, (x, residual, weight, scale), eps, offset, wide)
+    return eager.run(_plan_norm, (x, residual, weight, scale), eps, offset, write_bf16)
 
 
 def fp8_gemm_rowwise(
@@ -124,10 +130,16 @@ def _fake_quantize(x: Tensor, scale: Tensor | None, gated: bool) -> list[Tensor]
 
 
 def _fake_norm(
-    x: Tensor, residual: Tensor | None, weight: Tensor, scale: Tensor | None, eps: float, offset: float, wide: bool
+    x: Tensor,
+    residual: Tensor | None,
+    weight: Tensor,
+    scale: Tensor | None,
+    eps: float,
+    offset: float,
+    write_bf16: bool,
 ) -> list[Tensor]:
     summed = [] if residual is None else [x.new_empty(x.shape)]
-    return ([x.new_empty(x.shape)] if wide else []) + _fake_quantize(x, scale, False) + summed
+    return ([x.new_empty(x.shape)] if write_bf16 else []) + _fake_quantize(x, scale, False) + summed
 
 
 _OPERANDS = "Tensor a, Tensor a_scales, Tensor b, Tensor b_scales"
@@ -153,7 +165,7 @@ _quantize_view_op = custom_ops.define(
 )
 norm_op = custom_ops.define(
     "norm_quantize_rowwise(Tensor x, Tensor? residual, Tensor weight, Tensor? scale, float eps, float offset,"
-    " bool wide) -> Tensor[]",
+    " bool write_bf16) -> Tensor[]",
     norm_quantize_rowwise,
     _fake_norm,
 )

@@ -22,7 +22,7 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import predict_all, recall, resolve
 from tilebook.tuner.books.shipped import shipped_for
 from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, invariance, space_of
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import OpShape
 from tilebook.tuner.ops.record import Op, Space
 
 _ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
@@ -35,7 +35,7 @@ _WITH_PLAIN_CALLS = frozenset([*(kind.op for kind in Kind), gemm_rowwise.GEMM])
 class Scope(NamedTuple):
     """What the models of an engine's process can ask for."""
 
-    families: frozenset[Family] = frozenset()
+    op_shapes: frozenset[OpShape] = frozenset()
     builds: frozenset[Build] = frozenset()
     """Of the kernels that have no config."""
     caps: frozenset[int] = frozenset()
@@ -96,7 +96,7 @@ class KernelSet:
         """What the books say if that is held, and else the best held config by the cost model."""
         space: Space[Config] = space_of(problem)
         covered = (problem.op, problem.dtype) in self._configs
-        if not covered or self._kin(problem):
+        if not covered or self._neighbours(problem):
             answer = resolve(problem, self._books)
             config = space.config_type.from_fields(answer.config)
             if not covered or (answer.source != "predicted" and self._can_run(space, config, problem)):
@@ -110,10 +110,10 @@ class KernelSet:
         measured = any(book.measured(each, revision) for book in self._books for each in (problem, rounded))
         return None if measured else rounded
 
-    def _kin(self, problem: Problem) -> list[Series]:
+    def _neighbours(self, problem: Problem) -> list[Series]:
         """All that the books could answer it from."""
         keys = (problem._replace(space=name) for name in (problem.space, space_of(problem).within) if name)
-        return [series for key in keys for book in self._books for _, series in book.kin(key)]
+        return [series for key in keys for book in self._books for _, series in book.neighbours(key)]
 
     def _find_held(self, problem: Problem) -> list[Config]:
         """Books name hundreds of configs, and which of them can run does not depend on m."""
@@ -160,7 +160,7 @@ class KernelSet:
 
     def _add_scope(self, scope: Scope) -> frozenset[Build]:
         """Returns the builds that no call can do without."""
-        targets = [problem for family in sorted(scope.families) for problem in self._targets(family, scope)]
+        targets = [problem for op_shape in sorted(scope.op_shapes) for problem in self._targets(op_shape, scope)]
         for problem in targets:
             space = space_of(problem)
             last_resort = space.fallbacks(problem)[0]
@@ -175,21 +175,21 @@ class KernelSet:
                 self._add(problem, config, [space.build(config, problem)])
         return needed
 
-    def _targets(self, family: Family, scope: Scope) -> list[Problem]:
-        timings = scope.timings if family.op in _WITH_PLAIN_CALLS else ["chained"]
-        fields: dict[str, Any] = family._asdict() | {"gpu": self.gpu.name, "space": self.space_for(family.op)}
-        fields |= {"n": min(family.n, MAX_N), "k": min(family.k, MAX_K)}
+    def _targets(self, op_shape: OpShape, scope: Scope) -> list[Problem]:
+        timings = scope.timings if op_shape.op in _WITH_PLAIN_CALLS else ["chained"]
+        fields: dict[str, Any] = op_shape._asdict() | {"gpu": self.gpu.name, "space": self.space_for(op_shape.op)}
+        fields |= {"n": min(op_shape.n, MAX_N), "k": min(op_shape.k, MAX_K)}
         caps = set(scope.caps or [self.gpu.num_sms])
-        if family.op in scope.open_ops:
+        if op_shape.op in scope.open_ops:
             tuned = (key for book in self._books for key, _ in book.families())
-            caps.update(key.num_sms for key in tuned if (key.op, key.n, key.k) == family[:3])
+            caps.update(key.num_sms for key in tuned if (key.op, key.n, key.k) == op_shape[:3])
         caps = {min(sms, self.gpu.num_sms) for sms in caps}
         return sorted({make_problem(1, **fields, num_sms=sms, timing=timing) for sms in caps for timing in timings})
 
     def _likely_configs(self, target: Problem) -> list[Config]:
         """What the books give a weight shape at any m, and in their gaps what the cost model likes."""
         space: Space[Config] = space_of(target)
-        measured = {m for series in self._kin(target) for m in series}
+        measured = {m for series in self._neighbours(target) for m in series}
         problems = [target._replace(m=m) for m in sorted({*OPS[target.op].grid, *measured})]
         known = {problem: recall(problem, self._books, None, "best") for problem in problems}
         gaps = [(problem, None) for problem, answer in known.items() if not answer and problem.m in _GUESSED_ROWS]

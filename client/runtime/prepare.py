@@ -78,8 +78,8 @@ def experts(*arguments: Any) -> Call:
 
 def routed_experts(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> Call:
     """For the Hopper layer alone, and a router that has passed `check_router`."""
-    expert_map, gate_up, gate_up_scales, down, down_scales, rule, is_gate, narrow = rest
-    router = experts_operands.Router(rule, logits, bias, is_gate, narrow, padding)
+    expert_map, gate_up, gate_up_scales, down, down_scales, rule, is_gate, bf16_logits = rest
+    router = experts_operands.Router(rule, logits, bias, is_gate, bf16_logits, padding)
     ids, weights = (x.new_empty(len(x), rule.top_k, dtype=dtype) for dtype in (torch.int32, torch.float32))
     layer = gate_up, gate_up_scales, down, down_scales
     operands = experts_operands.check_operands(x, ids, weights, *layer, None, expert_map)

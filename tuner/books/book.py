@@ -47,14 +47,14 @@ def _family_key(problem: Problem) -> tuple[Any, ...]:
 
 
 # Problems that agree on this differ only in m, groups and GPU, and so may borrow from each other.
-_kin_key = itemgetter(*(at for at, name in enumerate(Problem._fields) if name not in ("m", "groups", "gpu")))
+_neighbour_key = itemgetter(*(at for at, name in enumerate(Problem._fields) if name not in ("m", "groups", "gpu")))
 
 
 class Book:
     """One thread may add entries while others read: a reader that iterates does so over a copy."""
 
     def __init__(self) -> None:
-        self._kin: dict[tuple[object, ...], dict[Problem, dict[int, tuple[Entry, ...]]]] = {}
+        self._neighbours: dict[tuple[object, ...], dict[Problem, dict[int, tuple[Entry, ...]]]] = {}
         self._families: dict[tuple[Any, ...], dict[int, tuple[Entry, ...]]] = {}
         self._configs: dict[tuple[object, ...], Fields] = {}
         self._forms: dict[str, dict[tuple[str, str], None]] = {}
@@ -66,7 +66,8 @@ class Book:
         """Adds an entry that is newer than all before it."""
         if (series := self._families.get(_family_key(problem))) is None:
             family = problem.family
-            series = self._kin.setdefault(_kin_key(problem), {})[family] = self._families.setdefault(family, {})
+            series = self._families.setdefault(family, {})
+            self._neighbours.setdefault(_neighbour_key(problem), {})[family] = series
             self._forms.setdefault(family.op, {})[family.dtype, family.space] = None
             self.gpus.add(family.gpu)
         # Thousands of entries share a few dozen configs and revisions.
@@ -113,13 +114,13 @@ class Book:
             config = config_type.from_fields(entry.config)
         return self._parsed.setdefault(key, config)
 
-    def has_kin(self, problem: Problem) -> bool:
+    def has_neighbours(self, problem: Problem) -> bool:
         """Whether any entry could answer the problem."""
-        return _kin_key(problem) in self._kin
+        return _neighbour_key(problem) in self._neighbours
 
-    def kin(self, problem: Problem) -> list[tuple[Problem, Series]]:
+    def neighbours(self, problem: Problem) -> list[tuple[Problem, Series]]:
         """The families that differ from the problem's at most in their group count and GPU."""
-        return list(self._kin.get(_kin_key(problem), {}).items())
+        return list(self._neighbours.get(_neighbour_key(problem), {}).items())
 
     def measured(self, problem: Problem, revision: str) -> Entry | None:
         for entry in self._families.get(_family_key(problem), _NO_SERIES).get(problem.m, ()):

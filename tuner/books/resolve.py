@@ -96,7 +96,7 @@ def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy
             if fields is not None:
                 found = problem, fields, "measured", revision, entry.time_us, entry.baseline_us, None
                 return tuple.__new__(Answer, found)  # half the time of `_make`
-    if related := [book for book in books if book.has_kin(problem)]:
+    if related := [book for book in books if book.has_neighbours(problem)]:
         for source, book, entry in _borrowed(problem, related, revision):
             if (fields := _if_legal(space, book, entry, problem)) is not None:
                 return Answer(problem, fields, source, revision)
@@ -196,7 +196,7 @@ def _relatives(problem: Problem, book: Book) -> list[Series]:
     arch = gpu_named(problem.gpu).arch
     near = [
         ((family.gpu != problem.gpu, group_ratio(family), family.gpu, family.groups), series)
-        for family, series in book.kin(problem)
+        for family, series in book.neighbours(problem)
         if family != problem.family and group_ratio(family) <= _NEAR_GROUPS and _arch_of(family.gpu) == arch
     ]
     return [series for _, series in sorted(near, key=lambda pair: pair[0])]

@@ -16,7 +16,7 @@ from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 from tilebook.tuner.ops.formats import LINEAR_OPS
 
 
-class Family(NamedTuple):
+class OpShape(NamedTuple):
     """The keys of one layer's op, whatever their m and their target."""
 
     op: str
@@ -40,19 +40,20 @@ class Linear(NamedTuple):
     bounded: bool = False
     """Its input's scales have an upper bound. Our quantisers have none, so the engine's runs in front of our GEMM."""
 
-    def fault(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        return format_fault(self.format) or _dtype_fault(self.dtype) or size_fault(self.n, self.k, self.format)
+        reason = unsupported_format_reason(self.format) or _unsupported_dtype_reason(self.dtype)
+        return reason or unsupported_size_reason(self.n, self.k, self.format)
 
-    def families(self) -> list[Family]:
-        gemm = Family(LINEAR_OPS[self.format].gemm, self.n, self.k)
+    def op_shapes(self) -> list[OpShape]:
+        gemm = OpShape(LINEAR_OPS[self.format].gemm, self.n, self.k)
         return [gemm] if self.bounded else [gemm, self.quantizer()]
 
-    def quantizer(self, *, silu_mul: bool = False) -> Family:
+    def quantizer(self, *, silu_mul: bool = False) -> OpShape:
         """The op in front of its GEMM, alone or fused with an MLP's activation."""
         ops = LINEAR_OPS[self.format]
         variant = variant_of(static=int(self.static)) if self.format.rowwise else ""
-        return Family(ops.silu_mul_quantize if silu_mul else ops.quantize, self.k, variant=variant, dtype=self.dtype)
+        return OpShape(ops.silu_mul_quantize if silu_mul else ops.quantize, self.k, variant=variant, dtype=self.dtype)
 
 
 class Experts(NamedTuple):
@@ -70,10 +71,10 @@ class Experts(NamedTuple):
     """`silu` stands for exactly `silu(gate) * up`. Any other name is only shown."""
     biased: bool = False
 
-    def fault(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        if fault := format_fault(self.format) or _dtype_fault(self.dtype):
-            return fault
+        if reason := unsupported_format_reason(self.format) or _unsupported_dtype_reason(self.dtype):
+            return reason
         if self.activation != "silu":
             return f"its activation is {self.activation}, not a plain SiLU gate"
         if self.biased:
@@ -85,16 +86,16 @@ class Experts(NamedTuple):
             return f"a GPU has {self.groups:,} of its experts, not 1 to {MAX_EXPERTS:,}"
         return None
 
-    def families(self) -> list[Family]:
+    def op_shapes(self) -> list[OpShape]:
         variant = experts_variant(self.top_k, max(self.total, self.groups))
-        return [Family(EXPERTS, self.width, self.hidden, self.groups, variant)]
+        return [OpShape(EXPERTS, self.width, self.hidden, self.groups, variant)]
 
 
-def format_fault(format: WeightFormat) -> str | None:
+def unsupported_format_reason(format: WeightFormat) -> str | None:
     return None if format in LINEAR_OPS else f"we have no kernel for {format.name}"
 
 
-def size_fault(n: int, k: int, format: WeightFormat = FP8_BLOCK) -> str | None:
+def unsupported_size_reason(n: int, k: int, format: WeightFormat = FP8_BLOCK) -> str | None:
     """Why the GEMMs cannot take a weight of these sizes, or None."""
     if format.rowwise and (k % format.k_multiple or k > MAX_WIDTH):  # its quantiser takes whole rows
         return f"k = {k} is not a multiple of {format.k_multiple} up to {MAX_WIDTH:,}"
@@ -106,12 +107,12 @@ def size_fault(n: int, k: int, format: WeightFormat = FP8_BLOCK) -> str | None:
     return None
 
 
-def block_fault(block: Sequence[int] | None) -> str | None:
+def unsupported_block_reason(block: Sequence[int] | None) -> str | None:
     """Why the GEMMs cannot take weights with a scale for each such block, or None."""
     if block is None or tuple(block) != FP8_BLOCK.scale_block:
         return f"its scales are not for blocks of {SCALE_BLOCK}x{SCALE_BLOCK}"
     return None
 
 
-def _dtype_fault(dtype: str) -> str | None:
+def _unsupported_dtype_reason(dtype: str) -> str | None:
     return None if dtype == "bf16" else f"its output is {dtype}, not bf16"

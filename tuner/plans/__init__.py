@@ -1,7 +1,7 @@
 """Turns a model's `config.json` into the GEMMs and norms that one GPU runs, and the values of m to tune them at.
 
-`reading` finds each GPU's weights, `formats` how they are stored, and `verdicts` which of them we take. Of the tuner it
-uses the grids and the ops' rules of eligibility, and it loads no torch.
+`reading` finds each GPU's weights, `formats` how they are stored, and `assignments` which of them we take. Of the
+tuner it uses the grids and the ops' rules of eligibility, and it loads no torch.
 """
 
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped

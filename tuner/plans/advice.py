@@ -3,32 +3,32 @@
 from collections.abc import Sequence
 
 from tilebook.kernels.errors import InputError
+from tilebook.tuner.plans.assignments import KernelAssigner
 from tilebook.tuner.plans.layers import Skipped
 from tilebook.tuner.plans.reading.weights import Split
-from tilebook.tuner.plans.verdicts import Judge
 
 _SKIP = "--skip-misaligned plans the rest"
-_MOST_FAULTS = 8
+_MOST_REASONS = 8
 
 
-def misaligned(judge: Judge, split: Split, skipped: Sequence[Skipped]) -> InputError:
+def misaligned(assigner: KernelAssigner, split: Split, skipped: Sequence[Skipped]) -> InputError:
     names_by_reason: dict[str, list[str]] = {}
     for layer in skipped:
         names_by_reason.setdefault(layer.reason, []).append(layer.name)
-    faults = [f"in {_listed(names, 'and')}, {reason}" for reason, names in names_by_reason.items()]
-    field, remedy = _remedy(judge, split.tp, split.ep)
-    setting = f"tp = {split.tp} with ep = {split.ep}" if judge.model.experts else f"tp = {split.tp}"
-    return InputError(field, f"{setting} is misaligned: {'; '.join(faults[:_MOST_FAULTS])}. {remedy}; {_SKIP}")
+    reasons = [f"in {_listed(names, 'and')}, {reason}" for reason, names in names_by_reason.items()]
+    field, remedy = _remedy(assigner, split.tp, split.ep)
+    setting = f"tp = {split.tp} with ep = {split.ep}" if assigner.model.experts else f"tp = {split.tp}"
+    return InputError(field, f"{setting} is misaligned: {'; '.join(reasons[:_MOST_REASONS])}. {remedy}; {_SKIP}")
 
 
-def _remedy(judge: Judge, tp: int, ep: int) -> tuple[str, str]:
+def _remedy(assigner: KernelAssigner, tp: int, ep: int) -> tuple[str, str]:
     """The argument to change, and a sentence on what to change it to. A model that is not split always fits."""
 
     def fits(tp: int, ep: int) -> bool:
-        return not any(verdict.misaligned for verdict in judge.verdicts(Split(tp, ep)))
+        return not any(assignment.misaligned for assignment in assigner.assignments(Split(tp, ep)))
 
-    experts = judge.model.experts
-    all_tps, all_eps = _divisors(judge.model.heads), _divisors(experts.count if experts else 1)
+    experts = assigner.model.experts
+    all_tps, all_eps = _divisors(assigner.model.heads), _divisors(experts.count if experts else 1)
     tps = [other for other in all_tps if fits(other, ep)]
     eps = [other for other in all_eps if fits(tp, other)]
     if tps and eps:

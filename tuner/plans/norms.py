@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.tuner.plans.assignments import Assignment
 from tilebook.tuner.plans.layers import Layer
 from tilebook.tuner.plans.reading.blocks.experts import LatentProjections, Router
 from tilebook.tuner.plans.reading.blocks.mlp import Mlp
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Split
 from tilebook.tuner.plans.rows import head_rows, scattered_rows, token_rows
-from tilebook.tuner.plans.verdicts import Verdict
 
 Rows = Callable[[Sequence[int] | None], set[int]]
 
@@ -29,22 +29,22 @@ class Planned(NamedTuple):
     """How often one step of the model runs it here."""
 
 
-def rows_of(gemm: Verdict, split: Split) -> Rows:
+def rows_of(gemm: Assignment, split: Split) -> Rows:
     return functools.partial(scattered_rows, tp=split.tp) if gemm.weight.scattered else token_rows
 
 
-def quantizers(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+def quantizers(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
     """One per width, named after the first GEMM that reads that width."""
     first: dict[object, Layer] = {}
     for gemm in gemms:
-        for family in gemm.families[1:]:
+        for op_shape in gemm.op_shapes[1:]:
             layer = Layer(
-                f"{gemm.weight.name}.input", family.op, family.n, variant=family.variant, format=gemm.format.name
+                f"{gemm.weight.name}.input", op_shape.op, op_shape.n, variant=op_shape.variant, format=gemm.format.name
             )
-            yield Planned(first.setdefault(family, layer), rows_of(gemm, split), calls=gemm.layers)
+            yield Planned(first.setdefault(op_shape, layer), rows_of(gemm, split), calls=gemm.layers)
 
 
-def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+def gates(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
     for gemm in gemms:
         if gemm.weight.behind_silu and isinstance(gemm.block, Mlp) and not gemm.quantization.bounded:
             fused = gemm.linear.quantizer(silu_mul=True)
@@ -54,7 +54,7 @@ def gates(gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
             yield Planned(layer, rows_of(gemm, split), calls=gemm.layers)
 
 
-def norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+def norms(model: Model, gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
     """Norms of 1 + weight, and those that quantise by the row, run on kernels that have no config."""
     gemms = [gemm for gemm in gemms if gemm.format.blockwise]
     stream = _post_norms(model) if model.post_norm else _pre_norms(model, gemms, split)
@@ -63,7 +63,7 @@ def norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Plan
             yield planned._replace(asked=False) if model.offset_norm else planned
 
 
-def _pre_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+def _pre_norms(model: Model, gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
     norm, n = model.norm, model.hidden
     yield Planned(Layer("input_layernorm", norm, n))  # what a framework without fusions calls for every norm
     readers = [gemm for gemm in gemms if gemm.weight == gemm.block.weights(split)[0]]
@@ -88,7 +88,7 @@ def _post_norms(model: Model) -> Iterator[Planned]:
     yield Planned(Layer("post_mlp_layernorm", f"add_{model.norm}", model.hidden), calls=depth)
 
 
-def _inner_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterator[Planned]:
+def _inner_norms(model: Model, gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
     for block, layers in model.blocks.items():
         for norm in block.norms(split):
             rows = functools.partial(head_rows, heads=norm.heads) if norm.heads > 1 else token_rows
@@ -99,5 +99,5 @@ def _inner_norms(model: Model, gemms: Sequence[Verdict], split: Split) -> Iterat
                 yield Planned(_quantizing(norm.name, model.norm, gemm), calls=gemm.layers)
 
 
-def _quantizing(name: str, op: str, gemm: Verdict) -> Layer:
+def _quantizing(name: str, op: str, gemm: Assignment) -> Layer:
     return Layer(name, f"{op}_quantize", gemm.weight.k, format=gemm.format.name)

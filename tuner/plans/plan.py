@@ -6,9 +6,10 @@ from typing import Any
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_TENSOR, WeightFormat
-from tilebook.tuner.ops.eligibility import size_fault
+from tilebook.tuner.ops.eligibility import unsupported_size_reason
 from tilebook.tuner.plans import norms
 from tilebook.tuner.plans.advice import misaligned
+from tilebook.tuner.plans.assignments import Assignment, KernelAssigner
 from tilebook.tuner.plans.formats.checkpoint import implied_method, quantization_of, read_checkpoint
 from tilebook.tuner.plans.formats.quantization import BF16
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
@@ -18,7 +19,6 @@ from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
 from tilebook.tuner.plans.reading.model import Model, dtype_of, nested_sections, read_model
 from tilebook.tuner.plans.reading.weights import Split
 from tilebook.tuner.plans.rows import Routing
-from tilebook.tuner.plans.verdicts import Judge, Verdict
 
 _FORMATS = {"block": FP8_BLOCK, "rowwise": FP8_PER_TENSOR}
 FORMATS = ("auto", *_FORMATS)
@@ -121,23 +121,23 @@ def plan_model(
     try:
         model = read_model(config)
         stored = _FORMATS.get(format) or read_checkpoint(nested_sections(config), model.naming, engine)
-        judge = Judge(model, stored, engine)
+        assigner = KernelAssigner(model, stored, engine)
     except InputError as error:
         raise InputError(error.field, f"{error.reason}. {_RECORD}") from None
     split = _split(model, tp, ep, dp, extra_experts)
-    verdicts = list(judge.verdicts(split))
-    skipped = tuple(dict.fromkeys(Skipped(v.weight.name, v.reason or "") for v in verdicts if v.misaligned))
+    assignments = list(assigner.assignments(split))
+    skipped = tuple(dict.fromkeys(Skipped(v.weight.name, v.reason or "") for v in assignments if v.misaligned))
     if skipped and not skip_misaligned:
-        raise misaligned(judge, split, skipped)
-    planned = tuple(_planned(model, verdicts, split, engine))
-    if not planned and (unknown := next((each for each in verdicts if not each.quantization.known), None)):
+        raise misaligned(assigner, split, skipped)
+    planned = tuple(_planned(model, assignments, split, engine))
+    if not planned and (unknown := next((each for each in assignments if not each.quantization.known), None)):
         raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
     return Plan(
         layers=tuple(dict.fromkeys(each.layer for each in planned if each.asked)),
-        left=tuple(dict.fromkeys(_left(verdicts, split))),
+        left=tuple(dict.fromkeys(_left(assignments, split))),
         skipped=skipped,
         on_request=tuple(dict.fromkeys(each.layer for each in planned if not each.asked)),
-        share=_share(model, verdicts, split),
+        share=_share(model, assignments, split),
         assumed=stored.name if isinstance(stored, WeightFormat) else None,
         notes=notes_of(config, format),
         engine=engine,
@@ -179,11 +179,11 @@ def _split(model: Model, tp: int, ep: int, dp: int | None, extra_experts: int) -
     return split
 
 
-def _planned(model: Model, verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Planned]:
-    gemms = [each for each in verdicts if each.families and not isinstance(each.block, Routed)]
+def _planned(model: Model, assignments: list[Assignment], split: Split, engine: str) -> Iterator[Planned]:
+    gemms = [each for each in assignments if each.op_shapes and not isinstance(each.block, Routed)]
     for gemm in gemms:
         yield Planned(_layer(gemm.weight.name, gemm), norms.rows_of(gemm, split), calls=gemm.layers)
-    experts = list(_experts(verdicts, split, engine))
+    experts = list(_experts(assignments, split, engine))
     yield from experts
     if gemms or any(each.asked for each in experts):
         in_vllm = engine == "vllm"  # SGLang keeps its norms and gates
@@ -194,46 +194,48 @@ def _planned(model: Model, verdicts: list[Verdict], split: Split, engine: str) -
         yield from (each._replace(asked=in_vllm) for each in norms.gates(gemms, split))
 
 
-def _experts(verdicts: list[Verdict], split: Split, engine: str) -> Iterator[Planned]:
-    for verdict in verdicts:
-        block, weight = verdict.block, verdict.weight
+def _experts(assignments: list[Assignment], split: Split, engine: str) -> Iterator[Planned]:
+    for assignment in assignments:
+        block, weight = assignment.block, assignment.weight
         if not isinstance(block, Routed):
             continue
         routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
-        if verdict.families and engine == "vllm":
-            calls = verdict.layers if weight == block.weights(split)[0] else 0  # one call runs both weights
-            yield Planned(_layer("experts", verdict), routing.layer_rows, calls=calls)
-        unfit = weight.uneven or weight.off_block or size_fault(weight.n, weight.k)
-        if verdict.format == FP8_BLOCK and not unfit:
+        if assignment.op_shapes and engine == "vllm":
+            calls = assignment.layers if weight == block.weights(split)[0] else 0  # one call runs both weights
+            yield Planned(_layer("experts", assignment), routing.layer_rows, calls=calls)
+        unfit = weight.uneven or weight.off_block or unsupported_size_reason(weight.n, weight.k)
+        if assignment.format == FP8_BLOCK and not unfit:
             # SGLang prefills with one of these and decodes with the other.
             for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
                 layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=FP8_BLOCK.name)
-                yield Planned(layer, rows, asked=engine == "sglang" and bool(verdict.families), calls=verdict.layers)
+                yield Planned(
+                    layer, rows, asked=engine == "sglang" and bool(assignment.op_shapes), calls=assignment.layers
+                )
 
 
-def _layer(name: str, verdict: Verdict) -> Layer:
-    own = verdict.families[0]
-    return Layer(name, own.op, own.n, own.k, own.groups, own.variant, verdict.format.name)
+def _layer(name: str, assignment: Assignment) -> Layer:
+    own = assignment.op_shapes[0]
+    return Layer(name, own.op, own.n, own.k, own.groups, own.variant, assignment.format.name)
 
 
-def _left(verdicts: list[Verdict], split: Split) -> Iterator[Left]:
-    for verdict in verdicts:
-        block, weight, format, reason = verdict.block, verdict.weight, verdict.format, verdict.reason
-        if reason and not verdict.misaligned and not (isinstance(block, Router) and format == BF16):
+def _left(assignments: list[Assignment], split: Split) -> Iterator[Left]:
+    for assignment in assignments:
+        block, weight, format, reason = assignment.block, assignment.weight, assignment.format, assignment.reason
+        if reason and not assignment.misaligned and not (isinstance(block, Router) and format == BF16):
             groups = block.per_gpu(split) if isinstance(block, Routed) else 1
             yield Left(weight.name, weight.n, weight.k, groups, format.name, reason)
 
 
-def _share(model: Model, verdicts: list[Verdict], split: Split) -> float:
+def _share(model: Model, assignments: list[Assignment], split: Split) -> float:
     routers = sum(
         block.router_size * len(layers) for block, layers in model.blocks.items() if isinstance(block, Routed)
     )
     taken, rest = 0.0, BF16.bits * (routers + model.head_size / split.tp)
-    for verdict in verdicts:
+    for assignment in assignments:
         # A token goes to top-k experts, which are spread over ep GPUs. Each group of tp GPUs brings a token.
-        reads = verdict.block.top_k / min(split.ep, split.tp) if isinstance(verdict.block, Routed) else 1
-        bits = verdict.weight.n * verdict.weight.k * verdict.format.bits * verdict.layers * reads
-        taken, rest = (taken + bits, rest) if verdict.families else (taken, rest + bits)
+        reads = assignment.block.top_k / min(split.ep, split.tp) if isinstance(assignment.block, Routed) else 1
+        bits = assignment.weight.n * assignment.weight.k * assignment.format.bits * assignment.layers * reads
+        taken, rest = (taken + bits, rest) if assignment.op_shapes else (taken, rest + bits)
     return taken / (taken + rest)
 
 

@@ -51,8 +51,8 @@ def register() -> None:
         return
     plugin.check_skipped(log)
     plugin.share_autotune(log)
-    if fault := plugin.no_compiler_reason() or missing():
-        plugin.step_aside(log, fault)
+    if reason := plugin.no_compiler_reason() or missing():
+        plugin.step_aside(log, reason)
         return
     from tilebook.client.engines.sglang.hooks import Hooks
 

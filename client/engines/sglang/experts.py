@@ -15,7 +15,7 @@ from tilebook.client.engines.names import moved_hook
 from tilebook.client.ops.experts import mapped_experts
 from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.tensors import DTYPE_NAMES, DTYPES
-from tilebook.tuner.ops.eligibility import Experts, Family, block_fault
+from tilebook.tuner.ops.eligibility import Experts, OpShape, unsupported_block_reason
 
 _MOE = "sglang.srt.layers.moe"
 _REGISTRY = f"{_MOE}.moe_runner.base:FusedOpPool._fused_funcs"
@@ -43,7 +43,8 @@ class _Layer:
     def __call__(self, dispatch_output: Any, quant_info: Any, runner_config: Any) -> Any:
         x = dispatch_output.hidden_states
         taken = getattr(runner_config.layer, "tilebook_taken", False)
-        if not (taken and x.dtype == torch.bfloat16 and x.is_contiguous()) or _fault(quant_info, runner_config):
+        fits = taken and x.dtype == torch.bfloat16 and x.is_contiguous()
+        if not fits or _unsupported_call_reason(quant_info, runner_config):
             return self._theirs(dispatch_output, quant_info, runner_config)
         weights, ids, _ = dispatch_output.topk_output  # its dispatcher has mapped the ids to this GPU's, or to -1
         if runner_config.routed_scaling_factor not in (None, 1):
@@ -66,22 +67,22 @@ def install() -> None:
         functions[_KEY] = _Layer(functions[_KEY])
 
 
-def layer_fault(layer: Any) -> str | None:
+def unsupported_reason(layer: Any) -> str | None:
     """Why a loaded layer on the Triton runner is not ours, or None."""
-    if fault := moved_hook(_HOOKS):
-        return fault
+    if reason := moved_hook(_HOOKS):
+        return reason
     runner, method = getattr(layer, "runner", None), layer.quant_method
     if runner is None or runner.lora_enabled or not isinstance(runner.fused_func, _Layer):
         return "it has LoRA or an all-to-all back end"
     if not hasattr(method, "get_triton_quant_info"):
         return f"its weights belong to a {type(method).__name__}"
-    return _fault(method.get_triton_quant_info(layer), runner.config)
+    return _unsupported_call_reason(method.get_triton_quant_info(layer), runner.config)
 
 
-def take(layer: Any) -> list[Family]:
-    """Of a layer without a fault, which is ours from now on. Returns what it can ask for."""
+def take(layer: Any) -> list[OpShape]:
+    """Of a supported layer, which is ours from now on. Returns what it can ask for."""
     layer.tilebook_taken = True
-    return _form(layer.quant_method.get_triton_quant_info(layer), layer.runner.config).families()
+    return _form(layer.quant_method.get_triton_quant_info(layer), layer.runner.config).op_shapes()
 
 
 def _form(weights: Any, config: Any) -> Experts:
@@ -96,7 +97,7 @@ def _form(weights: Any, config: Any) -> Experts:
     )
 
 
-def _fault(weights: Any, config: Any) -> str | None:
+def _unsupported_call_reason(weights: Any, config: Any) -> str | None:
     if config.no_combine or config.apply_router_weight_on_input:
         return "the model weighs or sums its experts' rows itself"
     if weights.fuse_swiglu_interleaved:
@@ -105,4 +106,4 @@ def _fault(weights: Any, config: Any) -> str | None:
     e4m3 = weights.use_fp8_w8a8 and not weights.use_mxfp8 and weights.w2_weight.dtype == torch.float8_e4m3fn
     in_blocks = e4m3 and all(each is not None and each.dtype == DTYPES[FP8_BLOCK.scale_dtype] for each in scales)
     block = weights.block_shape if in_blocks and weights.w2_block_shape in (None, weights.block_shape) else None
-    return block_fault(block) or _form(weights, config).fault()
+    return unsupported_block_reason(block) or _form(weights, config).unsupported_reason()

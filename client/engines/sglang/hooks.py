@@ -13,7 +13,7 @@ from sglang.srt.layers.quantization.mxfp8_input import batch_invariant_or_determ
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.sglang import experts
-from tilebook.client.engines.sglang.survey import survey, weight_fault
+from tilebook.client.engines.sglang.survey import survey, unsupported_weight_reason
 from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import GROUP_ALIGNMENT
@@ -24,7 +24,7 @@ _Original = Callable[..., Any]
 _Scaled = Sequence[torch.Tensor]  # fp8 values and their scales
 
 
-def _rank_fault() -> str | None:
+def _unsupported_rank_reason() -> str | None:
     # ROCm has a `cuda` device too, but no driver of NVIDIA's to ask about it.
     if torch.version.hip or not (torch.cuda.is_available() or os.environ.get("TRITON_INTERPRET") == "1"):
         return "the GPU is not NVIDIA's"
@@ -42,8 +42,8 @@ class Hooks:
         self._declined: set[str] = set()
 
     def load_model(self, original: _Original, runner: Any) -> Any:
-        if fault := _rank_fault():
-            plugin.step_aside(self._log, fault)
+        if reason := _unsupported_rank_reason():
+            plugin.step_aside(self._log, reason)
             return original(runner)
         if batch_invariant_or_deterministic():
             os.environ[invariance.SWITCH] = "1"
@@ -76,7 +76,8 @@ class Hooks:
     ) -> Any:
         # Activations that are quantised already, or must get scales that are powers of two, come back through `dense`.
         ours_to_quantize = input.dtype == torch.bfloat16 and input_scale is None and not act_scale_ue8m0
-        if self._on and self._linears and ours_to_quantize and not weight_fault(weight, weight_scale, block_size):
+        wanted = self._on and self._linears and ours_to_quantize
+        if wanted and not unsupported_weight_reason(weight, weight_scale, block_size):
             result = fp8_linear(input, weight, weight_scale, bias)
             return result if output is None else output.copy_(result)
         return original(

@@ -32,7 +32,7 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
     if f"{type(module).__module__}.{type(module).__name__}" not in _CLASSES:
         return f"{type(module).__name__} is not a plain linear"
     reason = weights.unsupported_reason(module, "weight", quantize) or weights.unknown_tensor(module, "weight", "bias")
-    if reason or (reason := _form_of(module).fault()) or module.weight.dtype != FP8:
+    if reason or (reason := _form_of(module).unsupported_reason()) or module.weight.dtype != FP8:
         return reason
     (n, k), shape = module.weight.shape, list(weights.scales_of(module, "weight").shape)
     by_rows, by_blocks = [[], [1], [1, 1], [n], [n, 1], [1, n]], [list(FP8_BLOCK.scales_shape(n, k))]
@@ -45,7 +45,7 @@ def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
     # The first parameter that is neither fp8 nor a scale is as a rule the embedding, which sets the activations' type.
     dtypes = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and "_scale" not in label)
     form = _form_of(module)._replace(dtype=DTYPE_NAMES.get(next(dtypes, torch.bfloat16), "bf16"))
-    return LinearDemand(tuple(form.families()))
+    return LinearDemand(tuple(form.op_shapes()))
 
 
 def _form_of(module: Any) -> Linear:

@@ -13,7 +13,7 @@ from tilebook.client.engines.transformers.takeover import FP8, is_taken, overrid
 from tilebook.client.engines.transformers.weights import SCALES, dequantized, scaled_names
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import block_fault
+from tilebook.tuner.ops.eligibility import unsupported_block_reason
 
 _FORMAT = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic"}
 _OTHER_FORM = "is not in this quantised model's form: load it, and save without it"
@@ -27,7 +27,7 @@ def mixing_reason(model: Module) -> str | None:
     for part in savers(model):
         given = quantization(part)
         same = given.get("quant_method") == "fp8" and given.get("activation_scheme") != "static"
-        if given and (not same or block_fault(given.get("weight_block_size"))):
+        if given and (not same or unsupported_block_reason(given.get("weight_block_size"))):
             return _MIXED
     return None
 

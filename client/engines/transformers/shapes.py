@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tilebook.client.engines.report import Report
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books import grids
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import OpShape
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 
 _ANY_BATCH = range(1, grids.TOKENS[-1] + 1)  # not only the grid: a norm over heads has a multiple of these rows
@@ -27,11 +27,11 @@ class _Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearDemand:
-    families: tuple[Family, ...]
+    op_shapes: tuple[OpShape, ...]
 
     def shapes(self, tokens: int) -> Iterator[_Shape]:
-        for family in self.families:
-            yield _Shape(**family._asdict(), m=grids.bucket(grids.TOKENS, tokens))
+        for op_shape in self.op_shapes:
+            yield _Shape(**op_shape._asdict(), m=grids.bucket(grids.TOKENS, tokens))
 
 
 @dataclass(frozen=True)

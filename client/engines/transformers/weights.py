@@ -24,7 +24,7 @@ from tilebook.client.ops.gemm import dense
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.tensors import VECTOR_BYTES, gpu_of
-from tilebook.tuner.ops.eligibility import block_fault
+from tilebook.tuner.ops.eligibility import unsupported_block_reason
 
 SCALES = "_scale_inv"
 """What a checkpoint adds to a weight's name for its scales. compressed-tensors and ModelOpt add `_scale`."""
@@ -50,7 +50,7 @@ def unsupported_reason(layer: Module, name: str, quantize: bool) -> str | None:
         return "its weights are e4m3 without scales"
     if not is_rowwise(layer, name):
         is_static = getattr(layer, "activation_scheme", "dynamic") != "dynamic" or input_scale(layer) is not None
-        return "its activations have a static scale" if is_static else block_fault(_block_of(layer))
+        return "its activations have a static scale" if is_static else unsupported_block_reason(_block_of(layer))
     scale = input_scale(layer)
     return None if scale is None or scale.numel() == 1 else "its activations have several static scales"
 

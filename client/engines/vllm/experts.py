@@ -31,7 +31,7 @@ from tilebook.kernels.experts.hopper.config import BLOCK_MS
 from tilebook.kernels.experts.scales import read_scales, scales_fault
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL
 from tilebook.kernels.runtime.cubins import Build
-from tilebook.tuner.ops.eligibility import Experts, block_fault
+from tilebook.tuner.ops.eligibility import Experts, unsupported_block_reason
 
 _BACKEND = "tilebook"
 _REASON = "tilebook_unsupported_reason"  # on a layer's `moe_config`, which is all that vLLM shows while it chooses
@@ -164,7 +164,7 @@ def _unsupported_config_reason(config: Any, weight_key: Any, activation_key: Any
         return "its weights are shared with another process, in the layout of vLLM's own kernels"
     in_blocks = activation_key == DYNAMIC_128 and weight_key and weight_key.dtype == torch.float8_e4m3fn
     rowwise = weight_key in (STATIC_TENSOR, STATIC_CHANNEL, STATIC_TOKEN) and activation_key is not None
-    scales_reason = None if rowwise else block_fault(weight_key.scale.group_shape if in_blocks else None)
+    scales_reason = None if rowwise else unsupported_block_reason(weight_key.scale.group_shape if in_blocks else None)
     changed = any(each is not None for each in (config.swiglu_limit, config.swiglu_alpha, config.swiglu_beta))
     form = Experts(
         *(config.intermediate_size_per_partition, config.hidden_dim, config.num_local_experts),
@@ -174,7 +174,7 @@ def _unsupported_config_reason(config: Any, weight_key: Any, activation_key: Any
         activation=config.activation.value + " with a clamp or an offset" * changed,
         biased=config.has_bias,
     )
-    reason = unsupported_gpu_reason() or unsupported_mode_reason() or scales_reason or form.fault()
+    reason = unsupported_gpu_reason() or unsupported_mode_reason() or scales_reason or form.unsupported_reason()
     return reason or _unsupported_exchange_reason(config.moe_parallel_config)
 
 

@@ -30,7 +30,7 @@ from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
 from tilebook.client.runtime import custom_ops, session
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import Linear, block_fault
+from tilebook.tuner.ops.eligibility import Linear, unsupported_block_reason
 
 MOST_TOKENS = 256
 """Up to here our row-wise GEMM has beaten CUTLASS's on every shape raced. At twice as many, some are only level."""
@@ -131,7 +131,7 @@ def _unsupported_blocks_reason(config: Any) -> str | None:
         return f"its activations' scales are not for blocks of 1x{SCALE_BLOCK}"
     n, k = config.weight_shape
     linear = Linear(n, k, FP8_BLOCK, dtype_name(config.out_dtype))
-    return block_fault(config.weight_quant_key.scale.group_shape) or linear.fault()
+    return unsupported_block_reason(config.weight_quant_key.scale.group_shape) or linear.unsupported_reason()
 
 
 def _unsupported_rowwise_reason(config: Any) -> str | None:
@@ -140,7 +140,7 @@ def _unsupported_rowwise_reason(config: Any) -> str | None:
     if config.activation_quant_key not in (STATIC_TENSOR, DYNAMIC_TOKEN):
         return "its input has neither a static scale nor one for each token"
     n, k = config.weight_shape
-    return Linear(n, k, _rowwise_format(config), dtype_name(config.out_dtype)).fault()
+    return Linear(n, k, _rowwise_format(config), dtype_name(config.out_dtype)).unsupported_reason()
 
 
 def _rowwise_format(config: Any) -> WeightFormat:

@@ -10,23 +10,23 @@ from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.tensors import DTYPES
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import OpShape
 
 _PROVIDER = "tilebook"
 _loaded: set[tuple[int, torch.dtype]] = set()
 """The widths and types that have their kernels. Any layer may call the ops, and none may wait for a compiler."""
 
 
-def survey(model: torch.nn.Module, dtype: str) -> dict[str, list[Family] | str]:
+def survey(model: torch.nn.Module, dtype: str) -> dict[str, list[OpShape] | str]:
     """What each RMSNorm asks for, or why it is left. In a compiled model they belong to the graph pass."""
-    config, found = get_config(), dict[str, list[Family] | str]()
+    config, found = get_config(), dict[str, list[OpShape] | str]()
     if config and config.compilation_config.mode != CompilationMode.NONE:
         return found
     for name, layer in model.named_modules():
         if isinstance(layer, RMSNorm):
-            families = [Family(Form(False, add).op, layer.hidden_size, dtype=dtype) for add in (False, True)]
-            found[name] = _unsupported_reason(layer) or families
-            if found[name] is families:
+            op_shapes = [OpShape(Form(False, add).op, layer.hidden_size, dtype=dtype) for add in (False, True)]
+            found[name] = _unsupported_reason(layer) or op_shapes
+            if found[name] is op_shapes:
                 _loaded.add((layer.hidden_size, DTYPES[dtype]))
     return found
 

@@ -108,7 +108,7 @@ class FusedRouter:
             expert_map=layer.expert_map,
             padding=get_moe_padding_mask(len(x)),
             is_gate=is_gate,
-            narrow=getattr(gate, "out_dtype", None) != torch.float32,
+            bf16_logits=getattr(gate, "out_dtype", None) != torch.float32,
         )[0]
 
 

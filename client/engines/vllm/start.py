@@ -97,7 +97,7 @@ def _start(model: torch.nn.Module) -> None:
         from tilebook.client.engines.vllm import sm_cap
 
         scope = scope._replace(caps=frozenset({sm_cap.compute_sms(gpu)}))
-    loaded = rank.load(Served(name, "vllm", Report.of(found.reports.values()), found.families, scope))
+    loaded = rank.load(Served(name, "vllm", Report.of(found.reports.values()), found.op_shapes, scope))
     for router in found.routers:
         router.attach()
     fuses_graph = False

@@ -13,16 +13,16 @@ from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.runtime.cubins import Build
-from tilebook.tuner.ops.eligibility import Family, Linear
+from tilebook.tuner.ops.eligibility import Linear, OpShape
 
 
 @dataclass
 class Survey:
     reports: dict[str, Report] = field(default_factory=lambda: defaultdict(Report))
     """By part."""
-    families: dict[str, list[Family]] = field(default_factory=dict)
+    op_shapes: dict[str, list[OpShape]] = field(default_factory=dict)
     """Of the layers that are taken, by their names."""
-    between: set[Family] = field(default_factory=set)
+    between: set[OpShape] = field(default_factory=set)
     """Of the fused steps between them."""
     builds: set[Build] = field(default_factory=set)
     linears: dict[Module, Linear] = field(default_factory=dict)
@@ -31,7 +31,7 @@ class Survey:
 
     @property
     def scope(self) -> Scope:
-        return Scope(frozenset(self.between).union(*self.families.values()), frozenset(self.builds))
+        return Scope(frozenset(self.between).union(*self.op_shapes.values()), frozenset(self.builds))
 
 
 def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
@@ -60,7 +60,7 @@ def _add_linear(found: Survey, name: str, layer: Module) -> str | None:
 
     if isinstance(form := linears.form_of(layer), str):
         return form
-    found.linears[layer], found.families[name] = form, form.families()
+    found.linears[layer], found.op_shapes[name] = form, form.op_shapes()
     return None
 
 
@@ -69,7 +69,7 @@ def _add_experts(found: Survey, name: str, layer: Module) -> str | None:
 
     if reason := experts.unsupported_reason(layer):
         return reason
-    found.families[name] = experts.loaded_form(layer).families()
+    found.op_shapes[name] = experts.loaded_form(layer).op_shapes()
     found.builds.update(experts.extra_builds(layer))
     return None
 
@@ -88,10 +88,10 @@ def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
     from tilebook.client.engines.vllm import norms
     from tilebook.client.engines.vllm.fusion import survey
 
-    for name, families in norms.survey(model, dtype).items():
-        found.reports["fusion"].add(name, "norm", families if isinstance(families, str) else None)
-        if not isinstance(families, str):
-            found.families[name] = families
+    for name, op_shapes in norms.survey(model, dtype).items():
+        found.reports["fusion"].add(name, "norm", op_shapes if isinstance(op_shapes, str) else None)
+        if not isinstance(op_shapes, str):
+            found.op_shapes[name] = op_shapes
     # A linear with a bound on its input's scales keeps vLLM's quantiser, so nothing is fused in front of it.
     found.linears = {layer: form for layer, form in found.linears.items() if not form.bounded}
     if found.linears:
@@ -99,7 +99,7 @@ def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
         # Only norms of the hidden size are on the residual stream. Any other add would still run on what is loaded.
         hidden = get_config().model_config.get_hidden_size()
         found.between = {
-            family
-            for family in survey.families(model, found.linears)
-            if family.n == hidden or not (family.op in FORMS and FORMS[family.op].add)
+            op_shape
+            for op_shape in survey.op_shapes(model, found.linears)
+            if op_shape.n == hidden or not (op_shape.op in FORMS and FORMS[op_shape.op].add)
         }

@@ -29,8 +29,8 @@ def server(tmp_path_factory):
 
 
 def served(layer, **scope):
-    report, families = Report({"layers.0.a": "layer"}, {"layers.0.b": "it is not fp8"}), layer.families()
-    return record.Served("chat", "vllm", report, {"layers.0.a": families}, Scope(frozenset(families), **scope))
+    report, op_shapes = Report({"layers.0.a": "layer"}, {"layers.0.b": "it is not fp8"}), layer.op_shapes()
+    return record.Served("chat", "vllm", report, {"layers.0.a": op_shapes}, Scope(frozenset(op_shapes), **scope))
 
 
 def test_ranks_add_to_one_file_which_the_next_start_replaces(tmp_path, monkeypatch):

@@ -52,14 +52,14 @@ def test_a_layer_routes_from_logits_under_a_map(device, space, rule, dtype, toke
         assert_routed(results, x, rule, logits, layer, bias, expert_map)
 
 
-@pytest.mark.parametrize(("tokens", "narrow"), [(1, True), (GATE_TOKENS, False), (GATE_TOKENS + 1, True)])
-def test_a_layer_routes_from_the_routers_weights(device, space, tokens, narrow):
+@pytest.mark.parametrize(("tokens", "bf16_logits"), [(1, True), (GATE_TOKENS, False), (GATE_TOKENS + 1, True)])
+def test_a_layer_routes_from_the_routers_weights(device, space, tokens, bf16_logits):
     layer = make_layer(device)
     # Sums of these are exact in fp32, so every order of adding gives the same logits.
     x, gate = (torch.randint(-8, 9, (rows, 256), device=device).bfloat16() / 16 for rows in (tokens, 4))
     logits = x.float() @ gate.float().T
-    results = routed_experts(x, SOFTMAX, gate, layer, is_gate=True, narrow=narrow)
-    assert_routed(results, x, SOFTMAX, logits.bfloat16() if narrow else logits, layer)
+    results = routed_experts(x, SOFTMAX, gate, layer, is_gate=True, bf16_logits=bf16_logits)
+    assert_routed(results, x, SOFTMAX, logits.bfloat16() if bf16_logits else logits, layer)
 
 
 def test_tokens_of_padding_take_no_expert(device, space):

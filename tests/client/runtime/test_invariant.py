@@ -20,15 +20,15 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.jobs.request import problems_of
 from tilebook.tuner.ops import OPS, space_of
-from tilebook.tuner.ops.eligibility import Experts, Family, Linear
+from tilebook.tuner.ops.eligibility import Experts, Linear, OpShape
 from tilebook.tuner.ops.experts.workload import random_layer
 from tilebook.tuner.ops.gemm.pool import full_pool
 from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
 from tilebook.tuner.search.candidates import candidates
 
 LAYERS = Linear(576, 7168), Linear(1280, 8192, FP8_PER_CHANNEL), Experts(256, 7168, 256, 8, 256)
-FAMILIES = frozenset(
-    [*(each for layer in LAYERS for each in layer.families()), Family("add_rmsnorm", 3072, dtype="bf16")]
+OP_SHAPES = frozenset(
+    [*(each for layer in LAYERS for each in layer.op_shapes()), OpShape("add_rmsnorm", 3072, dtype="bf16")]
 )
 TOKENS = 1, 2, 7, 8, 17, 33, 64, 65, 128, 200, 513, 1024, 4096
 
@@ -38,8 +38,8 @@ def switch(monkeypatch):
     monkeypatch.setenv("TILEBOOK_INVARIANT", "1")
 
 
-def chosen(kernel_set, family, m, **target):
-    problem = make_problem(m, **family._asdict(), gpu="h100", space=kernel_set.space_for(family.op), **target)
+def chosen(kernel_set, op_shape, m, **target):
+    problem = make_problem(m, **op_shape._asdict(), gpu="h100", space=kernel_set.space_for(op_shape.op), **target)
     config, space = kernel_set.choose(problem), space_of(problem)
     assert {space.build(config, problem), *space.companions(config, problem)} <= set(kernel_set.builds)
     return config
@@ -50,10 +50,10 @@ def order_of(config):
     return [getattr(config, name, None) for name in ("split_k", "block", "warps", "rows", "loop")]
 
 
-@pytest.mark.parametrize("ops", [Scope(FAMILIES), {each.op for each in FAMILIES}], ids=["a model", "whole ops"])
+@pytest.mark.parametrize("ops", [Scope(OP_SHAPES), {each.op for each in OP_SHAPES}], ids=["a model", "whole ops"])
 def test_each_weight_shape_has_one_order_among_the_loaded_kernels(ops, monkeypatch):
     def varying(kernel_set):
-        sums = (family for family in FAMILIES if "quantize" not in family.op)
+        sums = (op_shape for op_shape in OP_SHAPES if "quantize" not in op_shape.op)
         cases = [(m, sms) for m in TOKENS for sms in (132, 57)]
         return {
             f.op for f in sums if len({str(order_of(chosen(kernel_set, f, m, num_sms=sms))) for m, sms in cases}) > 1
@@ -61,10 +61,10 @@ def test_each_weight_shape_has_one_order_among_the_loaded_kernels(ops, monkeypat
 
     assert varying(KernelSet(H100, [], ops)) == set()
     monkeypatch.setenv("TILEBOOK_INVARIANT", "0")
-    assert varying(KernelSet(H100, [], Scope(FAMILIES))) == {"gemm", "gemm_rowwise", "experts", "add_rmsnorm"}
+    assert varying(KernelSet(H100, [], Scope(OP_SHAPES))) == {"gemm", "gemm_rowwise", "experts", "add_rmsnorm"}
 
 
-@pytest.mark.parametrize("ops", [Scope(frozenset(Linear(576, 7168).families())), ["gemm"]], ids=["a model", "an op"])
+@pytest.mark.parametrize("ops", [Scope(frozenset(Linear(576, 7168).op_shapes())), ["gemm"]], ids=["a model", "an op"])
 def test_a_free_winner_is_borrowed_if_it_is_unsplit_and_an_own_result_comes_first(ops):
     split, whole, own = (
         next(c for c in full_pool() if (c.split_k, c.block_n) == each) for each in [(2, 64), (1, 48), (1, 80)]
@@ -73,9 +73,9 @@ def test_a_free_winner_is_borrowed_if_it_is_unsplit_and_an_own_result_comes_firs
     for m, name, config in (1, "full", split), (64, "full", whole), (128, "full", whole), (128, "invariant", own):
         problem = make_problem(m, 576, 7168, gpu="h100", space=name)
         book.add(problem, Entry(space_of(problem).revision, config.fields(), 1.0, None))
-    kernel_set, family = KernelSet(H100, [book], ops), Family("gemm", 576, 7168)
-    assert chosen(kernel_set, family, 1).split_k == 1
-    assert [chosen(kernel_set, family, m) for m in (64, 128)] == [whole, own]
+    kernel_set, op_shape = KernelSet(H100, [book], ops), OpShape("gemm", 576, 7168)
+    assert chosen(kernel_set, op_shape, 1).split_k == 1
+    assert [chosen(kernel_set, op_shape, m) for m in (64, 128)] == [whole, own]
     sources = [resolve(problem._replace(m=m), [book]).source for m in (1, 64, 128)]
     assert sources == ["predicted", "nearest", "measured"]
 

@@ -9,13 +9,13 @@ from tilebook.kernels.experts.hopper.build import GateBuild
 from tilebook.kernels.gpus import H100
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import space_of
-from tilebook.tuner.ops.eligibility import Experts, Family, Linear
+from tilebook.tuner.ops.eligibility import Experts, Linear, OpShape
 
 CPU = torch.device("cpu")
 
 
 def scope_of(*layers, **options):
-    return Scope(frozenset(family for layer in layers for family in layer.families()), **options)
+    return Scope(frozenset(op_shape for layer in layers for op_shape in layer.op_shapes()), **options)
 
 
 def is_loaded(kernel_set, problem):
@@ -36,19 +36,19 @@ def test_a_models_tuned_configs_are_loaded_and_no_other_shapes(write_book):
 
 def test_any_batch_of_an_untuned_model_runs_on_what_is_loaded_under_any_cap():
     scope = scope_of(Linear(3584, 3072), Experts(768, 2048, 16, 8, 128))
-    scope = scope.joined(Scope(frozenset({Family("add_rmsnorm", 3072, dtype="bf16")})))
+    scope = scope.joined(Scope(frozenset({OpShape("add_rmsnorm", 3072, dtype="bf16")})))
     kernel_set = KernelSet(H100, [], scope)
     assert len(kernel_set.builds) < 30
-    for family in scope.families:
+    for op_shape in scope.op_shapes:
         for m, sms in ((m, sms) for m in (1, 7, 100, 777, 50_000) for sms in (132, 57)):
-            assert is_loaded(kernel_set, make_problem(m, **family._asdict(), gpu="h100", num_sms=sms))
+            assert is_loaded(kernel_set, make_problem(m, **op_shape._asdict(), gpu="h100", num_sms=sms))
     small = make_problem(8, 3584, 3072, gpu="h100")
     assert kernel_set.choose(small) == space_of(small).predict(small)
 
 
 @pytest.mark.parametrize(("n", "dtype"), [(1001, "bf16"), (128, "fp32")])
 def test_a_call_outside_the_scope_still_gets_a_config(n, dtype):
-    kernel_set = KernelSet(H100, [], Scope(frozenset({Family("rmsnorm", 128, dtype="bf16")})))
+    kernel_set = KernelSet(H100, [], Scope(frozenset({OpShape("rmsnorm", 128, dtype="bf16")})))
     problem = make_problem(4, n, op="rmsnorm", dtype=dtype, gpu="h100")
     assert not space_of(problem).fault(kernel_set.choose(problem), problem)
 
@@ -70,4 +70,4 @@ def test_a_second_model_adds_its_kernels_and_keeps_the_book(write_book, monkeypa
     book.path.unlink()
     session.serve(scope_of(Experts(128, 256, 4, 2, 4)), CPU)
     assert session.status().book_id == book.id
-    assert {family.op for family in session.active.ops.families} == {"gemm", "quantize", "experts"}
+    assert {op_shape.op for op_shape in session.active.ops.op_shapes} == {"gemm", "quantize", "experts"}

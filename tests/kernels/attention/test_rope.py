@@ -56,7 +56,7 @@ def check(found, expected, scale):
 def test_it_matches_the_steps_run_apart(form, q_heads, kv_heads, offset, device):
     for _ in range(2):  # the second call takes the shortcut
         given = operands_for(form, q_heads, kv_heads, offset is not None, device)
-        fused.rotate(given, EPS, offset or 0.0, form.neox, form.cache)
+        fused.rope(given, EPS, offset or 0.0, form.neox, form.cache)
         q, k = (
             rope_reference(x if w is None else norm_reference(x, w, EPS, offset), *given[4:6], form.neox)
             for x, w in ((given.q, given.q_weight), (given.k, given.k_weight))
@@ -72,14 +72,14 @@ def test_it_matches_the_steps_run_apart(form, q_heads, kv_heads, offset, device)
 
 def test_without_a_cache_it_only_rotates(device):
     given = operands_for(Form(64, 64, True), 2, 1, False, device)._replace(v=None, cache=None, slots=None)
-    fused.rotate(given, EPS, 0.0, True, "fp8")
+    fused.rope(given, EPS, 0.0, True, "fp8")
     check(given.k_out, rope_reference(given.k, given.positions, given.table, True), 1)
 
 
 def test_a_position_in_padding_stays_inside_the_table(device):
     given = operands_for(Form(64, 64, True), 2, 1, False, device)
     given.positions[3:] = torch.tensor([-5, 1 << 40])
-    fused.rotate(given, EPS, 0.0, True, "bf16")
+    fused.rope(given, EPS, 0.0, True, "bf16")
     check(given.q_out, rope_reference(given.q, given.positions.clamp(0, 19), given.table, True), 1)
 
 
@@ -92,11 +92,11 @@ def test_wrong_operands_are_refused(device):
         ({"table": given.table.repeat(1, 2)}, "128 of a head's 64 elements"),
     ]:
         with pytest.raises(InputError, match=message):
-            fused.rotate(given._replace(**change), EPS, 0.0, True, "bf16")
+            fused.rope(given._replace(**change), EPS, 0.0, True, "bf16")
 
 
 def test_each_token_may_bring_its_own_angles(device):
     given = operands_for(Form(64, 64, True), 2, 1, False, device)
     cos, sin = (half.repeat(1, 2) for half in given.table[given.positions].chunk(2, 1))
-    fused.rotate(given._replace(positions=None, table=cos, sines=sin), EPS, 0.0, True, "bf16")
+    fused.rope(given._replace(positions=None, table=cos, sines=sin), EPS, 0.0, True, "bf16")
     check(given.q_out, rope_reference(given.q, given.positions, given.table, True), 1)

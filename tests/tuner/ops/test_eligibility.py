@@ -2,7 +2,7 @@ import pytest
 
 from tilebook.kernels.formats import FP8_PER_TENSOR, WeightFormat, fp8_blocks
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops.eligibility import Experts, Linear, block_fault
+from tilebook.tuner.ops.eligibility import Experts, Linear, unsupported_block_reason
 from tilebook.tuner.ops.formats import LINEAR_OPS
 
 EXPERTS = Experts(width=768, hidden=2048, groups=16, top_k=8, total=128)
@@ -12,10 +12,10 @@ EXPERTS = Experts(width=768, hidden=2048, groups=16, top_k=8, total=128)
     "layer", [*(Linear(2112, 7168, each) for each in LINEAR_OPS), EXPERTS, EXPERTS._replace(groups=129)]
 )
 def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
-    assert layer.fault() is None
-    for family in layer.families():
-        problem = make_problem(1, **family._asdict(), gpu="h100")
-        assert tuple(getattr(problem, field) for field in family._fields) == family
+    assert layer.unsupported_reason() is None
+    for op_shape in layer.op_shapes():
+        problem = make_problem(1, **op_shape._asdict(), gpu="h100")
+        assert tuple(getattr(problem, field) for field in op_shape._fields) == op_shape
 
 
 @pytest.mark.parametrize(
@@ -35,13 +35,13 @@ def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
     ],
 )
 def test_a_layer_that_is_left_says_why(layer, cause):
-    assert cause in layer.fault()
+    assert cause in layer.unsupported_reason()
 
 
 @pytest.mark.parametrize("block", [None, [64, 64], (-1, -1)])
 def test_an_engines_other_blocks_are_left(block):
-    assert block_fault([128, 128]) is None
-    assert "blocks of 128x128" in block_fault(block)
+    assert unsupported_block_reason([128, 128]) is None
+    assert "blocks of 128x128" in unsupported_block_reason(block)
 
 
 @pytest.mark.parametrize("format", LINEAR_OPS, ids=lambda format: format.name)

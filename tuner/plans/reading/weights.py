@@ -21,10 +21,10 @@ class Split(NamedTuple):
         return self.ep > self.tp > 1
 
 
-class Care(Enum):
+class Handling(Enum):
     """What sets a weight apart from the others of its checkpoint."""
 
-    NONE = auto()
+    USUAL = auto()
     SENSITIVE = auto()
     """The fp8 checkpoints of its family keep it in bf16."""
     UNQUANTISED = auto()
@@ -43,14 +43,14 @@ class Weight:
     """Why it cannot be split like this in any format."""
     off_block: str | None = None
     """Why it cannot with a scale for each block."""
-    care: Care = Care.NONE
+    handling: Handling = Handling.USUAL
     behind_silu: bool = False
     """Its input is exactly `silu(gate) * up`."""
     scattered: bool = False
     """It is whole on each GPU, and sees 1/tp of the tokens."""
 
-    def kept(self, care: Care) -> "Weight":
-        return replace(self, care=care)
+    def kept(self, handling: Handling) -> "Weight":
+        return replace(self, handling=handling)
 
 
 class Norm(NamedTuple):

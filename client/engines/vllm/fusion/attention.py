@@ -1,4 +1,4 @@
-"""The op that stands in a graph for the heads' norms, their rotation and vLLM's cache write.
+"""The op that stands in a graph for the heads' norms, RoPE and vLLM's cache write.
 
 Like the write that it replaces, it finds its layer's cache when it runs, and fills tensors that it is given, so it can
 run between two captured pieces of a graph.
@@ -39,7 +39,7 @@ def unsupported_cache_reason(layer: Any) -> str | None:
 
 
 def cache_dtype_of(layer: Any) -> str:
-    """What the layer's build of the rotation is for."""
+    """What the layer's build of the RoPE kernel is for."""
     return "bf16" if unsupported_cache_reason(layer) else _CACHE_DTYPES[layer.kv_cache_dtype]
 
 
@@ -79,11 +79,11 @@ def _rotate_and_cache(
         table, sines = table[0].contiguous(), sines[0].contiguous()
     operands = Operands(q, k, q_weight, k_weight, positions, table, q_out, k_out, q_scale, sines=sines)
     if cache is None or slots is None or slots.dtype != torch.int64:
-        fused.rotate(operands, eps, offset, neox, dtype)
+        fused.rope(operands, eps, offset, neox, dtype)
         written: Tensor = write_kv_cache(k_out, v, layer_name)
         return written
     operands = operands._replace(v=v, cache=cache, slots=slots, k_scale=layer._k_scale, v_scale=layer._v_scale)
-    fused.rotate(operands, eps, offset, neox, dtype)
+    fused.rope(operands, eps, offset, neox, dtype)
     return k.new_empty(0)
 
 

@@ -18,7 +18,7 @@ from tilebook.client.engines.vllm.api import (
 )
 from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, unsupported_cache_reason
 from tilebook.client.engines.vllm.platform import is_compiled
-from tilebook.kernels.attention import rope_build as rotation
+from tilebook.kernels.attention import rope_build
 from tilebook.kernels.gemm import gated_build as gated
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows import rowwise_config as rowwise
@@ -26,7 +26,7 @@ from tilebook.kernels.rows.fused_builds import MAX_WIDTH, gate_build, norm_build
 from tilebook.kernels.rows.norm_forms import Form
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import Family, Linear
+from tilebook.tuner.ops.eligibility import Linear, OpShape
 
 GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
 """Our names for the activations of vLLM's gated norms."""
@@ -57,12 +57,12 @@ def has_sigmoid_gate(layer: Module) -> bool:
     return hasattr(code, SIGMOID_GATE) and _child(layer, Attention) is not None
 
 
-def families(model: Module, linears: Linears) -> Iterator[Family]:
+def op_shapes(model: Module, linears: Linears) -> Iterator[OpShape]:
     widths = {form.k for form in linears.values() if form.format.blockwise}
     for layer in model.modules():
         if (n := norm_width(layer)) and not isinstance(layer, GemmaRMSNorm):
             for quantize in {False, n in widths and is_compiled()}:
-                yield from (Family(Form(False, add, quantize).op, n, dtype="bf16") for add in (False, True))
+                yield from (OpShape(Form(False, add, quantize).op, n, dtype="bf16") for add in (False, True))
         for form in _behind_silu(layer, linears):
             yield form.quantizer(silu_mul=True)
 
@@ -96,22 +96,22 @@ def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
             yield gate_build(GATES[layer.activation], True, gpu)
         elif has_sigmoid_gate(layer):
             yield gate_build("sigmoid", False, gpu)
-    yield from (rotation.rotation_build(form, gpu) for _, form, _ in _rotated(model) if not form.fault())
+    yield from (rope_build.rotation_build(form, gpu) for _, form, _ in _with_rope(model) if not form.fault())
 
 
 def caches_left(model: Module) -> dict[str, str]:
-    """Why a layer's cache is written by vLLM even where the rotation is ours."""
-    return {name: reason for name, _, attention in _rotated(model) if (reason := unsupported_cache_reason(attention))}
+    """Why a layer's cache is written by vLLM even where RoPE is ours."""
+    return {name: reason for name, _, attention in _with_rope(model) if (reason := unsupported_cache_reason(attention))}
 
 
-def _rotated(model: Module) -> Iterator[tuple[str, rotation.Form, Any]]:
-    """The attention layers, with the form of their rotation. Only a graph lets us fuse the two."""
+def _with_rope(model: Module) -> Iterator[tuple[str, rope_build.Form, Any]]:
+    """The attention layers, with the form of their RoPE. Only a graph lets us fuse the two."""
     layers: dict[str, Any] = dict(model.named_modules()) if is_compiled() else {}
     for name, attention in layers.items():
         if isinstance(attention, Attention):
             query, head = "bf16" if attention.query_quant is None else "fp8", attention.head_size
-            form = rotation.Form(head, head, True, query=query, cache=cache_dtype_of(attention), by_token=True)
-            # Without one of vLLM's beside it, the rotation is that of transformers.
+            form = rope_build.Form(head, head, True, query=query, cache=cache_dtype_of(attention), by_token=True)
+            # Without one of vLLM's beside it, its RoPE is that of transformers.
             if (rotary := _child(layers[name.rpartition(".")[0]], RotaryEmbedding)) is not None:
                 form = form._replace(rotary=rotary.rotary_dim, neox=bool(rotary.is_neox_style), by_token=False)
             yield name, form, attention

@@ -14,7 +14,7 @@ from tilebook.client.engines.report import Report
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.gpus import H100
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops.eligibility import Family, Linear
+from tilebook.tuner.ops.eligibility import Linear, OpShape
 
 FAILING_M = 1024
 BF16_MODEL = {name: value for name, value in SMALL_MODEL.items() if name != "quantization_config"}
@@ -107,12 +107,12 @@ def test_a_models_page_has_its_share_and_the_layers_that_are_left_or_skipped(pag
 
 def test_a_plug_ins_report_shows_each_layer_once(page, server, shared_site):
     def norm(n, fused=""):
-        return [Family(f"{add}rmsnorm{fused}", n, dtype="bf16") for add in ("", "add_")]
+        return [OpShape(f"{add}rmsnorm{fused}", n, dtype="bf16") for add in ("", "add_")]
 
-    kinds = {"input_layernorm": norm(768), "q_norm": norm(128), "o_proj": Linear(768, 384).families()}
-    families = {f"model.layers.{at}.{name}": each for at in range(3) for name, each in kinds.items()}
-    scope = Scope(frozenset(norm(768, "_quantize")).union(*families.values()))
-    served = record.Served("chat", "vllm", Report(left={"lm_head": "it is bf16"}), families, scope)
+    kinds = {"input_layernorm": norm(768), "q_norm": norm(128), "o_proj": Linear(768, 384).op_shapes()}
+    op_shapes = {f"model.layers.{at}.{name}": each for at in range(3) for name, each in kinds.items()}
+    scope = Scope(frozenset(norm(768, "_quantize")).union(*op_shapes.values()))
+    served = record.Served("chat", "vllm", Report(left={"lm_head": "it is bf16"}), op_shapes, scope)
     running = ("add_rmsnorm", 768, None), ("rmsnorm", 128, None), ("gemm", 768, 384)
     shared_site.add(*(result_for(make_problem(16, n, k, op=op, gpu="h100")) for op, n, k in running))
     with shared_site.hold(1):  # so that the forms that do not run stay unmeasured

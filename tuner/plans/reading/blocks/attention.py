@@ -7,7 +7,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK, round_up
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields, shown, unreadable
 from tilebook.tuner.plans.reading.weights import (
     Block,
-    Care,
+    Handling,
     Norm,
     Split,
     Weight,
@@ -51,7 +51,7 @@ class GroupedAttention(Block):
             weights.append(split_outputs("g_proj", ("self_attn.g_proj",), [queries], self.hidden, tp))
         elif self.gate == "per_head":
             gate = split_outputs("g_proj", ("self_attn.g_proj",), [self.heads], self.hidden, tp)
-            weights.append(gate.kept(Care.SENSITIVE))
+            weights.append(gate.kept(Handling.SENSITIVE))
         weights.append(split_inputs("o_proj", ("self_attn.o_proj",), self.hidden, self.heads * self.v_head_dim, tp))
         return [replace(w, name=self.prefix + w.name) for w in by_heads(weights, self.heads, "attention heads", tp)]
 

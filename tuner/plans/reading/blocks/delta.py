@@ -6,7 +6,7 @@ from typing import Literal
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.plans.reading.weights import (
     Block,
-    Care,
+    Handling,
     Split,
     Weight,
     by_heads,
@@ -34,7 +34,9 @@ class GatedDelta(Block):
         ba = modules("linear_attn", "in_proj_ba in_proj_b in_proj_a")
         weights = [
             split_outputs("linear_attn.in_proj_qkvz", qkvz, [keys, keys, values, values], self.hidden, tp),
-            split_outputs("linear_attn.in_proj_ba", ba, [self.value_heads] * 2, self.hidden, tp).kept(Care.SENSITIVE),
+            split_outputs("linear_attn.in_proj_ba", ba, [self.value_heads] * 2, self.hidden, tp).kept(
+                Handling.SENSITIVE
+            ),
             split_inputs("linear_attn.out_proj", modules("linear_attn", "out_proj"), self.hidden, values, tp),
         ]
         return by_heads(weights, self.key_heads, "linear-attention heads", tp)
@@ -59,7 +61,7 @@ class KimiDelta(Block):
         if self.gate != "full_rank":
             small.append(widened("g_b_proj"))
         out = split_inputs("kda.o_proj", modules("self_attn", "o_proj"), self.hidden, width, tp)
-        weights = [*(weight.kept(Care.SENSITIVE) for weight in small), out]
+        weights = [*(weight.kept(Handling.SENSITIVE) for weight in small), out]
         return by_heads(weights, self.heads, "linear-attention heads", tp)
 
     def _in_proj(self, tp: int) -> Weight:

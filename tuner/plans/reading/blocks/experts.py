@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tilebook.tuner.plans.reading.blocks.mlp import Activation, Mlp
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields, shown, unreadable
-from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight, by_heads, modules, replicated
+from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight, by_heads, modules, replicated
 
 _COUNT_FIELDS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
 _TOP_K_FIELDS = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_top_k", "moe_k", "top_k_experts")
@@ -49,12 +49,12 @@ class LatentProjections(Block):
     hidden: int
     latent: int
     names: tuple[str, str]
-    care: Care
+    handling: Handling
 
     def weights(self, split: Split) -> list[Weight]:
         sizes = (self.latent, self.hidden), (self.hidden, self.latent)
         return [
-            replace(replicated(name, modules("mlp", name), [n], k), care=self.care, scattered=split.scatters)
+            replace(replicated(name, modules("mlp", name), [n], k), handling=self.handling, scattered=split.scatters)
             for name, (n, k) in zip(self.names, sizes, strict=True)
         ]
 
@@ -67,7 +67,7 @@ class Router(Block):
     experts: int
 
     def weights(self, split: Split) -> list[Weight]:
-        return [replicated("router", ("mlp.gate",), [self.experts], self.hidden).kept(Care.SENSITIVE)]
+        return [replicated("router", ("mlp.gate",), [self.experts], self.hidden).kept(Handling.SENSITIVE)]
 
 
 def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int) -> list[Block]:
@@ -82,10 +82,10 @@ def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int
             shared = replace(shared, activation=activation.clamped())
         blocks.append(replace(shared, merged=not fields.flag("unmerged_mlp")))
     if latent := fields.optional_size("moe_latent_size"):
-        blocks.append(LatentProjections(hidden, latent, ("fc1_latent_proj", "fc2_latent_proj"), Care.SENSITIVE))
+        blocks.append(LatentProjections(hidden, latent, ("fc1_latent_proj", "fc2_latent_proj"), Handling.SENSITIVE))
     elif latent := fields.optional_size("routed_expert_hidden_size"):
         names = "routed_expert_down_proj", "routed_expert_up_proj"
-        blocks.append(LatentProjections(hidden, latent, names, Care.UNQUANTISED))
+        blocks.append(LatentProjections(hidden, latent, names, Handling.UNQUANTISED))
     if fields.is_on_in("swiglu_limits", layer):
         activation = activation.clamped()
     each = Mlp(latent or hidden, width, activation, "experts", "mlp.experts")

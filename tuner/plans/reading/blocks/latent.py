@@ -6,7 +6,7 @@ from tilebook.tuner.plans.reading.blocks.attention import read_heads
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields
 from tilebook.tuner.plans.reading.weights import (
     Block,
-    Care,
+    Handling,
     Norm,
     Split,
     Weight,
@@ -50,7 +50,7 @@ class LatentAttention(Block):
             split_inputs("o_proj", modules(self.scope, "o_proj"), self.hidden, values, tp),
         ]
         weights = [self._down(tp), *by_heads(shared, self.heads, "attention heads", tp), *self._indexer()]
-        return [weight.kept(Care.UNQUANTISED) for weight in weights] if self.dequantised else weights
+        return [weight.kept(Handling.UNQUANTISED) for weight in weights] if self.dequantised else weights
 
     def norms(self, split: Split) -> list[Norm]:
         return [
@@ -68,7 +68,7 @@ class LatentAttention(Block):
         known_as = modules(self.scope, f"q_a_proj kv_a_proj_with_mqa {name}")
         down = replicated(name, known_as, [self.q_rank, latent], self.hidden)
         # The gate's outputs are merged in, and would share a scale block with the latent's last ones.
-        return with_tail(down, self.heads * self.v_head_dim // tp).kept(Care.SENSITIVE) if self.gated else down
+        return with_tail(down, self.heads * self.v_head_dim // tp).kept(Handling.SENSITIVE) if self.gated else down
 
     def _indexer(self) -> list[Weight]:
         if not self.index_heads:
@@ -77,7 +77,7 @@ class LatentAttention(Block):
         keys = replicated("indexer.wk_weights_proj", modules(scope, "wk"), [width, heads], self.hidden)
         return [
             replicated("indexer.wq_b", modules(scope, "wq_b"), [heads * width], self.q_rank),
-            keys.kept(Care.UNQUANTISED),
+            keys.kept(Handling.UNQUANTISED),
         ]
 
 

@@ -8,7 +8,7 @@ from tilebook.tuner.plans.reading.fields import MAX_COUNT, unreadable
 from tilebook.tuner.plans.reading.stack import Layers, Stack
 from tilebook.tuner.plans.reading.weights import (
     Block,
-    Care,
+    Handling,
     Norm,
     Split,
     Weight,
@@ -37,7 +37,9 @@ class _Attention(Block):
         tp, width, low = split.tp, self.heads * self.head_dim, self.groups * self.o_rank
         shared = [
             split_outputs("wq_b", modules("self_attn", "wq_b"), [width], self.q_rank, tp),
-            split_outputs("wo_a", modules("self_attn", "wo_a"), [low], width // self.groups, tp).kept(Care.OWN_KERNEL),
+            split_outputs("wo_a", modules("self_attn", "wo_a"), [low], width // self.groups, tp).kept(
+                Handling.OWN_KERNEL
+            ),
             split_inputs("wo_b", modules("self_attn", "wo_b"), self.hidden, low, tp),
         ]
         known_as = modules("self_attn", "fused_wqa_wkv wq_a wkv")
@@ -67,7 +69,7 @@ class _Indexer(Block):
 
     def weights(self, split: Split) -> list[Weight]:
         return [
-            replicated("indexer.weights_proj", (), [self.heads], self.hidden).kept(Care.UNQUANTISED),
+            replicated("indexer.weights_proj", (), [self.heads], self.hidden).kept(Handling.UNQUANTISED),
             replicated("indexer.wq_b", modules("self_attn", "indexer.wq_b"), [self.heads * self.head_dim], self.q_rank),
             _compressor("indexer.compressor", _FINE, self.head_dim, self.hidden),
         ]
@@ -75,7 +77,7 @@ class _Indexer(Block):
 
 def _compressor(name: str, ratio: int, head_dim: int, hidden: int) -> Weight:
     width = head_dim * (2 if ratio == _FINE else 1)
-    return replicated(f"{name}.fused_wkv_wgate", (), [width, width], hidden).kept(Care.UNQUANTISED)
+    return replicated(f"{name}.fused_wkv_wgate", (), [width, width], hidden).kept(Handling.UNQUANTISED)
 
 
 def read(stack: Stack) -> Layers:

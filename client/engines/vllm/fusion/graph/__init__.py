@@ -1,6 +1,6 @@
 """Rewrites the graph that Dynamo has traced, just before vLLM cuts it into pieces.
 
-There the norms and rotations are still whole ops, and the cache write is still beside them. vLLM's `inductor_passes`
+There the norms and RoPE are still whole ops, and the cache write is still beside them. vLLM's `inductor_passes`
 run on each piece, and so cannot see those together. Every pass of vLLM's own comes later, and finds what this one has
 left. Each rewrite adds its nodes before it takes any away, so a graph stays whole if one fails.
 """
@@ -15,7 +15,7 @@ from torch import fx
 from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api, log, status
-from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rotation
+from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rope
 
 
 @functools.cache
@@ -40,7 +40,7 @@ def install() -> None:
                     plugin.lose(log, "fusion", f"nothing in the graph fits, and it leaves {report.left_text()}")
             graph.recompile()
         if api.CACHE_WRITE in splitting_ops:
-            splitting_ops = [*splitting_ops, rotation.OURS]
+            splitting_ops = [*splitting_ops, rope.OURS]
         return split(graph, splitting_ops)
 
     api.replace("split_graph", fuse_and_split)
@@ -49,9 +49,9 @@ def install() -> None:
 def fuse(module: fx.GraphModule, *, vllm_fuses_all_reduces: bool) -> Report:
     graph, report = module.graph, Report()
     nodes.tidy(graph)
-    # The rotation comes first, since it takes the norms of its heads along.
+    # RoPE comes first, since it takes the norms of its heads along.
     rewrites = (
-        ({api.CACHE_WRITE}, rotation.fuse),
+        ({api.CACHE_WRITE}, rope.fuse),
         (norms.OPS, functools.partial(norms.fuse, vllm_fuses_all_reduces=vllm_fuses_all_reduces)),
         (quantizers.OPS, gates.fuse),
         ({quantizers.BY_BLOCK}, mlps.fuse),

@@ -7,7 +7,7 @@ from torch.fx import Node
 
 from tilebook.client.engines.vllm.api import ACTIVATIONS
 from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
-from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value, widened
+from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, before_upcast, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.graph.quantizers import Scaling
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused, rowwise
@@ -97,8 +97,8 @@ def _read(made: Node) -> _Gate | None:
     for x, opened in (factors, factors[::-1]) if factors else ():
         if isinstance(x, Node) and (activation := _activation_of(opened)):
             gate = operands(opened, name(opened))[0]
-            reads = [product, opened, *(each for each in (x, gate) if widened(each) is not each)]
-            plain = _Gate(widened(x), widened(gate), activation, reads)
+            reads = [product, opened, *(each for each in (x, gate) if before_upcast(each) is not each)]
+            plain = _Gate(before_upcast(x), before_upcast(gate), activation, reads)
             return _with_norm(plain) or plain
     return None
 
@@ -110,20 +110,20 @@ def _activation_of(node: Any) -> str | None:
 
 
 def _with_norm(gate: _Gate) -> _Gate | None:
-    """If x is `wide * rsqrt(wide.pow(2).mean(dim=-1) + eps) * weight`, over heads that are one block each."""
+    """If x is `fp32 * rsqrt(fp32.pow(2).mean(dim=-1) + eps) * weight`, over heads that are one block each."""
     normed, weight = operands(gate.x, "mul") or (None, None)
-    wide, rstd = operands(normed, "mul") or (None, None)
+    fp32, rstd = operands(normed, "mul") or (None, None)
     (shifted,) = operands(rstd, "rsqrt") or (None,)
     variance, eps = operands(shifted, "add") or (None, None)
     squares, *axes = operands(variance, "mean") or (None,)
-    if operands(squares, "pow") != (wide, 2) or axes or variance.kwargs != {"dim": -1, "keepdim": True}:
+    if operands(squares, "pow") != (fp32, 2) or axes or variance.kwargs != {"dim": -1, "keepdim": True}:
         return None
-    weight = widened(weight)
+    weight = before_upcast(weight)
     fits = nodes.is_input(weight) and (value(weight).shape, value(weight).dtype) == ((SCALE_BLOCK,), torch.bfloat16)
-    if not (fits and isinstance(eps, float) and value(wide).shape[-1] == SCALE_BLOCK):
+    if not (fits and isinstance(eps, float) and value(fp32).shape[-1] == SCALE_BLOCK):
         raise Unfit(f"a gated norm is not over heads of {SCALE_BLOCK} with a bf16 weight")
-    first = squares if widened(wide) is wide else wide
-    return gate._replace(x=widened(wide), reads=[*gate.reads, first], weight=weight, eps=eps)
+    first = squares if before_upcast(fp32) is fp32 else fp32
+    return gate._replace(x=before_upcast(fp32), reads=[*gate.reads, first], weight=weight, eps=eps)
 
 
 def _halves_of(gate: _Gate, n: int) -> Node | None:

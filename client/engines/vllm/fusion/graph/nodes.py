@@ -76,7 +76,7 @@ def item(node: Node, index: int) -> Node | None:
     return found[0] if found else None
 
 
-def widened(node: Any) -> Any:
+def before_upcast(node: Any) -> Any:
     """What the node is an fp32 copy of, or else the node."""
     is_copy = name(node) in ("float", "to") and value(node).dtype == torch.float32
     return node.args[0] if is_copy else node

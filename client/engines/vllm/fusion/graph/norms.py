@@ -34,8 +34,8 @@ def read(node: Node) -> Norm:
     residual, eps = given.get("x_residual"), given["epsilon"]
     weight, offset = given["weight"], 0.0
     match operands(weight, "add"):
-        case (Node() as wide, float(number) | int(number)) if value(wide).dtype == torch.float32 and not weight.kwargs:
-            weight, offset = nodes.widened(wide), float(number)
+        case (Node() as fp32, float(number) | int(number)) if value(fp32).dtype == torch.float32 and not weight.kwargs:
+            weight, offset = nodes.before_upcast(fp32), float(number)
     if not (nodes.is_input(weight) and value(weight).dtype == torch.bfloat16 and value(weight).is_contiguous()):
         raise Unfit("a norm's weight is not a bf16 parameter")
     if value(weight).shape != value(given["x"]).shape[-1:] or not isinstance(eps, float):
@@ -77,22 +77,22 @@ def fuse(node: Node, *, vllm_fuses_all_reduces: bool) -> str | None:
     if n > MAX_WIDTH or not fits_rows(value(rows), None if residual is None else value(residual)):
         raise Unfit(f"a norm's rows are not aligned bf16 in whole blocks, up to {MAX_WIDTH:,} wide")
 
-    wide, quantize = len(readers) > len(taken), bool(taken)
+    write_bf16, quantize = len(readers) > len(taken), bool(taken)
     if scaling and scaling.rowwise:
         outputs = nodes.add_outputs(
-            node, rowwise.norm_op, rows, residual, norm.weight, scaling.scale, norm.eps, norm.offset, wide
+            node, rowwise.norm_op, rows, residual, norm.weight, scaling.scale, norm.eps, norm.offset, write_bf16
         )
-    elif norm.offset or (wide and quantize):
-        arguments = rows, residual, norm.weight, norm.eps, norm.offset, wide, quantize
+    elif norm.offset or (write_bf16 and quantize):
+        arguments = rows, residual, norm.weight, norm.eps, norm.offset, write_bf16, quantize
         outputs = nodes.add_outputs(node, fused.norm_op, *arguments)
     else:
         op = Form(False, residual is not None, quantize).op
         outputs = nodes.add_outputs(node, custom_ops.norm, rows, residual, norm.weight, None, op, norm.eps, 0)
-    for old, new in (out if wide else None, outputs[0]), (summed, outputs[-1]):
+    for old, new in (out if write_bf16 else None, outputs[0]), (summed, outputs[-1]):
         if old is not None:
             old.replace_all_uses_with(new if rows is x else nodes.add(node, "view_as", new, x))
     for quantizer in taken:
-        nodes.replace_outputs(quantizer, outputs[wide : wide + scalings[quantizer].outputs])
+        nodes.replace_outputs(quantizer, outputs[write_bf16 : write_bf16 + scalings[quantizer].outputs])
     for old in summed, out, node:
         if old is not None:
             nodes.erase(old)

@@ -1,4 +1,4 @@
-"""Recognises a rotation of queries and keys: vLLM's own op, or the formula of a model that transformers defines."""
+"""Recognises RoPE on queries and keys: vLLM's own op, or the formula of a model that transformers defines."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from tilebook.kernels.attention.rope_build import Form
 from tilebook.kernels.tensors import DTYPE_NAMES
 
 
-class Turn(NamedTuple):
+class Rope(NamedTuple):
     inputs: list[Node]
     """The queries and the keys, before it."""
     readers: list[Node]
@@ -23,17 +23,17 @@ class Turn(NamedTuple):
     sines: Node | None = None
 
 
-def read(query: Any, key: Any, head: int) -> Turn:
+def read(query: Any, key: Any, head: int) -> Rope:
     op, index = operands(key, "getitem") or (None, None)
     is_op = name(op) == ROPE and index == 1
-    turn = _of_op(op, query, head) if is_op else _of_formula(query, key, head)
-    table = value(turn.table)
-    if fault := Form(head, table.shape[-1], turn.neox, DTYPE_NAMES[table.dtype]).fault():
-        raise Unfit(fault)
-    return turn
+    rope = _of_op(op, query, head) if is_op else _of_formula(query, key, head)
+    table = value(rope.table)
+    if reason := Form(head, table.shape[-1], rope.neox, DTYPE_NAMES[table.dtype]).fault():
+        raise Unfit(reason)
+    return rope
 
 
-def _of_op(op: Node, query: Any, head: int) -> Turn:
+def _of_op(op: Node, query: Any, head: int) -> Rope:
     if operands(query, "getitem") != (op, 0):
         raise Unfit("a query changes between its rotation and attention")
     given = nodes.bound(op)
@@ -42,10 +42,10 @@ def _of_op(op: Node, query: Any, head: int) -> Turn:
         raise Unfit("a rotation's positions or angles are computed in the graph")
     if (value(positions).dim(), value(positions).dtype, given["head_size"]) != (1, torch.int64, head):
         raise Unfit("a rotation's positions are not one int64 for each token, or its heads are not attention's")
-    return Turn([given["query"], given["key"]], [op], given["is_neox"], positions, table)
+    return Rope([given["query"], given["key"]], [op], given["is_neox"], positions, table)
 
 
-def _of_formula(query: Any, key: Any, head: int) -> Turn:
+def _of_formula(query: Any, key: Any, head: int) -> Rope:
     q, k = _formula(query, head), _formula(key, head)
     if q is None or k is None or q[1:] != k[1:]:
         raise Unfit("an attention layer's queries and keys do not come straight from a plain rotation")
@@ -54,7 +54,7 @@ def _of_formula(query: Any, key: Any, head: int) -> Turn:
     wanted = str((1, value(inputs[0]).shape[1], head)), torch.bfloat16
     if any((str(tuple(value(each).shape)), value(each).dtype) != wanted for each in (cos, sin)):
         raise Unfit("a rotation's angles are not bf16, one for each token and element")
-    return Turn(inputs, [by_head, other], True, None, cos, sin)
+    return Rope(inputs, [by_head, other], True, None, cos, sin)
 
 
 def _formula(result: Any, head: int) -> tuple[Node, Node, Node] | None:

@@ -1,4 +1,4 @@
-"""Makes one kernel of the query's and key's norms, their rotation, the query's quantiser and the cache write."""
+"""Makes one kernel of the query's and key's norms, RoPE, the query's quantiser and the cache write."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from torch.fx import Node
 
 from tilebook.client.engines.vllm.api import ATTENTION, STATIC_QUANTIZER
 from tilebook.client.engines.vllm.fusion.attention import rotate_and_cache
-from tilebook.client.engines.vllm.fusion.graph import nodes, norms, turns
+from tilebook.client.engines.vllm.fusion.graph import nodes, norms, rope_patterns
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.layouts import is_aligned
 from tilebook.kernels.rows.quantize_config import FP8_MAX
@@ -20,15 +20,15 @@ def fuse(write: Node) -> str:
     if attention is None or name(attention) != ATTENTION:
         raise Unfit("a cache write is not followed by vLLM's plain attention")
     query, key, v = nodes.bound(attention)["query"], written["key"], written["value"]
-    turned_query, q_scale, own = _before_quantizer(query)
+    rotated_query, q_scale, own = _before_quantizer(query)
     head = value(key).shape[-1]
-    turn = turns.read(turned_query, source(key), head)
-    if {*nodes.readers(turned_query), *nodes.readers(source(key))} - {write, attention, *own}:
+    rope = rope_patterns.read(rotated_query, source(key), head)
+    if {*nodes.readers(rotated_query), *nodes.readers(source(key))} - {write, attention, *own}:
         raise Unfit("rotated queries or keys have other users")
 
-    inputs, first, eps, offset = turn.inputs, turn.readers, 0.0, 0.0
+    inputs, first, eps, offset = rope.inputs, rope.readers, 0.0, 0.0
     weights: list[Node | None] = [None, None]
-    found = dict(filter(None, (_norm_of(each, turn.readers, head) for each in inputs)))
+    found = dict(filter(None, (_norm_of(each, rope.readers, head) for each in inputs)))
     if len(found) == 2 and len(settings := {(norm.eps, norm.offset) for norm in found.values()}) == 1:
         inputs, weights = [norm.x for norm in found.values()], [norm.weight for norm in found.values()]
         first, (eps, offset) = list(found), settings.pop()
@@ -42,8 +42,8 @@ def fuse(write: Node) -> str:
     dense = torch.contiguous_format
     q_out = nodes.add(write, torch.empty_like, q, dtype=value(query).dtype, memory_format=dense)
     k_out = nodes.add(write, torch.empty_like, k, memory_format=dense)
-    tensors = q, k, v, *weights, turn.positions, turn.table, turn.sines, q_out, k_out, q_scale
-    ours = nodes.add(write, rotate_and_cache, *tensors, eps, offset, turn.neox, written["layer_name"])
+    tensors = q, k, v, *weights, rope.positions, rope.table, rope.sines, q_out, k_out, q_scale
+    ours = nodes.add(write, rotate_and_cache, *tensors, eps, offset, rope.neox, written["layer_name"])
 
     for old, new in (query, q_out), (key, k_out), (write, ours):
         attention.replace_input_with(old, new)
@@ -65,18 +65,18 @@ def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
         product, *limits = operands(clamped, "clamp") or (None,)
         reader, inverse = operands(product, "mul") or (None, None)
         (scale,) = operands(inverse, "reciprocal") or (None,)
-        before, known = nodes.widened(reader), limits == [-FP8_MAX, FP8_MAX] and list(reader.users) == [product]
+        before, known = nodes.before_upcast(reader), limits == [-FP8_MAX, FP8_MAX] and list(reader.users) == [product]
     scale = source(scale)
     if not (known and nodes.is_input(scale) and (value(scale).numel(), value(scale).dtype) == (1, torch.float32)):
         raise Unfit("a query is not quantised with one fp32 scale")
     return source(before), scale, [reader]
 
 
-def _norm_of(x: Node, turners: list[Node], head: int) -> tuple[Node, norms.Norm] | None:
-    """The norm over each head that x comes from, if the rotation can take it along."""
+def _norm_of(x: Node, rope_nodes: list[Node], head: int) -> tuple[Node, norms.Norm] | None:
+    """The norm over each head that x comes from, if the RoPE kernel can take it along."""
     result = source(x)
     node = norms.giver(result)
-    if node is None or value(result).shape[-1] != head or set(nodes.readers(result)) - set(turners):
+    if node is None or value(result).shape[-1] != head or set(nodes.readers(result)) - set(rope_nodes):
         return None
     try:
         norm = norms.read(node)

@@ -1,6 +1,6 @@
 """What becomes of each weight of a model: its format, and whether a plug-in takes it.
 
-Sizes and formats are judged by `ops.eligibility`, as the plug-ins judge them.
+Sizes and formats are checked by `ops.eligibility`, as in the plug-ins.
 """
 
 from collections import Counter
@@ -10,23 +10,23 @@ from typing import NamedTuple
 from tilebook.kernels.formats import WeightFormat
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
-from tilebook.tuner.ops.eligibility import Family
+from tilebook.tuner.ops.eligibility import OpShape
 from tilebook.tuner.plans.formats.checkpoint import Checkpoint
 from tilebook.tuner.plans.formats.quantization import BF16, Quantization
 from tilebook.tuner.plans.reading.blocks.experts import Routed
 from tilebook.tuner.plans.reading.model import Model
-from tilebook.tuner.plans.reading.weights import Block, Care, Split, Weight
+from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight
 
 _CUTLASS_ALIGNMENT = 16
 _REASONS = {
-    Care.SENSITIVE: "fp8 checkpoints keep it in bf16",
-    Care.UNQUANTISED: "the engines run it in bf16",
-    Care.OWN_KERNEL: "the model multiplies by its weight itself",
+    Handling.SENSITIVE: "fp8 checkpoints keep it in bf16",
+    Handling.UNQUANTISED: "the engines run it in bf16",
+    Handling.OWN_KERNEL: "the model multiplies by its weight itself",
 }
 
 
-class Verdict(NamedTuple):
-    """On a weight, in the layers that have it in one format."""
+class Assignment(NamedTuple):
+    """A weight goes to our kernels or stays on the engine's, in the layers that have it in one format."""
 
     block: Block
     weight: Weight
@@ -36,7 +36,7 @@ class Verdict(NamedTuple):
     """Why it is not taken."""
     misaligned: bool = False
     """It would be taken at another tp or ep."""
-    families: tuple[Family, ...] = ()
+    op_shapes: tuple[OpShape, ...] = ()
     """Its own op, and then its quantiser's. Both weights of the routed experts have the one op that runs them."""
 
     @property
@@ -55,20 +55,20 @@ class _Stored(NamedTuple):
     """Why it is left, however it is split."""
 
 
-class Judge:
+class KernelAssigner:
     def __init__(self, model: Model, checkpoint: Checkpoint | WeightFormat, engine: str) -> None:
         """A format in place of a checkpoint is one that the model has yet to be quantised to."""
         self.model, self._checkpoint, self._engine = model, checkpoint, engine
         self._dtype = "bf16" if isinstance(checkpoint, WeightFormat) else model.dtype
         self._stored = {block: self._how_stored(block, layers) for block, layers in model.blocks.items()}
 
-    def verdicts(self, split: Split) -> Iterator[Verdict]:
+    def assignments(self, split: Split) -> Iterator[Assignment]:
         for block, stored in self._stored.items():
             weights = block.weights(split)
             for weight, counts in zip(weights, stored, strict=True):
                 for (quantization, reason), count in counts.items():
-                    verdict = Verdict(block, weight, quantization, count, reason)
-                    yield verdict if reason else self._judged(verdict, weights, split)
+                    assignment = Assignment(block, weight, quantization, count, reason)
+                    yield assignment if reason else self._assigned(assignment, weights, split)
 
     def _how_stored(self, block: Block, layers: list[int]) -> list[Counter[_Stored]]:
         weights, routed = block.weights(Split()), isinstance(block, Routed)
@@ -87,35 +87,38 @@ class Judge:
     def _stored_as(self, quantization: Quantization, weight: Weight, together: list[Weight]) -> _Stored:
         format, assumed = quantization.format, isinstance(self._checkpoint, WeightFormat)
         # Row-wise fp8 is made as the model loads, when the engine spares nothing.
-        if weight.care is Care.UNQUANTISED or (assumed and format.blockwise and weight.care is Care.SENSITIVE):
-            return _Stored(Quantization(BF16), _REASONS[weight.care])
+        if weight.handling is Handling.UNQUANTISED or (
+            assumed and format.blockwise and weight.handling is Handling.SENSITIVE
+        ):
+            return _Stored(Quantization(BF16), _REASONS[weight.handling])
         if format == BF16:
             return _Stored(quantization, "the checkpoint keeps it in bf16")
         if format.rowwise and self._engine != "vllm":
             return _Stored(quantization, "SGLang's plug-in takes only block fp8")
         if not quantization.known:
             return _Stored(quantization, f"we know of no such layer in vLLM for {format.name}")
-        if reason := quantization.unsupported_reason or eligibility.format_fault(format):
+        if reason := quantization.unsupported_reason or eligibility.unsupported_format_reason(format):
             return _Stored(quantization, reason)
-        if weight.care is Care.OWN_KERNEL:
-            return _Stored(quantization, _REASONS[weight.care])
-        if format.blockwise and (fault := next(filter(None, (each.off_block for each in together)), None)):
-            return _Stored(Quantization(BF16) if assumed else quantization, f"it fits at no tp: even unsplit, {fault}")
+        if weight.handling is Handling.OWN_KERNEL:
+            return _Stored(quantization, _REASONS[weight.handling])
+        if format.blockwise and (reason := next(filter(None, (each.off_block for each in together)), None)):
+            return _Stored(Quantization(BF16) if assumed else quantization, f"it fits at no tp: even unsplit, {reason}")
         return _Stored(quantization, None)
 
-    def _judged(self, verdict: Verdict, weights: list[Weight], split: Split) -> Verdict:
-        block, weight, format = verdict.block, verdict.weight, verdict.format
+    def _assigned(self, assignment: Assignment, weights: list[Weight], split: Split) -> Assignment:
+        block, weight, format = assignment.block, assignment.weight, assignment.format
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
-            if fault := each.uneven or (each.off_block if format.blockwise else None):
-                return verdict._replace(reason=fault, misaligned=True)
+            if reason := each.uneven or (each.off_block if format.blockwise else None):
+                return assignment._replace(reason=reason, misaligned=True)
         layer: eligibility.Linear | eligibility.Experts
         if isinstance(block, Routed) and self._engine == "vllm":  # SGLang has its own activation between two GEMMs
             down, groups = weights[-1], block.per_gpu(split)
             layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format)
             layer = layer._replace(activation=block.each.activation.name, biased=block.biased)
         else:
-            layer = verdict.linear
-            if format.rowwise and not layer.fault():  # vLLM pads a weight for CUTLASS, after it has chosen a kernel
+            layer = assignment.linear
+            # vLLM pads a weight for CUTLASS, after it has chosen a kernel.
+            if format.rowwise and not layer.unsupported_reason():
                 layer = layer._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
-        fault = layer._replace(dtype=self._dtype).fault()
-        return verdict._replace(reason=fault, families=() if fault else tuple(layer.families()))
+        reason = layer._replace(dtype=self._dtype).unsupported_reason()
+        return assignment._replace(reason=reason, op_shapes=() if reason else tuple(layer.op_shapes()))
