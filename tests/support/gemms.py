@@ -57,7 +57,7 @@ HOPPER_CONFIGS = [
     deepest(64, 64, multicast_operand="b", resident=2),
     deepest(128, 64, split_k=2, resident=2),
     deepest(64, 144, split_k=3, unroll=4),
-    deepest(128, 224, split_k=2),  # two slabs leave through the room where their sums arrived
+    deepest(128, 224, split_k=2),  # two subtiles leave through the room where their sums arrived
     deepest(8, 64, swap=True, resident=3),
     deepest(8, 64, swap=True, split_k=8, resident=2),  # more CTAs than warps
     deepest(16, 128, swap=True, split_k=3, resident=3),

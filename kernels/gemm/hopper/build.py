@@ -66,9 +66,9 @@ class HopperBuild(CudaBuild):
             "OVERLAP": config.overlaps,
             "LATE_STORE": config.late_store,
             "WARPGROUPS": config.warpgroups,
-            "X_SLABS": config.x_slabs,
-            "Y_SLABS": config.y_slabs,
-            "SLAB_Y": config.slab_y,
+            "X_SUBTILES": config.x_subtiles,
+            "Y_SUBTILES": config.y_subtiles,
+            "SUBTILE_Y": config.subtile_y,
             "OFFSET_STEP": math.gcd(config.block_n, SCALE_BLOCK),
             "STORE_COLUMNS": config.store_columns,
             "THREADS": config.threads,
@@ -77,12 +77,12 @@ class HopperBuild(CudaBuild):
         }
         lines = [f"constexpr int {name} = {int(value)};" for name, value in constants.items()]
         lines.append(f"#define ROWWISE {int(self.ROWWISE)}")  # a constant would leave its name in every cubin
-        return "\n".join(["#pragma once", '#include "ptx.cuh"', *lines, _wgmma(config.slab_y)])
+        return "\n".join(["#pragma once", '#include "ptx.cuh"', *lines, _wgmma(config.subtile_y)])
 
 
 @functools.cache
 def _wgmma(columns: int) -> str:
-    """The instruction for one slab and 32 of k. C++ cannot write an asm statement with a varying number of operands."""
+    """The instruction for one subtile and 32 of k. C++ cannot vary the number of operands of an asm statement."""
     count = columns // 2
     slots = ", ".join(f"%{i}" for i in range(count))
     operands = ", ".join(f'"+f"(d[{i}])' for i in range(count))

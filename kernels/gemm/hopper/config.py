@@ -61,7 +61,7 @@ class HopperConfig(Config):
         alike = (each for each in roomier if (each.registers, each.overlaps) == ((0, 0), self.overlaps))
         return next(alike, plain)
 
-    # How a tile is divided; cuda/layout.cuh explains X, Y and slabs.
+    # How a tile is divided; cuda/layout.cuh explains X, Y and subtiles.
 
     @property
     def tile_x(self) -> int:
@@ -76,17 +76,17 @@ class HopperConfig(Config):
         return 2 if self.tile_x == 256 else self.tile_x // 64
 
     @property
-    def x_slabs(self) -> int:
+    def x_subtiles(self) -> int:
         return self.tile_x // 64 // self.warpgroups
 
     @property
-    def y_slabs(self) -> int:
+    def y_subtiles(self) -> int:
         """A wide tile is multiplied in halves, because its partial sums would not fit beside its totals."""
         return 2 if self.tile_y > 192 else 1
 
     @property
-    def slab_y(self) -> int:
-        return self.tile_y // self.y_slabs
+    def subtile_y(self) -> int:
+        return self.tile_y // self.y_subtiles
 
     @property
     def late_store(self) -> bool:
@@ -111,17 +111,17 @@ class HopperConfig(Config):
     @property
     def store_columns(self) -> int:
         """The width of the boxes that TMA stores: a swizzled box is 128 bytes wide at most."""
-        return math.gcd(self.slab_y, 64)
+        return math.gcd(self.subtile_y, 64)
 
     @property
-    def staged_slabs(self) -> int:
-        """All of a warp's slabs have their own room on the way out, unless the stages need it."""
-        slabs = self.x_slabs * self.y_slabs
-        return slabs if self._pipeline_bytes + self._output_bytes(slabs) <= self._smem_budget else 1
+    def staged_subtiles(self) -> int:
+        """All of a warp's subtiles have their own room on the way out, unless the stages need it."""
+        subtiles = self.x_subtiles * self.y_subtiles
+        return subtiles if self._pipeline_bytes + self._output_bytes(subtiles) <= self._smem_budget else 1
 
     @property
     def output_bytes(self) -> int:
-        return self._output_bytes(self.staged_slabs)
+        return self._output_bytes(self.staged_subtiles)
 
     @cached_property
     def smem_bytes(self) -> int:
@@ -144,11 +144,11 @@ class HopperConfig(Config):
     def _pipeline_bytes(self) -> int:
         return self.stages * self._stage_bytes + 24
 
-    def _output_bytes(self, staged_slabs: int) -> int:
+    def _output_bytes(self, staged_subtiles: int) -> int:
         if self.split_k > 1:  # the fp32 sums that the other CTAs send for each warp whose rows this one owns
             warps = 4 * self.warpgroups
             return ceil_div(warps, self.split_k) * (self.split_k - 1) * 4 * self.block_m * self.block_n // warps
-        return 0 if self.swap else 2 * 64 * self.slab_y * self.warpgroups * staged_slabs
+        return 0 if self.swap else 2 * 64 * self.subtile_y * self.warpgroups * staged_subtiles
 
     # Registers
 
@@ -163,7 +163,9 @@ class HopperConfig(Config):
         return self._registers(1 + self.overlaps)
 
     def _registers(self, partials: int) -> tuple[int, int] | None:
-        partial = self.slab_y // 2 + (self.slab_y // 4 if self.swap else 0)  # a swapped one has a scale per column
+        partial = self.subtile_y // 2 + (
+            self.subtile_y // 4 if self.swap else 0
+        )  # a swapped one has a scale per column
         accumulators = self.block_m * self.block_n // (128 * self.warpgroups) + partials * partial
         # An SM has four files of 512 registers a lane. Addresses, counters and scales take up to 36.
         even_share = min(512 // ceil_div((4 * self.warpgroups + 2) * self.resident, 4), 255) // 8 * 8
@@ -201,7 +203,7 @@ class HopperConfig(Config):
             return "resident must be 1, 2 or 3, and unroll 1, 2, 4 or 8"
         if self.tile_x not in (64, 128, 192, 256):
             return "block_m, or with swap block_n, must be 64, 128, 192 or 256"
-        if not 8 <= self.tile_y <= (64 if self.swap else 256) or self.tile_y % (8 * self.y_slabs):
+        if not 8 <= self.tile_y <= (64 if self.swap else 256) or self.tile_y % (8 * self.y_subtiles):
             return "block_n must be a multiple of 8 (16 if it is halved) up to 256, or with swap block_m up to 64"
         if self.multicast > 1 and (self.swap or self.split_k > 1):
             return "multicast goes with neither swap nor split_k"

@@ -100,7 +100,7 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
         *scale_strides,
         *plane_strides(b_scales),
         *(m, n, count_n, config.output_bytes, k_blocks, groups, swizzle, a_rows, pace),
-        *(config.stages, config.staged_slabs, shares_a, shares_b, config.split_k),
+        *(config.stages, config.staged_subtiles, shares_a, shares_b, config.split_k),
         *(how.constant_weights, read_once, gather, ceil_div(1 << 15, config.split_k), bias_bytes),
         cluster=config.cluster,
         smem_bytes=config.smem_bytes,

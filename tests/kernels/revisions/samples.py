@@ -74,7 +74,7 @@ def rowwise_gemm(config):
 
 @kernel("HOPPER_GEMM", "gemm")
 def _():
-    block_gemm(Kind.DENSE, HopperConfig(128, 256, 4, multicast_operand="b", unroll=2))  # two slabs, stored late
+    block_gemm(Kind.DENSE, HopperConfig(128, 256, 4, multicast_operand="b", unroll=2))  # two subtiles, stored late
     block_gemm(Kind.DENSE, HopperConfig(64, 40, 4, multicast_operand="a", resident=2))  # an odd count of fragments
     block_gemm(Kind.DENSE, HopperConfig(64, 160, 4, split_k=2))  # reaches into several blocks of scales
     block_gemm(Kind.DENSE, HopperConfig(16, 64, 4, swap=True, split_k=4, resident=2, unroll=4))
@@ -92,7 +92,8 @@ def hopper_tiles():
         if not config.fault(Kind.DENSE, 132):
             gemm_launch.launch(config, operands, Launch(132))
             built = config.compiled
-            yield built.registers, built.overlaps, built.late_store, built.x_slabs, built.y_slabs, built.store_columns
+            subtiles = built.x_subtiles, built.y_subtiles
+            yield built.registers, built.overlaps, built.late_store, *subtiles, built.store_columns
 
 
 @kernel("HOPPER_ROWWISE_GEMM", "gemm")

@@ -37,8 +37,8 @@ class Constants(NamedTuple):
     smem_kb: float = 4.5  # to move 1 KiB through shared memory
     fetch_kb: float = 8.0  # to fetch 1 KiB from L2
     outside_row: float = 1.5  # for TMA to fill a row of a box that lies outside its tensor
-    slab: float = 80.0  # a warpgroup's latency between two slabs, beside their multiplies...
-    slab_column: float = 0.5  # ... and for each column that it scales
+    subtile: float = 80.0  # a warpgroup's latency between two subtiles, beside their multiplies...
+    subtile_column: float = 0.5  # ... and for each column that it scales
     swap_column: float = 1.0  # ... and more where each has a scale of its own
     overlapped: float = 0.4  # the share of that latency that is left with a second accumulator
     load: float = 500.0  # the latency of a load, which the stages in flight share...
@@ -59,7 +59,7 @@ class Constants(NamedTuple):
     # One launch
     launch: float = 2000.0
     cluster: float = 50.0  # to place each further CTA of a cluster
-    code: float = 15.0  # to fetch the instructions of each slab of each copy of the main loop
+    code: float = 15.0  # to fetch the instructions of each subtile of each copy of the main loop
     front_mb: float = 350.0  # for the quantiser in front of a chained GEMM to move 1 MiB
     roomy: float = 200.0  # saved in a chain when there is room to start beside the GEMM before
     early: float = 1000.0  # the most that early loads can save, when the stages hold that much
@@ -85,8 +85,8 @@ class Table:
         self.kind, self.configs = kind, configs
         self.block_m, self.block_n, self.stages = column("block_m"), column("block_n"), column("stages")
         self.swap, self.split_k, self.resident = column("swap"), column("split_k"), column("resident")
-        self.cluster, self.slab_y, self.unroll = column("cluster"), column("slab_y"), column("unroll")
-        self.slabs = column("x_slabs") * column("y_slabs")
+        self.cluster, self.subtile_y, self.unroll = column("cluster"), column("subtile_y"), column("unroll")
+        self.subtiles = column("x_subtiles") * column("y_subtiles")
         self.share_a = np.array([1.0 + (config.multicast_operand == "a") for config in configs])
         self.share_b = np.array([1.0 + (config.multicast_operand == "b") for config in configs])
         self.overlaps = column("overlaps")
@@ -94,9 +94,9 @@ class Table:
         self.store_boxes = (1 - self.swap) * self.block_m / 16 * self.block_n / column("store_columns")
         self.columns = self.block_n * self.share_a
         self.area = self.block_m * self.block_n
-        self.slab_rows = column("warpgroups") * self.slabs * (64 + self.slab_y)
+        self.subtile_rows = column("warpgroups") * self.subtiles * (64 + self.subtile_y)
         offsets = np.array([SCALE_BLOCK // np.gcd(config.block_n, SCALE_BLOCK) for config in configs])
-        self.code = np.where(self.swap, 1, offsets) * self.unroll * self.slabs
+        self.code = np.where(self.swap, 1, offsets) * self.unroll * self.subtiles
 
 
 class _Sizes(NamedTuple):
@@ -123,7 +123,7 @@ class _Steady(NamedTuple):
     b_kb: Array
     on_chip: Array
     """A k block's multiplies and shared memory traffic, each to the power of the step's norm."""
-    between_slabs: Array
+    between_subtiles: Array
     ring: Array
     """A load's latency for each stage in flight, to the power of the step's norm."""
     sharing: Array
@@ -191,9 +191,9 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     shared_step = power(shared_limits, 1 / c.step_norm)
     # The share of k blocks that follow another within an unrolled step.
     unrolled = np.floor(steps / t.unroll) * (t.unroll - 1) / steps
-    between_slabs = steady.between_slabs * (1 - (1 - c.overlapped) * t.overlaps * unrolled)
-    slabs = t.slabs * (c.tensor * t.slab_y / 128 + between_slabs)
-    step = power(shared_limits + power(slabs, c.step_norm) + steady.ring, 1 / c.step_norm)
+    between_subtiles = steady.between_subtiles * (1 - (1 - c.overlapped) * t.overlaps * unrolled)
+    subtiles = t.subtiles * (c.tensor * t.subtile_y / 128 + between_subtiles)
+    step = power(shared_limits + power(subtiles, c.step_norm) + steady.ring, 1 / c.step_norm)
     step = step + steady.sharing
 
     # One CTA's latencies hide behind the work of another on its SM. The last epilogue hides behind nothing.
@@ -223,8 +223,8 @@ def _steady(t: Table, c: Constants, format: WeightFormat, device_sms: int, num_s
     # Clusters cannot span GPCs, which differ in size, so those of three or more leave about one SM in ten empty.
     sms = np.minimum(device_sms * np.where(t.cluster > 2, np.where(t.resident > 1, 0.95, 0.9), 1), num_sms)
     sms = np.maximum(sms // t.cluster, 1) * t.cluster
-    # For each k block: every slab reads both its operands from shared memory, and TMA writes the stage once.
-    smem_rows = (t.slab_rows + t.block_m) * format.activation_bytes + t.block_n * format.weight_bytes
+    # For each k block: every subtile reads both its operands from shared memory, and TMA writes the stage once.
+    smem_rows = (t.subtile_rows + t.block_m) * format.activation_bytes + t.block_n * format.weight_bytes
     smem_kb = smem_rows * SCALE_BLOCK / 1024
     tile_kb = t.area / 512
     store = (c.store_kb + c.direct_kb * t.swap) * tile_kb + c.store_box * t.store_boxes
@@ -236,7 +236,7 @@ def _steady(t: Table, c: Constants, format: WeightFormat, device_sms: int, num_s
         room=device_sms * t.resident,
         b_kb=t.block_n / t.share_b * SCALE_BLOCK * format.weight_bytes / 1024,
         on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * smem_kb) ** c.step_norm,
-        between_slabs=c.slab + (c.slab_column + c.swap_column * t.swap) * t.slab_y,
+        between_subtiles=c.subtile + (c.subtile_column + c.swap_column * t.swap) * t.subtile_y,
         ring=((c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)) ** c.step_norm,
         sharing=c.shared_a * (t.share_a - 1) * (t.block_m <= 128) + c.shared_b * (t.share_b - 1),
         store=store,

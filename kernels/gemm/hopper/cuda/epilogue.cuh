@@ -5,21 +5,21 @@
 #include "split.cuh"
 
 // Swapped tiles have too few rows to be worth staging, and go straight from registers.
-DEVICE void store_directly(const Arguments& args, const Tile& tile, int warp, int slab, const Slab& sum) {
+DEVICE void store_directly(const Arguments& args, const Tile& tile, int warp, int subtile, const Subtile& sum) {
   u16* corner = args.d + tile.a_plane() * args.d_group_stride + tile.m0 * args.d_row_stride + tile.n0;
 #pragma unroll
   for (int i = 0; i < 2 * FRAGMENTS; ++i) {
     const u32 pair = ptx::transpose_8x8(ptx::pack_bf16(sum[2 * i], sum[2 * i + 1]));
-    const int row = i / 2 * 8 + ptx::lane() / 4, column = warp_x(warp, slab) + i % 2 * 8 + ptx::lane() % 4 * 2;
+    const int row = i / 2 * 8 + ptx::lane() / 4, column = warp_x(warp, subtile) + i % 2 * 8 + ptx::lane() % 4 * 2;
     if (row < tile.rows && tile.n0 + column < args.n)
       *reinterpret_cast<u32*>(corner + row * args.d_row_stride + column) = pair;
   }
 }
 
-constexpr int STRIP_BYTES = 16 * SLAB_Y * 2, BOX_BYTES = 16 * STORE_COLUMNS * 2;
+constexpr int STRIP_BYTES = 16 * SUBTILE_Y * 2, BOX_BYTES = 16 * STORE_COLUMNS * 2;
 
 // Lays a warp's 16 rows out as boxes of STORE_COLUMNS columns, swizzled as the tensor map says, free of bank conflicts.
-DEVICE void stage_strip(u32 strip, const Slab& sum) {
+DEVICE void stage_strip(u32 strip, const Subtile& sum) {
 #pragma unroll
   for (int i = 0; i < FRAGMENTS; i += 2) {
     const bool two = i + 1 < FRAGMENTS;
@@ -33,19 +33,19 @@ DEVICE void stage_strip(u32 strip, const Slab& sum) {
 }
 
 // Other tiles pass through the warp's room in shared memory, from where TMA takes them.
-DEVICE void store_staged(const Arguments& args, const Tile& tile, int warp, int slab, const Slab& sum, u32 room) {
-  const bool shares_room = args.staged_slabs < SLABS;
-  if (slab == 0 || shares_room) ptx::wait_until_stores_have_read();
+DEVICE void store_staged(const Arguments& args, const Tile& tile, int warp, int subtile, const Subtile& sum, u32 room) {
+  const bool shares_room = args.staged_subtiles < SUBTILES;
+  if (subtile == 0 || shares_room) ptx::wait_until_stores_have_read();
   __syncwarp();
-  const u32 strip = room + (shares_room ? 0 : slab * STRIP_BYTES);
+  const u32 strip = room + (shares_room ? 0 : subtile * STRIP_BYTES);
   stage_strip(strip, sum);
   ptx::fence_for_copy_engine();
   __syncwarp();
-  const int row = warp_x(warp, slab);
+  const int row = warp_x(warp, subtile);
   if (row < tile.rows && ptx::elect_one()) {
 #pragma unroll
-    for (int box = 0; box < SLAB_Y / STORE_COLUMNS; ++box) {
-      const int3 at{tile.n0 + slab_y(slab) + box * STORE_COLUMNS, tile.m0 + row, tile.a_plane()};
+    for (int box = 0; box < SUBTILE_Y / STORE_COLUMNS; ++box) {
+      const int3 at{tile.n0 + subtile_y(subtile) + box * STORE_COLUMNS, tile.m0 + row, tile.a_plane()};
       ptx::tma_store(args.d_map, at, strip + box * BOX_BYTES);
     }
     ptx::commit_stores();
@@ -68,18 +68,18 @@ template <class Scales> class Epilogue {
   // Comes after the tile before has been stored, and long before this one is.
   DEVICE void prepare(const Tile& tile, bool first) { scales.fetch(args, tile, warp, first); }
 
-  DEVICE void store_slab(const Tile& tile, int slab, Slab& sum) const {
-    scales.apply(args, tile, warp, slab, sum);
-    const u32 room = SPLIT ? split.room() : smem.output + warp * args.staged_slabs * STRIP_BYTES;
-    if constexpr (SWAP) store_directly(args, tile, warp, slab, sum);
-    else store_staged(args, tile, warp, slab, sum, room);
+  DEVICE void store_subtile(const Tile& tile, int subtile, Subtile& sum) const {
+    scales.apply(args, tile, warp, subtile, sum);
+    const u32 room = SPLIT ? split.room() : smem.output + warp * args.staged_subtiles * STRIP_BYTES;
+    if constexpr (SWAP) store_directly(args, tile, warp, subtile, sum);
+    else store_staged(args, tile, warp, subtile, sum, room);
   }
 
   // `more` says whether another tile follows.
-  DEVICE void store(const Tile& tile, Slab (&sums)[SLABS], bool more) {
+  DEVICE void store(const Tile& tile, Subtile (&sums)[SUBTILES], bool more) {
     if (SPLIT && !split.gather(sums)) return;
 #pragma unroll
-    for (int slab = 0; slab < SLABS; ++slab) store_slab(tile, slab, sums[slab]);
+    for (int subtile = 0; subtile < SUBTILES; ++subtile) store_subtile(tile, subtile, sums[subtile]);
     if (SPLIT && more) split.make_room();
   }
 

@@ -1,12 +1,12 @@
 // The block GEMM of an MLP, which writes `silu(gate) * up` in fp8 with a scale for each 1x128, and never its own sums.
 //
-// B holds the rows of gate_proj and then those of up_proj. A tile's two slabs take the same 128 rows of each, so a
+// B holds the rows of gate_proj and then those of up_proj. A tile's two subtiles take the same 128 rows of each, so a
 // thread ends with both inputs of its SwiGLU, and four lanes with a whole block of a row.
 // `d_map` takes the fp8 values as pairs, and `routing` points to their scales.
 #include "fp8.cuh"
 #include "roles.cuh"
 
-static_assert(KIND == DENSE && BLOCK_N == 2 * BLOCK_K && SLABS == 2 && LATE_STORE);
+static_assert(KIND == DENSE && BLOCK_N == 2 * BLOCK_K && SUBTILES == 2 && LATE_STORE);
 
 // As `load_weights`, with a tile in two boxes. A pair of CTAs fetches one each.
 template <bool SHARED> DEVICE void load_gate_and_up(const Arguments& args, SharedMemory smem) {
@@ -40,14 +40,14 @@ DEVICE Tile by_its_scales(Tile tile) {
   return tile;
 }
 
-DEVICE void activate(const Slab& gate, Slab& up) {
+DEVICE void activate(const Subtile& gate, Subtile& up) {
 #pragma unroll
   for (int i = 0; i < 4 * FRAGMENTS; ++i) up[i] = silu_times(gate[i], up[i]);
 }
 
 // A warp's 16 rows pass through its room in shared memory, swizzled as the tensor map says.
 DEVICE void store_quantized(const Arguments& args, SharedMemory smem, const Tile& tile, int warp,
-                            const Slab& products) {
+                            const Subtile& products) {
   const u32 room = smem.output + warp * 16 * BLOCK_K, lane = ptx::kept(ptx::lane());
   const u32 corner = room + lane / 4 * (BLOCK_K + 16) + lane % 4 * 2;
   float* scales = (float*)args.routing + i64(u32(tile.n0) / BLOCK_N) * (4 * ceil_div(args.m, 4)) + tile.m0;
@@ -83,16 +83,16 @@ DEVICE void compute_gated_tiles(const Arguments& args, SharedMemory smem, int wa
   Tile finished, following;
   if (!scheduler.next(following)) return;
   main_loop.prepare(by_its_scales(following));
-  Slab sums[SLABS];
-  auto finish = [&](int slab) {
-    if (slab == 0) activate(sums[0], sums[1]);
+  Subtile sums[SUBTILES];
+  auto finish = [&](int subtile) {
+    if (subtile == 0) activate(sums[0], sums[1]);
     else store_quantized(args, smem, finished, warp, sums[1]);
   };
   for (bool more = true, first = true; more; first = false) {
     const Tile tile = following;
     more = scheduler.next(following);
-    main_loop.multiply(by_its_scales(tile), by_its_scales(following), sums, [&](int slab) {
-      if (!first) finish(slab);
+    main_loop.multiply(by_its_scales(tile), by_its_scales(following), sums, [&](int subtile) {
+      if (!first) finish(subtile);
     });
     finished = tile;
     __syncwarp();  // keeps the main loop uniform in ptxas's eyes

@@ -4,7 +4,7 @@
 // The main loop has applied every scale.
 struct NoScales {
   DEVICE void fetch(const Arguments&, const Tile&, int, bool) {}
-  DEVICE void apply(const Arguments&, const Tile&, int, int, Slab&) const {}
+  DEVICE void apply(const Arguments&, const Tile&, int, int, Subtile&) const {}
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) tilebook_gemm(const __grid_constant__ Arguments args) {

@@ -1,8 +1,8 @@
 // The kernel's arguments, how a tile is divided among warps, and where things lie in shared memory.
 //
 // wgmma multiplies a 64-row operand, X, by one of 8 to 256 rows, Y. Activations are X and weights Y unless SWAP is
-// set, which lets a tile have as few as 8 rows of activations. One such product is a slab. A tile is divided among
-// warpgroups along X, and each works through one or two slabs for every k block.
+// set, which lets a tile have as few as 8 rows of activations. One such product is a subtile. A tile is divided among
+// warpgroups along X, and each works through one or two subtiles for every k block.
 #pragma once
 
 #include "config.cuh"
@@ -29,7 +29,7 @@ struct Arguments {
   u16 a_rows;             // the rows of A that a stage takes: BLOCK_M, or all of a shorter A
   u16 pace;               // cycles from one early load of weights to the next, or 0 if there are none
   u8 stages;
-  u8 staged_slabs;        // those of a warp that have their own room on the way out: one, or all
+  u8 staged_subtiles;     // those of a warp that have their own room on the way out: one, or all
   u8 share_a, share_b;    // 1 if a pair of CTAs fetches that operand once for both
   u8 split_k;
   bool constant_weights;  // no earlier kernel writes B or its scales, so they may be read before those end
@@ -45,12 +45,12 @@ constexpr int GROUP_ALIGNMENT = 128;
 constexpr bool MAY_PAIR = !SWAP && !SPLIT;
 
 constexpr int MATH_WARPS = 4 * WARPGROUPS;
-constexpr int SLABS = X_SLABS * Y_SLABS;
-constexpr int FRAGMENTS = SLAB_Y / 8;  // a warp holds 16 rows of a slab, as fragments of 16x8 with 4 values a lane
-using Slab = float[4 * FRAGMENTS];
+constexpr int SUBTILES = X_SUBTILES * Y_SUBTILES;
+constexpr int FRAGMENTS = SUBTILE_Y / 8;  // a warp holds 16 rows of a subtile, as 16x8 fragments of 4 values a lane
+using Subtile = float[4 * FRAGMENTS];
 
-static_assert(WARPGROUPS * X_SLABS * 64 == (SWAP ? BLOCK_N : BLOCK_M));
-static_assert(Y_SLABS * SLAB_Y == (SWAP ? BLOCK_M : BLOCK_N));
+static_assert(WARPGROUPS * X_SUBTILES * 64 == (SWAP ? BLOCK_N : BLOCK_M));
+static_assert(Y_SUBTILES * SUBTILE_Y == (SWAP ? BLOCK_M : BLOCK_N));
 
 __host__ __device__ constexpr u32 ceil_div(u32 a, u32 b) { return (a + b - 1) / b; }
 
@@ -62,14 +62,14 @@ DEVICE u32 is_pair(const Arguments& args) { return shares_a(args) | shares_b(arg
 // Divides by split_k, exactly for values below 2^15 / 8.
 DEVICE u32 over_split(const Arguments& args, u32 value) { return value * args.split_reciprocal >> 15; }
 
-// Where along X a warpgroup's slab begins.
-DEVICE int slab_x(int warp, int slab) { return (warp / 4 * X_SLABS + slab / Y_SLABS) * 64; }
+// Where along X a warpgroup's subtile begins.
+DEVICE int subtile_x(int warp, int subtile) { return (warp / 4 * X_SUBTILES + subtile / Y_SUBTILES) * 64; }
 
 // Where along X the 16 rows begin that a warp holds of it.
-DEVICE int warp_x(int warp, int slab) { return slab_x(warp, slab) + warp % 4 * 16; }
+DEVICE int warp_x(int warp, int subtile) { return subtile_x(warp, subtile) + warp % 4 * 16; }
 
-// Where along Y a slab begins.
-__device__ constexpr int slab_y(int slab) { return slab % Y_SLABS * SLAB_Y; }
+// Where along Y a subtile begins.
+__device__ constexpr int subtile_y(int subtile) { return subtile % Y_SUBTILES * SUBTILE_Y; }
 
 // config.py counts these bytes.
 struct SharedMemory {

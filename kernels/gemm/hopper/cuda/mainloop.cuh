@@ -5,8 +5,8 @@
 #include "scheduler.cuh"
 
 // A tile can begin at any multiple of OFFSET_STEP within a block of weights, and so reach into this many of them.
-// A swapped slab lies within one.
-constexpr int WEIGHT_BLOCKS = SWAP ? SLABS : ceil_div(BLOCK_N + BLOCK_K - OFFSET_STEP, BLOCK_K);
+// A swapped subtile lies within one.
+constexpr int WEIGHT_BLOCKS = SWAP ? SUBTILES : ceil_div(BLOCK_N + BLOCK_K - OFFSET_STEP, BLOCK_K);
 
 // The scales of a tile's weights for 32 k blocks. Each lane holds those of one, and a shuffle hands them to the warp.
 struct WeightScales {
@@ -18,7 +18,7 @@ struct WeightScales {
                           min(first_k_block + ptx::lane(), args.k_blocks - 1) * args.b_scales_k_stride;
 #pragma unroll
     for (int i = 0; i < WEIGHT_BLOCKS; ++i) {
-      const u32 row = tile.n0 + (SWAP ? slab_x(warp, i) : i * BLOCK_K);
+      const u32 row = tile.n0 + (SWAP ? subtile_x(warp, i) : i * BLOCK_K);
       held[i] = column[min(row, u32(args.n - 1)) / BLOCK_K * args.b_scales_row_stride];
     }
   }
@@ -26,9 +26,9 @@ struct WeightScales {
   DEVICE float get(int block, int k_step) const { return __shfl_sync(ptx::ALL_LANES, held[block], k_step); }
 };
 
-// One slab of one k block on its way through the tensor cores.
+// One subtile of one k block on its way through the tensor cores.
 struct Partial {
-  Slab values;
+  Subtile values;
   float2 scales[SWAP ? FRAGMENTS : WEIGHT_BLOCKS];  // for a lane's two columns of each fragment, or its two rows
   u32 stage;
 };
@@ -70,8 +70,8 @@ class MainLoop {
     ptx::arrive_in_cluster(barrier, peer_barriers);
   }
 
-  DEVICE void start_multiplies(Partial& partial, int slab) const {
-    const u32 x = x_matrix + slab_x(0, slab) * (BLOCK_K / 16), y = y_matrix + slab_y(slab) * (BLOCK_K / 16);
+  DEVICE void start_multiplies(Partial& partial, int subtile) const {
+    const u32 x = x_matrix + subtile_x(0, subtile) * (BLOCK_K / 16), y = y_matrix + subtile_y(subtile) * (BLOCK_K / 16);
     ptx::pin(partial.values);
     ptx::wgmma_fence();
 #pragma unroll
@@ -81,7 +81,7 @@ class MainLoop {
   }
 
   template <int OFFSET>
-  DEVICE void read_scales(Partial& partial, int slab, const WeightScales& weights, int k_step) const {
+  DEVICE void read_scales(Partial& partial, int subtile, const WeightScales& weights, int k_step) const {
     const u32 a_scales = smem.a_scales(pipe.stage);
     if constexpr (ROWWISE) {
       // Multiplying by a one that the compiler cannot see costs nothing. It would otherwise begin a sum by renaming
@@ -90,47 +90,47 @@ class MainLoop {
 #pragma unroll
       for (float2& pair : partial.scales) pair = {one, one};
     } else if constexpr (SWAP) {
-      const float weight = weights.get(slab, k_step);
+      const float weight = weights.get(subtile, k_step);
 #pragma unroll
       for (int i = 0; i < FRAGMENTS; ++i) {
         const float2 pair = ptx::load_shared_2(a_scales + 4 * (8 * i + ptx::lane() % 4 * 2));
         partial.scales[i] = {pair.x * weight, pair.y * weight};
       }
     } else {
-      const u32 row = a_scales + 4 * (warp_x(warp, 0) + ptx::lane() / 4) + 4 * slab_x(0, slab);
+      const u32 row = a_scales + 4 * (warp_x(warp, 0) + ptx::lane() / 4) + 4 * subtile_x(0, subtile);
       const float upper = ptx::load_shared(row), lower = ptx::load_shared(row + 4 * 8);
-      const int first_column = OFFSET + slab_y(slab);
+      const int first_column = OFFSET + subtile_y(subtile);
 #pragma unroll
-      for (int i = first_column / BLOCK_K; i <= (first_column + SLAB_Y - 1) / BLOCK_K; ++i) {
+      for (int i = first_column / BLOCK_K; i <= (first_column + SUBTILE_Y - 1) / BLOCK_K; ++i) {
         const float weight = weights.get(i, k_step);
         partial.scales[i] = {upper * weight, lower * weight};
       }
     }
   }
 
-  // Starts a slab, and does all the bookkeeping that it can while the tensor cores are busy.
-  template <int OFFSET> DEVICE void issue(Partial& partial, int slab, const WeightScales& weights, int k_step) {
-    if (slab == 0 && __builtin_expect(!loaded, 0)) ptx::wait(smem.full(pipe.stage), pipe.phase);
-    read_scales<OFFSET>(partial, slab, weights, k_step);  // first, or ptxas waits for them between two multiplies
-    start_multiplies(partial, slab);
+  // Starts a subtile, and does all the bookkeeping that it can while the tensor cores are busy.
+  template <int OFFSET> DEVICE void issue(Partial& partial, int subtile, const WeightScales& weights, int k_step) {
+    if (subtile == 0 && __builtin_expect(!loaded, 0)) ptx::wait(smem.full(pipe.stage), pipe.phase);
+    read_scales<OFFSET>(partial, subtile, weights, k_step);  // first, or ptxas waits for them between two multiplies
+    start_multiplies(partial, subtile);
     partial.stage = pipe.stage;
-    if (slab == SLABS - 1) {
+    if (subtile == SUBTILES - 1) {
       advance();
       loaded = ptx::has_passed(smem.full(pipe.stage), pipe.phase);
     }
   }
 
-  // Adds a slab whose multiplies have ended to the tile's sum, or with OPENS begins the sum with it.
-  template <int OFFSET, bool OPENS = false> DEVICE void retire(Partial& partial, int slab, Slab& sum) {
+  // Adds a subtile whose multiplies have ended to the tile's sum, or with OPENS begins the sum with it.
+  template <int OFFSET, bool OPENS = false> DEVICE void retire(Partial& partial, int subtile, Subtile& sum) {
     ptx::pin(partial.values);
-    const int first = SWAP ? 0 : (OFFSET + slab_y(slab)) / BLOCK_K;
+    const int first = SWAP ? 0 : (OFFSET + subtile_y(subtile)) / BLOCK_K;
 #pragma unroll
     for (int i = first; !ROWWISE && i < (SWAP ? FRAGMENTS : first + 1); ++i)
       scale_bits |= __float_as_uint(partial.scales[i].x) | __float_as_uint(partial.scales[i].y);
-    if (slab == SLABS - 1) release(partial.stage);
+    if (subtile == SUBTILES - 1) release(partial.stage);
 #pragma unroll
     for (int i = 0; i < 4 * FRAGMENTS; ++i) {
-      const float2 pair = partial.scales[SWAP ? i / 4 : (OFFSET + slab_y(slab) + i / 4 * 8) / BLOCK_K];
+      const float2 pair = partial.scales[SWAP ? i / 4 : (OFFSET + subtile_y(subtile) + i / 4 * 8) / BLOCK_K];
       const float scaled = partial.values[i] * ((SWAP ? i % 2 : i / 2 % 2) ? pair.y : pair.x);
       sum[i] = OPENS ? scaled : sum[i] + scaled;
     }
@@ -139,34 +139,35 @@ class MainLoop {
 
   // Multiplies K_BLOCKS k blocks. With OVERLAP there are two partials, and one is retired while the next multiplies.
   // None is in flight at the end: ptxas would serialise every wgmma if one crossed a loop's back edge.
-  template <int OFFSET, int K_BLOCKS> DEVICE void step(Slab (&sums)[SLABS], const WeightScales& weights, int k_step) {
-    constexpr int COUNT = K_BLOCKS * SLABS, LAG = OVERLAP;
+  template <int OFFSET, int K_BLOCKS>
+  DEVICE void step(Subtile (&sums)[SUBTILES], const WeightScales& weights, int k_step) {
+    constexpr int COUNT = K_BLOCKS * SUBTILES, LAG = OVERLAP;
     Partial partials[LAG + 1];
 #pragma unroll
     for (int i = 0; i < COUNT + LAG; ++i) {
-      if (i < COUNT) issue<OFFSET>(partials[i % (LAG + 1)], i % SLABS, weights, k_step + i / SLABS);
+      if (i < COUNT) issue<OFFSET>(partials[i % (LAG + 1)], i % SUBTILES, weights, k_step + i / SUBTILES);
       if (i < LAG) continue;
       if (i < COUNT) ptx::wgmma_wait<LAG>();
       else ptx::wgmma_wait<0>();
       const int oldest = i - LAG;
-      retire<OFFSET>(partials[oldest % (LAG + 1)], oldest % SLABS, sums[oldest % SLABS]);
+      retire<OFFSET>(partials[oldest % (LAG + 1)], oldest % SUBTILES, sums[oldest % SUBTILES]);
     }
   }
 
   // The first k block of a tile with LATE_STORE. It has code of its own, since a branch in the loop makes ptxas spill.
-  template <int OFFSET, class Store> DEVICE void open(Slab (&sums)[SLABS], Store store_last) {
+  template <int OFFSET, class Store> DEVICE void open(Subtile (&sums)[SUBTILES], Store store_last) {
 #pragma unroll
-    for (int slab = 0; slab < SLABS; ++slab) {
+    for (int subtile = 0; subtile < SUBTILES; ++subtile) {
       Partial partial;
-      issue<OFFSET>(partial, slab, upcoming, 0);
-      store_last(slab);
+      issue<OFFSET>(partial, subtile, upcoming, 0);
+      store_last(subtile);
       ptx::wgmma_wait<0>();
-      retire<OFFSET, true>(partial, slab, sums[slab]);
+      retire<OFFSET, true>(partial, subtile, sums[subtile]);
     }
   }
 
   template <int OFFSET, class Store>
-  DEVICE void multiply_at(const Tile& tile, const Tile& following, Slab (&sums)[SLABS], Store store_last) {
+  DEVICE void multiply_at(const Tile& tile, const Tile& following, Subtile (&sums)[SUBTILES], Store store_last) {
     if (LATE_STORE) open<OFFSET>(sums, store_last);
     int k_step = LATE_STORE;
 #pragma unroll 1
@@ -206,22 +207,23 @@ class MainLoop {
       : args(args), smem(smem), warp(warp), k(args), zero(ptx::uniform(args.m >> 31)),
         peer_barriers(barriers_to_signal(args, smem)),
         rewind(ptx::uniform((1 - args.stages) * (SharedMemory::TILE_BYTES / 16))),
-        x_matrix(ptx::matrix_at((SWAP ? smem.b(0) : smem.a(0)) + slab_x(warp, 0) * BLOCK_K)),
+        x_matrix(ptx::matrix_at((SWAP ? smem.b(0) : smem.a(0)) + subtile_x(warp, 0) * BLOCK_K)),
         y_matrix(ptx::matrix_at(SWAP ? smem.a(0) : smem.b(0))) {}
 
   // Starts to fetch a tile's weight scales, whose latency other work can then hide.
   DEVICE void prepare(const Tile& tile) { upcoming.fetch(args, tile, warp, k.begin); }
 
   // Sums a prepared tile, and prepares the following one. With LATE_STORE the sums are still those of the tile before,
-  // and `store_last(slab)` is called to write each while that slab's first multiplies run.
+  // and `store_last(subtile)` is called to write each while that subtile's first multiplies run.
   template <class Store>
-  DEVICE void multiply(const Tile& tile, const Tile& following, Slab (&sums)[SLABS], Store store_last) {
+  DEVICE void multiply(const Tile& tile, const Tile& following, Subtile (&sums)[SUBTILES], Store store_last) {
 #pragma unroll
-    for (int i = 0; !LATE_STORE && i < SLABS * 4 * FRAGMENTS; ++i) sums[i / (4 * FRAGMENTS)][i % (4 * FRAGMENTS)] = 0;
-    if (SWAP || slab_x(warp, 0) < tile.rows) return dispatch(tile, following, sums, store_last);
+    for (int i = 0; !LATE_STORE && i < SUBTILES * 4 * FRAGMENTS; ++i)
+      sums[i / (4 * FRAGMENTS)][i % (4 * FRAGMENTS)] = 0;
+    if (SWAP || subtile_x(warp, 0) < tile.rows) return dispatch(tile, following, sums, store_last);
     prepare(following);
 #pragma unroll
-    for (int slab = 0; LATE_STORE && slab < SLABS; ++slab) store_last(slab);
+    for (int subtile = 0; LATE_STORE && subtile < SUBTILES; ++subtile) store_last(subtile);
     pass();
   }
 };

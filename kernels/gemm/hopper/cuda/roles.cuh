@@ -43,15 +43,15 @@ template <class Scales> DEVICE void compute_tiles(const Arguments& args, SharedM
   Tile finished, following;
   if (!scheduler.next(following)) return;
   main_loop.prepare(following);
-  Slab sums[SLABS];
+  Subtile sums[SUBTILES];
   for (bool more = true, first = true; more; first = false) {
     const Tile tile = following;
     more = scheduler.next(following);
     if (!LATE_STORE) epilogue.prepare(tile, first);
-    main_loop.multiply(tile, following, sums, [&](int slab) {
-      if (!first) epilogue.store_slab(finished, slab, sums[slab]);
+    main_loop.multiply(tile, following, sums, [&](int subtile) {
+      if (!first) epilogue.store_subtile(finished, subtile, sums[subtile]);
 #if ROWWISE  // merely capturing `tile` changes the block GEMM's machine code
-      if (slab == SLABS - 1) epilogue.prepare(tile, first);
+      if (subtile == SUBTILES - 1) epilogue.prepare(tile, first);
 #endif
     });
     if (!LATE_STORE) epilogue.store(tile, sums, more);

@@ -4,20 +4,20 @@
 // since the tensor cores' own sums keep only about 14 bits. TMA fills the end of the last block with zeros.
 #include "roles.cuh"
 
-constexpr int TILE_Y = Y_SLABS * SLAB_Y;
+constexpr int TILE_Y = Y_SUBTILES * SUBTILE_Y;
 
-// A value for each of the two places along X that a lane holds of a slab.
+// A value for each of the two places along X that a lane holds of a subtile.
 struct AlongX {
-  float held[X_SLABS][2];
+  float held[X_SUBTILES][2];
 
   template <class Read> DEVICE void fetch(int warp, Read read) {
 #pragma unroll
-    for (int i = 0; i < 2 * X_SLABS; ++i)
-      held[i / 2][i % 2] = read(warp_x(warp, i / 2 * Y_SLABS) + i % 2 * 8 + ptx::lane() / 4);
+    for (int i = 0; i < 2 * X_SUBTILES; ++i)
+      held[i / 2][i % 2] = read(warp_x(warp, i / 2 * Y_SUBTILES) + i % 2 * 8 + ptx::lane() / 4);
   }
 
-  // The one that goes with a slab's i-th sum.
-  DEVICE float get(int slab, int i) const { return held[slab / Y_SLABS][i / 2 % 2]; }
+  // The one that goes with a subtile's i-th sum.
+  DEVICE float get(int subtile, int i) const { return held[subtile / Y_SUBTILES][i / 2 % 2]; }
 };
 
 // A value for each place along Y. A lane needs a quarter of them, so it holds every 32nd and shuffles for the rest.
@@ -29,13 +29,13 @@ struct AlongY {
     for (int i = 0; i < ceil_div(TILE_Y, 32); ++i) held[i] = read(32 * i + ptx::lane());
   }
 
-  // Calls `use(i, value)` for each of a slab's sums.
-  template <class Use> DEVICE void for_each(int slab, Use use) const {
+  // Calls `use(i, value)` for each of a subtile's sums.
+  template <class Use> DEVICE void for_each(int subtile, Use use) const {
     // Through a shuffle, or ptxas holds all eight source lanes in registers for good, and the largest tiles spill.
     const u32 own = ptx::kept(ptx::lane() % 4 * 2);
 #pragma unroll
     for (int column = 0; column < 2 * FRAGMENTS; ++column) {
-      const int y = slab_y(slab) + column / 2 * 8 + column % 2, upper = column / 2 * 4 + column % 2;
+      const int y = subtile_y(subtile) + column / 2 * 8 + column % 2, upper = column / 2 * 4 + column % 2;
       const float value = __shfl_sync(ptx::ALL_LANES, held[y / 32], y % 32 + own);
       use(upper, value);
       use(upper + 2, value);
@@ -65,17 +65,17 @@ class RowScales {
   AlongX x;
   AlongY y;
 
-  DEVICE static void add_bias(const Arguments& args, int n0, int warp, int slab, Slab& sum) {
+  DEVICE static void add_bias(const Arguments& args, int n0, int warp, int subtile, Subtile& sum) {
     auto read = [&](int column) { return bias_at(args, n0 + column); };
     if constexpr (SWAP) {
       AlongX bias;
       bias.fetch(warp, read);
 #pragma unroll
-      for (int i = 0; i < 4 * FRAGMENTS; ++i) sum[i] += bias.get(slab, i);
+      for (int i = 0; i < 4 * FRAGMENTS; ++i) sum[i] += bias.get(subtile, i);
     } else {
       AlongY bias;
       bias.fetch(read);
-      bias.for_each(slab, [&](int i, float value) { sum[i] += value; });
+      bias.for_each(subtile, [&](int i, float value) { sum[i] += value; });
     }
   }
 
@@ -93,12 +93,12 @@ class RowScales {
   }
 
   // A's scale always comes first, and nothing is fused, so that swapping the operands changes no bit.
-  DEVICE void apply(const Arguments& args, const Tile& tile, int warp, int slab, Slab& sum) const {
-    y.for_each(slab, [&](int i, float of_y) {
-      const float of_x = x.get(slab, i);
+  DEVICE void apply(const Arguments& args, const Tile& tile, int warp, int subtile, Subtile& sum) const {
+    y.for_each(subtile, [&](int i, float of_y) {
+      const float of_x = x.get(subtile, i);
       sum[i] = __fmul_rn(__fmul_rn(sum[i], SWAP ? of_y : of_x), SWAP ? of_x : of_y);
     });
-    if (args.bias_bytes) add_bias(args, tile.n0, warp, slab, sum);
+    if (args.bias_bytes) add_bias(args, tile.n0, warp, subtile, sum);
   }
 };
 

@@ -5,7 +5,7 @@
 #include "layout.cuh"
 
 class Split {
-  static constexpr int FRAGMENT_BYTES = 16 * 8 * 4, WARP_BYTES = SLABS * FRAGMENTS * FRAGMENT_BYTES;
+  static constexpr int FRAGMENT_BYTES = 16 * 8 * 4, WARP_BYTES = SUBTILES * FRAGMENTS * FRAGMENT_BYTES;
 
   const Arguments& args;
   const SharedMemory smem;
@@ -16,20 +16,20 @@ class Split {
   // Where the owner keeps this lane's values from one of the others.
   DEVICE u32 inbox(u32 other) const { return room() + other * WARP_BYTES + ptx::lane() * 16; }
 
-  DEVICE void send(const Slab (&sums)[SLABS]) const {
+  DEVICE void send(const Subtile (&sums)[SUBTILES]) const {
     if (tiles_done > 0) ptx::wait(smem.sums_read(), (tiles_done - 1) % 2);
     const u32 part = ptx::cluster_rank(), to = ptx::in_cta(inbox(part - (part > owner)), owner);
     const u32 barrier = ptx::in_cta(smem.sums_landed(), owner);
 #pragma unroll
-    for (int i = 0; i < SLABS * FRAGMENTS; ++i)
+    for (int i = 0; i < SUBTILES * FRAGMENTS; ++i)
       ptx::send(to + i * FRAGMENT_BYTES, barrier, &sums[i / FRAGMENTS][i % FRAGMENTS * 4]);
   }
 
-  DEVICE void add(Slab (&sums)[SLABS]) const {
+  DEVICE void add(Subtile (&sums)[SUBTILES]) const {
 #pragma unroll 1
     for (u32 other = 0; other + 1 < args.split_k; ++other)
 #pragma unroll
-      for (int i = 0; i < SLABS * FRAGMENTS; ++i) {
+      for (int i = 0; i < SUBTILES * FRAGMENTS; ++i) {
         const float4 theirs = ptx::load_shared_4(inbox(other) + i * FRAGMENT_BYTES);
         float* sum = &sums[i / FRAGMENTS][i % FRAGMENTS * 4];
         sum[0] += theirs.x, sum[1] += theirs.y, sum[2] += theirs.z, sum[3] += theirs.w;
@@ -45,7 +45,7 @@ class Split {
   DEVICE u32 room() const { return smem.output + slot * (args.split_k - 1) * WARP_BYTES; }
 
   // Returns whether this warp owns its rows, and so now holds their whole sums.
-  DEVICE bool gather(Slab (&sums)[SLABS]) {
+  DEVICE bool gather(Subtile (&sums)[SUBTILES]) {
     if (tiles_done == 0) ptx::cluster_wait();  // for the others' barriers to exist
     const bool owns = owner == ptx::cluster_rank();
     if (owns) {
