@@ -1,8 +1,11 @@
 """Quantisation in plain torch: the activations' reference, and all of it for weights, which are quantised once."""
 
+from collections.abc import Callable
+
 import torch
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.rows.quantize_config import FP8_MAX, MIN_AMAX
 from tilebook.kernels.sizes import SCALE_BLOCK
 
@@ -42,5 +45,4 @@ def dequantize_activations(values: torch.Tensor, scales: torch.Tensor) -> torch.
     return blocks.mul_(scales[..., None]).flatten(-2)
 
 
-def dequantize_weights(values: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-    return dequantize_activations(values, scales.repeat_interleave(SCALE_BLOCK, -2)[..., : values.shape[-2], :])
+dequantize_weights: Callable[[torch.Tensor, torch.Tensor], torch.Tensor] = FP8_BLOCK.dequantize
