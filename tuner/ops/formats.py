@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.gemm.kinds import Kind
 
 
@@ -23,3 +23,8 @@ LINEAR_OPS = {
 
 WEIGHT_FORMATS = {kind.op: FP8_BLOCK for kind in Kind} | {"experts": FP8_BLOCK, _ROWWISE.gemm: FP8_PER_CHANNEL}
 """The format that each op with weights is timed in."""
+
+
+def format_of(op: str) -> WeightFormat:
+    """Another package's op may use the block GEMM's spaces under a name of its own."""
+    return WEIGHT_FORMATS.get(op, FP8_BLOCK)

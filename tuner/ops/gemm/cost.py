@@ -15,7 +15,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.formats import WEIGHT_FORMATS
+from tilebook.tuner.ops.formats import format_of
 from tilebook.tuner.ops.gemm.routing import expected_load, mixed_counts
 
 Array = NDArray[np.float64]
@@ -178,7 +178,7 @@ def _columns(kind: Kind, problems: Sequence[Problem]) -> _Sizes:
 
 def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: Callable[..., Array]) -> Array:
     """Limits are joined by a p-norm."""
-    format = WEIGHT_FORMATS[target.op]
+    format = format_of(target.op)
     steady = _steady(t, c, format, gpu_named(target.gpu).num_sms, target.num_sms)
     waves = _waves(t, steady, sizes, target.groups)
     steps = np.ceil(sizes.k / SCALE_BLOCK / t.split_k)

@@ -15,7 +15,7 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.formats import WEIGHT_FORMATS
+from tilebook.tuner.ops.formats import format_of
 from tilebook.tuner.ops.gemm.cost import Array
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.invariance import OneTile
@@ -78,7 +78,7 @@ class TritonSpace(Space[TritonConfig]):
             resident = np.ones_like(resident)
         per_sm, waves = np.ceil(tiles / problem.num_sms), np.ceil(tiles / problem.num_sms / resident)
         tensor = _TENSOR * block_m * block_n / 8192 * (2 - wide)
-        format, rows = WEIGHT_FORMATS[problem.op], np.minimum(block_m, load.rows.mean())
+        format, rows = format_of(problem.op), np.minimum(block_m, load.rows.mean())
         fetch = _FETCH_KB * (rows * format.activation_bytes + block_n * format.weight_bytes) * SCALE_BLOCK / 1024
         limits = (
             per_sm * k_blocks * tensor,
