@@ -18,6 +18,11 @@ from tilebook.tuner.books.book import Book  # noqa: E402
 from tilebook.tuner.books.bookfile import dump_book, id_of  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """Whole models in the interpreter take longest. At the end of a run, they would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.stem != "test_vllm_fusion")
+
+
 @pytest.fixture(autouse=True)
 def book_id(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # in the checkout, a child process would take our `kernels` for Hugging Face's
