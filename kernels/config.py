@@ -10,6 +10,13 @@ from tilebook.kernels.errors import InputError
 Fields = Mapping[str, Any]
 """A config as JSON holds it."""
 
+INSTEAD = "instead"
+"""A stored config has this field if it has raced its op's alternative. It names that if it was faster, or is empty."""
+
+
+def kernel_fields(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if name != INSTEAD}
+
 
 @dataclass(frozen=True)
 class Config:
@@ -25,7 +32,7 @@ class Config:
     def from_fields(cls, fields: Fields) -> Self:
         """Checks names and types, so that nothing else from a book or a request can reach a compiler."""
         types = {field.name: field.type for field in dataclasses.fields(cls)}
-        own = {name: value for name, value in fields.items() if name not in cls.DERIVED}
+        own = {name: value for name, value in kernel_fields(fields).items() if name not in cls.DERIVED}
         for name, value in own.items():
             if type(value) is not types.get(name):
                 raise InputError("config", f"this kernel has no field {name!r} that takes {value!r}")

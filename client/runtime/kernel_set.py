@@ -19,7 +19,7 @@ from tilebook.tuner.books.book import Book, Series
 from tilebook.tuner.books.bookfile import FrozenBook
 from tilebook.tuner.books.keys import MAX_K, MAX_N, make_problem
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.resolve import predict_all, recall, resolve
+from tilebook.tuner.books.resolve import predict_all, prefers_alternative, recall, resolve
 from tilebook.tuner.books.shipped import shipped_for
 from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, invariance, space_of
 from tilebook.tuner.ops.eligibility import OpShape
@@ -102,6 +102,10 @@ class KernelSet:
             if not covered or (answer.source != "predicted" and self._can_run(space, config, problem)):
                 return config
         return space.best_of(self._held(problem._replace(m=1)), problem)
+
+    def prefers_alternative(self, problem: Problem) -> bool:
+        """Never where bits must not depend on the batch."""
+        return not self.invariant and prefers_alternative(problem, self._books)
 
     def miss(self, problem: Problem) -> Problem | None:
         """The problem's bucket of m, unless a book has measured that or the problem itself."""

@@ -1,6 +1,8 @@
 """Chooses the config of each call from the books in hand, under this process's cap on SMs."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -10,8 +12,9 @@ from tilebook.client.runtime.kernel_set import KernelSet
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.tensors import gpu_of
-from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.books.keys import MAX_K, MAX_M, MAX_N, make_problem
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.eligibility import OpShape
 
 _MAX_CHOICES = 1 << 16
 
@@ -62,18 +65,50 @@ def pick(
     return choice
 
 
+def prefers_alternative(shape: OpShape, m: int, device: torch.device) -> bool:
+    """Whether a caller that has the op's alternative should run that. Such a call counts too, if it is a miss."""
+    key = shape, m, device, cap.override
+    try:
+        preferred = session.active.alternatives[key]
+    except KeyError:
+        current = session.current()
+        kernel_set = current.kernel_set(device)
+        # Past the sizes that a key can hold, the choice has long settled.
+        shape, m = shape._replace(n=min(shape.n, MAX_N), k=min(shape.k, MAX_K)), min(max(m, 1), MAX_M)
+        problem = _problem(kernel_set, shape, m, chained=True, override=key[-1])
+        loses = kernel_set.prefers_alternative(problem)
+        preferred = current.misses.tally_of(kernel_set.miss(problem)) if loses else None
+        _remember(current.alternatives, key, preferred)
+    if preferred is None:
+        return False
+    preferred.calls += 1
+    return True
+
+
 def _choose(key: tuple[str | tuple[str, str], int, int, int, int, str, torch.device, bool, int | None]) -> Choice:
     name, m, n, k, groups, dtype, device, chained, override = key
     op, variant = (name, "") if isinstance(name, str) else name
     current = session.current()
     kernel_set = current.kernel_set(device)
-    gpu, space, timing = kernel_set.gpu, kernel_set.space_for(op), "chained" if chained else "plain"
-    sms = cap.sms_of(gpu, override)
-    problem = make_problem(
-        m, n, k, groups, op=op, dtype=dtype, gpu=gpu.name, num_sms=sms, space=space, timing=timing, variant=variant
-    )
+    problem = _problem(kernel_set, OpShape(op, n, k, groups, variant, dtype), m, chained, override)
     tally = current.misses.tally_of(kernel_set.miss(problem))
-    if len(current.choices) >= _MAX_CHOICES:
-        current.choices.clear()
-    current.choices[key] = choice = Choice(kernel_set.choose(problem), problem, override, tally, kernel_set)
+    choice = Choice(kernel_set.choose(problem), problem, override, tally, kernel_set)
+    _remember(current.choices, key, choice)
     return choice
+
+
+def _problem(kernel_set: KernelSet, shape: OpShape, m: int, chained: bool, override: int | None) -> Problem:
+    return make_problem(
+        m,
+        **shape._asdict(),
+        gpu=kernel_set.gpu.name,
+        num_sms=cap.sms_of(kernel_set.gpu, override),
+        space=kernel_set.space_for(shape.op),
+        timing="chained" if chained else "plain",
+    )
+
+
+def _remember(choices: dict[Hashable, Any], key: Hashable, choice: object) -> None:
+    if len(choices) >= _MAX_CHOICES:
+        choices.clear()
+    choices[key] = choice

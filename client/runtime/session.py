@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from tilebook.client.remote.book_source import DEADLINE, Found, Source
-from tilebook.client.remote.misses import Misses
+from tilebook.client.remote.misses import Misses, Tally
 from tilebook.client.runtime import cap
 from tilebook.client.runtime.kernel_set import KernelSet, Scope, books_for
 from tilebook.client.runtime.precompile import precompile
@@ -62,6 +62,8 @@ class Session:
     holdings: dict[tuple[Gpu, bool], _Holding] = field(default_factory=dict)
     ready: dict[torch.device, KernelSet] = field(default_factory=dict)
     choices: dict[Hashable, Any] = field(default_factory=dict)
+    alternatives: dict[Hashable, Tally | None] = field(default_factory=dict)
+    """What counts the calls that are left to an op's alternative, and None for those that are not."""
     shortcuts: dict[Hashable, Any] = field(default_factory=dict)
 
     def kernel_set(self, device: torch.device) -> KernelSet:

@@ -38,6 +38,9 @@ class FakeTimer:
         self.problem = None  # its checks are over
         return [[fake_time_us(problem, config)] * rounds for config in configs]
 
+    def time_alternative(self, problem, config, rounds):
+        """As on a worker without the engine."""
+
 
 class GatedTimer(FakeTimer):
     """Stays busy with one m for as long as `Site.hold` keeps its gate file, so that no test depends on speed."""

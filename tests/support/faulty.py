@@ -43,6 +43,11 @@ class FaultyTimer(FakeTimer):
             os._exit(3)
         return [[self._next_time(config) for _ in range(rounds)] for config in configs]
 
+    def time_alternative(self, problem, config, rounds):
+        if self.script.get("alternative") == "cannot be imported":
+            raise ImportError("no module named humming")
+        return self.time(problem, [config, "alternative"], rounds) if "alternative" in self.script else None
+
     def _next_time(self, config):
         self.rounds[config] += 1
         match self.script.get(config, 100):

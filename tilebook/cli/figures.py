@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from tilebook.kernels.config import Fields
+from tilebook.kernels.config import INSTEAD, Fields
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
@@ -15,7 +15,8 @@ _COMPUTE_BOUND = 100
 
 def config_text(problem: Problem, config: Fields) -> str:
     with suppress(KeyError, InputError):
-        return str(space_of(problem).config_type.from_fields(config))
+        own = str(space_of(problem).config_type.from_fields(config))
+        return f"{config[INSTEAD]}, else {own}" if config.get(INSTEAD) else own
     return " ".join(f"{name}={value}" for name, value in config.items())
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from tilebook.kernels.config import Fields
+from tilebook.kernels.config import INSTEAD, Fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import H100, H200, gpu_named
 from tilebook.tuner.books.book import Book, Entry, Series
@@ -107,6 +107,18 @@ def recall(problem: Problem, books: Sequence[Book], revision: str | None, policy
     return None
 
 
+def prefers_alternative(problem: Problem, books: Sequence[Book]) -> bool:
+    """Whether the op's alternative is faster, by the first book that has raced the two, or else by the cost model."""
+    space = space_of(problem)
+    if space.same_bits or not OPS[problem.op].alternative:
+        return False
+    for book in books:
+        answer = recall(problem, [book], None, "best")
+        if answer and answer.source != "stale" and INSTEAD in answer.config:
+            return bool(answer.config[INSTEAD])
+    return space.expects_loss(problem)
+
+
 def stored_problem(fields: Mapping[str, Any], books: Sequence[Book]) -> Problem:
     """The key of an op whose code this process lacks. Its dtype and space default to those of its results."""
     op = fields["op"]
@@ -155,7 +167,10 @@ def predict_all(wanted: Sequence[tuple[Problem, str | None]]) -> list[Answer]:
 
 def _if_legal(space: Space[Any], book: Book, entry: Entry, problem: Problem) -> Fields | None:
     config = book.parsed(entry, space.config_type)
-    return None if config is None or space.fault(config, problem) else space.describe(config, problem)
+    if config is None or space.fault(config, problem):
+        return None
+    fields = space.describe(config, problem)
+    return fields | {INSTEAD: entry.config[INSTEAD]} if INSTEAD in entry.config else fields
 
 
 def _wave_rule(problem: Problem) -> Fields:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Literal
 
-from tilebook.kernels.config import Fields
+from tilebook.kernels.config import INSTEAD, Fields
 from tilebook.tuner.books.problem import Problem
 
 Outcome = Literal["timed", "wrong", "compile_failed", "crashed", "hung"]
@@ -38,6 +38,10 @@ class Trial:
     time_us: float | None = None
     spread_us: float | None = None
     reason: str | None = None
+
+    @property
+    def is_alternative(self) -> bool:
+        return self.config.keys() == {INSTEAD}
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,14 @@ class Graph:
         self._graph.replay()
 
 
+def warm_up(run: Callable[[int], object]) -> None:
+    """Lets a library compile, load and set up the workspace that it keeps for each stream, before a capture."""
+    torch.cuda.synchronize()
+    with torch.cuda.stream(_capture_stream()):
+        run(0)
+    torch.cuda.synchronize()
+
+
 def race(graphs: Sequence[Graph], rounds: int, rest_us: float) -> list[list[float]]:
     """Microseconds per call of each graph in each round.
 

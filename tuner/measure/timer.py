@@ -9,7 +9,7 @@ from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.runtime import driver
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.measure.graphs import Graph, pause, race
+from tilebook.tuner.measure.graphs import Graph, pause, race, warm_up
 from tilebook.tuner.measure.workload import Workload
 from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.packages import load_packages
@@ -53,6 +53,15 @@ class GpuTimer:
                 self._graphs[config] = Graph(workload.bind(config), workload.calls)
                 pause(rest_us)  # after its first replay, which runs while the next graph is captured
         return race([self._graphs[config] for config in configs], rounds, rest_us)
+
+    def time_alternative(self, problem: Problem, config: Config, rounds: int) -> list[list[float]] | None:
+        """The times of a config that has been timed, and those of its op's alternative if that runs here."""
+        workload = self._workload_of(problem)
+        if (run := workload.alternative()) is None:
+            return None
+        warm_up(run)
+        ours = self._graphs.get(config) or Graph(workload.bind(config), workload.calls)
+        return race([ours, Graph(run, workload.calls)], rounds, _rest_us(problem) * workload.calls)
 
     def _workload_of(self, problem: Problem) -> Workload:
         if self._workload is None or self._workload.problem != problem:

@@ -33,6 +33,10 @@ class Workload(ABC):
     def fault(self, config: Any) -> str | None:
         """Runs the config on a poisoned output. Says how that differs from the fp32 reference, or returns None."""
 
+    def alternative(self) -> Callable[[int], object] | None:
+        """As `run`, for the alternative that the op names. None if this process cannot run that."""
+        return None
+
     def launch(self, config: Any, grid: tuple[int, int, int], *arguments: torch.Tensor | float) -> None:
         """Starts the `TritonBuild` that the op's space makes of the config. Its first argument is a tensor."""
         build: Any = space_of(self.problem).build(config, self.problem)

@@ -63,6 +63,10 @@ class Space(ABC, Generic[C]):
         """What `predict` gives for each. Some cost models weigh many at once for far less than one at a time."""
         return [self.predict(problem) for problem in problems]
 
+    def expects_loss(self, problem: Problem) -> bool:
+        """Whether the op's alternative is likely to be faster, for a problem at which no book has raced the two."""
+        return False
+
     def fallbacks(self, problem: Problem) -> Sequence[C]:
         """A few configs for shapes that no book has. The first is legal for every problem.
 
@@ -125,6 +129,8 @@ class Op:
     """What else its keys hold, by lower-case name. Spaces and workloads read `problem.variant_values`."""
     loaded_with: str | None = None
     """For an op that few models run: unless asked for, it is loaded up front only if the book has this op's results."""
+    alternative: str = ""
+    """What a caller can run in its place, and its workload races it against: `unfused`, `vllm` or `cublas`."""
 
     @property
     def any_variant(self) -> str:

@@ -44,7 +44,7 @@ def _consolidate_op(results: list[Result]) -> Iterator[Result]:
 def _fastest_by_build(result: Result) -> dict[Build, Trial]:
     space, fastest = space_of(result.problem), {}
     for trial in sorted(result.trials, key=lambda trial: trial.time_us or 0, reverse=True):
-        if trial.time_us and (config := space.legal(trial.config, result.problem)):
+        if trial.time_us and not trial.is_alternative and (config := space.legal(trial.config, result.problem)):
             fastest[space.build(config, result.problem)] = trial
     return fastest
 

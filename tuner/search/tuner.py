@@ -25,6 +25,7 @@ _STEADY_US = 12
 _STEADY_HEATS = ((1.06, 1), (1.02, 1), (1.01, 2))
 _NOISY_HEATS = ((1.15, 1), (1.05, 2), (1.02, 3))
 _DEADLINE_SECONDS = 30.0
+_ALTERNATIVE_DEADLINES = 6  # an engine's kernels are imported, and some are compiled, on their first call
 _BYTES_PER_SECOND, _FLOPS_PER_SECOND = 1e9, 1e12  # the deadline grows with the problem, at rates that any GPU beats
 
 
@@ -48,6 +49,7 @@ class Tuner:
         self._deadline_seconds = deadline_seconds
         self._interrupted = threading.Event()
         self._driver = ""
+        self._broken_alternatives: set[Problem] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -98,19 +100,21 @@ class Tuner:
             return Failure(problem, error.reason)
         baseline, holder = space.baseline(problem), incumbent(problem, book)
         self._run_heats(contest, baseline, holder)
-        trials = contest.trials()
         if not contest.samples:
+            trials = contest.trials()
             return Failure(problem, f"no candidate worked; the first: {trials[0].reason}", trials)
         winner = contest.winner(holder)
+        if OPS[problem.op].alternative and not space.same_bits:  # which another kernel would not keep
+            self._race_alternative(contest, winner)
         self._driver = self._driver or self._ask(problem, "driver")
         return Result(
             problem=problem,
             revision=space.revision,
-            config=space.describe(winner, problem),
+            config=contest.fields(winner),
             time_us=contest.time_us(winner),
             spread_us=contest.spread_us(winner),
             baseline_us=contest.time_us(baseline) if baseline in contest.samples else None,
-            trials=trials,
+            trials=contest.trials(),
             compiler=self._compiler.submit(space.build(winner, problem)).result().compiler,
             driver=self._driver,
         )
@@ -168,6 +172,23 @@ class Tuner:
             return
         for config, samples in zip(rivals, times, strict=True):
             contest.samples[config] += samples
+
+    def _race_alternative(self, contest: Contest, winner: Config) -> None:
+        """One that fails is not tried again at another m, since each failure costs a new timer."""
+        problem = contest.problem
+        if (shape := problem._replace(m=0)) in self._broken_alternatives:
+            return
+        seconds = _ALTERNATIVE_DEADLINES * self._deadline(problem)
+        try:
+            with self._interruptible():
+                times = self._timer.call("time_alternative", problem, winner, MIN_ROUNDS, seconds=seconds)
+        except (Crashed, CompileError, InputError) as error:
+            self._broken_alternatives.add(shape)
+            contest.drop_alternative(error)
+            return
+        if times:
+            contest.samples[winner] += times[0]
+            contest.time_alternative(times[1])
 
     def _ask(self, problem: Problem, method: str, *arguments: object) -> Any:
         with self._interruptible():

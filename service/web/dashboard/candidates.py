@@ -4,6 +4,7 @@ import math
 
 import sqlalchemy as sa
 
+from tilebook.kernels.config import kernel_fields
 from tilebook.service.db import origins
 from tilebook.service.db.tables import result_trials, results
 from tilebook.service.web.dashboard.schemas import Candidate, Candidates
@@ -29,7 +30,9 @@ def candidates_of(connection: sa.Connection, problem: Problem, revision: str | N
     trials = sorted(row.trials or (), key=lambda trial: trial.get("time_us") or math.inf)
     return Candidates(
         candidates=[
-            Candidate(**trial, chosen=trial["config"] == row.config, baseline=trial["config"] == baseline)
+            Candidate(
+                **trial, chosen=trial["config"] == row.config, baseline=kernel_fields(trial["config"]) == baseline
+            )
             for trial in trials
         ],
         compiler=row.compiler,

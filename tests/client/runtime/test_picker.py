@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import torch
 
 from support.routed import ROUTED
 from tilebook.client.runtime import picker, session
 from tilebook.tuner.books.book import Book, Entry
-from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops import OPS, invariance, space_of
+from tilebook.tuner.ops.eligibility import OpShape
 
 
 def test_each_variant_gets_its_own_config_and_counts_its_own_misses(monkeypatch):
@@ -20,3 +23,29 @@ def test_each_variant_gets_its_own_config_and_counts_its_own_misses(monkeypatch)
     session.hold(book)
     assert [pick(variant).config for variant in ("total=64", "total=32") * 2] == [tuned, untuned.config] * 2
     assert {problem.variant: count for problem, count in session.misses().items()} == {"top_k=8,total=32": 2}
+
+
+def test_the_first_book_that_raced_the_alternative_decides_and_else_the_cost_model(monkeypatch):
+    monkeypatch.setitem(OPS, ROUTED.name, replace(ROUTED, alternative="vllm"))
+    shape, cpu = OpShape("routed", 256, 512, 8, "total=64"), torch.device("cpu")
+    session.hold()
+    untuned = picker.pick("routed", 16, 256, 512, 8, "total=64", dtype="fp8", device=cpu, chained=True)
+    space = space_of(untuned.problem)
+    monkeypatch.setattr(type(space), "expects_loss", lambda _, problem: problem.m > 64)
+
+    def book(revision=space.revision, **verdicts):
+        made = Book()
+        for m, verdict in verdicts.items():
+            made.add(untuned.problem._replace(m=int(m[1:])), Entry(revision, untuned.config.fields() | verdict, 1, 1))
+        return made
+
+    lost, won, not_raced = {"instead": "vllm"}, {"instead": ""}, {}
+    own = book(m8=not_raced, m16=won, m128=won, m256=not_raced)
+    session.hold(book("older", m32=lost, m512=won), own, book(m8=lost, m16=lost))
+    left = [m for m in (0, 7, 8, 16, 32, 128, 256, 512, 1 << 30) if picker.prefers_alternative(shape, m, cpu)]
+    assert left == [7, 8, 256, 512, 1 << 30]
+    assert sorted(problem.m for problem in session.misses())[0] == 512
+
+    monkeypatch.setenv(invariance.SWITCH, "1")
+    session.hold(book(m8=lost))
+    assert not picker.prefers_alternative(shape, 8, cpu)

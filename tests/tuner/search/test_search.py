@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -12,8 +13,9 @@ from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.results import Failure, Trial
 from tilebook.tuner.measure.child import CannotStart, Child
-from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.search.candidates import MAX_CANDIDATES, candidates
+from tilebook.tuner.search.consolidate import consolidate
 from tilebook.tuner.search.tuner import Interrupted, Tuner
 
 PROBLEM = make_problem(16, 2112, 7168, gpu="h100")
@@ -141,3 +143,25 @@ def test_a_timer_that_cannot_start_blames_no_candidate():
         pytest.raises(CannotStart, match="no_such"),
     ):
         list(tuner.tune([PROBLEM], Book()))
+
+
+@pytest.fixture
+def with_alternative(monkeypatch):
+    monkeypatch.setitem(OPS, "gemm", replace(OPS["gemm"], alternative="vllm"))
+
+
+@pytest.mark.parametrize(("alternative_us", "instead", "slower"), [(6, "vllm", "vllm"), (7.5, "", "vllm"), (9, "", "")])
+def test_a_config_names_the_alternative_that_beat_it(with_alternative, alternative_us, instead, slower):
+    [result] = tune({RANKED[5]: 7, RANKED[2]: 8, "alternative": alternative_us})
+    assert (result.config, result.time_us) == (RANKED[5].described() | {"instead": instead}, 7)
+    assert [trial.config for trial in result.trials[:2]] == [result.config, RANKED[2].described() | {"instead": slower}]
+    assert result.trials[-1] == Trial({"instead": "vllm"}, "timed", alternative_us, 0)
+    assert not consolidate([result])
+
+
+def test_an_alternative_that_is_absent_or_broken_leaves_the_choice_open(with_alternative):
+    [absent] = tune({RANKED[5]: 7})
+    first, second = tune({RANKED[5]: 7, "alternative": "cannot be imported"}, [PROBLEM, PROBLEM._replace(m=15)])
+    assert absent.config == first.config == RANKED[5].described()
+    assert first.trials[-1] == Trial({"instead": "vllm"}, "crashed", reason="ImportError: no module named humming")
+    assert not any(trial.is_alternative for trial in (*absent.trials, *second.trials))
