@@ -199,7 +199,7 @@ def test_deterministic_inference_gets_configs_that_keep_a_rows_bits(said):
     x = torch.randn(70, 256).bfloat16()
     assert torch.equal(layer(x)[0][-1:], layer(x[-1:])[0])
     assert {choice.problem.space for choice in session.active.choices.values()} == {"triton", "invariant_triton"}
-    assert "do not depend on its batch" in said[-1]
+    assert "batch-invariant" in said[-1]
 
 
 def test_it_steps_aside_when_a_hook_has_changed(deep_gemm, monkeypatch, said):

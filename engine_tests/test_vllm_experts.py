@@ -264,7 +264,7 @@ def test_a_router_that_lacks_an_attribute_is_left_at_the_start(build, said, monk
 
     monkeypatch.setitem(globals(), "FusedMoEFactory", factory)
     runner = build()
-    assert "Tilebook runs without its routing" in said[0]
+    assert "Tilebook has disabled its routing part" in said[0]
     assert attribute in said[0]
     assert (back_end(runner), "_forward_impl" in vars(runner)) == ("TilebookExperts", False)
 

@@ -113,7 +113,7 @@ def test_it_steps_aside_with_one_warning(config, monkeypatch, said, reason):
     load_general_plugins()
     load(config, norm=RMSNorm(128))
     assert len(said) == 1
-    assert "steps aside" in said[0]
+    assert "Tilebook is disabled" in said[0]
     assert reason in said[0]
     assert not is_installed() or kernel_of(ReplicatedLinear(256, 128, quant_config=fp8())) != OURS
 
@@ -182,7 +182,7 @@ def test_require_stops_a_start_whose_graph_cannot_be_fused(configure, monkeypatc
     config = configure(QWEN, **COMPILED)
     model = models.load(config)
     monkeypatch.setattr("tilebook.client.engines.vllm.fusion.graph.nodes.tidy", None)
-    with pytest.raises(Exception, match="TILEBOOK_REQUIRE stops this start"):
+    with pytest.raises(Exception, match="TILEBOOK_REQUIRE is set, but"):
         models.run(config, model, 2)
 
 
@@ -191,7 +191,7 @@ def test_a_part_fails_alone(config, monkeypatch, said, capsys, part):
     monkeypatch.delattr(MOVES[part])
     monkeypatch.setenv("VLLM_DISABLED_KERNELS", NEED_A_GPU)
     assert (kernel_of(start(config).linear) == OURS) == (part != "linears")
-    assert [line.partition(":")[0] for line in said[:-1]] == [f"Tilebook runs without its {part}"]
+    assert [line.partition(":")[0] for line in said[:-1]] == [f"Tilebook has disabled its {part} part"]
     status, facts = diagnosis(capsys)
     failed = {name: reason for name, reason in facts["engines"]["vllm"]["parts"].items() if reason}
     assert (status, list(failed)) == (1, [part])

@@ -34,5 +34,5 @@ def share_autotune() -> None:
         hook.install(functools.partial(choice.choose, never_time=bool(mode)))
     except Exception as error:  # there is no telling how another Triton differs
         if not failure:
-            log.warning("Triton's autotuner is not as Tilebook knows it, so kernels tune as usual: %r", error)
-        failure = f"Triton's autotuner is not as Tilebook knows it ({error!r})"
+            log.warning("Tilebook does not support this Triton's autotuner, so kernels tune as usual: %r", error)
+        failure = f"Tilebook does not support this Triton's autotuner ({error!r})"

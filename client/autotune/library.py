@@ -139,7 +139,7 @@ def _from_settings() -> Source:
     try:
         return Source.of(None, None, DEADLINE)
     except ServiceError as error:  # only the service can say which book a name stands for
-        log.warning("autotuned kernels go on without a book: %s", error)
+        log.warning("autotuned kernels run without a book: %s", error)
         return Source()
 
 

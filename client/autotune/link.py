@@ -43,7 +43,7 @@ class Link:
 
     def warn(self, reason: object, *, told: bool = False) -> None:
         if not (self._warned or told):
-            log.warning("autotuned kernels go on without sharing, and time what this host lacks: %s", reason)
+            log.warning("autotuned kernels cannot use the service, and are tuned on this host: %s", reason)
         self._warned = True
 
     def measured(self, problem: Problem, revision: str) -> Entry | None:

@@ -69,7 +69,7 @@ def text_of(value: Any) -> str:
     if hasattr(function := getattr(value, "fn", value), "__qualname__"):
         return name_of(function)
     if hasattr(value, "data_ptr") or " at 0x" in (text := str(value)):
-        raise InputError("key", f"a {type(value).__name__} is known only by its address")
+        raise InputError("key", f"a {type(value).__name__} has no value that is the same in another process")
     return text
 
 

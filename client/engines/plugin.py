@@ -41,12 +41,12 @@ def require(part: str, reason: str | None) -> None:
     """Stops the start if the part is required and there is a reason why it is not at work."""
     if reason and part in required():
         what = "Tilebook" if part == PLUGIN else f"Tilebook's {part}"
-        raise NotAtWorkError(f"TILEBOOK_REQUIRE stops this start, which would run without {what}: {reason}")
+        raise NotAtWorkError(f"TILEBOOK_REQUIRE is set, but the server would start without {what}: {reason}")
 
 
 def lose(log: logging.Logger, part: str, reason: str) -> None:
     require(part, reason)
-    log.warning("Tilebook runs without its %s: %s", part, reason)
+    log.warning("Tilebook has disabled its %s part: %s", part, reason)
 
 
 def step_aside(log: logging.Logger, reason: str) -> None:
@@ -57,7 +57,7 @@ def step_aside(log: logging.Logger, reason: str) -> None:
     source = Source.of(None, None, DEADLINE)
     if source.file or (source.book_id and not source.name):  # a name needs no book for a GPU that we leave alone
         source.pinned()
-    log.warning("Tilebook steps aside, and the engine runs its own kernels: %s", reason)
+    log.warning("Tilebook is disabled, and the engine runs its own kernels: %s", reason)
 
 
 def share_autotune(log: logging.Logger) -> None:

@@ -54,7 +54,7 @@ def announce(log: logging.Logger, loaded: Loaded, report: Report, *, fuses_graph
         f"with book {status.book_id or 'none'} ({status.origin}).",
         *["It fuses the kernels between them when vLLM compiles the model."] * fuses_graph,
         *[f"It loaded {loaded.kernels} kernels in {loaded.seconds:.1f} s."] * bool(loaded.kernels),
-        *["A row's bits do not depend on its batch."] * invariance.is_on(),
+        *["Its kernels are batch-invariant."] * invariance.is_on(),
         *[f"Left to the engine: {report.left_text()}."] * bool(report.left),
     ]
     log.info(" ".join(line))

@@ -109,9 +109,9 @@ class Source:
         if not books and not gpu:  # nothing is to run here, as where a plug-in steps aside
             return self._pinned()
         if not books:
-            raise InputError("book", f"{lack}, whose configs do not suit it")
+            raise InputError("book", f"{lack}, whose configs cannot run on it")
         frozen, found = min(books, key=lambda pair: abs(pair[0].gpu.num_sms - target.num_sms))
-        log.warning("%s: going on with book %s, which is not tuned for this GPU", lack, frozen.id)
+        log.warning("%s: falling back to book %s, which is not tuned for this GPU", lack, frozen.id)
         return found
 
     def _pinned(self) -> Found:
@@ -155,9 +155,9 @@ class Source:
         except ServiceError as error:
             with suppress(OSError, ValueError):
                 if last := self._with_name(name, path.read_text()):
-                    log.warning("the name %s was last %s, which is used, since %s%s", name, last._ids(), error, hint)
+                    log.warning("using the cached value of the name %s, %s, since %s%s", name, last._ids(), error, hint)
                     return last
-            raise type(error)(f"the name {name} has never been resolved here, and {error}{hint}") from error
+            raise type(error)(f"this host has no cached book for the name {name}, and {error}{hint}") from error
         if not (source := self._with_name(name, text)):
             reason = f"{name} is {'not' if hint else 'neither a file nor'} a name that points to a book of the service"
             raise InputError("book", reason + hint)

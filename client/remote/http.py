@@ -220,7 +220,7 @@ class Client:
         return self._request(Addition.from_json, "DELETE" if undo else "PUT", path)
 
     def withdraw_kernel(self, op: str, *, undo: bool = False) -> Addition:
-        """Takes back all that an op has now, on every GPU type. Results that come later count."""
+        """Withdraws all of an op's present results, on every GPU type. Later results are not affected."""
         return self._request(
             Addition.from_json, "DELETE" if undo else "PUT", "/v1/kernels/withdrawal", params={"op": op}
         )

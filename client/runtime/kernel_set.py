@@ -213,5 +213,5 @@ def _usual_ops(books: Sequence[Book]) -> list[str]:
 def books_for(own: FrozenBook | None, gpu: Gpu) -> list[Book]:
     """A site's own book, and behind it the shipped ones."""
     if own and own.gpu.arch != gpu.arch:
-        raise InputError("book", f"{own.id} is for {own.gpu.name}, whose configs do not suit {gpu.name}")
+        raise InputError("book", f"{own.id} is for {own.gpu.name}, whose configs cannot run on {gpu.name}")
     return list({frozen.id: frozen.book for frozen in (own, *shipped_for(gpu)) if frozen}.values())

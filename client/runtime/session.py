@@ -81,7 +81,9 @@ class Session:
             if (gpu, interpreted) not in self.holdings:
                 found = self.source.find(gpu)
                 if found.trouble:
-                    log.warning("no live book (%s): going on with %s", found.trouble, _NEXT_BEST[found.origin])
+                    log.warning(
+                        "cannot fetch the live book (%s): falling back to %s", found.trouble, _NEXT_BEST[found.origin]
+                    )
                 self.hold(found, gpu, interpreted)
             return self.holdings[gpu, interpreted]
 
@@ -158,7 +160,7 @@ def refresh() -> Status:
         for key, holding in old.holdings.items():
             found = old.source.find(key[0])
             if found.trouble:
-                log.warning("no live book (%s): keeping the configs in use", found.trouble)
+                log.warning("cannot fetch the live book (%s): keeping the configs in use", found.trouble)
                 new.holdings[key] = holding
             else:
                 new.hold(found, *key)

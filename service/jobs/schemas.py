@@ -70,24 +70,31 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
     shapes: Annotated[list[JobShape], Field(fail_fast=True)] | None = Field(
         None, min_length=1, max_length=limits.MAX_JOB_PROBLEMS
     )
+    """The keys to tune, each with at least its sizes. One without `m` stands for every token count."""
     model: dict[str, Any] | None = None
-    """The object in a model's `config.json`."""
+    """The object in a model's `config.json`, with any `hf_quant_config.json` as its `quantization_config`."""
     gpu: Annotated[Text | None, _NAMES] = None
     """One GPU type or several, as a list or with commas between them. Each problem is tuned on each."""
     timing: Annotated[Text | None, _NAMES] = None
-    """`chained`, `plain` or both, written likewise. A model's default is what its engine's plug-in asks for."""
+    """`chained`, `plain` or a list of both. A model's default is what its engine's plug-in asks for."""
     num_sms: Annotated[list[int] | None, _AT_MOST, _ONE_OR_MORE] = None
     """The most SMs that a kernel may use, or a list of such caps. Each problem is tuned under each."""
     priority: Priority = "normal"
+    """Jobs for misses and deployments come after all three priorities."""
     tp: int = Field(1, ge=1, le=MAX_GROUPS)
+    """The tensor parallel size."""
     ep: int = Field(1, ge=1, le=MAX_GROUPS)
+    """The expert parallel size."""
     dp: int | None = Field(None, ge=1, le=MAX_GROUPS)
-    """Groups of tp GPUs that share the experts."""
+    """The data parallel size. All replicas share the experts, so ep becomes tp x dp."""
     format: Literal["auto", "block", "rowwise"] = "auto"
     """The checkpoint's own formats, or the fp8 to plan the model in."""
     engine: Literal["vllm", "sglang"] = "vllm"
+    """The engine that will serve the model."""
     extra_experts: int = Field(0, ge=0, le=MAX_GROUPS)
+    """Extra experts on each GPU, such as a load balancer's."""
     skip_misaligned: bool = False
+    """Skip the layers whose shards do not fit the scale blocks."""
     m: Annotated[list[Annotated[int, Field(ge=1, le=MAX_M)]], Field(fail_fast=True)] | None = Field(
         None, min_length=1, max_length=limits.MAX_TOKEN_COUNTS
     )
@@ -95,7 +102,7 @@ class JobRequest(Input, asked_key(*SIZES)):  # type: ignore[misc]
     op: Text | None = None
     """Of a model, tune only this op, or these ops with commas between them."""
     force: bool = False
-    """Time even the problems that have a result already."""
+    """Tune again even where a result exists."""
     name: Label | None = None
     """A label for lists of jobs."""
 

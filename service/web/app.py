@@ -86,7 +86,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
         summary="The fastest known launch config of a GPU kernel, for each shape.",
         version=__version__,
         lifespan=lifespan,
-        responses={422: {"model": Error, "description": "A field of the request is at fault"}},
+        responses={422: {"model": Error, "description": "A field of the request is invalid"}},
         redoc_url=None,
         docs_url=None,  # FastAPI's own needs a CDN, so `page_routes` has it
         servers=[{"url": "./"}],  # relative, for any prefix that a proxy adds
@@ -109,7 +109,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> Health:
-        """Answers 200 whenever lookups do. It needs no token."""
+        """Answers 200 whenever lookups work. It needs no token."""
         trouble = watch.trouble
         return Health(
             status="degraded" if trouble else "ok",

@@ -140,9 +140,9 @@ class Runner:
 
     def _reason_to_park(self, task: Task) -> str | None:
         if task.deaths >= _MAX_DEATHS:
-            return f"{task.deaths} workers died while tuning this problem or one beside it"
+            return f"{task.deaths} workers died while tuning this problem or another of its task"
         if len(self._failed_writes) >= _MAX_FAILED_WRITES:
-            return f"the database refused this problem's result or one beside it: {self._failed_writes[-1]}"
+            return f"the database refused this problem's result or another of its task: {self._failed_writes[-1]}"
         return None
 
     def _still_to_time(self, task: Task) -> list[Problem]:
@@ -229,7 +229,7 @@ class Runner:
         except (SQLAlchemyError, Fault):
             raise
         except Exception as error:
-            logger.exception("Task %s met an error", task.id)
+            logger.exception("Task %s raised an error", task.id)
             raise Fault(Failure(remaining[0] if remaining else problems[-1], reason_of(error))) from error
         finally:
             self._in_hand, self._tuned_at = None, time.monotonic()

@@ -21,7 +21,7 @@ def test_a_models_table_shows_a_few_m_of_each_shape(capsys):
     text = printed(capsys, rows)
     assert len(text.splitlines()) < 30
     assert text.count(f"{len(TOKENS)} values of m") == 3
-    assert "include the quantiser" in text
+    assert "include the quantize kernel" in text
     assert text.endswith(f"Problems: {len(rows)} timed. Mean gain 2.00x.\n")
     assert printed(capsys, rows, every_row=True).count(" 10.00 ") == len(rows)
 
@@ -30,7 +30,7 @@ def test_rows_show_the_key_fields_that_differ(capsys):
     text = printed(capsys, [row(16, timing="plain"), row(16, timing="plain", num_sms=112)])
     assert "n=4096 k=4096 112 SMs" in text
     assert "full space, plain timing" in text
-    assert "quantiser" not in text
+    assert "quantize kernel" not in text
 
 
 def test_the_rate_is_that_of_what_limits_the_problem():

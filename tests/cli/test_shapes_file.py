@@ -42,7 +42,10 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(tmp_path, text):
         ("16,2112,7168\n", "line 1: there is no header"),
         ("m,n,k\n", "line 1: no shapes"),
         ("\nm,n,k,group\n1,8,128,2\n", "line 2: the column 'group'"),
-        *((f"m,n,k,{name}\n1,8,128,2\n", "is so like") for name in ("Num Groups", "sms", "dtpye", "type", "GPU name")),
+        *(
+            (f"m,n,k,{name}\n1,8,128,2\n", "looks like a misspelling")
+            for name in ("Num Groups", "sms", "dtpye", "type", "GPU name")
+        ),
         ("m,n,k,M\n1,8,128,2\n", "line 1: the column m appears twice"),
         ("m,n,k\n\n16,2,112,7168\n", "line 3: '7168' is in column 4"),
         ("m;n;k\n4.000;512;256\n", "line 2: m: must be a whole number"),

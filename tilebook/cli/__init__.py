@@ -28,12 +28,12 @@ from tilebook.version import __version__
 _OBJECTS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
-    help="Finds the fastest launch config of a GPU kernel for each shape, keeps it, and serves it.",
+    help="Tunes GPU kernels for a model's shapes, and keeps the best configs in a book that vLLM can serve with.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, worker, plan, tune, query, warm, doctor):
+for command in (doctor, plan, tune, query, warm, serve, worker):
     app.command()(command)
 app.add_typer(bench, name="bench")
 app.command()(export)

@@ -15,26 +15,25 @@ _MODEL_HELP = "A config.json, a folder that holds one, or a Hugging Face id."
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 OptionalModel = Annotated[str | None, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
-Tp = Annotated[int, typer.Option(min=1, help="GPUs that share each layer (tensor parallelism).")]
-Ep = Annotated[int, typer.Option(min=1, help="GPUs that share the experts (expert parallelism).")]
+Tp = Annotated[int, typer.Option(min=1, help="The tensor parallel size of the server.")]
+Ep = Annotated[int, typer.Option(min=1, help="The expert parallel size: each GPU holds 1/ep of the experts.")]
 Dp = Annotated[
     int | None,
-    typer.Option(
-        min=1, help="Groups of tp GPUs with batches of their own, which all share the experts: ep is tp x dp."
-    ),
+    typer.Option(min=1, help="The data parallel size. All replicas share the experts, so ep becomes tp x dp."),
 ]
-Format = Annotated[str, typer.Option(help="auto takes the checkpoint's. block or rowwise plans the model in that fp8.")]
-Engine = Annotated[str, typer.Option(help="Whose plug-in will run it: vllm or sglang.")]
-ExtraExperts = Annotated[int, typer.Option(min=0, help="Experts that each GPU holds beyond its share.")]
+_FORMAT_HELP = "auto uses the checkpoint's weight formats. Give block or rowwise if it is quantized to fp8 as it loads."
+Format = Annotated[str, typer.Option(help=_FORMAT_HELP)]
+Engine = Annotated[str, typer.Option(help="The engine that will serve the model: vllm or sglang.")]
+ExtraExperts = Annotated[int, typer.Option(min=0, help="Extra experts on each GPU, such as a load balancer's.")]
 SkipMisaligned = Annotated[
-    bool, typer.Option("--skip-misaligned", help="Leave out the layers whose shards do not fit the fp8 blocks.")
+    bool, typer.Option("--skip-misaligned", help="Skip the layers whose shards do not fit the scale blocks.")
 ]
 
 GpuName = Annotated[str | None, typer.Option(help=FIELDS["gpu"].about.help)]
 Timing = Annotated[str | None, typer.Option(help=FIELDS["timing"].about.help)]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
-Limit = Annotated[int, typer.Option(min=1, max=200, help="How many to list.")]
+Limit = Annotated[int, typer.Option(min=1, max=200, help="The most items to list.")]
 
 
 def sizes(field: str, text: str, limit: int) -> list[int]:

@@ -313,7 +313,7 @@ def _add_checked(add: _Add, where: str, family: Problem, rows: _Rows) -> None:
         if checked.variant != problem.variant:
             raise InputError("variant", f"must be spelt {checked.variant}")
         if checked != problem:
-            raise InputError("num_sms", f"{family.op} ignores a cap, so it must be the GPU's own count")
+            raise InputError("num_sms", f"{family.op} takes no SM limit, so it must be the GPU's SM count")
         space, check = space_of(problem), OPS[family.op].check
         revision = space.revision
         built: dict[int, Config] = {}

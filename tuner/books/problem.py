@@ -25,18 +25,22 @@ class Problem(NamedTuple):
     A tuple rather than a dataclass, because every lookup hashes one.
     """
 
-    op: Annotated[str, About("Default: the dense GEMM, or the masked one with groups.", max_length=MAX_OP_LENGTH)]
-    m: Annotated[int, About("Rows. For a masked GEMM, the rows expected in each group.", required=True)]
-    n: Annotated[int, About("Columns.", required=True)]
+    op: Annotated[
+        str, About("The kind of kernel. Default: gemm, or gemm_masked with groups.", max_length=MAX_OP_LENGTH)
+    ]
+    m: Annotated[int, About("Rows, usually tokens. For a masked GEMM, the expected rows per group.", required=True)]
+    n: Annotated[int, About("Output columns.", required=True)]
     k: Annotated[int, About("The inner size of a matrix product. Other ops have none.")]
-    groups: Annotated[int, About("Weight matrices of a grouped op. Default: 1.")]
+    groups: Annotated[int, About("The number of experts or weight matrices of a grouped op. Default: 1.")]
     dtype: Annotated[str, About("The input type. Default: the op's own.")]
     gpu: Annotated[str, About("A device name, h100 or h200. Default: TILEBOOK_GPU, else the service's or this host's.")]
     num_sms: Annotated[int, About("The most SMs that a kernel may use. Default: all.")]
-    space: Annotated[str, About("The family of configs: full, classic, triton or invariant.")]
-    timing: Annotated[str, About("chained (the default) or plain.")]
+    space: Annotated[str, About("The back end: full (CUDA), classic, triton, or invariant for batch invariance.")]
+    timing: Annotated[
+        str, About("chained (the default) times the kernel overlapped with Tilebook's others; plain, alone.")
+    ]
     variant: Annotated[
-        str, About("What else the op needs, as name=value pairs with commas.", max_length=MAX_VARIANT_LENGTH)
+        str, About("The op's further parameters, such as top_k=8,total=128.", max_length=MAX_VARIANT_LENGTH)
     ] = ""
 
     @property

@@ -31,7 +31,9 @@ def first_free(devices: list[Device]) -> Iterator[Device]:
                 return
         in_use = True
     if in_use:
-        raise TilebookError(f"something else is using every {devices[0].gpu.name} here, which would spoil the times")
+        raise TilebookError(
+            f"something else is using every {devices[0].gpu.name} here, which would distort the timings"
+        )
     raise TilebookError(
         f"another Tilebook process holds every {devices[0].gpu.name} here; if it is `tilebook serve`, "
         "set TILEBOOK_URL to tune through it"

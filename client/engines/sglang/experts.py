@@ -99,7 +99,7 @@ def _form(weights: Any, config: Any) -> Experts:
 
 def _unsupported_call_reason(weights: Any, config: Any) -> str | None:
     if config.no_combine or config.apply_router_weight_on_input:
-        return "the model weighs or sums its experts' rows itself"
+        return "the model weights or sums its experts' outputs itself"
     if weights.fuse_swiglu_interleaved:
         return "its gate and up rows are interleaved"
     scales = weights.w13_scale, weights.w2_scale

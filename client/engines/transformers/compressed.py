@@ -16,7 +16,7 @@ def unsupported_reason(layer: Module) -> str | None:
     if not all(map(_is_fp8, (scheme.weights, scheme.input_activations))) or scheme.output_activations:
         return "its scheme is not fp8 for its weights and inputs alone"
     if not is_compressed(layer):
-        return "compressed-tensors has widened its weights, as it does when the model first runs"
+        return "compressed-tensors has dequantized its weights, as it does when the model first runs"
     if scheme.weights.strategy not in ("tensor", "channel", "block"):
         return f"its weights have a scale for each {scheme.weights.strategy}"
     return None

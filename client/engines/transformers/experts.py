@@ -79,7 +79,7 @@ def difference(module: Any) -> str | None:
             inner = silu_mul_reference(torch.einsum("tknh,th->tkn", gate_up.double()[ids], x.double()))
             expected = torch.einsum("tkhn,tkn->th", down.double()[ids], inner.double() * shares[..., None])
             if reason := probe.difference(twin.forward, [x, ids, shares], expected):
-                return f"{type(module).__name__} is no plain sum of SwiGLU experts: {reason}"
+                return f"{type(module).__name__} is not a plain sum of SwiGLU experts: {reason}"
     return None if len(inspect.signature(twin.forward).parameters) == 3 else "its forward takes other arguments"
 
 

@@ -36,7 +36,7 @@ def unsupported_reason(layer: Module, name: str, quantize: bool) -> str | None:
     """Why this weight of the layer neither has a format of our kernels nor is to get one, or None."""
     weight = getattr(layer, name)
     if not isinstance(weight, Parameter):
-        return "its weight is computed, and no parameter"
+        return "its weight is computed, not stored as a parameter"
     if not (gpu := gpu_of(weight.device)).has_fp8:
         return f"{gpu.name} has no fp8 tensor cores"
     if weight.dtype == torch.bfloat16:
@@ -60,7 +60,7 @@ def unknown_tensor(layer: Module, *names: str) -> str | None:
     known = {*INPUT_SCALES, *names, *(scales_name(layer, name) for name in names)}
     known |= {f"{name}_activation_scale" for name in names}  # experts quantise their inputs dynamically
     held = (name for name, _ in (*layer.named_parameters(), *layer.named_buffers()))
-    return next((f"our kernels have no place for its {name}" for name in held if name not in known), None)
+    return next((f"our kernels would ignore its {name}" for name in held if name not in known), None)
 
 
 def is_rowwise(layer: Module, name: str) -> bool:

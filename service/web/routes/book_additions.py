@@ -28,21 +28,22 @@ def addition_routes(additions: Additions) -> APIRouter:
 
     @router.put("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
     def withdraw(addition_id: Id) -> Addition:
-        """Takes back what it added, so that earlier results count again. Published books stay as they are."""
+        """Withdraws an import, job or upload, so that earlier results apply again. Published books do not change."""
         return additions.withdraw(addition_id)
 
     @router.delete("/v1/additions/{id}/withdrawal", responses=_REFUSALS, dependencies=only_parameters())
     def undo_withdrawal(addition_id: Id) -> Addition:
+        """Restores the results of a withdrawn import, job or upload."""
         return additions.withdraw(addition_id, undo=True)
 
     @router.put("/v1/kernels/withdrawal", dependencies=only_parameters("op"))
     def withdraw_kernel(op: str) -> Addition:
-        """Takes back all that an op has now, on every GPU type. Results that come later count."""
+        """Withdraws all of an op's present results, on every GPU type. Later results are not affected."""
         return additions.withdraw_kernel(op)
 
     @router.delete("/v1/kernels/withdrawal", dependencies=only_parameters("op"))
     def undo_withdrawal_of_kernel(op: str) -> Addition:
-        """Undoes the last that has not been undone."""
+        """Undoes the op's latest withdrawal."""
         return additions.withdraw_kernel(op, undo=True)
 
     return router

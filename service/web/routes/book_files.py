@@ -50,10 +50,10 @@ def book_routes(book_store: BookStore) -> APIRouter:
     @router.get("/v1/book", responses=_BOOK, dependencies=only_parameters("gpu", "revisions"))
     def live_book(
         gpu: GpuName = "",
-        revisions: Annotated[str, Query(description="Those of the caller's kernels, with commas between them.")] = "",
+        revisions: Annotated[str, Query(description="The caller's kernel revisions, with commas.")] = "",
         etags: Etags = "",
     ) -> Response:
-        """Every current result of one GPU type. It is served from memory."""
+        """The live book of one GPU type: all its current results, as a book file."""
         wanted = frozenset(revisions.split(",")) - {""}
         if len(wanted) > limits.MAX_REVISIONS:
             raise InputError("revisions", f"must be at most {limits.MAX_REVISIONS}, not {len(wanted):,}")
@@ -66,7 +66,7 @@ def book_routes(book_store: BookStore) -> APIRouter:
 
     @router.post("/v1/book/unknown", dependencies=only_parameters(), openapi_extra=_TAKES_A_BOOK)
     async def count_unknown(request: Request) -> Unknown:
-        """How many of a book file's entries would be lost with the file. It changes nothing."""
+        """Counts the entries of a book file that the database never had. It changes nothing."""
         return Unknown(unknown=await read_body(request, book_store.count_unknown))
 
     @router.post("/v1/books", status_code=201, dependencies=only_parameters())
@@ -79,6 +79,7 @@ def book_routes(book_store: BookStore) -> APIRouter:
 
     @router.get("/v1/books", dependencies=only_parameters("limit", "offset"))
     def list_books(limit: Limit = 50, offset: Offset = 0) -> PublishedBooks:
+        """Lists the published books, newest first."""
         return PublishedBooks(
             books=book_store.newest(limit, offset), total=book_store.total(), default_gpu=default_gpu().name
         )
@@ -89,7 +90,7 @@ def book_routes(book_store: BookStore) -> APIRouter:
         dependencies=only_parameters("gpu"),
     )
     def published_book(book_id: BookId, gpu: GpuName = "", etags: Etags = "") -> Response:
-        """An id gives the same bytes for good. A name with several books needs `gpu`."""
+        """A published book's file, which never changes. A name with several books needs `gpu`."""
         return _served(book_store.published(book_id, gpu), etags)
 
     @router.delete(

@@ -25,16 +25,17 @@ def name_routes(names: Names) -> APIRouter:
 
     @router.get("/v1/names", dependencies=only_parameters())
     def list_names() -> BookNames:
+        """Lists the names, each with its book for each GPU type."""
         return BookNames(names=names.all())
 
     @router.get("/v1/names/{name}", responses=_NOT_FOUND, dependencies=only_parameters("limit", "offset"))
     def name_history(name: str, limit: Limit = limits.MAX_LISTED, offset: Offset = 0) -> NameHistory:
-        """Where a name points, and where it has."""
+        """A name's books, and the history of its moves."""
         return names.history(name, limit, offset)
 
     @router.put("/v1/names/{name}", responses=refusals("There is no such book"), dependencies=only_parameters("gpu"))
     def point_name(name: str, target: NameTarget, gpu: OnlyGpu = "") -> NameHistory:
-        """Makes or moves a name. Its books of other GPU types stay."""
+        """Points a name to a published book. Its books of other GPU types stay."""
         return names.point(name, target.book, gpu)
 
     @router.post(
@@ -43,12 +44,12 @@ def name_routes(names: Names) -> APIRouter:
         dependencies=only_parameters("gpu"),
     )
     def move_name_back(name: str, gpu: OnlyGpu = "") -> NameHistory:
-        """Undoes the last move that has not been undone."""
+        """Undoes a name's last move. Repeat it to go further back."""
         return names.move_back(name, gpu)
 
     @router.delete("/v1/names/{name}", responses=_NOT_FOUND, dependencies=only_parameters("gpu"))
     def remove_name(name: str, gpu: OnlyGpu = "") -> NameHistory:
-        """Its history stays."""
+        """Removes a name. Its history stays, so moving back restores it."""
         return names.remove(name, gpu)
 
     return router

@@ -19,18 +19,19 @@ def deployment_routes(deployments: Deployments) -> APIRouter:
 
     @router.post("/v1/deployments", status_code=202, responses=QUEUE_FULL, dependencies=only_parameters())
     def report_deployment(report: DeploymentReport) -> Deployment:
-        """Queues what the books lack of one GPU's layers, as one job for when a GPU has nothing else to do."""
+        """Reports the layers of a served model. Those that no book covers are tuned when a GPU is idle."""
         return deployments.report(report)
 
     @router.get("/v1/deployments", dependencies=only_parameters("limit", "offset"))
     def list_deployments(limit: Limit = 50, offset: Offset = 0) -> DeploymentList:
+        """Lists the models that servers have reported, the latest first."""
         return DeploymentList(deployments=deployments.newest(limit, offset), total=deployments.total())
 
     @router.get(
         "/v1/deployments/{id}", responses=refusals("There is no such deployment"), dependencies=only_parameters()
     )
     def read_deployment(deployment_id: Id) -> DeploymentPlan:
-        """With its layers by name, and how much of each is tuned."""
+        """A reported model, with its layers by name and how much of each is tuned."""
         return deployments.plan(deployment_id)
 
     return router

@@ -20,7 +20,7 @@ IdempotencyKey = Annotated[
     Header(
         alias="Idempotency-Key",
         max_length=limits.MAX_TEXT,
-        description="Any text of the caller's. The same request with it again gives the first job, and queues nothing.",
+        description="Any text. Repeating a request with the same key returns the first job, and queues nothing.",
     ),
 ]
 
@@ -67,6 +67,7 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
 
     @router.get("/v1/jobs", dependencies=only_parameters("limit", "offset"))
     def list_jobs(limit: Limit = 50, offset: Offset = 0) -> Jobs:
+        """Lists the jobs, newest first."""
         return Jobs(jobs=board.newest(limit, offset), total=board.total())
 
     @router.get("/v1/jobs/{id}", responses=_NOT_FOUND, dependencies=only_parameters())
@@ -76,7 +77,7 @@ def job_routes(board: JobBoard, mirror: Mirror) -> APIRouter:
 
     @router.get("/v1/jobs/{id}/results", responses=_NOT_FOUND, dependencies=only_parameters())
     def job_results(job_id: Id) -> JobResults:
-        """What has become of each of the job's problems so far."""
+        """The status of each of a job's problems, with its config and time or why it failed."""
         return JobResults(results=board.results(job_id))
 
     @router.get("/v1/jobs/{id}/plan", responses=_NOT_FOUND, dependencies=only_parameters())

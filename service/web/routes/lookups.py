@@ -111,7 +111,7 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], access: Access, 
         "/v1/config/batch", response_model=Answers, dependencies=only_parameters(), openapi_extra=TOKEN_IN_DOCS
     )
     async def best_configs(batch: Batch, request: Request) -> Response:
-        """Answers many queries, in order. One that is at fault fails the whole batch."""
+        """Answers many lookups, in order. One invalid lookup fails the whole batch."""
         began, may_queue = time.perf_counter(), access.may_queue(request.scope)
         results: list[dict[str, Any]] = []
         for start in range(0, len(batch.queries), _QUERIES_PER_TURN):

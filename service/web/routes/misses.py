@@ -57,7 +57,7 @@ def miss_routes(misses: Misses) -> APIRouter:
 
     @router.post("/v1/misses", status_code=202, dependencies=only_parameters())
     def report_misses(report: MissReport) -> MissReceipt:
-        """Counts problems toward being tuned when a GPU has nothing else to do."""
+        """Reports shapes that ran without a tuned config. The most used are tuned when a GPU is idle."""
         counts: Counter[Problem] = Counter()
         unknown = []
         for index, miss in enumerate(report.misses):
@@ -73,6 +73,7 @@ def miss_routes(misses: Misses) -> APIRouter:
 
     @router.get("/v1/misses", dependencies=only_parameters("limit", "offset"))
     def list_misses(limit: Limit = 50, offset: Offset = 0) -> RecordedMisses:
+        """Lists the misses, the most used first."""
         return RecordedMisses(misses=misses.most_used(limit, offset), total=misses.total())
 
     return router

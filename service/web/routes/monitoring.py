@@ -19,17 +19,18 @@ def monitoring_routes(engine: sa.Engine, board: JobBoard, metrics: Metrics) -> A
 
     @router.get("/v1/workers", dependencies=only_parameters())
     def list_workers() -> Workers:
+        """Lists the workers, each with its GPU, host, state and job."""
         with engine.connect() as connection:
             return Workers(workers=worker_views(connection))
 
     @router.get("/v1/overview", dependencies=only_parameters("offset"))
     def job_overview(offset: Offset = 0) -> Overview:
-        """The open jobs, a page of those that have ended, and those for misses apart."""
+        """The open jobs, a page of the finished ones, and the jobs for misses."""
         return overview(engine, board, offset)
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def prometheus_metrics() -> PlainTextResponse:
-        """Lookups by source, their latency, the queue's depth and the time spent tuning."""
+        """Prometheus metrics: lookups and their latency, the queue's depth and the time spent tuning."""
         return PlainTextResponse(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")
 
     return router

@@ -13,9 +13,9 @@ Id = Annotated[str, Path(alias="id", pattern=r"^[\w-]{1,64}$")]
 _ID_OR_NAME = r"^[\w.-]{1,64}$"
 BookId = Annotated[str, Path(alias="id", pattern=_ID_OR_NAME, description="A book's id, or a name.")]
 OtherBookId = Annotated[str, Path(alias="other", pattern=_ID_OR_NAME)]
-GpuName = Annotated[str, Query(max_length=limits.MAX_TEXT, description="Of the live book. Defaults to the service's.")]
+GpuName = Annotated[str, Query(max_length=limits.MAX_TEXT, description="The GPU type. Defaults to the service's.")]
 Limit = Annotated[int, Query(ge=1, le=limits.MAX_LISTED)]
-Offset = Annotated[int, Query(ge=0, lt=1 << 31, description="How many to skip, for the list's next page.")]
+Offset = Annotated[int, Query(ge=0, lt=1 << 31, description="How many items to skip, to get a later page.")]
 
 
 def read_parameters(request: Request) -> dict[str, str]:

@@ -61,7 +61,7 @@ def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
         responses={404: {"model": Error, "description": "The problem has no stored result"}},
     )
     def result_candidates(request: Request) -> Candidates:
-        """What became of every config that was tried for a problem."""
+        """Every config that was tried for a problem, with its time or why it failed."""
         query = CandidatesQuery.parse(read_parameters(request), from_text=True)
         problem = query.problem([book])
         with engine.connect() as connection:

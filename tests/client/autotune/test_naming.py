@@ -94,7 +94,7 @@ def test_each_value_of_a_key_has_a_spelling_of_its_own():
 
 @pytest.mark.parametrize("value", [object(), torch.zeros(1)])
 def test_a_value_that_only_this_process_knows_is_refused(value):
-    with pytest.raises(InputError, match="known only by its address"):
+    with pytest.raises(InputError, match="the same in another process"):
         variant(value)
 
 

@@ -111,4 +111,4 @@ def test_a_server_on_which_we_step_aside_needs_no_book_for_its_gpu_under_a_name(
     for name, value in {"URL": server.url, "BOOK": "fleet", "GPU": "l40s", "CACHE": str(tmp_path)}.items():
         monkeypatch.setenv(f"TILEBOOK_{name}", value)
     plugin.step_aside(LOG, "the GPU is not a Hopper")
-    assert "steps aside" in caplog.text
+    assert "Tilebook is disabled" in caplog.text

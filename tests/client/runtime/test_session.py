@@ -106,7 +106,7 @@ def test_without_the_service_the_disk_copy_serves_and_that_is_said_once(mood, se
     assert tilebook.use(service.url, deadline=0.3).origin == "disk"
     assert pick(16) == pick(15) == service.book.configs[0]
     (warning,) = caplog.messages
-    assert warning.endswith("going on with its copy on disk")
+    assert warning.endswith("falling back to its copy on disk")
 
 
 @pytest.mark.parametrize("origin", ["shipped", "cost model"])

@@ -99,8 +99,12 @@ def test_a_process_resolves_a_name_once_and_remembers_it_for_an_outage(prod, tmp
         Source.of(None, "prdo", 10)
     server.process.stop()
     found = Source.of(None, None, 10).find(H100)
-    assert (found.frozen.id, found.origin, f"prod was last book {b}" in caplog.text) == (b, "disk", True)
-    with pytest.raises(TilebookError, match="never been resolved"):
+    assert (found.frozen.id, found.origin, f"cached value of the name prod, book {b}" in caplog.text) == (
+        b,
+        "disk",
+        True,
+    )
+    with pytest.raises(TilebookError, match="no cached book for the name"):
         Source.of(None, "other", 10)
 
 

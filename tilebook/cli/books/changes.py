@@ -28,15 +28,15 @@ def history(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json
 
 def withdraw(
     addition_id: Annotated[
-        str | None, typer.Argument(metavar="ID", help="Of an import, a job or an upload. `books history` has them.")
+        str | None, typer.Argument(metavar="ID", help="An import, job or upload from `books history`.")
     ] = None,
     kernel: Annotated[
-        str | None, typer.Option(metavar="OP", help="All of this op's results, on every GPU type.")
+        str | None, typer.Option(metavar="OP", help="Withdraw all of this op's results, on every GPU type.")
     ] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Let its results count again.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Restore the withdrawn results.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Take back what an import, job or upload added, or all of a kernel's results."""
+    """Withdraw the results of an import, job, upload or kernel, so that earlier results apply again."""
     if bool(addition_id) == bool(kernel):
         raise InputError("id", "give either an ID or --kernel")
     with connect("books") as service:
@@ -56,7 +56,9 @@ def withdraw(
         output.tell(f"Published books do not change. To go back there too: tilebook books name NAME --back ({pinned})")
 
 
-def delete(book_id: Annotated[str, typer.Argument(metavar="ID")], as_json: options.Json = False) -> None:
+def delete(
+    book_id: Annotated[str, typer.Argument(metavar="ID", help="The book's id.")], as_json: options.Json = False
+) -> None:
     """Remove a published book that no name points to. The live book keeps its results."""
     with connect("books") as service:
         book = service.delete_book(book_id)
@@ -69,8 +71,8 @@ def delete(book_id: Annotated[str, typer.Argument(metavar="ID")], as_json: optio
 def name(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="Such as prod. Default: list all.")] = None,
     book: Annotated[str | None, typer.Argument(metavar="BOOK", help="The id or name of a published book.")] = None,
-    back: Annotated[bool, typer.Option("--back", help="Undo its last move. Again goes further back.")] = False,
-    remove: Annotated[bool, typer.Option("--remove", help="Remove it. Its history stays.")] = False,
+    back: Annotated[bool, typer.Option("--back", help="Undo the last move. Repeat to go further back.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the name. --back restores it.")] = False,
     gpu: Annotated[str | None, typer.Option(help="Change only its book of this GPU type.")] = None,
     limit: options.Limit = 200,
     offset: Offset = 0,

@@ -27,7 +27,7 @@ def export(
     ] = None,
     force: Annotated[
         bool,
-        typer.Option("--force", help="Replace a file that is no book, or has results that the database never had."),
+        typer.Option("--force", help="Overwrite a file that is not a book, or has results that the database lacks."),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -50,7 +50,7 @@ def export(
 
 
 def import_(file: File, as_json: options.Json = False) -> None:
-    """Add a book file's entries to the live book, all or none."""
+    """Add a book file's results to the live book, and publish it."""
     try:
         data = read_book_bytes(file)
         with connect("import") as service:

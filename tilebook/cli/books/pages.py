@@ -9,7 +9,7 @@ from tilebook.cli import output
 
 T = TypeVar("T")
 
-Offset = Annotated[int, typer.Option(min=0, max=(1 << 31) - 1000, help="How many to skip, for the list's next page.")]
+Offset = Annotated[int, typer.Option(min=0, max=(1 << 31) - 1000, help="How many items to skip, to get a later page.")]
 
 
 def page(fetch: Callable[[int, int], list[T]], limit: int, offset: int) -> list[T]:

@@ -30,13 +30,13 @@ LiveGpu = Annotated[
 
 def show(
     book: Annotated[str, typer.Argument(metavar="BOOK", help=_HELP)],
-    model: Annotated[str | None, typer.Option(help="Also say how much of this model's plan it covers.")] = None,
+    model: Annotated[str | None, typer.Option(help="Also show how much of this model the book covers.")] = None,
     tp: options.Tp = 1,
     ep: options.Ep = 1,
     dp: options.Dp = None,
     extra_experts: options.ExtraExperts = 0,
     skip_misaligned: options.SkipMisaligned = False,
-    num_sms: Annotated[int | None, typer.Option(help="The SM cap of the model's problems. Default: all.")] = None,
+    num_sms: Annotated[int | None, typer.Option(help="The SM limit that the model runs under. Default: all.")] = None,
     timing: options.Timing = None,
     format: options.Format = "auto",
     engine: options.Engine = "vllm",

@@ -21,7 +21,7 @@ books = typer.Typer(rich_markup_mode=None)
 def list_by_default(
     context: typer.Context, limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False
 ) -> None:
-    """List, publish, review and name books, or take results back."""
+    """List, publish, compare and name books, or withdraw results."""
     if context.invoked_subcommand is None:
         list_books(limit, offset, as_json)
 
@@ -49,7 +49,7 @@ def publish(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Freeze the live book of a GPU type, and print the id that pins it."""
+    """Snapshot the live book of a GPU type, and print the snapshot's id."""
     with connect("books") as service:
         book = service.publish(gpu, name=name)
     if not book.new:

@@ -28,7 +28,11 @@ _NEEDED = "settings", "nvrtc", "book"
 
 
 def doctor(as_json: options.Json = False) -> None:
-    """Check what the plug-ins would do here, without a GPU or a model. Exits with 1 if a part would not load."""
+    """Check that the vLLM or SGLang plug-in would load here.
+
+    It needs no GPU and no model. It exits with 1 if a part of the plug-in, a setting, NVRTC or the book fails. A
+    read-only cache or a service that does not answer is only a warning, since a server starts without them.
+    """
     with contextlib.redirect_stdout(sys.stderr):  # where the engines log
         engines = {name: _engine(name) for name in _ENTRY_POINTS if _version(name)}
     checks = {"settings": _settings, "nvrtc": _nvrtc, "cache": _cache, "book": _book, "service": _service}
@@ -110,7 +114,7 @@ def _cache() -> str:
     try:
         tempfile.TemporaryFile(dir=next(each for each in (folder, *folder.parents) if each.exists())).close()
     except OSError as error:
-        raise TilebookError(f"{folder} has {cubins} kernels, and cannot keep others: {error.strerror}") from error
+        raise TilebookError(f"{folder} has {cubins} kernels, and is not writable: {error.strerror}") from error
     return f"{folder} has {cubins} kernels"
 
 
@@ -121,13 +125,13 @@ def _book() -> str:
     if frozen is None:
         return f"there is none for {gpu.name}, so the cost model chooses"
     if visible_devices() and frozen.gpu.arch != gpu.arch:
-        raise TilebookError(f"{frozen.id} is for {frozen.gpu.name}, whose configs do not suit {gpu.name}")
+        raise TilebookError(f"{frozen.id} is for {frozen.gpu.name}, whose configs cannot run on {gpu.name}")
     return f"{frozen.id} ({origin}), for {frozen.gpu.name}"
 
 
 def _service() -> str:
     if not (url := os.environ.get("TILEBOOK_URL")):
-        return "TILEBOOK_URL names none"
+        return "none, since TILEBOOK_URL is not set"
     Source(url).ask(lambda client: client.books(limit=1))  # a read, so that the token is checked too
     return "it answers"
 

@@ -12,7 +12,7 @@ from tilebook.cli.tuning.progress import TuningProgress
 from tilebook.client.remote.replies import Job
 from tilebook.kernels.errors import TilebookError
 
-JobId = Annotated[str, typer.Argument(metavar="ID")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="The job's id.")]
 
 jobs = typer.Typer(rich_markup_mode=None)
 
@@ -39,7 +39,10 @@ def list_jobs(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Js
 
 @jobs.command()
 def follow(job_id: JobId, as_json: options.Json = False) -> None:
-    """Show a job's progress until it ends. Ctrl-C leaves it running."""
+    """Show a job's progress until it ends.
+
+    Ctrl-C leaves the job running. It exits with 1 if the job was cancelled or any problem failed.
+    """
     with connect("jobs") as service:
         job = service.job(job_id)
         with TuningProgress(job.total - job.reused) as progress:
@@ -56,7 +59,7 @@ def follow(job_id: JobId, as_json: options.Json = False) -> None:
 
 @jobs.command()
 def cancel(job_id: JobId, as_json: options.Json = False) -> None:
-    """Stop a job. Its finished results stay, and so does the work that another job wants."""
+    """Stop a job. Its finished results are kept, and work that another job needs goes on."""
     with connect("jobs") as service:
         _print_job(service.cancel(job_id), as_json=as_json)
 

@@ -24,11 +24,15 @@ from tilebook.tuner.ops import OPS
 def query(
     *,
     key: dict[str, Any],
-    revision: Annotated[str | None, typer.Option(help="The revision of the kernel that will run the config.")] = None,
-    policy: Annotated[Policy, typer.Option(help="best, or waves for the wave rule's choice.")] = "best",
+    revision: Annotated[str | None, typer.Option(help="The kernel's revision. Default: the installed one.")] = None,
+    policy: Annotated[Policy, typer.Option(help="best, or waves for the untuned heuristic's choice.")] = "best",
     as_json: options.Json = False,
 ) -> None:
-    """Show the best known config for one problem."""
+    """Show the best known kernel config for one shape, and its time.
+
+    It needs no GPU. It asks the book in TILEBOOK_BOOK, or else the service at TILEBOOK_URL, or else the database. The
+    shipped books and the cost model answer whatever those lack.
+    """
     answer = _look_up(options.with_own_space(key), revision, policy)
     if as_json:
         output.print_json({name: value for name, value in asdict(answer).items() if name != "note" or value})

@@ -15,12 +15,15 @@ logger = logging.getLogger(__name__)
 
 def serve(
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs TILEBOOK_TOKEN.")
+        str, typer.Option(help="The address to listen on. Beyond loopback, set TILEBOOK_TOKEN.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave this machine's GPUs alone.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 picks a free one.")] = 8000,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Start no workers on this machine.")] = False,
 ) -> None:
-    """Run the service, with a worker for each visible GPU."""
+    """Run the tuning service and its dashboard.
+
+    It starts a worker for each visible GPU, and restarts any that dies. It needs tilebook[server].
+    """
     database_url("serve")
     from tilebook.service.settings import Settings
     from tilebook.service.web.server import run_server
@@ -39,7 +42,10 @@ def worker(
     ] = None,
     supervised: Annotated[bool, typer.Option("--supervised", hidden=True)] = False,
 ) -> None:
-    """Tune the jobs in TILEBOOK_DB on this machine's GPUs."""
+    """Run only the service's workers, on this machine's GPUs.
+
+    They take their jobs from the database in TILEBOOK_DB. It needs tilebook[server].
+    """
     url = database_url("worker")
     _log_to_stderr()
     devices = visible_devices()

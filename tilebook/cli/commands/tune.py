@@ -24,7 +24,7 @@ def tune(
     model: options.OptionalModel = None,
     *,
     shapes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV with the columns m, n, k and any other key fields.")
+        Path | None, typer.Option(metavar="FILE", help="Tune the shapes in a CSV file with the columns m, n and k.")
     ] = None,
     tp: options.Tp = 1,
     ep: options.Ep = 1,
@@ -37,16 +37,19 @@ def tune(
         list[str] | None,
         typer.Option(
             metavar="1,16,...",
-            help="The token counts of a model, or of shapes with no m. Default: those that vLLM and SGLang capture.",
+            help="The token counts to tune. Default: the batch sizes of vLLM's and SGLang's CUDA graphs.",
         ),
     ] = None,
-    op: Annotated[list[str] | None, typer.Option(help="Tune only these ops of a model; the op of shapes.")] = None,
+    op: Annotated[
+        list[str] | None, typer.Option(help="Tune only these ops. With --shapes, the rows' default op.")
+    ] = None,
     gpu: Annotated[
         list[str] | None,
         typer.Option(help="The GPU types to tune on. Default: TILEBOOK_GPU, else the service's or this machine's."),
     ] = None,
     timing: Annotated[
-        list[str] | None, typer.Option(help="chained, plain or both. Default: chained, or what SGLang asks for.")
+        list[str] | None,
+        typer.Option(help="chained, plain, or both with a comma. Default: what the engine's plug-in uses."),
     ] = None,
     num_sms: Annotated[
         list[str] | None, typer.Option(metavar="N,...", help="The most SMs that a kernel may use. Default: all.")
@@ -54,25 +57,29 @@ def tune(
     key: dict[str, Any],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="BOOK.json", help="Tune on this machine into a book file, and go on from what it holds."),
+        typer.Option(metavar="BOOK.json", help="Tune on this machine into a book file. An existing file is extended."),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Time even what is tuned already.")] = False,
-    priority: Annotated[str, typer.Option(help="Its place in the service's queue: high, normal or low.")] = "normal",
+    force: Annotated[bool, typer.Option("--force", help="Tune again even where a result exists.")] = False,
+    priority: Annotated[str, typer.Option(help="The job's priority on the service: high, normal or low.")] = "normal",
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Queue the job on the service and print its id.")] = False,
     every_row: Annotated[bool, typer.Option("--all", help="Show every m in the table.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Tune a model's kernels, or a file of shapes."""
+    """Find the fastest kernel configs for a model or a file of shapes.
+
+    With --out, this machine's GPU tunes into a book file. Otherwise the job goes to the service at TILEBOOK_URL, or
+    without one this machine's GPU tunes into the database in TILEBOOK_DB. Run the command again to resume.
+    """
     if (model is None) == (shapes is None):
         raise TilebookError("tune takes either a MODEL or --shapes FILE")
     if no_wait and out:
-        raise TilebookError("--out tunes on this machine, so there is no job for --no-wait to leave behind")
+        raise TilebookError("--no-wait cannot be used with --out, which tunes on this machine and queues no job")
     if no_wait and not has_service():
-        raise TilebookError("--no-wait needs a service to leave the job with: set TILEBOOK_URL")
+        raise TilebookError("--no-wait needs a service to queue the job on: set TILEBOOK_URL")
     shapes_file = read_shapes(shapes) if shapes else None
     if shapes_file and shapes_file.ignored:
         names = ", ".join(repr(name[:80]) for name in shapes_file.ignored[:20])
-        output.tell(f"Warning: these columns of {shapes} are no fields of a key, and are ignored: {names}")
+        output.tell(f"Warning: these columns of {shapes} are not key fields, and are ignored: {names}")
     if shapes_file and shapes_file.totals:
         lines = ", ".join(map(str, shapes_file.totals[:20]))
         output.tell(f"Warning: these lines of {shapes} are labelled as totals, and are left out: {lines}")
@@ -126,7 +133,7 @@ def _numbers(field: str, values: list[str]) -> list[int]:
 
 def _exit_if_incomplete(report: Report) -> None:
     if report.status == "cancelled":
-        output.tell("Cancelled. What was timed is stored, and running again without --force goes on from there.")
+        output.tell("Cancelled. The finished results are stored; run the command again, without --force, to resume.")
         raise typer.Exit(_CANCELLED_STATUS)
     if failures := [result for result in report.results if result.status == "failed"]:
         first = failures[0]

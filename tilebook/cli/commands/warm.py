@@ -19,18 +19,22 @@ _BOOK_HELP = (
     "A book's id or name, a file, or a service's URL for its live book. Default: TILEBOOK_BOOK or TILEBOOK_URL."
 )
 _GPU_HELP = (
-    "The GPU that will run it. Default: the book's own, each of a name's, or for a live book TILEBOOK_GPU or this "
-    "machine's."
+    "The GPU type to compile for. Default: the book's type, or all types of a name. For a live book, TILEBOOK_GPU or "
+    "this machine's GPU."
 )
 
 
 def warm(
     book: Annotated[str | None, typer.Argument(metavar="BOOK", help=_BOOK_HELP)] = None,
     gpu: Annotated[str | None, typer.Option(help=_GPU_HELP)] = None,
-    ops: Annotated[str | None, typer.Option(help="Only these ops, with commas between them.")] = None,
+    ops: Annotated[str | None, typer.Option(help="Compile only these ops, with commas between them.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Put a book and its compiled kernels into TILEBOOK_CACHE. It needs no GPU."""
+    """Compile a book's kernels ahead of time, as in an image build.
+
+    The book and its kernels go into TILEBOOK_CACHE, so that a server starts without fetching or compiling them. It
+    needs Triton, but no GPU.
+    """
     names = [op_named(name.strip()).name for name in ops.split(",")] if ops else None
     source = replace(Source.of_argument(book), keeps=True)
     if gpu or len(source.named) < 2:

@@ -247,7 +247,7 @@ def _switch(book: str | None, gpu: Gpu, folder: Path) -> dict[str, str]:
         raise TilebookError(trouble)
     pin = source.file or (frozen.id if frozen and source.book_id else None)  # a name has a book for each GPU
     if pin and frozen and frozen.gpu.arch != gpu.arch:
-        raise InputError("book", f"{pin} is for {frozen.gpu.name}, whose configs do not suit {gpu.name}")
+        raise InputError("book", f"{pin} is for {frozen.gpu.name}, whose configs cannot run on {gpu.name}")
     if not (pin or source.url):  # the shipped books stand behind any other
         pin = folder / "empty-book.json"
         pin.write_bytes(dump_book(Book(), gpu))

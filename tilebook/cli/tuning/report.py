@@ -38,12 +38,12 @@ def print_report(report: Report, *, every_row: bool) -> None:
         table = _table(solved, varying, thinned=not every_row and len(solved) > _SHORT_TABLE)
         console.print(table, "")
         if table.row_count < len(solved):
-            console.print("A few m of each shape are shown, and its mean gain over all of them. --all shows every m.")
+            console.print("Each shape shows a few values of m, and its mean gain over all. --all shows every m.")
         if shared := _target_text(solved[0].problem, [name for name in _TARGET_LABELS if name not in varying]):
             console.print(f"Target: {shared}.")
-        console.print("Gain is over the wave rule's config, or over the untuned one where that rule does not apply.")
+        console.print("Gain is the speedup over Tilebook's own untuned config, not over vLLM.")
         if any(result.problem.chained for result in solved):
-            console.print("Chained times include the quantiser that runs in front of the GEMM.")
+            console.print("Chained times include the quantize kernel that runs before the GEMM.")
     failures = [result for result in report.results if result.status == "failed"]
     for failure in failures if every_row else failures[:_FAILURES_SHOWN]:
         console.print(f"Failed: {failure.problem}: {failure.reason}")

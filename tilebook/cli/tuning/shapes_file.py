@@ -114,7 +114,9 @@ def _check_header(path: Path, line: int, names: list[str]) -> None:
     for name in filter(None, names):
         # Ignoring a misspelt column would tune other keys than the user meant.
         if name not in FIELDS and (meant := _field_meant(name, names)):
-            raise _fault(path, line, f"the column {name[:80]!r} is so like {meant} that it must be that, or be renamed")
+            raise _fault(
+                path, line, f"the column {name[:80]!r} looks like a misspelling of {meant}: correct it or rename it"
+            )
         if name in FIELDS and names.count(name) > 1:
             raise _fault(path, line, f"the column {name} appears twice")
 

@@ -163,7 +163,10 @@ def test_scales_follow_casts_copies_and_new_weights(device, load, tmp_path, name
 
 
 def test_a_scheme_that_keeps_its_inputs_wide_or_a_model_that_has_run_is_left(device, load, tmp_path):
-    for name, reason in ("weights alone", "not fp8 for its weights and inputs"), ("channel", "has widened its weights"):
+    for name, reason in (
+        ("weights alone", "not fp8 for its weights and inputs"),
+        ("channel", "has dequantized its weights"),
+    ):
         write(tmp_path / name, name, device)
         model = load(tmp_path / name)
         expected = logits(model if name == "channel" else load(tmp_path / name))

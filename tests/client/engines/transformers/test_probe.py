@@ -48,8 +48,8 @@ CHANGED_EXPERTS = {
     "normalised shares": (before(lambda x, ids, w: (x, ids, w / w.sum(-1, keepdim=True))), "results differ"),
     "a path for one token": (before(lambda x, ids, w: (x * 2 if len(x) == 1 else x, ids, w)), "results differ"),
     "an idle last expert": (before(lambda x, ids, w: (x, ids, w * (ids != 3))), "results differ"),
-    "a neutral parameter": (lambda e: setattr(e, "gains", nn.Parameter(torch.ones(4))), "no place for its gains"),
-    "a neutral buffer": (lambda e: e.register_buffer("shift", torch.zeros(4)), "no place for its shift"),
+    "a neutral parameter": (lambda e: setattr(e, "gains", nn.Parameter(torch.ones(4))), "would ignore its gains"),
+    "a neutral buffer": (lambda e: e.register_buffer("shift", torch.zeros(4)), "would ignore its shift"),
     "an unknown flag": (lambda e: setattr(e, "has_new_step", True), "its has_new_step is True"),
     "an unknown option": (lambda e: setattr(e, "capacity", 10**6), "its capacity is 1000000"),
     "a hook inside": (lambda e: e.act_fn.register_forward_hook(lambda *_: None), "has a hook"),
@@ -122,7 +122,7 @@ def test_a_linear_must_be_of_a_known_class_and_hold_only_known_tensors():
     model[2].weight.data[0, 0] = torch.inf
     assert list(accelerate(model.bfloat16(), quantize=True).left.values()) == [
         "FP8Linear is not a plain linear",
-        "our kernels have no place for its pre_quant_scale",
+        "our kernels would ignore its pre_quant_scale",
         "its weights are not all finite",
     ]
 
