@@ -77,8 +77,8 @@ def test_with_long_prompts_the_first_sequence_runs_until_the_last_has_joined():
 
 
 def seeded():
-    shapes = {"embed": (512, 1024), "gate": (32, 1024), "w13": (2, 256, 1024), "w13_scale": (2, 2, 8), "packed": (8, 8)}
-    types = {"w13": torch.float8_e4m3fn, "packed": torch.int32}
+    shapes = {"embed": (512, 1024), "gate": (32, 1024), "w13": (2, 256, 1024), "w13_scale": (2, 2, 8), "table": (8, 8)}
+    types = {"w13": torch.float8_e4m3fn, "table": torch.int32}
     tensors = {name: torch.ones(shape).to(types.get(name, torch.bfloat16)) for name, shape in shapes.items()}
     model = torch.nn.ParameterDict({name: torch.nn.Parameter(each, False) for name, each in tensors.items()})
     seed_weights(model)
@@ -88,11 +88,44 @@ def seeded():
 def test_seeded_weights_repeat_and_spread_tokens_over_all_experts():
     weights, again = seeded(), seeded()
     assert all(torch.equal(weights[name], again[name]) for name in weights)
-    assert weights["packed"].eq(1).all()
+    assert weights["table"].eq(1).all()
     tokens = torch.nn.functional.rms_norm(weights["embed"], (1024,))
     loads = (tokens @ weights["gate"].T).topk(4).indices.flatten().bincount(minlength=32)
     assert 32 < loads.min() <= loads.max() < 128  # 64 if even
     assert 1 < (tokens @ weights["w13"][0].T * weights["w13_scale"][0, 0, 0]).std() < 2
+
+
+@pytest.mark.parametrize(
+    ("names", "dtypes"),
+    [
+        (("w13_weight", "w13_weight_scale"), (torch.uint8, torch.uint8)),
+        (("w13_weight_packed", "w13_weight_scale"), (torch.int32, torch.bfloat16)),
+        (("w13_qweight", "w13_scales"), (torch.int32, torch.bfloat16)),
+    ],
+    ids=["mxfp4", "compressed-tensors", "gptq"],
+)
+def test_seeded_4_bit_experts_have_no_mean_and_keep_the_size_of_their_input(names, dtypes):
+    k, k_first = 1024, "w13_qweight" in names
+
+    def load():
+        shapes = [(2, size, 64) if k_first else (2, 64, size) for size in (k // 2 // dtypes[0].itemsize, k // 32)]
+        tensors = [torch.zeros(shape, dtype=dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
+        pairs = zip(names, tensors, strict=True)
+        seed_weights(torch.nn.ParameterDict({name: torch.nn.Parameter(each, False) for name, each in pairs}))
+        return [each.mT.contiguous() if k_first else each for each in tensors]
+
+    values, scales = load()
+    assert all(map(torch.equal, (values, scales), load()))
+    codes = torch.stack([values.view(torch.uint8) & 15, values.view(torch.uint8) >> 4], -1).flatten(-2).long()
+    if scales.dtype == torch.uint8:
+        magnitudes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+        values, scales = torch.cat([magnitudes, -magnitudes])[codes], 2 ** (scales.float() - 127)
+    else:
+        values = codes - 8
+    weights = values * scales.float().repeat_interleave(32, -1)
+    assert len(scales.unique()) > 1
+    assert abs(weights.mean()) < 0.02 * weights.std()
+    assert 1 < weights.std() * k**0.5 < 2
 
 
 def test_seeded_norms_differ_and_keep_the_size_of_their_input():

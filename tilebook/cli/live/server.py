@@ -44,7 +44,7 @@ class Server:
         os.environ["no_proxy"] = ",".join(filter(None, [os.getenv("no_proxy") or os.getenv("NO_PROXY"), _HOST]))
         for name in "OPENAI_API_KEY", "VLLM_API_KEY":
             os.environ.pop(name, None)
-        environment, port = dict(os.environ), _free_port()
+        environment, port = dict(os.environ), free_port()
         if model.seeded:
             environment |= stand_ins.as_plugin(model.tp, scratch)
             arguments = {
@@ -164,7 +164,7 @@ def _spelled(value: object) -> str:
     return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server((_HOST, 0)) as probe:
         return int(probe.getsockname()[1])
 
