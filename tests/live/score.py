@@ -46,11 +46,26 @@ def main(arguments, out):
     result = {"long": perplexity(scored(passages)), "short": perplexity(x for each in pieces for x in scored([each]))}
     if arguments.get("enable_prefix_caching"):
         result |= from_cached_prefixes(llm, passages[:8])
+    if not arguments.get("enforce_eager") and arguments["model"] == "bf16":
+        result["decoded"] = {batch: decoded(llm, passages[:batch], scored) for batch in (1, 4, 16)}
     question = [{"role": "user", "content": "What is the capital of France?"}]
     result["reply"] = llm.chat(question, SamplingParams(temperature=0, max_tokens=24), **options)[0].outputs[0].text
     if os.environ.get("RANK", "0") == "0":
         Path(out).write_text(json.dumps(result))
     os._exit(0)  # a clean end of the ranks takes longer than the test
+
+
+def decoded(llm, passages, scored):
+    """The perplexity of sampled replies as decode steps gave it, and as a prefill of the same tokens does."""
+    prompts = [passage[: 100 + 25 * at] for at, passage in enumerate(passages)]  # which end anywhere in a page
+    sampling = SamplingParams(max_tokens=512 // len(prompts), seed=0, ignore_eos=True, logprobs=0)
+    outputs = llm.generate([{"prompt_token_ids": prompt} for prompt in prompts], sampling, use_tqdm=False)
+    in_steps, in_prefill = [], []
+    for prompt, output in zip(prompts, outputs, strict=True):
+        tokens, steps = output.outputs[0].token_ids, output.outputs[0].logprobs
+        in_steps += [step[token].logprob for token, step in zip(tokens, steps, strict=True)]
+        in_prefill += scored([[*prompt, *tokens]])[-len(tokens) :]
+    return perplexity(in_steps), perplexity(in_prefill)
 
 
 def from_cached_prefixes(llm, passages):

@@ -1,7 +1,7 @@
 """A real vLLM on a GPU, with trained weights, in the modes that servers use.
 
 vLLM's pins and the service's conflict, so the engines run under the Python that `LIVE_PYTHON` names. All that are
-needed start at once, which takes about five minutes on 16 cores.
+needed start at once, which takes about five minutes on 16 cores. `-k` chooses modes, and only their engines start.
 """
 
 import contextlib
@@ -9,7 +9,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
@@ -19,6 +18,10 @@ from live import checkpoints
 
 import tilebook
 from support.servers import Site, wait_for
+from tilebook.cli.live.server import free_port
+from tilebook.kernels.gpus import H100
+from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.bookfile import dump_book
 
 PYTHON = os.environ.get("LIVE_PYTHON")
 SECONDS = 900
@@ -36,33 +39,34 @@ TWO_RANKS = {
     "compilation_config": {"cudagraph_mode": "NONE", "pass_config": {"fuse_allreduce_rms": False}},
 }
 DRAFT = {"method": "draft_model", "model": "dense", "num_speculative_tokens": 3}
+EAGER = {"enforce_eager": True}
 MODES = {
     "dense": {"model": "dense"},
     "experts": {"model": "moe"},
-    "eager": {"model": "dense", "enforce_eager": True},
-    "online": {"model": "bf16", "quantization": "fp8"},
+    "eager": {"model": "dense"} | EAGER,
+    "online": {"model": "bf16", "quantization": "fp8"} | EAGER,
     "fp8-cache": {"model": "dense", "kv_cache_dtype": "fp8", "attention_config": {"flash_attn_version": 3}},
     "lora": {"model": "dense", "enable_lora": True, "max_lora_rank": 8},
-    "prefix-cache": {"model": "dense", "enable_prefix_caching": True},
+    "prefix-cache": {"model": "dense", "enable_prefix_caching": True} | EAGER,
     "draft": {"model": "dense", "speculative_config": DRAFT},
     "sleep": {"model": "moe", "enable_sleep_mode": True},
     "tp2": {"model": "dense"} | TWO_RANKS,
-    "tp2-experts": {"model": "moe"} | TWO_RANKS,
-    "ep2": {"model": "moe", "enable_expert_parallel": True} | TWO_RANKS,
+    "tp2-experts": {"model": "moe"} | TWO_RANKS | EAGER,
+    "ep2": {"model": "moe", "enable_expert_parallel": True} | TWO_RANKS | EAGER,
+    "bf16-graphs": {"model": "bf16"},
+    "moe-bf16": {"model": "moe-bf16"} | EAGER,
+    "moe-mxfp4": {"model": "moe-mxfp4"} | EAGER,
+    "moe-int4": {"model": "moe-int4"} | EAGER,
+    "reload-int4": {"model": "moe-int4", "enable_sleep_mode": True} | EAGER,
 }
 # These compute what another mode does, so stock runs that one alone.
 STOCK_MODES = dict.fromkeys(("dense", "eager", "draft", "tp2"), "prefix-cache")
-STOCK_MODES |= dict.fromkeys(("sleep", "tp2-experts", "ep2"), "experts")
-# Stock runs eagerly on CUTLASS, which compiles nothing.
+STOCK_MODES |= dict.fromkeys(("sleep", "tp2-experts", "ep2"), "experts") | {"reload-int4": "moe-int4"}
+# Stock runs eagerly on CUTLASS, which compiles nothing, and its bf16 experts on Triton, which compiles little.
 STOCK = {"VLLM_USE_DEEP_GEMM": "0", "VLLM_BLOCKSCALE_FP8_GEMM_FLASHINFER": "0"}
 SHARED = {"OMP_NUM_THREADS": "1", "VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_HOST_IP": "127.0.0.1"}
 GLOO = {"WORLD_SIZE": "2", "LOCAL_RANK": "0", "MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
 GLOO |= {"VLLM_DISABLE_PYNCCL": "1", "VLLM_ALLREDUCE_USE_SYMM_MEM": "0", "VLLM_ALLREDUCE_USE_FLASHINFER": "0"}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return str(probe.getsockname()[1])
 
 
 @contextlib.contextmanager
@@ -79,19 +83,31 @@ def running(folder, name, arguments, variables):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """The checkpoints, and a book with a few results for the dense one."""
-    checkpoints.write_all(folder := tmp_path_factory.mktemp("live"))
-    with running(folder, "tune", ["-m", "tilebook", "tune", "dense", "--m=1,16", "--out=book.json"], {}) as tuner:
-        assert tuner.wait() == 0, (folder / "tune.log").read_text()
+def modes(request):
+    """Of the tests that were chosen. That of the server counts as None."""
+    chosen = [item for item in request.session.items if item.module is request.module]
+    return {item.callspec.params["mode"] if "mode" in item.fixturenames else None for item in chosen}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, modes):
+    """The checkpoints, and a book, which has a few results if the dense one is among them."""
+    folder, models = tmp_path_factory.mktemp("live"), {MODES[mode or "dense"]["model"] for mode in modes}
+    for model in models:
+        checkpoints.write_model(folder / model)
+    checkpoints.write_adapter(folder / "adapter")
+    if "dense" in models:
+        with running(folder, "tune", ["-m", "tilebook", "tune", "dense", "--m=1,16", "--out=book.json"], {}) as tuner:
+            assert tuner.wait() == 0, (folder / "tune.log").read_text()
+    else:
+        (folder / "book.json").write_bytes(dump_book(Book(), H100))
     return folder
 
 
 @pytest.fixture(scope="module")
-def score(folder, request):
+def score(folder, modes):
     """Gives a side's figures in a mode, when its engine has ended."""
-    chosen = [item for item in request.session.items if item.module is request.module]
-    modes = [item.callspec.params["mode"] for item in chosen if "mode" in item.fixturenames]
+    modes = modes - {None}
     sides = {("tilebook", mode) for mode in modes} | {("stock", STOCK_MODES.get(mode, mode)) for mode in modes}
     processes = {}
 
@@ -102,11 +118,12 @@ def score(folder, request):
 
     with contextlib.ExitStack() as stack:
         for side, mode in sides:
-            arguments, name, port = MODES[mode], f"{side}-{mode}", free_port()
-            parts = "linears,fusion" + ",experts,routing" * (arguments["model"] == "moe")
+            arguments, name, port = MODES[mode], f"{side}-{mode}", str(free_port())
+            parts = "linears,fusion" + ",experts,routing" * arguments["model"].startswith("moe")
             variables = {"TILEBOOK_BOOK": "./book.json", "TILEBOOK_REQUIRE": parts}
             if side == "stock":
-                arguments, variables = arguments | {"enforce_eager": True}, STOCK
+                backend = {"moe_backend": "triton"} if mode == "moe-bf16" else {}
+                arguments, variables = arguments | EAGER | backend, STOCK
             command = [Path(__file__).with_name("score.py"), json.dumps(arguments), f"{name}.json"]
             ranks = [GLOO | {"RANK": rank, "MASTER_PORT": port} for rank in "10"]
             for rank in ranks if "tensor_parallel_size" in arguments else [{}]:
@@ -156,3 +173,12 @@ def test_the_perplexity_is_within_1_percent_of_stocks(score, mode):
     assert "Paris" in ours["reply"]
     assert ours["long"] < 30  # so that two sides which are both wrong do not pass
     assert mode != "prefix-cache" or ours["cached_share"] > 0.5
+
+
+@pytest.mark.parametrize("mode", ["bf16-graphs"])
+def test_decode_steps_in_cuda_graphs_agree_with_a_prefill(score, mode):
+    """Only small batches run our bf16 GEMMs and decode attention. The test above holds the prefill to stock's."""
+    decoded = score("tilebook", mode)["decoded"]
+    assert decoded.keys() == {"1", "4", "16"}
+    for batch, (in_steps, in_prefill) in decoded.items():
+        assert in_steps == pytest.approx(in_prefill, rel=0.01), batch
