@@ -32,7 +32,7 @@ class Invariant(Space[C]):
     same_bits = True
 
     @abstractmethod
-    def order_fault(self, config: C, problem: Problem) -> str | None:
+    def order_mismatch(self, config: C, problem: Problem) -> str | None:
         """Why the config has another order than the weight shape's own, or None. It must not depend on m or the cap."""
 
     @property
@@ -40,7 +40,7 @@ class Invariant(Space[C]):
         return _narrowed(super().revision)  # type: ignore[safe-super]
 
     def fault(self, config: C, problem: Problem) -> str | None:
-        return super().fault(config, problem) or self.order_fault(config, problem)  # type: ignore[safe-super]
+        return super().fault(config, problem) or self.order_mismatch(config, problem)  # type: ignore[safe-super]
 
 
 class Unsplit(Invariant[C]):
@@ -48,7 +48,7 @@ class Unsplit(Invariant[C]):
 
     within = "full"
 
-    def order_fault(self, config: Any, problem: Problem) -> str | None:
+    def order_mismatch(self, config: Any, problem: Problem) -> str | None:
         return "split_k changes the order of the sum" if config.split_k > 1 else None
 
 
@@ -58,7 +58,7 @@ class OneTile(Invariant[C]):
     within = "triton"
     tile: C
 
-    def order_fault(self, config: Any, problem: Problem) -> str | None:
+    def order_mismatch(self, config: Any, problem: Problem) -> str | None:
         tile: Any = self.tile
         return None if replace(config, stages=tile.stages) == tile else f"only its stages may differ from {tile}"
 

@@ -93,7 +93,7 @@ class InvariantTritonSpace(OneTile[TritonConfig], TritonSpace):
     tile = _FALLBACKS[0]
 
     def ranked(self, problem: Problem, count: int) -> list[TritonConfig]:
-        return [config for config in super().ranked(problem, ALL) if not self.order_fault(config, problem)][:count]
+        return [config for config in super().ranked(problem, ALL) if not self.order_mismatch(config, problem)][:count]
 
 
 @functools.cache

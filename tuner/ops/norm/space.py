@@ -100,7 +100,7 @@ class InvariantNormSpace(Invariant[NormConfig], NormSpace):
 
     within = "triton"
 
-    def order_fault(self, config: NormConfig, problem: Problem) -> str | None:
+    def order_mismatch(self, config: NormConfig, problem: Problem) -> str | None:
         own = self.baseline(problem)
         is_own = replace(config, early=False, evict=False) == own
         return None if is_own else f"for rows of {problem.n:,}, only early and evict may differ from {own}"
