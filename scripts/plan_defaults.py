@@ -13,9 +13,8 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.plans.reading import implied
-from tilebook.tuner.plans.reading.blocks.attention import read_heads
-from tilebook.tuner.plans.reading.coverage import require_covered
-from tilebook.tuner.plans.reading.families import family_of
+from tilebook.tuner.plans.reading.attention import read_heads
+from tilebook.tuner.plans.reading.families import reader_of
 from tilebook.tuner.plans.reading.fields import Fields
 
 _SOURCE = "".join(path.read_text() for path in implied.DEFAULTS_FILE.parent.rglob("*.py"))
@@ -31,7 +30,7 @@ def defaults_of(model_type: str) -> dict[str, Any]:
     is_decoder = model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or {"rms_norm_eps", "vocab_size"} <= own.keys()
     try:
         read_heads(fields)
-        require_covered(fields, model_type, family_of(fields).explains)
+        reader_of(fields, model_type)
     except InputError:
         return {}
     return {name: value for name, value in own.items() if name in _READ and is_decoder}

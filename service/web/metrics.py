@@ -14,7 +14,7 @@ from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import gpus, job_problems, jobs, key_of
 from tilebook.service.db.watch import Watch
 from tilebook.service.jobs.schemas import Ending
-from tilebook.service.web.dashboard.workers import worker_views
+from tilebook.service.web.dashboard.activity import worker_views
 from tilebook.tuner.books.resolve import Source
 
 # From one measured answer to the largest batch of predictions.

@@ -11,16 +11,15 @@ from tilebook.kernels.formats import WeightFormat
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
 from tilebook.tuner.ops.eligibility import OpShape
-from tilebook.tuner.plans.formats.checkpoint import Checkpoint
-from tilebook.tuner.plans.formats.quantization import BF16, Quantization
-from tilebook.tuner.plans.reading.blocks.experts import Routed
+from tilebook.tuner.plans.checkpoint import BF16, Checkpoint, Quantization
+from tilebook.tuner.plans.reading.experts import Routed
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight
 
 _CUTLASS_ALIGNMENT = 16
 _REASONS = {
     Handling.SENSITIVE: "fp8 checkpoints keep it in bf16",
-    Handling.UNQUANTISED: "the engines run it in bf16",
+    Handling.UNQUANTIZED: "the engines run it in bf16",
     Handling.OWN_KERNEL: "the model multiplies by its weight itself",
 }
 
@@ -49,18 +48,11 @@ class Assignment(NamedTuple):
         return eligibility.Linear(n, self.weight.k, given.format, static=given.static, bounded=given.bounded)
 
 
-class _Stored(NamedTuple):
-    quantization: Quantization
-    reason: str | None
-    """Why it is left, however it is split."""
-
-
 class KernelAssigner:
-    def __init__(self, model: Model, checkpoint: Checkpoint | WeightFormat, engine: str) -> None:
-        """A format in place of a checkpoint is one that the model has yet to be quantised to."""
+    def __init__(self, model: Model, checkpoint: Checkpoint, engine: str) -> None:
         self.model, self._checkpoint, self._engine = model, checkpoint, engine
-        self._dtype = "bf16" if isinstance(checkpoint, WeightFormat) else model.dtype
-        self._stored = {block: self._how_stored(block, layers) for block, layers in model.blocks.items()}
+        self._dtype = "bf16" if checkpoint.assumed else model.dtype
+        self._stored = {block: [self._how_stored(block, w) for w in block.weights(Split())] for block in model.blocks}
 
     def assignments(self, split: Split) -> Iterator[Assignment]:
         for block, stored in self._stored.items():
@@ -70,40 +62,35 @@ class KernelAssigner:
                     assignment = Assignment(block, weight, quantization, count, reason)
                     yield assignment if reason else self._assigned(assignment, weights, split)
 
-    def _how_stored(self, block: Block, layers: list[int]) -> list[Counter[_Stored]]:
-        weights, routed = block.weights(Split()), isinstance(block, Routed)
-        found: dict[tuple[str, ...], Counter[Quantization]] = {}
-        for modules in {weight.modules for weight in weights}:
-            if isinstance(self._checkpoint, WeightFormat):
-                found[modules] = Counter({Quantization(self._checkpoint): len(layers)})
-            else:
-                found[modules] = Counter(self._checkpoint.look_up(each, modules, routed=routed) for each in layers)
-        stored = [Counter[_Stored]() for _ in weights]
-        for weight, counts in zip(weights, stored, strict=True):
-            for quantization, count in found[weight.modules].items():
-                counts[self._stored_as(quantization, weight, weights if routed else [weight])] += count
-        return stored
+    def _how_stored(self, block: Block, weight: Weight) -> Counter[tuple[Quantization, str | None]]:
+        """The number of layers that have it in each format, with the reason if it is left however it is split."""
+        modules, routed = tuple(block.scope + name for name in weight.modules), isinstance(block, Routed)
+        together = block.weights(Split()) if routed else [weight]
+        found = (self._checkpoint.look_up(layer, modules, routed=routed) for layer in self.model.blocks[block])
+        return Counter(self._stored_as(quantization, weight, together) for quantization in found)
 
-    def _stored_as(self, quantization: Quantization, weight: Weight, together: list[Weight]) -> _Stored:
-        format, assumed = quantization.format, isinstance(self._checkpoint, WeightFormat)
+    def _stored_as(
+        self, quantization: Quantization, weight: Weight, together: list[Weight]
+    ) -> tuple[Quantization, str | None]:
+        format, assumed = quantization.format, self._checkpoint.assumed
         # Row-wise fp8 is made as the model loads, when the engine spares nothing.
-        if weight.handling is Handling.UNQUANTISED or (
+        if weight.handling is Handling.UNQUANTIZED or (
             assumed and format.blockwise and weight.handling is Handling.SENSITIVE
         ):
-            return _Stored(Quantization(BF16), _REASONS[weight.handling])
+            return Quantization(BF16), _REASONS[weight.handling]
         if format == BF16:
-            return _Stored(quantization, "the checkpoint keeps it in bf16")
+            return quantization, "the checkpoint keeps it in bf16"
         if format.rowwise and self._engine != "vllm":
-            return _Stored(quantization, "SGLang's plug-in takes only block fp8")
+            return quantization, "SGLang's plug-in takes only block fp8"
         if not quantization.known:
-            return _Stored(quantization, f"we know of no such layer in vLLM for {format.name}")
+            return quantization, f"we know of no such layer in vLLM for {format.name}"
         if reason := quantization.unsupported_reason or eligibility.unsupported_format_reason(format):
-            return _Stored(quantization, reason)
+            return quantization, reason
         if weight.handling is Handling.OWN_KERNEL:
-            return _Stored(quantization, _REASONS[weight.handling])
+            return quantization, _REASONS[weight.handling]
         if format.blockwise and (reason := next(filter(None, (each.off_block for each in together)), None)):
-            return _Stored(Quantization(BF16) if assumed else quantization, f"it fits at no tp: even unsplit, {reason}")
-        return _Stored(quantization, None)
+            return Quantization(BF16) if assumed else quantization, f"it fits at no tp: even unsplit, {reason}"
+        return quantization, None
 
     def _assigned(self, assignment: Assignment, weights: list[Weight], split: Split) -> Assignment:
         block, weight, format = assignment.block, assignment.weight, assignment.format

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tilebook.tuner.plans.formats.quantization import BF16
+from tilebook.tuner.plans.checkpoint import BF16
 
 
 @dataclass(frozen=True)

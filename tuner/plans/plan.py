@@ -5,26 +5,25 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_TENSOR, WeightFormat
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_TENSOR
 from tilebook.tuner.ops.eligibility import unsupported_size_reason
-from tilebook.tuner.plans import norms
+from tilebook.tuner.plans import steps
 from tilebook.tuner.plans.advice import misaligned
 from tilebook.tuner.plans.assignments import Assignment, KernelAssigner
-from tilebook.tuner.plans.formats.checkpoint import implied_method, quantization_of, read_checkpoint
-from tilebook.tuner.plans.formats.quantization import BF16
+from tilebook.tuner.plans.checkpoint import BF16, Checkpoint, implied_method, quantization_of, read_checkpoint, uniform
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
-from tilebook.tuner.plans.norms import Planned
-from tilebook.tuner.plans.reading.blocks.experts import Routed, Router
+from tilebook.tuner.plans.reading.experts import Routed, Router
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
 from tilebook.tuner.plans.reading.model import Model, dtype_of, nested_sections, read_model
 from tilebook.tuner.plans.reading.weights import Split
 from tilebook.tuner.plans.rows import Routing
+from tilebook.tuner.plans.steps import Planned
 
 _FORMATS = {"block": FP8_BLOCK, "rowwise": FP8_PER_TENSOR}
 FORMATS = ("auto", *_FORMATS)
 ENGINES = ("vllm", "sglang")
 
-_UNQUANTISED = (
+_UNQUANTIZED = (
     "The config names no quantisation, so its weights count as bf16. If the checkpoint has an hf_quant_config.json, "
     "give that too. If it is quantised as it loads, choose the format: --format rowwise for vLLM's --quantization fp8, "
     "fp8_per_tensor or fp8_per_channel, and --format block for fp8_per_block or accelerate(quantize=True)."
@@ -47,8 +46,8 @@ class Plan:
     """What the plug-in never asks for, and other callers may: the experts' grouped GEMMs, and some norms."""
     share: float = field(compare=False)
     """Of the bytes of weights that a step of one token reads, those in `layers`."""
-    assumed: str | None
-    """The format that it was planned in, if that is not the checkpoint's own."""
+    assumed: bool
+    """Whether it was planned in another format than the checkpoint's own."""
     notes: tuple[str, ...] = field(compare=False)
     """What it had to assume, in sentences."""
     engine: str
@@ -120,7 +119,10 @@ def plan_model(
             raise InputError(name, f"must be {', '.join(choices[:-1])} or {choices[-1]}, not {shown(choice)}")
     try:
         model = read_model(config)
-        stored = _FORMATS.get(format) or read_checkpoint(nested_sections(config), model.naming, engine)
+        if format in _FORMATS:
+            stored = Checkpoint(uniform(_FORMATS[format]), assumed=True)
+        else:
+            stored = read_checkpoint(nested_sections(config), model.naming, engine)
         assigner = KernelAssigner(model, stored, engine)
     except InputError as error:
         raise InputError(error.field, f"{error.reason}. {_RECORD}") from None
@@ -138,7 +140,7 @@ def plan_model(
         skipped=skipped,
         on_request=tuple(dict.fromkeys(each.layer for each in planned if not each.asked)),
         share=_share(model, assignments, split),
-        assumed=stored.name if isinstance(stored, WeightFormat) else None,
+        assumed=stored.assumed,
         notes=notes_of(config, format),
         engine=engine,
         _planned=planned,
@@ -153,7 +155,7 @@ def notes_of(config: Mapping[str, Any], format: str) -> tuple[str, ...]:
         dtype = ", and served with --dtype bfloat16" * in_fp16
         return (f"This is for the model as if it were quantised to {_FORMATS[format].name}{dtype}.",)
     if (quantization := quantization_of(sections)) is None:
-        return (_UNQUANTISED,)
+        return (_UNQUANTIZED,)
     notes = [_FP16] if in_fp16 else []
     if method := implied_method(quantization):
         notes.append(f"Its quantization_config has no quant_method, so it is read as vLLM's --quantization {method}.")
@@ -182,16 +184,16 @@ def _split(model: Model, tp: int, ep: int, dp: int | None, extra_experts: int) -
 def _planned(model: Model, assignments: list[Assignment], split: Split, engine: str) -> Iterator[Planned]:
     gemms = [each for each in assignments if each.op_shapes and not isinstance(each.block, Routed)]
     for gemm in gemms:
-        yield Planned(_layer(gemm.weight.name, gemm), norms.rows_of(gemm, split), calls=gemm.layers)
+        yield Planned(_layer(gemm.weight.name, gemm), steps.rows_of(gemm, split), calls=gemm.layers)
     experts = list(_experts(assignments, split, engine))
     yield from experts
     if gemms or any(each.asked for each in experts):
         in_vllm = engine == "vllm"  # SGLang keeps its norms and gates
         # vLLM's plug-in takes the norms only along with a linear that our quantiser feeds.
         fuses = in_vllm and not all(each.quantization.bounded for each in gemms)
-        yield from (each._replace(asked=each.asked and fuses) for each in norms.norms(model, gemms, split))
-        yield from norms.quantizers(gemms, split)
-        yield from (each._replace(asked=in_vllm) for each in norms.gates(gemms, split))
+        yield from (each._replace(asked=each.asked and fuses) for each in steps.norms(model, gemms, split))
+        yield from steps.quantizers(gemms, split)
+        yield from (each._replace(asked=in_vllm) for each in steps.gates(gemms, split))
 
 
 def _experts(assignments: list[Assignment], split: Split, engine: str) -> Iterator[Planned]:

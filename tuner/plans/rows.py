@@ -33,8 +33,8 @@ def head_rows(tokens: Sequence[int] | None, heads: int) -> set[int]:
     return {grids.bucket(grids.TOKENS, count * heads) for count in token_rows(tokens)}
 
 
-def scattered_rows(tokens: Sequence[int] | None, tp: int) -> set[int]:
-    """Of a layer that sees 1/tp of the tokens. Servers that scatter also run larger batches, so no default is cut."""
+def sequence_parallel_rows(tokens: Sequence[int] | None, tp: int) -> set[int]:
+    """Of a layer that sees 1/tp of the tokens. Such servers also run larger batches, so no default is cut."""
     return {ceil_div(count, tp) for count in tokens} if tokens else set(grids.TOKENS)
 
 

@@ -1,23 +1,37 @@
-"""A book seen by weight shape: which shapes it has, and the times of each against m."""
+"""A book seen by weight shape: which shapes it has, the times of each against m, and the candidates behind those."""
 
 import functools
 import heapq
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
+import sqlalchemy as sa
+
+from tilebook.kernels.config import kernel_fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.service.db import origins
+from tilebook.service.db.tables import result_trials, results
 from tilebook.service.web.dashboard.floors import floor_us, peaks_for
 from tilebook.service.web.dashboard.model_subjects import shape_of
-from tilebook.service.web.dashboard.schemas import Curve, Point, ShapesQuery, TunedShape, TunedShapes
+from tilebook.service.web.dashboard.schemas import (
+    Candidate,
+    Candidates,
+    Curve,
+    Point,
+    ShapesQuery,
+    TunedShape,
+    TunedShapes,
+)
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.contents import own_revision, shown_entries
 from tilebook.tuner.books.keys import gpu_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
 from tilebook.tuner.books.shipped import shipped_books
-from tilebook.tuner.ops import OPS
+from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.formats import LINEAR_OPS
 
 QUANTIZER_OF = {ops.gemm: ops.quantize for ops in LINEAR_OPS.values()}
@@ -105,3 +119,32 @@ def _summary(book: Book, family: Problem, layers: set[str]) -> TunedShape:
     gain = mean_gain((entry.time_us, entry.baseline_us) for entry in entries)
     names = sorted({name.rpartition("*.")[2] for name in layers})
     return TunedShape(**family._asdict(), points=len(entries), gain=gain, layers=names)
+
+
+def candidates_of(connection: sa.Connection, problem: Problem, revision: str | None) -> Candidates | None:
+    """Those of the problem's newest result at the revision, or None. They are too many to keep in memory."""
+    space, key = space_of(problem) if problem.op in OPS else None, problem._asdict()
+    if wanted := revision or (space and space.revision):
+        key["revision"] = wanted
+    query = (
+        sa.select(results, result_trials.c.trials)
+        .outerjoin_from(results, result_trials)
+        .where(origins.counts(), *(results.c[name] == value for name, value in key.items()))
+        .order_by(results.c.id.desc())
+        .limit(1)
+    )
+    if (row := connection.execute(query).first()) is None:
+        return None
+    baseline = space and space.describe(space.baseline(problem), problem)
+    trials = sorted(row.trials or (), key=lambda trial: trial.get("time_us") or math.inf)
+    return Candidates(
+        candidates=[
+            Candidate(
+                **trial, chosen=trial["config"] == row.config, baseline=kernel_fields(trial["config"]) == baseline
+            )
+            for trial in trials
+        ],
+        compiler=row.compiler,
+        driver=row.driver,
+        created_at=row.created_at,
+    )

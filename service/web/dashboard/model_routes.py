@@ -14,16 +14,8 @@ from tilebook.service.db.tables import jobs
 from tilebook.service.jobs.schemas import JobRequest, PlanLayer
 from tilebook.service.jobs.specs import make_spec
 from tilebook.service.web.dashboard import model_subjects as subjects
+from tilebook.service.web.dashboard import schemas
 from tilebook.service.web.dashboard.curves import shipped_book, shipped_gpu
-from tilebook.service.web.dashboard.model_schemas import (
-    ModelJob,
-    ModelKind,
-    ModelQuery,
-    Models,
-    ModelTimes,
-    Preview,
-    ShippedModel,
-)
 from tilebook.service.web.dashboard.model_times import measured, times_of
 from tilebook.service.web.routes.parameters import (
     GpuName,
@@ -43,27 +35,30 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     router = guarded_router("models")
 
     @router.get("/v1/models", dependencies=only_parameters("gpu", "limit", "offset"))
-    def list_models(gpu: GpuName = "", limit: Limit = 20, offset: Offset = 0) -> Models:
+    def list_models(gpu: GpuName = "", limit: Limit = 20, offset: Offset = 0) -> schemas.Models:
         """The models of a GPU's shipped book, and those of the newest jobs."""
         chosen = shipped_gpu(gpu)
         submitted = jobs.c.for_model & (jobs.c.priority != "idle")
         query = (
-            sa.select(*(jobs.c[name] for name in ModelJob.model_fields)).where(submitted).limit(limit).offset(offset)
+            sa.select(*(jobs.c[name] for name in schemas.ModelJob.model_fields))
+            .where(submitted)
+            .limit(limit)
+            .offset(offset)
         )
         with engine.connect() as connection:
             rows = connection.execute(query.order_by(jobs.c.created_at.desc(), jobs.c.id)).mappings()
-            newest, total = [ModelJob(**row) for row in rows], count_rows(connection, jobs, submitted)
+            newest, total = [schemas.ModelJob(**row) for row in rows], count_rows(connection, jobs, submitted)
         gpus = [frozen.gpu.name for frozen in shipped_books()]
-        return Models(gpu=chosen.name, gpus=gpus, shipped=_shipped_models(chosen), jobs=newest, total=total)
+        return schemas.Models(gpu=chosen.name, gpus=gpus, shipped=_shipped_models(chosen), jobs=newest, total=total)
 
     @router.get(
         "/v1/models/{kind}/{id}",
         responses=refusals("There is no such job, deployment or shipped model"),
-        openapi_extra={"parameters": documented_parameters(ModelQuery, {})},
+        openapi_extra={"parameters": documented_parameters(schemas.ModelQuery, {})},
     )
-    def model_times(kind: ModelKind, model_id: ModelId, request: Request) -> ModelTimes:
+    def model_times(kind: schemas.ModelKind, model_id: ModelId, request: Request) -> schemas.ModelTimes:
         """A model's layers at one batch, each with its time and its share of them all."""
-        query = ModelQuery.parse(read_parameters(request), from_text=True)
+        query = schemas.ModelQuery.parse(read_parameters(request), from_text=True)
         if kind == "shipped":
             subject = subjects.of_shipped(model_id, shipped_gpu(query.gpu))
             return times_of(subject, {"shipped": shipped_book()}, query)
@@ -72,7 +67,7 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
         return times_of(subject, {"site": mirror.book, "shipped": shipped_book()}, query)
 
     @router.post("/v1/plan", dependencies=only_parameters())
-    def preview_job(request: JobRequest) -> Preview:
+    def preview_job(request: JobRequest) -> schemas.Preview:
         """What a job with this body would tune. It queues nothing, and counts as a read."""
         spec = make_spec(request, preview=True)
         subject = subjects.subject_of("", spec.layers, spec.problems)
@@ -84,7 +79,7 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
             for own in [subject.problems_of(layer)]
         ]
         count = len(spec.problems)
-        return Preview(
+        return schemas.Preview(
             problems=count,
             to_time=count - len(stored),
             targets=subject.targets,
@@ -98,11 +93,11 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
 
 
 @functools.cache
-def _shipped_models(gpu: Gpu) -> list[ShippedModel]:
+def _shipped_models(gpu: Gpu) -> list[schemas.ShippedModel]:
     models = []
     for model_id in subjects.SHIPPED:
         subject = subjects.of_shipped(model_id, gpu)
         tuned = sum(measured(problem, {"shipped": shipped_book()}) is not None for problem in subject.problems)
-        models.append(ShippedModel(id=model_id, name=subject.name, problems=len(subject.problems), tuned=tuned))
-    # Models share some shapes, which does not make one a model of the book.
+        models.append(schemas.ShippedModel(id=model_id, name=subject.name, problems=len(subject.problems), tuned=tuned))
+    # schemas.Models share some shapes, which does not make one a model of the book.
     return [model for model in models if model.tuned > 0.75 * model.problems]

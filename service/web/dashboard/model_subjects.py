@@ -16,7 +16,7 @@ from tilebook.service.db.tables import deployments, job_plans, job_problems, job
 from tilebook.service.errors import NotFoundError
 from tilebook.service.jobs.schemas import JobRequest, SkippedLayer
 from tilebook.service.jobs.specs import make_spec
-from tilebook.service.web.dashboard.model_schemas import Target
+from tilebook.service.web.dashboard.schemas import Target
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.shipped.deployments import DEPLOYMENTS, SIZES, Deployment

@@ -7,9 +7,8 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import gpu_named
 from tilebook.service.schemas import Key
 from tilebook.service.web.dashboard.curves import QUANTIZER_OF
-from tilebook.service.web.dashboard.model_schemas import ModelQuery, ModelTimes, Target, TimedLayer
 from tilebook.service.web.dashboard.model_subjects import Layer, Subject
-from tilebook.service.web.dashboard.schemas import Source
+from tilebook.service.web.dashboard.schemas import ModelQuery, ModelTimes, Source, Target, TimedLayer
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem

@@ -1,18 +1,20 @@
-"""The parameters and replies of the routes that show stored results and workers."""
+"""The parameters and replies of the routes that show stored results and models."""
 
 from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
-from tilebook.service.jobs.schemas import Job
-from tilebook.service.schemas import ConfigValues, Input, Output, Shape, Text, asked_key, whole_key
+from tilebook.service.jobs.schemas import PlanLayer, SkippedLayer
+from tilebook.service.schemas import ConfigValues, Input, Key, Output, Shape, Text, asked_key, whole_key
 from tilebook.tuner.books.book import Book
+from tilebook.tuner.books.keys import MAX_M
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Outcome
 
 Source = Literal["site", "shipped"]
 """The results that this service has stored, or the books that come with the package."""
+ModelKind = Literal["job", "deployment", "shipped"]
 
 
 class ShapesQuery(Input):
@@ -111,42 +113,87 @@ class Candidates(Output):
     created_at: datetime
 
 
-WorkerState = Literal["idle", "busy", "waiting", "broken", "absent", "stopped"]
-
-
-class WorkerView(Output):
+class ShippedModel(Output):
     id: str
-    """The UUID of its GPU."""
+    name: str
+    problems: int
+    tuned: int
+
+
+class ModelJob(Output):
+    id: str
+    name: str | None
+    summary: str | None
+    created_at: datetime
+
+
+class Models(Output):
     gpu: str
-    host: str
-    state: WorkerState
-    """It is `waiting` while something else uses its GPU, and `absent` once its heartbeats are overdue."""
-    fault: str | None
-    """Why it takes no tasks, while it is `broken`."""
-    job: str | None
-    """The name, or else the summary, of the job that queued its task."""
-    same_revision: bool
-    """Whether it has all of this web process's kernels."""
-    other_ops: list[str]
-    """The ops that it lacks, or has at another revision. It takes this web process's tasks for all the rest."""
-    silent_seconds: float | None
-    """Since its last heartbeat. Null once it has stopped."""
-
-
-class Workers(Output):
-    workers: list[WorkerView]
-
-
-class JobList(Output):
-    jobs: list[Job]
+    gpus: list[str]
+    """The types that have a shipped book."""
+    shipped: list[ShippedModel]
+    """Those of which the GPU's shipped book has most problems."""
+    jobs: list[ModelJob]
+    """The newest that were submitted for a model."""
     total: int
-    """How many there are, listed or not."""
+    """Of such jobs. `offset` gives the others."""
 
 
-class Overview(Output):
-    open: JobList
-    """The oldest first."""
-    ended: JobList
-    """The last to end first."""
-    for_misses: JobList
-    """The newest first. The other two lists have none of these."""
+class ModelQuery(Input):
+    batch: int = Field(16, ge=1, le=MAX_M)
+    """Tokens in a step. The model's next larger batch is shown, or else its largest."""
+    gpu: Text | None = None
+    num_sms: int | None = None
+    """With `gpu`, one of the model's targets. Defaults to its first."""
+
+
+class Target(Output):
+    gpu: str
+    num_sms: int
+
+
+class TimedLayer(PlanLayer):
+    calls: int | None = None
+    """How often a step runs it. Null if that is not known, and 0 if another layer's time stands for it."""
+    key: Key | None = None
+    """The problem that it is at this batch."""
+    source: Source | None = None
+    time_us: float | None = None
+    """Of one call. Null if it is not measured at the service's revision."""
+    baseline_us: float | None = None
+    share: float | None = None
+    """Of the model's `time_us`."""
+
+
+class PlanSummary(Output):
+    share: float | None
+    """Of the weight bytes that a decode step reads, those that we take. Only a plan knows it."""
+    notes: list[str]
+    """What the plan had to assume."""
+    skipped: list[SkippedLayer]
+    targets: list[Target]
+
+
+class ModelTimes(PlanSummary):
+    name: str
+    job_id: str | None
+    is_open: bool
+    """Whether it is a job that has not ended, so that its times may all be from others."""
+    target: Target | None
+    """Null if we take no layer."""
+    batch: int
+    batches: list[int]
+    counted: bool
+    """Whether it is known how often a step runs its layers. If not, the times count each once."""
+    time_us: float | None
+    """Of all calls of the layers that have a time."""
+    baseline_us: float | None
+    """The same with the untuned choice of config, on the same kernels. It is no engine's time."""
+    layers: list[TimedLayer]
+
+
+class Preview(PlanSummary):
+    problems: int
+    to_time: int
+    """Those that have no stored result, or all of them with `force`."""
+    layers: list[PlanLayer]

@@ -6,9 +6,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.web.dashboard.overview import overview
-from tilebook.service.web.dashboard.schemas import Overview, Workers
-from tilebook.service.web.dashboard.workers import worker_views
+from tilebook.service.web.dashboard.activity import Overview, Workers, overview, worker_views
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.routes.parameters import Offset, only_parameters
 from tilebook.service.web.routes.routers import guarded_router

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from tilebook.service.books.uploads import Upload, Uploaded, take_upload
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.web.dashboard import curves
-from tilebook.service.web.dashboard.candidates import candidates_of
 from tilebook.service.web.dashboard.model_subjects import layer_names
 from tilebook.service.web.dashboard.schemas import (
     Candidates,
@@ -65,7 +64,7 @@ def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
         query = CandidatesQuery.parse(read_parameters(request), from_text=True)
         problem = query.problem([book])
         with engine.connect() as connection:
-            if found := candidates_of(connection, problem, query.revision):
+            if found := curves.candidates_of(connection, problem, query.revision):
                 return found
         raise HTTPException(404, f"{problem} has no stored result at this revision")
 

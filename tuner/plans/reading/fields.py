@@ -124,8 +124,9 @@ class Fields:
             _check_modules(name, len(entries))
         return [entry for entries in lists.values() for entry in entries]
 
-    def one_of(self, name: str, choices: tuple[str | bool, ...]) -> str | bool:
-        if (value := self._values[self._needed(name)]) not in choices:
+    def one_of(self, name: str, choices: tuple[_Choice, ...]) -> _Choice:
+        """The first choice is the default."""
+        if (value := self._values.get(name, choices[0])) not in choices:
             raise self._wrong(name, " or ".join(map(shown, choices)))
         return choices[choices.index(value)]
 

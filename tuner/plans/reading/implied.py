@@ -44,10 +44,10 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"megatron-bert|roberta-prelayernorm|xlm-roberta-xl": {"do_layer_norm_before": True},
     # Where vLLM merges or shards a model in a way of its own.
     r"mimo_v2.*": {"qkv_scaled_per_gpu": True},
-    r"glm5_next.*": {"merged_kda": True, "dequantised_mla": True},
-    r"qwen3_(vl_|omni_)?moe.*|lfm2_moe|k2_horizon": {"quantised_router": True},
+    r"glm5_next.*": {"merged_kda": True, "dequantized_mla": True},
+    r"qwen3_(vl_|omni_)?moe.*|lfm2_moe|k2_horizon": {"quantized_router": True},
     r"laguna": {"unmerged_mlp": True},
-    r"deepseek_v32|glm_moe_dsa|glm5_next.*|kimi_linear": {"scatters_dense_mlp": True},
+    r"deepseek_v32|glm_moe_dsa|glm5_next.*|kimi_linear": {"sequence_parallel_mlp": True},
     r"afmoe|bailing_moe|cohere2_moe|ernie4_5_moe|exaone_moe|glm4v?_moe.*|granitemoe.*|hy_v3|laguna|step3p[57].*": {
         "slices_shared_mlp": True
     },

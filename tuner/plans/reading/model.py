@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tilebook.tuner.plans.reading.blocks.attention import read_heads
-from tilebook.tuner.plans.reading.blocks.experts import Routed
-from tilebook.tuner.plans.reading.blocks.mlp import Mlp, read_activation
-from tilebook.tuner.plans.reading.coverage import require_covered
-from tilebook.tuner.plans.reading.families import family_of
+from tilebook.tuner.plans.reading.attention import read_heads
+from tilebook.tuner.plans.reading.experts import Routed
+from tilebook.tuner.plans.reading.families import reader_of
 from tilebook.tuner.plans.reading.fields import MAX_LAYERS, Fields, shown, unreadable
 from tilebook.tuner.plans.reading.implied import default_fields, implied_fields
+from tilebook.tuner.plans.reading.mlp import Mlp, read_activation
 from tilebook.tuner.plans.reading.naming import Naming
-from tilebook.tuner.plans.reading.stack import Layers, Stack
+from tilebook.tuner.plans.reading.transformer import Layers, Stack
 from tilebook.tuner.plans.reading.weights import Block
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
@@ -51,8 +50,7 @@ def read_model(config: object) -> Model:
     # A null switches a part off, as DeepSeek-V2-Lite's q_lora_rank does, so it takes no default.
     defaults = {name: value for name, value in default_fields(model_type).items() if name not in sections[-1].nulls}
     fields = sections[-1].with_defaults(implied_fields(model_type) | defaults).with_overrides(outer)
-    family = family_of(fields)
-    require_covered(fields, model_type, family.explains)
+    read = reader_of(fields, model_type)
     hidden, heads, norm = fields.size("hidden_size", "n_embd"), read_heads(fields), _read_norm(fields)
     depth = fields.optional_size("num_hidden_layers", "n_layer", "num_layers", limit=MAX_LAYERS)
     stack = Stack(fields, hidden, depth or fields.length("layer_types") or 1, read_activation(fields, norm))
@@ -65,7 +63,7 @@ def read_model(config: object) -> Model:
         offset_norm=bool(fields.flag("use_gemma_norm", "zero_centered")),
         post_norm=_is_post_norm(fields, norm),
         head_size=hidden * fields.optional_size("vocab_size", limit=_MAX_VOCABULARY) if depth else 0,
-        blocks=_gathered(family.read(stack)),
+        blocks=_gathered(read(stack)),
     )
 
 

@@ -1,7 +1,6 @@
 """One GPU's share of a weight, merged and sharded as vLLM does it, and what a model's blocks have in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ class Split(NamedTuple):
     extra_experts: int = 0
 
     @property
-    def scatters(self) -> bool:
+    def sequence_parallel(self) -> bool:
         """Several groups of tp GPUs share the experts, so each GPU takes a part of its group's tokens to them."""
         return self.ep > self.tp > 1
 
@@ -26,31 +25,32 @@ class Handling(Enum):
 
     USUAL = auto()
     SENSITIVE = auto()
-    """The fp8 checkpoints of its family keep it in bf16."""
-    UNQUANTISED = auto()
+    """The block-fp8 checkpoints of its family keep it in bf16."""
+    UNQUANTIZED = auto()
     """The engine runs it in bf16, whatever the checkpoint."""
     OWN_KERNEL = auto()
 
 
-@dataclass(frozen=True)
-class Weight:
+class Weight(NamedTuple):
     name: str
-    modules: tuple[str, ...]
-    """Its name and those of its parts, within a layer, before `Naming` spells them as this model does."""
     n: int
     k: int
+    modules: tuple[str, ...]
+    """Its name and those of its parts, within its block's scope, as Llama and DeepSeek call them."""
     uneven: str | None = None
     """Why it cannot be split like this in any format."""
     off_block: str | None = None
     """Why it cannot with a scale for each block."""
     handling: Handling = Handling.USUAL
-    behind_silu: bool = False
-    """Its input is exactly `silu(gate) * up`."""
-    scattered: bool = False
+    sequence_parallel: bool = False
     """It is whole on each GPU, and sees 1/tp of the tokens."""
 
     def kept(self, handling: Handling) -> "Weight":
-        return replace(self, handling=handling)
+        return self._replace(handling=handling)
+
+    def with_tail(self, outputs: int) -> "Weight":
+        """With a last few outputs on each GPU, which may stop short of a block."""
+        return self._replace(n=self.n + outputs)
 
 
 class Norm(NamedTuple):
@@ -69,6 +69,9 @@ class Norm(NamedTuple):
 class Block:
     """A part of a layer. Equal blocks are planned once, so each subclass is a frozen dataclass."""
 
+    scope: str = "self_attn."
+    """The path to its modules, within a layer."""
+
     def weights(self, split: Split) -> list[Weight]:
         """The first one reads the norm in front of the block."""
         raise NotImplementedError
@@ -77,39 +80,25 @@ class Block:
         return []
 
 
-def modules(scope: str, names: str) -> tuple[str, ...]:
-    """`names` has spaces between its words."""
-    return tuple(f"{scope}.{name}" for name in names.split())
-
-
-def split_outputs(name: str, known_as: tuple[str, ...], parts: Sequence[int], k: int, tp: int) -> Weight:
-    """A column-parallel weight, merged from `parts`: each GPU computes a slice of each part."""
+def columns(name: str, parts: Sequence[int], k: int, tp: int = 1, *, merges: str = "") -> Weight:
+    """A column-parallel weight, or at tp 1 a replicated one. `merges` names its parts, with spaces between them."""
     slices = [max(1, part // tp) for part in parts]
     uneven = next((f"{part} outputs do not split evenly over {tp} GPUs" for part in parts if part % tp), None)
     # A scale block cannot span two parts or two GPUs. Only the very end of an unsplit weight may be a partial one.
     off_block = _off_block(slices if tp > 1 else slices[:-1], "outputs") or _off_block([k], "inputs")
-    return Weight(name, known_as, sum(slices), k, uneven, off_block)
+    return Weight(name, sum(slices), k, (name.rpartition(".")[2], *merges.split()), uneven, off_block)
 
 
-def split_inputs(name: str, known_as: tuple[str, ...], n: int, k: int, tp: int) -> Weight:
+def rows(name: str, n: int, k: int, tp: int) -> Weight:
     """A row-parallel weight: each GPU sums over a slice of k."""
     uneven = f"{k} inputs do not split evenly over {tp} GPUs" if k % tp else None
-    return Weight(name, known_as, n, max(1, k // tp), uneven, _off_block([k // tp], "inputs"))
-
-
-def replicated(name: str, known_as: tuple[str, ...], parts: Sequence[int], k: int) -> Weight:
-    return split_outputs(name, known_as, parts, k, tp=1)
-
-
-def with_tail(weight: Weight, outputs: int) -> Weight:
-    """With a last few outputs on each GPU, which may stop short of a block."""
-    return replace(weight, n=weight.n + outputs)
+    return Weight(name, n, max(1, k // tp), (name.rpartition(".")[2],), uneven, _off_block([k // tp], "inputs"))
 
 
 def by_heads(weights: Sequence[Weight], heads: int, kind: str, tp: int) -> list[Weight]:
     """Weights that are split by whole heads."""
     uneven = f"{heads} {kind} do not split evenly over {tp} GPUs"
-    return [replace(weight, uneven=uneven) if heads % tp else weight for weight in weights]
+    return [weight._replace(uneven=uneven) if heads % tp else weight for weight in weights]
 
 
 def _off_block(widths: Sequence[int], side: str) -> str | None:

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from tilebook.kernels.errors import InputError
 from tilebook.tuner import plans
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.plans import plan_model
-from tilebook.tuner.plans.formats import names
+from tilebook.tuner.plans import names, plan_model
 from tuner.plans import model_configs as models
 
 FP8 = models.BLOCK_FP8["quantization_config"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
-from tilebook.tuner.plans.reading.weights import Block, Split, Weight, modules, split_inputs, split_outputs
+from tilebook.tuner.plans.reading.weights import Block, Split, Weight, columns, rows
 
 _ACTIVATION_FIELDS = ("hidden_act", "hidden_activation", "activation_function", "mlp_hidden_act")
 _SILU = ("silu", "swish", "swiglu")
@@ -25,27 +25,22 @@ class Mlp(Block):
     width: int
     activation: Activation
     name: str = "mlp"
-    scope: str = "mlp"
-    """Its module, within a layer."""
-    scatters: bool = False
-    """Whether it is whole on each GPU where the experts' tokens are scattered."""
+    scope: str = "mlp."
+    sequence_parallel: bool = False
+    """Whether it is whole on each GPU where the experts are sequence-parallel."""
     merged: bool = True
     ungated_names: tuple[str, str] = ("fc1", "fc2")
 
     def weights(self, split: Split) -> list[Weight]:
-        scattered = self.scatters and split.scatters
-        tp = 1 if scattered else split.tp
-        if not self.activation.gated:
-            ups, down = {self.ungated_names[0]: 1}, self.ungated_names[1]
+        whole = self.sequence_parallel and split.sequence_parallel
+        tp, down = 1 if whole else split.tp, "down_proj" if self.activation.gated else self.ungated_names[1]
+        if self.activation.gated and self.merged:
+            ups = [columns(f"{self.name}.gate_up_proj", [self.width] * 2, self.hidden, tp, merges="gate_proj up_proj")]
         else:
-            ups, down = {"gate_up_proj": 2} if self.merged else {"gate_proj": 1, "up_proj": 1}, "down_proj"
-        weights = []
-        for up, parts in ups.items():
-            known_as = modules(self.scope, f"{up} gate_proj up_proj" if parts > 1 else up)
-            weights.append(split_outputs(f"{self.name}.{up}", known_as, [self.width] * parts, self.hidden, tp))
-        last = split_inputs(f"{self.name}.{down}", modules(self.scope, down), self.hidden, self.width, tp)
-        weights.append(replace(last, behind_silu=self.merged and self.activation.name == "silu"))
-        return [replace(weight, scattered=scattered) for weight in weights]
+            names = ("gate_proj", "up_proj") if self.activation.gated else self.ungated_names[:1]
+            ups = [columns(f"{self.name}.{name}", [self.width], self.hidden, tp) for name in names]
+        weights = *ups, rows(f"{self.name}.{down}", self.hidden, self.width, tp)
+        return [weight._replace(sequence_parallel=whole) for weight in weights]
 
 
 def read_dense_mlp(fields: Fields, hidden: int, activation: Activation) -> Mlp:
@@ -57,8 +52,8 @@ def read_dense_mlp(fields: Fields, hidden: int, activation: Activation) -> Mlp:
         width = 4 * hidden  # how GPT-2's schema defines a missing `n_inner`
     else:
         raise unreadable("the config has no intermediate_size; add the width of the model's MLP under that name")
-    scatters, merged = bool(fields.flag("scatters_dense_mlp")), not fields.flag("unmerged_mlp")
-    return Mlp(hidden, width, activation, scatters=scatters, merged=merged)
+    whole, merged = fields.is_on("sequence_parallel_mlp"), not fields.flag("unmerged_mlp")
+    return Mlp(hidden, width, activation, sequence_parallel=whole, merged=merged)
 
 
 def read_activation(fields: Fields, norm: str) -> Activation:

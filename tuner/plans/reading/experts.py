@@ -1,11 +1,11 @@
 """The routed and shared experts of a mixture-of-experts model, and which of its layers have them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from tilebook.tuner.plans.reading.blocks.mlp import Activation, Mlp
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields, shown, unreadable
-from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight, by_heads, modules, replicated
+from tilebook.tuner.plans.reading.mlp import Activation, Mlp
+from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight, by_heads, columns
 
 _COUNT_FIELDS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
 _TOP_K_FIELDS = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_top_k", "moe_k", "top_k_experts")
@@ -18,6 +18,7 @@ _SHARED_WIDTH_FIELDS = (
     "shared_intermediate_size",
     "share_expert_dim",
 )
+_WEIGHTS = "experts.w13", "experts.w2"
 _MENTIONS_EXPERTS = re.compile(r"expert|(^|_)moe(_|$)")
 _MENTIONS_SHARED_EXPERTS = re.compile(r"shared?_expert")
 
@@ -30,15 +31,16 @@ class Routed(Block):
     router_size: int
     """The values in the router's weight, unless that is a `Router`."""
     biased: bool
+    scope = "mlp."
 
     def per_gpu(self, split: Split) -> int:
         return max(1, self.count // split.ep) + split.extra_experts
 
     def weights(self, split: Split) -> list[Weight]:
         """Of one expert. Under expert parallelism a GPU holds whole experts. Without it, a slice of every one."""
-        up, down = self.each.weights(Split(split.tp if split.ep == 1 else 1))
-        known_as = (self.each.scope,)  # an engine runs both in one format
-        named = [replace(up, name="experts.w13", modules=known_as), replace(down, name="experts.w2", modules=known_as)]
+        both = self.each.weights(Split(split.tp if split.ep == 1 else 1))
+        # An engine runs both in one format, so they are looked up under one name.
+        named = [w._replace(name=name, modules=("experts",)) for w, name in zip(both, _WEIGHTS, strict=True)]
         return by_heads(named, self.count, "experts", split.ep)
 
 
@@ -50,13 +52,11 @@ class LatentProjections(Block):
     latent: int
     names: tuple[str, str]
     handling: Handling
+    scope = "mlp."
 
     def weights(self, split: Split) -> list[Weight]:
-        sizes = (self.latent, self.hidden), (self.hidden, self.latent)
-        return [
-            replace(replicated(name, modules("mlp", name), [n], k), handling=self.handling, scattered=split.scatters)
-            for name, (n, k) in zip(self.names, sizes, strict=True)
-        ]
+        both = columns(self.names[0], [self.latent], self.hidden), columns(self.names[1], [self.hidden], self.latent)
+        return [weight._replace(handling=self.handling, sequence_parallel=split.sequence_parallel) for weight in both]
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,10 @@ class Router(Block):
 
     hidden: int
     experts: int
+    scope = "mlp."
 
     def weights(self, split: Split) -> list[Weight]:
-        return [replicated("router", ("mlp.gate",), [self.experts], self.hidden).kept(Handling.SENSITIVE)]
+        return [columns("router", [self.experts], self.hidden)._replace(modules=("gate",), handling=Handling.SENSITIVE)]
 
 
 def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int) -> list[Block]:
@@ -76,20 +77,18 @@ def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int
     top_k = fields.size(*_TOP_K_FIELDS, limit=count)
     blocks: list[Block] = []
     if shared_width := _shared_width(fields, width):
-        scatters = not fields.flag("slices_shared_mlp")
-        shared = Mlp(hidden, shared_width, activation, "shared_experts", "mlp.shared_experts", scatters=scatters)
-        if fields.is_on_in("swiglu_limits_shared", layer):
-            shared = replace(shared, activation=activation.clamped())
-        blocks.append(replace(shared, merged=not fields.flag("unmerged_mlp")))
+        own = activation.clamped() if fields.is_on_in("swiglu_limits_shared", layer) else activation
+        whole, merged = not fields.flag("slices_shared_mlp"), not fields.flag("unmerged_mlp")
+        blocks.append(Mlp(hidden, shared_width, own, "shared_experts", "mlp.shared_experts.", whole, merged))
     if latent := fields.optional_size("moe_latent_size"):
         blocks.append(LatentProjections(hidden, latent, ("fc1_latent_proj", "fc2_latent_proj"), Handling.SENSITIVE))
     elif latent := fields.optional_size("routed_expert_hidden_size"):
         names = "routed_expert_down_proj", "routed_expert_up_proj"
-        blocks.append(LatentProjections(hidden, latent, names, Handling.UNQUANTISED))
+        blocks.append(LatentProjections(hidden, latent, names, Handling.UNQUANTIZED))
     if fields.is_on_in("swiglu_limits", layer):
         activation = activation.clamped()
-    each = Mlp(latent or hidden, width, activation, "experts", "mlp.experts")
-    routers = [Router(hidden, count)] if fields.flag("quantised_router") else []
+    each = Mlp(latent or hidden, width, activation)
+    routers = [Router(hidden, count)] if fields.flag("quantized_router") else []
     routed = Routed(count, top_k, each, 0 if routers else count * hidden, biased=bool(fields.flag("biased_moe")))
     return [*blocks, *routers, routed]
 

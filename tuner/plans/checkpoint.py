@@ -1,13 +1,36 @@
-"""A reader for each `quant_method`, which follows that method's config class in vLLM."""
+"""Reads a `quantization_config` into the format of each module, as that method's config class in vLLM does."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat, fp8_blocks
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.plans.formats.names import Syntax
-from tilebook.tuner.plans.formats.quantization import BF16, MXFP4, MXFP8, NVFP4, WEIGHT_ONLY, Quantization
+from tilebook.tuner.plans.names import Budget, Names, Syntax
 from tilebook.tuner.plans.reading.fields import Fields, unreadable
+from tilebook.tuner.plans.reading.naming import Naming
+
+_MAX_RULES = 64
+
+BF16 = WeightFormat("bf16", 16)
+WEIGHT_ONLY = WeightFormat("fp8-weight-only", 8)
+MXFP8 = WeightFormat("mxfp8", 8)
+MXFP4 = WeightFormat("mxfp4", 4)
+NVFP4 = WeightFormat("nvfp4", 4)
+
+
+class Quantization(NamedTuple):
+    format: WeightFormat
+    static: bool = False
+    """Whether the checkpoint fixes the scale of the inputs."""
+    bounded: bool = False
+    """Whether it gives the inputs' scales an upper bound."""
+    padded_to: int = 1
+    """vLLM pads a linear's outputs to a multiple of this."""
+    unsupported_reason: str | None = None
+    """Why we leave it, though we take others of its format."""
+    known: bool = True
+    """If not, it is some fp8 for which we know of no layer in vLLM."""
 
 
 class Scheme(NamedTuple):
@@ -23,38 +46,97 @@ class Rule(NamedTuple):
     scheme: Scheme
 
 
-def _for_all(format: WeightFormat, *, static: bool = False, known: bool = True) -> Scheme:
+def uniform(format: WeightFormat, *, static: bool = False, known: bool = True) -> Scheme:
     quantization = Quantization(format, static=static, known=known)
     return Scheme(quantization, quantization)
 
 
-UNQUANTISED = _for_all(BF16)
+UNQUANTIZED = uniform(BF16)
 _Rules = tuple[Scheme, list[Rule]]
 """The default, and the exceptions to it."""
 
 _EXACT = Syntax()
 _LOOSE = Syntax(expressions=True, wildcards=True, substrings=True, whole_words=True)
 _FIRST_EXPERT = "0.gate_proj", "0.up_proj", "0.down_proj"
-_STATIC = _for_all(FP8_PER_TENSOR, static=True)
+_STATIC = uniform(FP8_PER_TENSOR, static=True)
 _NVFP4_GROUP = 16
 # vLLM has no linear for FP8_BLOCK_SCALES, and no experts for a scale for each channel.
 _MODELOPT = {
     "FP8": _STATIC,
-    "FP8_PER_CHANNEL_PER_TOKEN": Scheme(Quantization(FP8_PER_CHANNEL), UNQUANTISED.experts),
+    "FP8_PER_CHANNEL_PER_TOKEN": Scheme(Quantization(FP8_PER_CHANNEL), UNQUANTIZED.experts),
     "FP8_PB_WO": Scheme(Quantization(FP8_BLOCK, padded_to=SCALE_BLOCK), Quantization(FP8_BLOCK)),
     "FP8_BLOCK_SCALES": Scheme(Quantization(WeightFormat("fp8-block-scales", 8), known=False), Quantization(FP8_BLOCK)),
-    "W8A16_FP8": _for_all(WEIGHT_ONLY),
-    "MXFP8": _for_all(MXFP8),
-    "NVFP4": _for_all(NVFP4),
+    "W8A16_FP8": uniform(WEIGHT_ONLY),
+    "MXFP8": uniform(MXFP8),
+    "NVFP4": uniform(NVFP4),
 }
 
 
-def fp8(method: str, fields: Fields, model: Fields, model_type: str, engine: str) -> _Rules:
+class Checkpoint(NamedTuple):
+    default: Scheme = UNQUANTIZED
+    rules: Sequence[tuple[Names, Scheme]] = ()
+    """The first that names a module wins."""
+    assumed: bool = False
+    """The model is in bf16, and is quantized to this as it loads."""
+
+    def look_up(self, layer: int, modules: tuple[str, ...], *, routed: bool) -> Quantization:
+        named = (scheme for names, scheme in self.rules if names.match(layer, modules, routed=routed))
+        scheme = next(named, self.default)
+        return scheme.experts if routed else scheme.linears
+
+
+def quantization_of(sections: Sequence[Fields]) -> Fields | None:
+    """`sections` lead from the whole config to the text model's. None if no weight is quantised."""
+    found = (section.section("quantization_config", "compression_config") for section in sections)
+    fields = next((each for each in found if each and each.switched_on), None)
+    if fields is None or _stated_method(fields) not in ("", "modelopt"):
+        return fields
+    inner = fields.section("quantization") or fields  # ModelOpt may quantise the cache alone
+    return None if inner.find("kv_cache_quant_algo") and not inner.find("quant_algo") else fields
+
+
+def read_checkpoint(sections: Sequence[Fields], naming: Naming, engine: str) -> Checkpoint:
+    """As in vLLM, the method alone decides which other fields count. Many configs also carry another method's."""
+    if (fields := quantization_of(sections)) is None:
+        return Checkpoint()
+    method = _stated_method(fields) or implied_method(fields)
+    if method.startswith("modelopt"):
+        default, rules = _modelopt(fields)
+    elif method == "compressed-tensors":
+        default, rules = _compressed_tensors(fields)
+    elif method == "quark":
+        default, rules = _quark(fields)
+    elif method in ("fp8", "deepseek-v4-fp8", "w4afp8", "fbgemm-fp8"):
+        default, rules = _fp8(method, fields, sections[-1], naming.model_type, engine)
+    else:
+        default, rules = _other(method, fields)
+    if len(rules) > _MAX_RULES:
+        raise unreadable(f"its quantization_config has over {_MAX_RULES} groups of modules")
+    budget = Budget()
+    return Checkpoint(default, [(Names(r.names, r.syntax, naming, budget), r.scheme) for r in rules if r.names])
+
+
+def implied_method(fields: Fields) -> str:
+    """That of a config which names none, or else an empty string."""
+    if _stated_method(fields):
+        return ""
+    if not fields.find("quant_algo", "config_groups"):
+        raise unreadable("its quantization_config has no quant_method; add it, or choose a format with --format")
+    return "modelopt" if fields.find("quant_algo") else "compressed-tensors"
+
+
+def _stated_method(fields: Fields) -> str:
+    if fields.section("quantization"):  # as in hf_quant_config.json
+        return "modelopt"
+    return (fields.text("quant_method") or "").lower().replace("_", "-")
+
+
+def _fp8(method: str, fields: Fields, model: Fields, model_type: str, engine: str) -> _Rules:
     """And the methods that share its list of ignored layers."""
     static, blocks = fields.text("activation_scheme") == "static", _blocks(fields, "weight_block_size")
     linears = experts = Quantization(blocks or FP8_PER_TENSOR, static=static and not blocks)
     if method == "fbgemm-fp8":
-        linears, experts = Quantization(FP8_PER_CHANNEL, bounded=True), UNQUANTISED.experts
+        linears, experts = Quantization(FP8_PER_CHANNEL, bounded=True), UNQUANTIZED.experts
     elif method == "w4afp8":
         linears, experts = Quantization(blocks or FP8_BLOCK), Quantization(_integers(4))
     elif model_type == "deepseek_v4" and model.text("expert_dtype") != "fp8":
@@ -63,15 +145,15 @@ def fp8(method: str, fields: Fields, model: Fields, model_type: str, engine: str
         experts = Quantization(MXFP4)
     ignored = fields.texts("ignored_layers") or fields.texts("modules_to_not_convert")
     exact = engine == "vllm" and not model_type.startswith(("glm5_next", "bailing_hybrid"))
-    return Scheme(linears, experts), [Rule(ignored, _EXACT if exact else _LOOSE, UNQUANTISED)]
+    return Scheme(linears, experts), [Rule(ignored, _EXACT if exact else _LOOSE, UNQUANTIZED)]
 
 
-def modelopt(fields: Fields) -> _Rules:
+def _modelopt(fields: Fields) -> _Rules:
     fields = fields.section("quantization") or fields
     if not fields.find("quant_algo"):
         raise _incomplete("quant_algo")
     excluded = fields.texts(fields.find("ignore") or "exclude_modules")
-    rules = [Rule(excluded, Syntax(wildcards=True, substrings=True), UNQUANTISED)]
+    rules = [Rule(excluded, Syntax(wildcards=True, substrings=True), UNQUANTIZED)]
     if (algorithm := fields.needed_text("quant_algo")).upper() != "MIXED_PRECISION":
         linears = _algorithm(algorithm).linears
         # vLLM builds the experts of any such fp8 checkpoint with a scale for each tensor.
@@ -81,7 +163,7 @@ def modelopt(fields: Fields) -> _Rules:
         by_algorithm.setdefault(layer.needed_text("quant_algo").upper(), []).append(name)
     if not by_algorithm:
         raise _incomplete("quantized_layers")
-    return UNQUANTISED, [*rules, *(Rule(names, _EXACT, _algorithm(each)) for each, names in by_algorithm.items())]
+    return UNQUANTIZED, [*rules, *(Rule(names, _EXACT, _algorithm(each)) for each, names in by_algorithm.items())]
 
 
 def _incomplete(field: str) -> Exception:
@@ -92,21 +174,21 @@ def _algorithm(name: str) -> Scheme:
     return _MODELOPT.get(name.upper()) or _unknown(name)
 
 
-def compressed_tensors(fields: Fields) -> _Rules:
+def _compressed_tensors(fields: Fields) -> _Rules:
     """A group that names a module wins over one that targets its class."""
     groups = [(group.texts("targets"), _group_scheme(group)) for group in fields.members("config_groups").values()]
     by_target = {target: scheme for targets, scheme in groups for target in targets}
-    default = by_target.get("Linear", UNQUANTISED)
+    default = by_target.get("Linear", UNQUANTIZED)
     ignored = Syntax(expressions=True, expert_parts=_FIRST_EXPERT)
     targeted = ignored._replace(expert_parts=(*_FIRST_EXPERT, "gate_up_proj"))
-    rules = [Rule(fields.texts("ignore"), ignored, UNQUANTISED)]
+    rules = [Rule(fields.texts("ignore"), ignored, UNQUANTIZED)]
     rules += (Rule(targets, targeted, scheme) for targets, scheme in groups)
     return Scheme(default.linears, by_target.get("RoutedExperts", default).experts), rules
 
 
 def _group_scheme(group: Fields) -> Scheme:
     format, inputs = _group_format(group), group.section("input_activations")
-    return _for_all(format, static=format.rowwise and inputs is not None and not inputs.is_on("dynamic"))
+    return uniform(format, static=format.rowwise and inputs is not None and not inputs.is_on("dynamic"))
 
 
 def _group_format(group: Fields) -> WeightFormat:
@@ -127,13 +209,13 @@ def _group_format(group: Fields) -> WeightFormat:
     return FP8_PER_CHANNEL if strategy == "channel" else FP8_PER_TENSOR
 
 
-def quark(fields: Fields) -> _Rules:
+def _quark(fields: Fields) -> _Rules:
     if (default := fields.section("global_quant_config")) is None:
         raise unreadable("its Quark quantization_config has no global_quant_config")
     by_scheme: dict[Scheme, list[str]] = {}
     for name, layer in fields.members("layer_quant_config").items():
         by_scheme.setdefault(_quark_scheme(layer), []).append(name)
-    rules = [Rule(fields.texts("exclude"), Syntax(expressions=True), UNQUANTISED)]
+    rules = [Rule(fields.texts("exclude"), Syntax(expressions=True), UNQUANTIZED)]
     rules += (Rule(names, Syntax(wildcards=True), scheme) for scheme, names in by_scheme.items())
     return _quark_scheme(default), rules
 
@@ -141,36 +223,36 @@ def quark(fields: Fields) -> _Rules:
 def _quark_scheme(fields: Fields) -> Scheme:
     stages, inputs = fields.sections("weight"), next(iter(fields.sections("input_tensors")), None)
     if not stages:
-        return UNQUANTISED
+        return UNQUANTIZED
     weights = stages[0]
     dtype, scales = weights.needed_text("dtype"), weights.text("qscheme")
     if len(stages) > 1:  # its scales, or its fp8, are quantised in turn
-        return _for_all(NVFP4 if dtype == "fp4" else _integers(4))
+        return uniform(NVFP4 if dtype == "fp4" else _integers(4))
     if dtype != "fp8_e4m3":
-        return _for_all(MXFP4) if dtype == "fp4" else _unknown(dtype)
+        return uniform(MXFP4) if dtype == "fp4" else _unknown(dtype)
     if inputs is None or inputs.text("dtype") != dtype:
-        return _for_all(WEIGHT_ONLY)
+        return uniform(WEIGHT_ONLY)
     if scales not in ("per_tensor", "per_channel"):
-        return _for_all(_blocks(weights, "block_size") or MXFP8)
+        return uniform(_blocks(weights, "block_size") or MXFP8)
     format = FP8_PER_CHANNEL if scales == "per_channel" else FP8_PER_TENSOR
     if (static := not inputs.is_on("is_dynamic")) or inputs.text("qscheme") == "per_channel":
-        return _for_all(format, static=static)
+        return uniform(format, static=static)
     reason = "its input has neither a static scale nor one for each token"
     return Scheme(Quantization(format, unsupported_reason=reason), Quantization(format))
 
 
-def other(method: str, fields: Fields) -> _Rules:
+def _other(method: str, fields: Fields) -> _Rules:
     """We take no layer of these, so their lists bear only on the names of the formats."""
     if "fp8" in (packing := fields.text("packing_format") or ""):
         scheme = _unknown(packing)
     elif method in ("awq", "gptq", "auto-round"):
-        scheme = _for_all(_integers(fields.optional_size("bits", "w_bit", limit=16) or 4))
+        scheme = uniform(_integers(fields.optional_size("bits", "w_bit", limit=16) or 4))
     else:
         scheme = _unknown(method)
     ignored = fields.texts("modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules")
     if method == "mxfp4":  # gpt-oss's method is for the experts alone
-        scheme = scheme._replace(linears=UNQUANTISED.linears)
-    return scheme, [Rule(ignored, _LOOSE, UNQUANTISED)]
+        scheme = scheme._replace(linears=UNQUANTIZED.linears)
+    return scheme, [Rule(ignored, _LOOSE, UNQUANTIZED)]
 
 
 def _blocks(fields: Fields, name: str) -> WeightFormat | None:
@@ -187,4 +269,4 @@ def _integers(bits: int) -> WeightFormat:
 
 def _unknown(name: str) -> Scheme:
     name = re.sub(r"[^a-z0-9]+", "-", name[:40].lower())
-    return _for_all(WeightFormat(name, 4 if "4" in name else 8), known="fp8" not in name.replace("mxfp8", ""))
+    return uniform(WeightFormat(name, 4 if "4" in name else 8), known="fp8" not in name.replace("mxfp8", ""))

@@ -1,11 +1,47 @@
-"""Refuses architectures that plans do not cover.
+"""Finds the reader of a config's family by its fields, and refuses architectures that no reader covers.
 
-Most of them also carry a plain transformer's fields, so reading only those would give a wrong plan and no warning.
+Most of those also carry a plain transformer's fields, so reading only these would give a wrong plan and no warning.
 """
 
 import re
+from collections.abc import Callable
+from typing import NamedTuple
 
+from tilebook.tuner.plans.reading import deepseek_v4, hybrids, irregular
 from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
+from tilebook.tuner.plans.reading.transformer import Layers, Stack, read_plain
+
+
+class Family(NamedTuple):
+    read: Callable[[Stack], Layers]
+    marks: tuple[str, ...] = ()
+    """Any one of these fields shows it."""
+    explains: str = ""
+    """A pattern for the start of the names that would have a plain transformer refused, and that it accounts for."""
+
+
+_MAMBA = r"mamba_|ssm_|time_step_|conv_kernel"
+_FAMILIES = (
+    Family(hybrids.read_nemotron_h, ("mamba_num_heads",), rf"{_MAMBA}|hybrid_override_pattern"),
+    Family(hybrids.read_mamba, ("mamba_n_heads",), _MAMBA),
+    Family(
+        hybrids.read_gated_delta,
+        ("linear_num_value_heads",),
+        r"linear_(conv|key|num|value)_|full_attention_interval|mamba_ssm_dtype",
+    ),
+    Family(
+        hybrids.read_kimi_delta, ("linear_attn_config", "linear_num_heads"), r"linear_(attn|conv|head|num)_|hc_mult"
+    ),
+    Family(hybrids.read_convolution, ("conv_L_cache",), r"conv_L_cache|full_attn_idxs"),
+    Family(deepseek_v4.read, ("o_lora_rank",), r"o_lora_rank|hc_mult"),
+    Family(
+        irregular.read_gemma4,
+        ("enable_moe_block", "global_head_dim", "attention_k_eq_v", "vocab_size_per_layer_input"),
+        r"enable_moe_block|attention_k_eq_v|num_kv_shared_layers|hidden_size_per_layer_input",
+    ),
+    Family(irregular.read_longcat, ("zero_expert_num",), r"zero_expert_num"),
+    Family(irregular.read_searched, ("block_configs",), r"block_configs"),
+)
 
 # Each pattern matches the start of a field's name.
 _TELLTALES = {
@@ -30,8 +66,8 @@ _UNMARKED = re.compile(
 )
 
 
-def require_covered(fields: Fields, model_type: str, explained: str) -> None:
-    """`explained` is a pattern for the fields that the model's family accounts for."""
+def reader_of(fields: Fields, model_type: str) -> Callable[[Stack], Layers]:
+    read, _, explained = next((family for family in _FAMILIES if fields.is_on(*family.marks)), Family(read_plain))
     if _UNMARKED.fullmatch(model_type):
         raise unreadable(f"{shown(model_type)} has weights that its config does not describe")
     names = [name for name in fields.switched_on if not (explained and re.match(explained, name))]
@@ -40,3 +76,4 @@ def require_covered(fields: Fields, model_type: str, explained: str) -> None:
             raise unreadable(f"{shown(name)} marks a model with {feature}, in a form that plans do not cover")
     if 0 in fields.per_layer("attn_type_list", (0, 1)):
         raise unreadable("a 0 in attn_type_list marks a model with linear attention, in a form that plans do not cover")
+    return read

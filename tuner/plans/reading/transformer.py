@@ -1,15 +1,13 @@
 """Layers of attention and then an MLP or experts, whose sizes may differ from layer to layer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from tilebook.tuner.plans.reading.blocks.attention import GroupedAttention, read_grouped
-from tilebook.tuner.plans.reading.blocks.experts import read_experts, sparse_layers
-from tilebook.tuner.plans.reading.blocks.latent import read_latent
-from tilebook.tuner.plans.reading.blocks.mlp import read_dense_mlp
+from tilebook.tuner.plans.reading.attention import GroupedAttention, read_grouped, read_latent
+from tilebook.tuner.plans.reading.experts import read_experts, sparse_layers
 from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
-from tilebook.tuner.plans.reading.stack import Layers, Stack
+from tilebook.tuner.plans.reading.mlp import Activation, read_dense_mlp
 from tilebook.tuner.plans.reading.weights import Block
 
 _FULL, _SLIDING, _INDEXED = "full_attention", "sliding_attention", "minimax_m3_sparse"
@@ -26,8 +24,20 @@ _ATTENTION_KINDS = (
 _ATTENTION_SIZES = ("num_attention_heads", "num_key_value_heads", "head_dim", "v_head_dim")
 _NO_SIZES = ("sliding_window", "rope_theta", "rope_parameters")
 
+Layers = Iterable[Iterable[Block]]
+"""The blocks of each layer."""
 
-def read(stack: Stack) -> Layers:
+
+class Stack(NamedTuple):
+    """What every family's reader starts from."""
+
+    fields: Fields
+    hidden: int
+    depth: int
+    activation: Activation
+
+
+def read_plain(stack: Stack) -> Layers:
     return with_feed_forward(stack, [[block] for block in attentions(stack, layer_kinds(stack))])
 
 
@@ -86,23 +96,20 @@ def _latent(stack: Stack) -> list[Block]:
 
 def _sizes_of_kind(fields: Fields, kind: str) -> dict[str, int]:
     sizes: dict[str, int] = {}
+    size = fields.optional_size
     if kind == _SLIDING:
         other = fields.section("attention_other_setting") or Fields({})
-        sizes = {name: fields.optional_size(f"swa_{name}") or other.optional_size(name) for name in _ATTENTION_SIZES}
-        sizes["num_attention_heads"] = sizes["num_attention_heads"] or fields.optional_size(
-            "num_sliding_attention_heads"
-        )
-        if not sizes["num_key_value_heads"]:
-            sizes["num_key_value_heads"] = fields.optional_size("sliding_kv_factor") * fields.optional_size(
-                "num_key_value_heads"
-            )
+        sizes = {name: size(f"swa_{name}") or other.optional_size(name) for name in _ATTENTION_SIZES}
+        heads, kv_heads = _ATTENTION_SIZES[:2]
+        sizes[heads] = sizes[heads] or size("num_sliding_attention_heads")
+        sizes[kv_heads] = sizes[kv_heads] or size("sliding_kv_factor") * size(kv_heads)
     elif kind == _INDEXED:
         sparse = fields.section("sparse_attention_config") or Fields({})
         sizes["merged_index_dim"] = sparse.optional_size("sparse_index_dim") or fields.size("index_head_dim")
     else:
-        sizes["head_dim"] = fields.optional_size("global_head_dim")
+        sizes["head_dim"] = size("global_head_dim")
         if fields.flag("attention_k_eq_v"):
-            sizes["num_key_value_heads"] = fields.optional_size("num_global_key_value_heads")
+            sizes["num_key_value_heads"] = size("num_global_key_value_heads")
     return {name: size for name, size in sizes.items() if size}
 
 

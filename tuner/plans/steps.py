@@ -10,11 +10,11 @@ from typing import NamedTuple
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.tuner.plans.assignments import Assignment
 from tilebook.tuner.plans.layers import Layer
-from tilebook.tuner.plans.reading.blocks.experts import LatentProjections, Router
-from tilebook.tuner.plans.reading.blocks.mlp import Mlp
+from tilebook.tuner.plans.reading.experts import LatentProjections, Router
+from tilebook.tuner.plans.reading.mlp import Mlp
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Split
-from tilebook.tuner.plans.rows import head_rows, scattered_rows, token_rows
+from tilebook.tuner.plans.rows import head_rows, sequence_parallel_rows, token_rows
 
 Rows = Callable[[Sequence[int] | None], set[int]]
 
@@ -30,7 +30,7 @@ class Planned(NamedTuple):
 
 
 def rows_of(gemm: Assignment, split: Split) -> Rows:
-    return functools.partial(scattered_rows, tp=split.tp) if gemm.weight.scattered else token_rows
+    return functools.partial(sequence_parallel_rows, tp=split.tp) if gemm.weight.sequence_parallel else token_rows
 
 
 def quantizers(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
@@ -46,11 +46,16 @@ def quantizers(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
 
 def gates(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
     for gemm in gemms:
-        if gemm.weight.behind_silu and isinstance(gemm.block, Mlp) and not gemm.quantization.bounded:
+        mlp, is_last = gemm.block, gemm.weight == gemm.block.weights(split)[-1]
+        if (
+            isinstance(mlp, Mlp)
+            and is_last
+            and mlp.merged
+            and mlp.activation.name == "silu"
+            and not gemm.quantization.bounded
+        ):
             fused = gemm.linear.quantizer(silu_mul=True)
-            layer = Layer(
-                f"{gemm.block.name}.act_fn", fused.op, fused.n, variant=fused.variant, format=gemm.format.name
-            )
+            layer = Layer(f"{mlp.name}.act_fn", fused.op, fused.n, variant=fused.variant, format=gemm.format.name)
             yield Planned(layer, rows_of(gemm, split), calls=gemm.layers)
 
 
