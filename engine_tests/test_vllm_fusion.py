@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import json
 import pkgutil
 
 import pytest
@@ -118,6 +119,9 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
     assert graph_report().endswith("left: 0")
     assert "add + norm + quantise" in graph_report()
     assert len(said) == 1
+    # All from one attention to the next is one call, unless torch cuts a tensor in two, as for Gemma's gate.
+    joined = [key[1] for key in session.active.shortcuts if isinstance(key[1], str)]
+    assert max(len(json.loads(text)[0]) for text in joined) >= (5 if family is GEMMA else 7)
     for tokens in 1, 5:
         launched.clear()
         assert_near(models.run(config, model, tokens), expected[tokens], 0.2 if cache == "fp8" else 0.1)

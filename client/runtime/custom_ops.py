@@ -15,11 +15,14 @@ from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 _library = torch.library.Library("tilebook", "DEF")
+REAL: dict[str, Callable[..., Any]] = {}
+"""What each op runs, by its name. It depends on its arguments and the book alone."""
 
 
 def define(schema: str, real: Callable[..., object], fake: Callable[..., object]) -> Any:
     """`torch.library.custom_op` would add its own layers of Python to every call of a compiled graph."""
     name = _library.define(schema, tags=[torch.Tag.needs_exact_strides])
+    REAL[name] = real
     _library.impl(name, real, "CompositeExplicitAutograd")
     _library.impl(name, torch.library.fallthrough_kernel, "Autograd")  # outputs carry no gradient, as in eager calls
     torch.library.register_fake(f"tilebook::{name}", fake, lib=_library)

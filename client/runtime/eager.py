@@ -10,6 +10,7 @@ from torch._C import _len_torch_dispatch_stack
 from torch._guards import detect_fake_mode
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
 from tilebook.client.remote.misses import Tally
 from tilebook.client.runtime import cap, picker, session
@@ -45,8 +46,23 @@ class Call(NamedTuple):
     """As `tilebook.tuner.books.variants.variant_of` writes it."""
 
 
+class Launch(NamedTuple):
+    launcher: Launcher
+    tensors: Sequence[Any]
+    tally: Tally
+
+
+class Observer(TorchDispatchMode):
+    """Is told of each launch that is made while it is the current mode."""
+
+    launches: list[Launch]
+
+
+Form = tuple[torch.Size, tuple[int, ...], torch.dtype, torch.device]
+
+
 class _Shortcut(NamedTuple):
-    outputs: Sequence[tuple[torch.Size, tuple[int, ...], torch.dtype, torch.device]]
+    outputs: Sequence[Form]
     arrange: Callable[[Sequence[torch.Tensor | None]], Sequence[torch.Tensor | None]]
     """Picks the launcher's tensors from None, the call's own and its outputs, in that order."""
     launcher: Launcher
@@ -54,20 +70,16 @@ class _Shortcut(NamedTuple):
 
 
 def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable) -> Sequence[torch.Tensor]:
-    """Returns the outputs of `plan(*tensors, *options)`, which may look at no more than the key below holds."""
-    if _len_torch_dispatch_stack() and detect_fake_mode():
-        return _pretend(plan, tensors, options)
-    shortcuts, layout = session.active.shortcuts, [cap.override, plan, options]
+    """Returns the outputs of `plan(*tensors, *options)`, which may look at no more than `key_of` holds."""
+    if _len_torch_dispatch_stack():
+        if detect_fake_mode():
+            return _pretend(plan, tensors, options)
+        if isinstance(observer := _get_current_dispatch_mode(), Observer):
+            return _run_anew(plan(*tensors, *options), tensors, (), {}, observer)
+    shortcuts = session.active.shortcuts
     try:
-        for tensor in tensors:
-            if tensor is None:
-                layout.append(None)
-            elif type(tensor) is FakeTensor:
-                break
-            else:
-                layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.data_ptr() % VECTOR_BYTES
-        key = tuple(layout)
-        shortcut = shortcuts.get(key)  # a key that a fake tensor has cut short matches none
+        key = key_of(tensors, plan, options)
+        shortcut = shortcuts.get(key)
     except (AttributeError, TypeError):  # the planner names the argument at fault
         key, shortcuts, shortcut = (), {}, None
     if shortcut is None:
@@ -76,10 +88,37 @@ def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable)
         return _run_anew(plan(*tensors, *options), tensors, key, shortcuts)
 
     forms, arrange, launcher, tally = shortcut
-    outputs = [torch.empty_strided(shape, strides, dtype=dtype, device=at) for shape, strides, dtype, at in forms]
+    outputs = allocate(forms)
     launcher(*arrange((None, *tensors, *outputs)))
     tally.calls += 1
     return outputs
+
+
+def key_of(tensors: Sequence[Any], *others: Hashable) -> tuple[object, ...]:
+    """A fake tensor cuts it short, so that it matches no shortcut."""
+    layout = [cap.override, *others]
+    for tensor in tensors:
+        if tensor is None:
+            layout.append(None)
+        elif type(tensor) is FakeTensor:
+            break
+        else:
+            layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.data_ptr() % VECTOR_BYTES
+    return tuple(layout)
+
+
+def form_of(tensor: torch.Tensor) -> Form:
+    return tensor.shape, tensor.stride(), tensor.dtype, tensor.device
+
+
+def allocate(forms: Sequence[Form]) -> list[torch.Tensor]:
+    return [torch.empty_strided(shape, strides, dtype=dtype, device=at) for shape, strides, dtype, at in forms]
+
+
+def remember(shortcuts: dict[Hashable, Any], key: Hashable, shortcut: object) -> None:
+    if len(shortcuts) >= _MAX_SHORTCUTS:
+        shortcuts.clear()
+    shortcuts[key] = shortcut
 
 
 def _pretend(
@@ -95,23 +134,27 @@ def _pretend(
 
 
 def _run_anew(
-    call: Call, tensors: tuple[Any, ...], key: tuple[object, ...], shortcuts: dict[Hashable, _Shortcut]
+    call: Call,
+    tensors: tuple[Any, ...],
+    key: tuple[object, ...],
+    shortcuts: dict[Hashable, _Shortcut],
+    observer: Observer | None = None,
 ) -> Sequence[torch.Tensor]:
     if call.m == 0:
         return call.outputs
     pending, override, tally = _choose(call)
     launcher = pending.bind()
     launcher(*pending.tensors)
+    if observer:
+        observer.launches.append(Launch(launcher, pending.tensors, tally))
 
     # There is no shortcut if the launch took a copy, or if one tensor had two roles that the next call may split.
     known = [id(tensor) for tensor in (None, *tensors, *call.outputs)]
     given = [each for each in known if each != id(None)]
     if len(set(given)) == len(given) and all(id(tensor) in known for tensor in pending.tensors):
-        if len(shortcuts) >= _MAX_SHORTCUTS:
-            shortcuts.clear()
-        forms = [(each.shape, each.stride(), each.dtype, each.device) for each in call.outputs]
         arrange = itemgetter(*(known.index(id(tensor)) for tensor in pending.tensors))
-        shortcuts[override, *key[1:]] = _Shortcut(forms, arrange, launcher, tally)
+        forms = list(map(form_of, call.outputs))
+        remember(shortcuts, (override, *key[1:]), _Shortcut(forms, arrange, launcher, tally))
     return call.outputs
 
 

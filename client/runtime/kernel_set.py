@@ -147,7 +147,7 @@ class KernelSet:
         """Takes the configs that a call could get under any cap and timing, which a server changes as it runs."""
         seen = set()
         for problem, entry in book:
-            key = problem.op, problem.n, problem.k, problem.dtype, problem.num_sms, id(entry.config)
+            key = problem.op, problem.n, problem.k, problem.dtype, problem.num_sms, problem.variant, id(entry.config)
             own = spaces.get(problem.op)
             if key in seen or not own or problem.space not in (own, OPS[problem.op].spaces[own].within):
                 continue

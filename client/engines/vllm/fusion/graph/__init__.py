@@ -15,7 +15,7 @@ from torch import fx
 from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api, log, status
-from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rope
+from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rope, runs
 
 
 @functools.cache
@@ -65,4 +65,5 @@ def fuse(module: fx.GraphModule, *, vllm_fuses_all_reduces: bool) -> Report:
                 report.left[node.name] = str(reason)
             except Exception as error:  # an op of another vLLM or torch may take other arguments
                 report.left[node.name] = f"{nodes.name(node)} was not understood: {error!r}"
+    runs.join(graph)
     return report
