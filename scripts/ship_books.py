@@ -2,14 +2,15 @@
 
 python scripts/ship_books.py
 
-Results go into TILEBOOK_DB as they come, and what is there is not timed again. So a run that was killed goes on where
-it stopped, and one with nothing left to time needs no GPU: TILEBOOK_GPU then names the type.
+What the shipped book has at today's revisions is kept, unless `--anew` is given. Results go into TILEBOOK_DB as they
+come, and what is there is not timed again. So a run that was killed goes on where it stopped, and one with nothing
+left to time needs no GPU: TILEBOOK_GPU then names the type.
 """
 
 import argparse
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -76,13 +77,19 @@ def tune(engine: sa.Engine, gpu: Gpu, problems: list[Problem]) -> None:
             bench.tune(stage, note)
 
 
-def book_of(engine: sa.Engine, problems: list[Problem]) -> Book:
+def still_current(gpu: Gpu, problems: list[Problem]) -> dict[Problem, Entry]:
+    books = [frozen.book for frozen in shipped.shipped_for(gpu)]
+    found = ((each, book.measured(each, space_of(each).revision)) for book in books for each in problems)
+    return {problem: entry for problem, entry in found if entry}
+
+
+def book_of(engine: sa.Engine, problems: list[Problem], kept: dict[Problem, Entry]) -> Book:
     """What is measured of them, consolidated. That is not stored, so one database always gives one book."""
     with engine.connect() as connection:
         results = store.current_results(connection, problems)
+    results += consolidated(engine, [result.problem for result in results])
     book = Book()
-    for result in *results, *consolidated(engine, [result.problem for result in results]):
-        book.add(result.problem, Entry.of(result))
+    book.extend([*kept.items(), *((result.problem, Entry.of(result)) for result in results)])
     return book
 
 
@@ -94,17 +101,19 @@ def cubins_by_op(book: Book) -> dict[str, int]:
     return {op: len(each) for op, each in builds.items()}
 
 
-def ship(engine: sa.Engine, *, partial: bool) -> None:
+def ship(engine: sa.Engine, *, partial: bool = False, anew: bool = False, ops: Collection[str] = ()) -> None:
     with engine.connect() as connection:
         gpu_types.register_gpus(connection)
         gpu = default_gpu()
         problems = planned(gpu)
         measured = store.current_ids(connection, problems)
-    if not partial and (missing := [problem for problem in problems if problem not in measured]):
+    kept = {} if anew else still_current(gpu, problems)
+    missing = [each for each in problems if each not in measured and each not in kept and (not ops or each.op in ops)]
+    if missing and not partial:
         tune(engine, gpu, missing)
-    book = book_of(engine, problems)
+    book = book_of(engine, problems, kept)
     count = len(list(book))
-    if not count or (count < len(problems) and not partial):
+    if not count or (count < len(problems) and not (partial or ops)):
         raise TilebookError(f"no book is written: {gpu.name} has results for {count:,} of {len(problems):,} problems")
     path = shipped.write(book, gpu)
     print(f"{path}: {count:,} of {len(problems):,} problems in {path.stat().st_size:,} bytes")
@@ -114,10 +123,12 @@ def ship(engine: sa.Engine, *, partial: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--partial", action="store_true", help="time nothing, and write what is measured so far")
-    partial = parser.parse_args().partial
+    parser.add_argument("--anew", action="store_true", help="keep nothing of the shipped book")
+    parser.add_argument("--op", action="append", default=[], dest="ops", help="time only this op; may be repeated")
+    options = parser.parse_args()
     try:
         with open_database(Settings.read().db) as engine:
-            ship(engine, partial=partial)
+            ship(engine, **vars(options))
     except TilebookError as error:
         sys.exit(str(error))
 

@@ -28,9 +28,9 @@ def script(site, shipped_folder, monkeypatch):
     return module
 
 
-def ship(script, site, partial=False):
-    with open_database(site.database_url) as engine:
-        script.ship(engine, partial=partial)
+def ship(script, site, database_url=None, **options):
+    with open_database(database_url or site.database_url) as engine:
+        script.ship(engine, **options)
     (frozen,) = shipped.shipped_books()
     return {problem for problem, _ in frozen.book}
 
@@ -58,3 +58,11 @@ def test_a_book_with_gaps_is_written_only_on_request(script, site):
     with pytest.raises(TilebookError, match="not measured yet"):
         ship(script, site)
     assert ship(script, site, partial=True) == measured
+
+
+def test_what_is_shipped_and_current_is_not_timed_again(script, site):
+    first, empty = ship(script, site), f"sqlite:///{site.folder}/empty.db"
+    script.DEPLOYMENTS.append(script.Deployment("small", 2, num_sms=112))
+    assert {problem.op for problem in ship(script, site, empty, ops=["gemm"]) - first} == {"gemm"}
+    script.visible_devices = tuple
+    assert first.isdisjoint(ship(script, site, empty, partial=True, anew=True))
