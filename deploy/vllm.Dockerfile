@@ -1,6 +1,6 @@
 # vLLM's own image, with Tilebook and a book's compiled kernels. The build needs no GPU. From the repository's root:
 #   docker build --file deploy/vllm.Dockerfile --tag vllm-tilebook .
-# docs/kubernetes.md has the arguments.
+# docs/guides/kubernetes.md has the arguments.
 
 ARG VLLM_IMAGE=docker.io/vllm/vllm-openai:v0.36.0
 FROM ${VLLM_IMAGE}

@@ -1,5 +1,5 @@
 # The service and its workers: kubectl apply --kustomize deploy/kubernetes
-# They need the Secret `tilebook` and a PostgreSQL database. docs/kubernetes.md has the steps.
+# They need the Secret `tilebook` and a PostgreSQL database. docs/guides/kubernetes.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

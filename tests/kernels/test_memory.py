@@ -1,6 +1,6 @@
 """A few launches of every kind of GEMM and of the expert kernels: small enough for compute-sanitizer to finish.
 
-`docs/gemm.md` has the command.
+`docs/internals/kernels.md` has the command.
 """
 
 import pytest

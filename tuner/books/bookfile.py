@@ -1,6 +1,6 @@
 """A book as a JSON file: the same bytes for the same content, and one line for each entry.
 
-`docs/books.md` describes the format. Published ids are hashes of it, so what a format writes must never change,
+`docs/reference/files.md` has the format. Published ids are hashes of it, so what a format writes must never change,
 and a book is written in the lowest format that can express it.
 """
 

@@ -31,7 +31,8 @@ def doctor(as_json: options.Json = False) -> None:
     """Check that the vLLM or SGLang plug-in would load here.
 
     It needs no GPU and no model. It exits with 1 if a part of the plug-in, a setting, NVRTC or the book fails. A
-    read-only cache or a service that does not answer is only a warning, since a server starts without them.
+    read-only cache or a service that does not answer is only a warning, since a server starts without them. In the
+    JSON, `engines.vllm.parts` gives each part null or the reason why it fails.
     """
     with contextlib.redirect_stdout(sys.stderr):  # where the engines log
         engines = {name: _engine(name) for name in _ENTRY_POINTS if _version(name)}
