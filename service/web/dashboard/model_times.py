@@ -12,6 +12,7 @@ from tilebook.service.web.dashboard.schemas import ModelQuery, ModelTimes, Sourc
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.books.resolve import prefers_alternative
 from tilebook.tuner.ops import OPS, revision_for
 from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.plans.rows import rows_of_op
@@ -34,7 +35,8 @@ def times_of(subject: Subject, books: Books, query: ModelQuery) -> ModelTimes:
     layers = [_timed(subject, layer, books, target, batch) for layer in subject.layers]
     counted = any(layer.calls for layer in layers)
     _count_once(layers, batch)
-    steps = [(layer, layer.calls or 0 if counted else 1, layer.time_us) for layer in layers if layer.time_us]
+    ours = [layer for layer in layers if not layer.instead]
+    steps = [(layer, layer.calls or 0 if counted else 1, layer.time_us) for layer in ours if layer.time_us]
     total = sum(calls * time_us for _, calls, time_us in steps)
     for layer, calls, time_us in steps:
         layer.share = calls * time_us / total if calls else None
@@ -76,6 +78,8 @@ def _timed(subject: Subject, layer: Layer, books: Books, target: Target | None, 
     family = min(own, key=lambda each: not each.chained)
     problem = family._replace(m=_rows(layer, own, batch))
     timed.key = Key(**problem._asdict())
+    if problem.op in OPS and prefers_alternative(problem, list(books.values())):
+        timed.instead = OPS[problem.op].alternative
     if found := measured(problem, books):
         timed.source, (_, _, timed.time_us, timed.baseline_us) = found
     return timed

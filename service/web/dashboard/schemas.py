@@ -161,6 +161,8 @@ class TimedLayer(PlanLayer):
     time_us: float | None = None
     """Of one call. Null if it is not measured at the service's revision."""
     baseline_us: float | None = None
+    instead: str | None = None
+    """What runs in place of our kernel at this batch, since it is faster: `unfused`, `vllm` or `cublas`."""
     share: float | None = None
     """Of the model's `time_us`."""
 

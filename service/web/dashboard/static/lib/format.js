@@ -38,3 +38,8 @@ export function target(key, withGpu = true) {
 export const shapeName = (key) => (key.space === "autotune" ? key.op : `${key.op} ${sizes(key)}`);
 
 export const targetName = ({ gpu, num_sms }) => `${gpuName(gpu)}, ${num_sms} SMs`;
+
+const ALTERNATIVES = { unfused: "the unfused kernels", vllm: "vLLM's kernel", cublas: "cuBLAS" };
+
+/** What a config's `instead` names. */
+export const alternative = (instead) => ALTERNATIVES[instead] ?? instead;

@@ -8,7 +8,7 @@ const NAME = { title: "Layer", cell: (layer) => layer.name ?? layer.op };
 const SIZES = { title: "n × k", cell: (layer) => [sizes(layer), layer.variant && note(layer.variant)] };
 const REASON = { title: "Reason", cell: (layer) => layer.reason };
 
-export const LAYER_COLUMNS = [NAME, { title: "Op", cell: (layer) => layer.op }, SIZES];
+export const LAYER_COLUMNS = [NAME, { title: "Op", cell: (layer) => [layer.op, layer.format && note(layer.format)] }, SIZES];
 
 export const assumptions = (notes) => notes.map((text) => html("p", { class: "warning" }, inPageWords(text)));
 

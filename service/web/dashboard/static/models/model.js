@@ -18,7 +18,7 @@ import {
   stack,
   table,
 } from "../lib/dom.js";
-import { count, micros, percent, ratio, targetName } from "../lib/format.js";
+import { alternative, count, micros, percent, ratio, targetName } from "../lib/format.js";
 import { LAYER_COLUMNS, assumptions, leftCard, shareFigure, skippedCard } from "./layers.js";
 
 const MOST_NAMED = 8;
@@ -31,10 +31,11 @@ function columns(layers, kind, isOpen) {
   const named = (layer) =>
     layer.source ? link(curveHref(layer.key, layer.source), name.cell(layer)) : name.cell(layer);
   const borrowed = (layer) => kind !== "shipped" && layer.source === "shipped" && [" ", badge("shipped")];
+  const leftTo = ({ instead }) => instead && [" ", badge("baseline", `left to ${alternative(instead)}`)];
   const gain = ({ time_us, baseline_us }) =>
     !isOpen && baseline_us && html("span", { class: "gain" }, ratio(baseline_us / time_us));
   return [
-    { ...name, cell: (layer) => [named(layer), borrowed(layer)] },
+    { ...name, cell: (layer) => [named(layer), borrowed(layer), leftTo(layer)] },
     ...shape,
     { title: "m", number: true, cell: ({ key }) => key && count(key.m) },
     { title: "Calls", number: true, cell: ({ calls }) => calls || null },
@@ -65,7 +66,7 @@ function totals(model, kind, taken) {
   if (model.is_open) return without("Its job has not ended, so there is no gain to show yet.");
   if (!time_us)
     return without(taken.length ? "No layer is measured at this batch." : "We take no layer of this model.");
-  const missing = taken.filter((layer) => !layer.time_us);
+  const missing = taken.filter((layer) => !layer.time_us && !layer.instead);
   const names = missing.slice(0, MOST_NAMED).map((layer) => layer.name ?? layer.op);
   if (missing.length > MOST_NAMED) names.push(`${count(missing.length - MOST_NAMED)} more`);
   return [
@@ -103,7 +104,7 @@ export function modelView(kind, id) {
     offer(target, targets.map(targetName), String, model.target ? targetName(model.target) : "");
     show(summary, assumptions(model.notes), totals(model, kind, taken));
     const rows = (some) => table(columns(some, kind, isOpen), some);
-    const uncounted = taken.some((layer) => layer.time_us && !layer.share);
+    const uncounted = taken.some((layer) => layer.time_us && !layer.share && !layer.instead);
     show(
       layers,
       taken.length > 0 &&

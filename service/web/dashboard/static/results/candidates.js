@@ -3,10 +3,21 @@
 import { shapeOf } from "../lib/address.js";
 import { loader } from "../lib/api.js";
 import { badge, bar, html, note, show, table } from "../lib/dom.js";
-import { micros, moment, percent, plural, ratio } from "../lib/format.js";
+import { alternative, micros, moment, percent, plural, ratio } from "../lib/format.js";
+
+const isAlternative = ({ config }) => config.instead && Object.keys(config).length === 1;
+
+function whoRuns(candidates, { config, time_us }) {
+  const other = candidates.find((candidate) => candidate.time_us && isAlternative(candidate));
+  if (config.instead) {
+    const times = other ? `: ${micros(other.time_us)} against our ${micros(time_us)}` : "";
+    return html("p", { class: "warning" }, `The call is left to ${alternative(config.instead)}${times}.`);
+  }
+  return other && html("p", {}, `${ratio(other.time_us / time_us)} as fast as ${alternative(other.config.instead)}.`);
+}
 
 function verdict(candidates, baselineName) {
-  const timed = candidates.filter((candidate) => candidate.time_us);
+  const timed = candidates.filter((candidate) => candidate.time_us && !isAlternative(candidate));
   const winner = timed.find((candidate) => candidate.chosen);
   if (!winner) return "This result came from a book, which keeps the winner alone.";
   const rival = timed.find((candidate) => candidate !== winner);
@@ -27,7 +38,7 @@ function columns(candidates, baselineName) {
   const slowest = Math.max(...candidates.map((candidate) => candidate.time_us ?? 0));
   // Fields that follow from the others would only widen the table.
   const fields = new Set(candidates.flatMap((candidate) => Object.keys(candidate.config)));
-  for (const derived of ["smem_bytes", "multicast"]) fields.delete(derived);
+  for (const derived of ["smem_bytes", "multicast", "instead"]) fields.delete(derived);
   return [
     ...[...fields].map((field) => ({ title: field, cell: ({ config }) => String(config[field] ?? "") })),
     { title: "Time", number: true, cell: ({ time_us }) => time_us && micros(time_us) },
@@ -41,6 +52,7 @@ function columns(candidates, baselineName) {
       title: "",
       cell: (each) => [
         each.chosen && badge("tuned", "chosen"),
+        isAlternative(each) && badge("baseline", alternative(each.config.instead)),
         each.baseline && badge("baseline", baselineName),
         each.outcome !== "timed" && badge("failed", each.outcome.replace("_", " ")),
       ],
@@ -63,6 +75,7 @@ export function candidatesPanel() {
     const facts = [`Stored ${moment(created_at)}`, `revision ${point.revision}`, compiler, driver];
     show(
       element,
+      whoRuns(candidates, point),
       html("p", {}, verdict(candidates, baseline)),
       candidates.length
         ? table(columns(candidates, baseline), candidates, (each) => each.chosen && "chosen")
@@ -79,7 +92,8 @@ export function candidatesPanel() {
     shown = { point, baseline: curve.baseline, source };
     if (source === "site")
       return load("v1/candidates", { ...shapeOf(curve), m: point.m, revision: point.revision }, draws);
-    show(element, alone(point), note(`A shipped book keeps the winner alone · revision ${point.revision}`));
+    const about = note(`A shipped book keeps the winner alone · revision ${point.revision}`);
+    show(element, whoRuns([], point), alone(point), about);
   }
 
   return { element, show: showResult, clear: () => show(element, note("Loading…")) };

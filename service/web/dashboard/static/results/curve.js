@@ -3,7 +3,7 @@
 import { address, choose, shapeOf } from "../lib/address.js";
 import { loader } from "../lib/api.js";
 import { badge, empty, heading, html, note, offer, show } from "../lib/dom.js";
-import { count, micros, ratio, shapeName, target } from "../lib/format.js";
+import { alternative, count, micros, ratio, shapeName, target } from "../lib/format.js";
 import { candidatesPanel } from "./candidates.js";
 import { drawPlot } from "./plot.js";
 
@@ -13,7 +13,8 @@ function notes({ peaks, points, includes_quantizer }) {
     peaks
       ? `The floor is the bytes that must pass DRAM at the data sheet's ${peaks.tb_per_s} TB/s${rate}.`
       : "This GPU's data sheet is not listed, or the service lacks this op's code, so there is no floor.",
-    includes_quantizer && "Both timed lines include the quantiser in front of the GEMM. The floor does not.",
+    includes_quantizer && "Both timed lines include the quantizer in front of the GEMM. The floor does not.",
+    points.some((point) => point.config.instead) && "At the shaded values of m, a faster kernel runs in place of ours.",
     points.some((point) => point.stale) && "Hollow points were timed with another revision of the kernel.",
   ]
     .filter(Boolean)
@@ -21,12 +22,13 @@ function notes({ peaks, points, includes_quantizer }) {
 }
 
 /** It is the legend too. */
-function readout({ m, time_us, baseline_us, floor_us }, baselineName) {
+function readout({ m, config, time_us, baseline_us, floor_us }, baselineName) {
   const gain = baseline_us && ratio(baseline_us / time_us);
   return [
     html("li", {}, html("b", {}, `m = ${count(m)}`)),
     html("li", { class: "tuned" }, `tuned ${micros(time_us)}`),
     baseline_us && html("li", { class: "baseline" }, `${baselineName} ${micros(baseline_us)} (${gain})`),
+    config.instead ? html("li", { class: "instead" }, `left to ${alternative(config.instead)}`) : null,
     floor_us ? html("li", { class: "floor" }, `floor ${micros(floor_us)}`) : null,
   ];
 }

@@ -57,6 +57,13 @@ export function drawPlot(frame, curve, chosen, choose, read) {
   const compared = points.filter((point) => point.baseline_us);
   const saved = `${path(compared, "baseline_us")} ${path(compared.toReversed(), "time_us")}`;
   const lines = [svg("polygon", { class: "saved", points: saved })];
+  // Each band reaches halfway to the next points.
+  const edge = (index, step) => (x(points[index].m) + x((points[index + step] ?? points[index]).m)) / 2 + step / 2;
+  points.forEach((point, index) => {
+    const [left, width] = [edge(index, -1), edge(index, 1) - edge(index, -1)];
+    const band = { class: "instead", x: left, width, y: MARGIN.top, height: bottom - MARGIN.top };
+    if (point.config.instead) lines.unshift(svg("rect", band));
+  });
   for (const [name, field] of Object.entries(FIELDS)) {
     const known = points.filter((point) => point[field]);
     if (known.length) lines.push(svg("polyline", { class: name, points: path(known, field) }));
