@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tilebook.kernels.formats import WeightFormat
+from tilebook.kernels.formats import BF16, WeightFormat
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
 from tilebook.tuner.ops.eligibility import OpShape
-from tilebook.tuner.plans.checkpoint import BF16, Checkpoint, Quantization
+from tilebook.tuner.plans.checkpoint import Checkpoint, Quantization
 from tilebook.tuner.plans.reading.experts import Routed
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight

@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat, fp8_blocks
+from tilebook.kernels import formats
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, MXFP4, WeightFormat
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.plans.names import Budget, Names, Syntax
 from tilebook.tuner.plans.reading.fields import Fields, unreadable
 from tilebook.tuner.plans.reading.naming import Naming
 
-_MAX_RULES = 64
+_MAX_RULES = 256
 
-BF16 = WeightFormat("bf16", 16)
+# We have no kernel for these.
 WEIGHT_ONLY = WeightFormat("fp8-weight-only", 8)
 MXFP8 = WeightFormat("mxfp8", 8)
-MXFP4 = WeightFormat("mxfp4", 4)
 NVFP4 = WeightFormat("nvfp4", 4)
 
 
@@ -46,8 +47,8 @@ class Rule(NamedTuple):
     scheme: Scheme
 
 
-def uniform(format: WeightFormat, *, static: bool = False, known: bool = True) -> Scheme:
-    quantization = Quantization(format, static=static, known=known)
+def uniform(format: WeightFormat, *, static: bool = False, known: bool = True, reason: str | None = None) -> Scheme:
+    quantization = Quantization(format, static=static, known=known, unsupported_reason=reason)
     return Scheme(quantization, quantization)
 
 
@@ -60,6 +61,7 @@ _LOOSE = Syntax(expressions=True, wildcards=True, substrings=True, whole_words=T
 _FIRST_EXPERT = "0.gate_proj", "0.up_proj", "0.down_proj"
 _STATIC = uniform(FP8_PER_TENSOR, static=True)
 _NVFP4_GROUP = 16
+_QUANTIZED_INPUTS = "its activations are quantized too, and our 4-bit kernels take bf16"
 # vLLM has no linear for FP8_BLOCK_SCALES, and no experts for a scale for each channel.
 _MODELOPT = {
     "FP8": _STATIC,
@@ -108,6 +110,10 @@ def read_checkpoint(sections: Sequence[Fields], naming: Naming, engine: str) -> 
         default, rules = _quark(fields)
     elif method in ("fp8", "deepseek-v4-fp8", "w4afp8", "fbgemm-fp8"):
         default, rules = _fp8(method, fields, sections[-1], naming.model_type, engine)
+    elif method in ("mxfp4", "gpt-oss-mxfp4"):  # vLLM reads no list for these, and quantizes only the experts
+        default, rules = Scheme(UNQUANTIZED.linears, Quantization(MXFP4)), []
+    elif method in ("gptq", "gptq-marlin", "auto-gptq", "awq", "awq-marlin", "auto-awq", "auto-round", "inc"):
+        default, rules = _gptq(method, fields)
     else:
         default, rules = _other(method, fields)
     if len(rules) > _MAX_RULES:
@@ -138,7 +144,10 @@ def _fp8(method: str, fields: Fields, model: Fields, model_type: str, engine: st
     if method == "fbgemm-fp8":
         linears, experts = Quantization(FP8_PER_CHANNEL, bounded=True), UNQUANTIZED.experts
     elif method == "w4afp8":
-        linears, experts = Quantization(blocks or FP8_BLOCK), Quantization(_integers(4))
+        linears, experts = (
+            Quantization(blocks or FP8_BLOCK),
+            Quantization(_integers(4, SCALE_BLOCK), unsupported_reason=_QUANTIZED_INPUTS),
+        )
     elif model_type == "deepseek_v4" and model.text("expert_dtype") != "fp8":
         experts = Quantization(NVFP4 if (fields.text("moe_quant_algo") or "").upper() == "NVFP4" else MXFP4)
     elif fields.text("store_dtype", "expert_dtype") == "mxfp4":
@@ -158,12 +167,11 @@ def _modelopt(fields: Fields) -> _Rules:
         linears = _algorithm(algorithm).linears
         # vLLM builds the experts of any such fp8 checkpoint with a scale for each tensor.
         return Scheme(linears, _STATIC.experts if linears.format.scale_block else linears), rules
-    by_algorithm: dict[str, list[str]] = {}
-    for name, layer in fields.members("quantized_layers").items():
-        by_algorithm.setdefault(layer.needed_text("quant_algo").upper(), []).append(name)
-    if not by_algorithm:
+    layers = fields.members("quantized_layers")
+    if not layers:
         raise _incomplete("quantized_layers")
-    return UNQUANTIZED, [*rules, *(Rule(names, _EXACT, _algorithm(each)) for each, names in by_algorithm.items())]
+    schemes = {name: _algorithm(layer.needed_text("quant_algo")) for name, layer in layers.items()}
+    return UNQUANTIZED, rules + _by_scheme(schemes, _EXACT)
 
 
 def _incomplete(field: str) -> Exception:
@@ -188,6 +196,8 @@ def _compressed_tensors(fields: Fields) -> _Rules:
 
 def _group_scheme(group: Fields) -> Scheme:
     format, inputs = _group_format(group), group.section("input_activations")
+    if format.bits == 4 and inputs is not None:
+        return uniform(format, reason=_QUANTIZED_INPUTS)
     return uniform(format, static=format.rowwise and inputs is not None and not inputs.is_on("dynamic"))
 
 
@@ -195,16 +205,19 @@ def _group_format(group: Fields) -> WeightFormat:
     weights, inputs = group.section("weights"), group.section("input_activations")
     if weights is None:
         return BF16
-    bits, strategy = weights.size("num_bits", limit=16), weights.text("strategy")
+    bits, strategy, size = weights.size("num_bits", limit=16), weights.text("strategy"), _group_size(weights)
     if weights.text("type") != "float":
-        return _integers(bits)
+        # With `weight` or `static`, the order only mattered while the weights were quantized.
+        order = weights.one_of("actorder", (False, "weight", "static", True, "group", "dynamic"))
+        reordered = order in (True, "group", "dynamic")
+        return _integers(bits, size, symmetric=weights.flag("symmetric") is not False, reordered=reordered)
     if bits != 8:
-        return NVFP4 if weights.optional_size("group_size") == _NVFP4_GROUP else WeightFormat(f"mxfp{bits}", bits)
+        return NVFP4 if size == _NVFP4_GROUP else MXFP4 if bits == 4 else WeightFormat(f"mxfp{bits}", bits)
     if inputs is None or inputs.text("type") != "float":
         return WEIGHT_ONLY
     if strategy == "block":
         return _blocks(weights, "block_structure") or FP8_BLOCK
-    if weights.optional_size("group_size") if strategy is None else strategy not in ("tensor", "channel"):
+    if size if strategy is None else strategy not in ("tensor", "channel"):
         return MXFP8
     return FP8_PER_CHANNEL if strategy == "channel" else FP8_PER_TENSOR
 
@@ -212,12 +225,9 @@ def _group_format(group: Fields) -> WeightFormat:
 def _quark(fields: Fields) -> _Rules:
     if (default := fields.section("global_quant_config")) is None:
         raise unreadable("its Quark quantization_config has no global_quant_config")
-    by_scheme: dict[Scheme, list[str]] = {}
-    for name, layer in fields.members("layer_quant_config").items():
-        by_scheme.setdefault(_quark_scheme(layer), []).append(name)
-    rules = [Rule(fields.texts("exclude"), Syntax(expressions=True), UNQUANTIZED)]
-    rules += (Rule(names, Syntax(wildcards=True), scheme) for scheme, names in by_scheme.items())
-    return _quark_scheme(default), rules
+    schemes = {name: _quark_scheme(layer) for name, layer in fields.members("layer_quant_config").items()}
+    excluded = Rule(fields.texts("exclude"), Syntax(expressions=True), UNQUANTIZED)
+    return _quark_scheme(default), [excluded, *_by_scheme(schemes, Syntax(wildcards=True))]
 
 
 def _quark_scheme(fields: Fields) -> Scheme:
@@ -227,9 +237,9 @@ def _quark_scheme(fields: Fields) -> Scheme:
     weights = stages[0]
     dtype, scales = weights.needed_text("dtype"), weights.text("qscheme")
     if len(stages) > 1:  # its scales, or its fp8, are quantised in turn
-        return uniform(NVFP4 if dtype == "fp4" else _integers(4))
+        return uniform(NVFP4 if dtype == "fp4" else _integers(4, 0))
     if dtype != "fp8_e4m3":
-        return uniform(MXFP4) if dtype == "fp4" else _unknown(dtype)
+        return uniform(MXFP4, reason="we take none of Quark's 4-bit layers") if dtype == "fp4" else _unknown(dtype)
     if inputs is None or inputs.text("dtype") != dtype:
         return uniform(WEIGHT_ONLY)
     if scales not in ("per_tensor", "per_channel"):
@@ -241,18 +251,40 @@ def _quark_scheme(fields: Fields) -> Scheme:
     return Scheme(Quantization(format, unsupported_reason=reason), Quantization(format))
 
 
+def _gptq(method: str, fields: Fields) -> _Rules:
+    """And AWQ and AutoRound, which have most of its fields."""
+    if "fp" in (kind := fields.text("data_type") or "") or "fp8" in (kind := fields.text("packing_format") or ""):
+        return _other(kind, fields)
+
+    def scheme_of(own: Fields) -> Scheme:
+        own = own.over(fields)
+        bits = own.optional_size("bits", "w_bit", limit=16) or 4
+        # AWQ's layout has zero points, even where they are all equal.
+        symmetric = own.flag("sym") is not False and "awq" not in method + kind
+        return uniform(_integers(bits, _group_size(own), symmetric=symmetric, reordered=own.is_on("desc_act")))
+
+    # vLLM sees from the checkpoint's tensors that a router is not quantized.
+    rules = [Rule(["mlp.gate", *fields.texts("modules_to_not_convert")], _LOOSE, UNQUANTIZED)]
+    overrides = [
+        (f"re:{re.sub('^[+-]:', '', pattern)}", UNQUANTIZED if pattern.startswith("-:") else scheme_of(own))
+        for pattern, own in fields.members("dynamic").items()
+    ]
+    rules += (Rule([name for name, _ in run], _LOOSE, scheme) for scheme, run in groupby(overrides, lambda x: x[1]))
+    by_name = {name: scheme_of(own) for name, own in fields.members("extra_config").items()}
+    return scheme_of(fields), rules + _by_scheme(by_name, _LOOSE)
+
+
 def _other(method: str, fields: Fields) -> _Rules:
-    """We take no layer of these, so their lists bear only on the names of the formats."""
-    if "fp8" in (packing := fields.text("packing_format") or ""):
-        scheme = _unknown(packing)
-    elif method in ("awq", "gptq", "auto-round"):
-        scheme = uniform(_integers(fields.optional_size("bits", "w_bit", limit=16) or 4))
-    else:
-        scheme = _unknown(method)
     ignored = fields.texts("modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules")
-    if method == "mxfp4":  # gpt-oss's method is for the experts alone
-        scheme = scheme._replace(linears=UNQUANTIZED.linears)
-    return scheme, [Rule(ignored, _LOOSE, UNQUANTIZED)]
+    return _unknown(method), [Rule(ignored, _LOOSE, UNQUANTIZED)]
+
+
+def _by_scheme(schemes: dict[str, Scheme], syntax: Syntax) -> list[Rule]:
+    """One rule for all the modules of a scheme, since a config may list every module."""
+    names: dict[Scheme, list[str]] = {}
+    for name, scheme in schemes.items():
+        names.setdefault(scheme, []).append(name)
+    return [Rule(each, syntax, scheme) for scheme, each in names.items()]
 
 
 def _blocks(fields: Fields, name: str) -> WeightFormat | None:
@@ -260,11 +292,20 @@ def _blocks(fields: Fields, name: str) -> WeightFormat | None:
         return None
     if not fields.is_list(name) or fields.length(name) != 2:
         raise unreadable(f"{name} must be a list of two whole numbers")
-    return fp8_blocks(*fields.sizes(name))
+    return formats.fp8_blocks(*fields.sizes(name))
 
 
-def _integers(bits: int) -> WeightFormat:
-    return WeightFormat(f"int{bits}", bits)
+def _group_size(fields: Fields) -> int:
+    """0 for a scale for each channel, which configs write as -1."""
+    name = fields.find("group_size", "q_group_size")
+    return max(0, fields.size(name, least=-1)) if name else 0
+
+
+def _integers(bits: int, group_size: int, *, symmetric: bool = True, reordered: bool = False) -> WeightFormat:
+    if bits == 4 and group_size and symmetric and not reordered:
+        return formats.int4_groups(group_size)
+    suffix = "-zero-points" if not symmetric else "-act-order" if reordered and group_size else ""
+    return BF16 if bits == 16 else WeightFormat(f"int{bits}{suffix}", bits)
 
 
 def _unknown(name: str) -> Scheme:

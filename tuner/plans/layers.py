@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tilebook.tuner.plans.checkpoint import BF16
+from tilebook.kernels.formats import BF16
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_TENSOR
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_TENSOR
 from tilebook.tuner.ops.eligibility import unsupported_size_reason
 from tilebook.tuner.plans import steps
 from tilebook.tuner.plans.advice import misaligned
 from tilebook.tuner.plans.assignments import Assignment, KernelAssigner
-from tilebook.tuner.plans.checkpoint import BF16, Checkpoint, implied_method, quantization_of, read_checkpoint, uniform
+from tilebook.tuner.plans.checkpoint import Checkpoint, implied_method, quantization_of, read_checkpoint, uniform
 from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
 from tilebook.tuner.plans.reading.experts import Routed, Router
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown

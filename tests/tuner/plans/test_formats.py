@@ -8,7 +8,9 @@ from tuner.plans import model_configs as models
 
 BLOCK = "fp8-block-128x128"
 FP8 = BLOCK_FP8["quantization_config"]
-INT4 = compressed(scheme(type="int", num_bits=4, strategy="group", inputs=False))
+INT4 = compressed(scheme(type="int", num_bits=4, strategy="group", group_size=32, inputs=False))
+GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 128, "sym": True, "desc_act": False}
+AUTO_ROUND = {"quant_method": "auto-round", "data_type": "int", "packing_format": "auto_round:auto_gptq"}
 
 
 def formats(config, **options):
@@ -28,8 +30,8 @@ def formats(config, **options):
         (quantized(**FP8, store_dtype="mxfp4"), BLOCK, "mxfp4"),
         # The method decides, whatever other producers have left in the config.
         (quantized(**INT4["quantization_config"] | FP8 | {"ignore": ["re:.*"]}, quant_algo="NVFP4"), BLOCK, None),
-        (quantized(**INT4["quantization_config"], quant_algo="FP8"), "int4", None),
-        (quantized(quant_method="w4afp8"), BLOCK, "int4"),
+        (quantized(**INT4["quantization_config"], quant_algo="FP8"), "int4-group-32", None),
+        (quantized(quant_method="w4afp8"), BLOCK, "int4-group-128"),
         (quark(quark_scheme("per_tensor", "per_tensor", dynamic=False)), "fp8-per-tensor", None),
         (quark(quark_scheme("per_channel", "per_channel")), "fp8-per-channel", None),
         (quark(quark_scheme("per_block", "per_group", block_size=[128, 128])), BLOCK, None),
@@ -48,7 +50,20 @@ def formats(config, **options):
         (compressed(scheme(strategy="channel", inputs=False)), "fp8-weight-only", None),
         (compressed(scheme(strategy="tensor_group", num_bits=4, group_size=16)), "nvfp4", None),
         (compressed(scheme(strategy="block"), scheme(["re:.*experts.*"], type="int", num_bits=4)), BLOCK, "int4"),
-        (INT4, "int4", None),
+        (INT4, "int4-group-32", None),
+        (compressed(scheme(type="int", num_bits=4, group_size=128, actorder="weight")), "int4-group-128", None),
+        (compressed(scheme(type="int", num_bits=4, group_size=128, actorder="group")), "int4-act-order", None),
+        (compressed(scheme(type="int", num_bits=4, group_size=128, symmetric=False)), "int4-zero-points", None),
+        (compressed(scheme(type="int", num_bits=4, group_size=-1)), "int4", None),
+        (compressed(scheme(num_bits=4, group_size=32, inputs=False), ignore=["re:.*attn"]), "bf16", "mxfp4"),
+        (quantized(**GPTQ), "int4-group-128", None),
+        (quantized(**GPTQ | {"sym": False}), "int4-zero-points", None),
+        (quantized(**GPTQ, dynamic={"-:.*attn.*": {}, "+:.*": {"group_size": 32}}), "bf16", "int4-group-32"),
+        (quantized(**GPTQ, dynamic={".*experts": {"bits": 8}, "-:.*experts": {}}), "int4-group-128", "int8"),
+        (quantized(quant_method="awq", w_bit=4, q_group_size=128, zero_point=True), "int4-zero-points", None),
+        (quantized(**GPTQ | AUTO_ROUND, extra_config={"self_attn": {"bits": 16}}), "bf16", "int4-group-128"),
+        (quantized(**GPTQ | AUTO_ROUND | {"packing_format": "auto_round:auto_awq"}), "int4-zero-points", None),
+        (quantized(quant_method="gpt_oss_mxfp4", modules_to_not_convert=["mlp"]), "bf16", "mxfp4"),
     ],
 )
 def test_formats(quantization, linears, experts):

@@ -64,6 +64,9 @@ class Fields:
         view._defaulted = self._defaulted - overrides.keys()
         return view
 
+    def over(self, base: "Fields") -> "Fields":
+        return base.with_overrides(dict(self._values))
+
     def find(self, *names: str) -> str | None:
         """The spelling that this config uses, or else that of a default."""
         return min((name for name in names if name in self._values), key=self._defaulted.__contains__, default=None)
