@@ -1,5 +1,6 @@
 """Runs our kernels in Triton's interpreter, on a book file, as an operator would switch them on."""
 
+import gc
 import logging
 import os
 
@@ -9,13 +10,22 @@ os.environ.update(TRITON_INTERPRET="1", CUDA_VISIBLE_DEVICES="", HF_HUB_OFFLINE=
 for name in [name for name in os.environ if name.startswith(("TILEBOOK_", "DEEP_GEMM_"))]:
     del os.environ[name]
 
+gc.set_threshold(100_000)  # an engine leaves millions of objects for each collection to walk
+
 import torch  # noqa: E402
 
+from support import interpreter  # noqa: E402
 from tilebook.client.runtime import session  # noqa: E402
 from tilebook.kernels.gpus import H100  # noqa: E402
 from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights  # noqa: E402
 from tilebook.tuner.books.book import Book  # noqa: E402
 from tilebook.tuner.books.bookfile import dump_book, id_of  # noqa: E402
+
+interpreter.speed_up()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # a collection in a fork would copy all their pages
 
 
 def pytest_collection_modifyitems(items):

@@ -22,6 +22,9 @@ for name in "DEEP_GEMM_NUM_SM", "VLLM_BATCH_INVARIANT", "SGLANG_ENABLE_DETERMINI
     os.environ.pop(name, None)
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined, so before any is imported
+    from support import interpreter
+
+    interpreter.speed_up()
 
 
 def pytest_collection_modifyitems(items):

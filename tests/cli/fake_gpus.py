@@ -21,7 +21,6 @@ from support.routed import ROUTED
 from tilebook.kernels import gpus
 from tilebook.kernels.errors import CudaError
 from tilebook.kernels.runtime import devices
-from tilebook.tuner.books import keys
 from tilebook.tuner.books.results import Failure
 from tilebook.tuner.measure.child import Child
 from tilebook.tuner.ops import OPS
@@ -63,16 +62,23 @@ def worker_command(real, device):
     return [sys.executable, __file__, *arguments]
 
 
+def replace_everywhere(real, fake):
+    """In a fork, other modules have imported it already."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("tilebook.") and vars(module).get(real.__name__) is real:
+            setattr(module, real.__name__, fake)
+
+
 if __name__ == "__main__":
     gpus.register(GPU)
-    devices.visible_devices = keys.visible_devices = lambda: DEVICES
-    tuner_module.Tuner = make_tuner
+    replace_everywhere(devices.visible_devices, lambda: DEVICES)
+    replace_everywhere(tuner_module.Tuner, make_tuner)
     pynvml.nvmlInit, pynvml.nvmlDeviceGetHandleByUUID = lambda: None, lambda uuid: uuid
     pynvml.nvmlDeviceGetUtilizationRates = utilization
     if sys.argv[1] in ("serve", "worker"):  # the other commands also run on a base install
         from tilebook.service.worker import supervisor
 
-        supervisor.worker_command = partial(worker_command, supervisor.worker_command)
+        replace_everywhere(supervisor.worker_command, partial(worker_command, supervisor.worker_command))
     if "FAKE_ROUTED" in os.environ:
         OPS[ROUTED.name] = ROUTED
     if "FAKE_REVISION" in os.environ:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 
+from support.forks import Fork
 from tilebook import Client
 from tilebook.kernels.gpus import H100
 from tilebook.service.db import store
@@ -70,13 +71,16 @@ def is_running(pid):
         return False
 
 
-class Process(subprocess.Popen):
+class Process:
     """A command whose stdout and stderr go to files, so that they can be read while it runs."""
 
-    def __init__(self, command, environment, stem):
+    def __init__(self, start, command, environment, stem):
         self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._stdout.open("w") as out, self._stderr.open("w") as err:
-            super().__init__(command, env=environment, cwd=stem.parent, stdout=out, stderr=err)
+            self._process = start(command, env=environment, cwd=stem.parent, stdout=out, stderr=err)
+
+    def __getattr__(self, name):
+        return getattr(self._process, name)
 
     @property
     def out(self):
@@ -144,8 +148,11 @@ class Site:
             process.kill()
             process.wait()
 
-    def start(self, *arguments, gpus=0, seconds=0.0, path=(), **variables):
-        """Starts `tilebook`. With `gpus`, it sees that many fake ones, which take `seconds` for each problem."""
+    def start(self, *arguments, gpus=0, seconds=0.0, path=(), fresh=False, **variables):
+        """Starts `tilebook`. With `gpus`, it sees that many fake ones, which take `seconds` for each problem.
+
+        A test of the process's memory asks for a `fresh` Python.
+        """
         environment = {name: value for name, value in os.environ.items() if not name.startswith("TILEBOOK_")} | {
             "PYTHONPATH": os.pathsep.join(
                 map(str, filter(None, [*path, TESTS, TESTS.parent, os.getenv("PYTHONPATH")]))
@@ -161,7 +168,11 @@ class Site:
         }
         program = [str(TESTS / "cli" / "fake_gpus.py")] if gpus else ["-m", "tilebook"]
         command = [sys.executable, *program, *map(str, arguments)]
-        process = Process(command, environment | variables, self.folder / f"process-{len(self._processes)}")
+        # A fork has done its imports, so it can stand in only where nothing could change those.
+        fresh = fresh or any(Path(folder, "sitecustomize.py").exists() for folder in path)
+        can_fork = not fresh and all(name.startswith(("TILEBOOK_", "FAKE_")) for name in variables)
+        start = Fork if can_fork else subprocess.Popen
+        process = Process(start, command, environment | variables, self.folder / f"process-{len(self._processes)}")
         self._processes.append(process)
         return process
 

@@ -67,7 +67,7 @@ def test_every_list_and_dict_that_a_route_takes_states_its_size(server):
 
 
 def test_floods_of_values_are_refused_under_a_cap_of_1_gb(site):
-    process = site.start("serve", "--port", 0)
+    process = site.start("serve", "--port", 0, fresh=True)
     resource.prlimit(process.pid, resource.RLIMIT_AS, (1 << 30, 1 << 30))
     http, flood = Server(process).http, {f"{index:x}": [] for index in range(550_000)}
     with ThreadPoolExecutor(16) as pool:  # as on a busy service, which has started many threads
