@@ -10,6 +10,7 @@ kind of routing apart.
 
 The peer is DeepGEMM (sgl-deep-gemm 0.1.4 with apache-tvm-ffi 0.1.11), or for `triton` the same kernel, untuned. cuBLAS
 joins the rested race of `dense` when there is no cap. `--sustained` reads the clock and the power with nvidia-ml-py.
+`bf16` races cuBLAS instead, and `swiglu` the gated GEMM's two separate kernels.
 """
 
 import argparse
@@ -24,9 +25,9 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parent))  # Python leaves it out under PYTHONSAFEPATH
 
-from racing import books, peers, rested, sustained
+from racing import alternatives, books, peers, rested, sustained
 from racing.sides import MODES, tuned_config
-from racing.suites import SUITE_MODES, problems_of, routings_of
+from racing.suites import SUITE_MODES, WITH_ALTERNATIVES, problems_of, routings_of
 
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import gpu_named
@@ -75,13 +76,15 @@ def main() -> None:
     for mode in modes:
         for problem in problems:
             tuned_config(problem, MODES[mode], book)  # a missing one ends the run before it has cost anything
-    if suite != "triton" and not arguments.no_warm:
+    if suite not in ("triton", *WITH_ALTERNATIVES) and not arguments.no_warm:
         processes = min(len(os.sched_getaffinity(0)), MAX_WARMING_PROCESSES)
         with multiprocessing.get_context("spawn").Pool(processes) as pool:
             pool.map(peers.warm_deep_gemm, problems, chunksize=1)
 
     gpu, num_sms = gpu_named(problems[0].gpu), problems[0].num_sms
-    if arguments.sustained:
+    if suite in WITH_ALTERNATIVES:
+        rows = [alternatives.race_one(problem, book) for problem in problems]
+    elif arguments.sustained:
         rows = [row for mode in modes for row in sustained.race_chains(problems, mode, book)]
     else:
         with_cublas = suite == "dense" and num_sms == gpu.num_sms
@@ -95,6 +98,9 @@ def main() -> None:
             writer.writeheader()
             writer.writerows(rows)
     print(f"{torch.cuda.get_device_name()}, {num_sms} SMs")
+    if suite in WITH_ALTERNATIVES:
+        alternatives.print_summary(rows)
+        return
     for mode in modes:
         (sustained if arguments.sustained else rested).print_summary([row for row in rows if row["mode"] == mode])
 

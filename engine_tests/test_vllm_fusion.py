@@ -22,7 +22,6 @@ from vllm.model_executor.models.qwen3_next import Qwen3NextAttention, Qwen3NextC
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
-from tilebook.kernels.gemm import gated_build as gated
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import triton_launch
 from tilebook.tuner.ops.eligibility import OpShape
@@ -130,7 +129,11 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
     problems = (choice.problem for choice in session.active.choices.values())
     between = {OpShape(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
     assert between <= needs.op_shapes
-    assert (gated.BUILD in needs.builds) == ("GEMM + that gate" in graph_report()) == (family is not GEMMA)
+    assert (
+        any(each.op == "gemm_swiglu" for each in needs.op_shapes)
+        == ("GEMM + that gate" in graph_report())
+        == (family is not GEMMA)
+    )
     assert_all_was_loaded(model)
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tilebook.client.ops.attention import CausalAttention, matmul_fp16, softmax, transpose
     from tilebook.client.ops.experts import fp8_experts
     from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
+    from tilebook.client.ops.linears import bf16_gemm, fp8_gemm_rowwise
     from tilebook.client.ops.norms import (
         add_layer_norm,
         add_layer_norm_quantize,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
         rms_norm_quantize,
         silu_mul_quantize,
     )
-    from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
+    from tilebook.client.ops.rowwise import quantize_rowwise
     from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.rows.quantize_reference import quantize_weights
@@ -40,6 +41,7 @@ __all__ = [
     "add_layer_norm_quantize",
     "add_rms_norm",
     "add_rms_norm_quantize",
+    "bf16_gemm",
     "fp8_experts",
     "fp8_gemm",
     "fp8_gemm_contiguous",
@@ -82,7 +84,8 @@ _MODULES = {
         "rms_norm_quantize",
         "silu_mul_quantize",
     ),
-    "tilebook.client.ops.rowwise": ("fp8_gemm_rowwise", "quantize_rowwise"),
+    "tilebook.client.ops.linears": ("bf16_gemm", "fp8_gemm_rowwise"),
+    "tilebook.client.ops.rowwise": ("quantize_rowwise",),
     "tilebook.client.runtime.session": ("refresh", "status", "use"),
     "tilebook.kernels.rows.quantize_reference": ("quantize_weights",),
     "tilebook.tuner.plans": ("load_config",),

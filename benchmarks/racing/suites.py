@@ -9,6 +9,19 @@ SUITE_MODES = {
     "grouped": ["layer"],
     "routings": ["layer"],
     "triton": ["plain"],
+    "bf16": ["layer"],
+    "swiglu": ["layer"],
+}
+
+# The ops that race their own alternatives, with their weights and rows.
+# Llama-3.1-8B's layers, some of DeepSeek-V3 at tp 8 and of gpt-oss, routers, and output heads.
+BF16_WEIGHTS = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336), (3072, 1536), (7168, 2048), (5120, 2880)]
+BF16_WEIGHTS += [(60, 2048), (128, 2880), (256, 7168), (128256, 4096), (201088, 2880)]
+# The gate_up_proj of Qwen3-1.7B, 4B and 8B, of 32B at tp 2, and of DeepSeek-V3 at tp 8.
+SWIGLU_WEIGHTS = [(12288, 2048), (19456, 2560), (24576, 4096), (25600, 5120), (4608, 7168)]
+WITH_ALTERNATIVES = {
+    "bf16": ("gemm_bf16", BF16_WEIGHTS, [1, 8, 32, 64, 128, 256, 512]),
+    "swiglu": ("gemm_swiglu", SWIGLU_WEIGHTS, [64, 128, 256, 384, 512, 1024, 2048, 4096]),
 }
 
 # Layers of DeepSeek-V3 and Qwen3.
@@ -34,6 +47,9 @@ def routings_of(suite: str) -> tuple[str, ...]:
 
 
 def problems_of(suite: str, num_sms: int | None) -> list[Problem]:
+    if suite in WITH_ALTERNATIVES:
+        op, weights, rows = WITH_ALTERNATIVES[suite]
+        return [make_problem(m, n, k, op=op, num_sms=num_sms) for n, k in weights for m in rows]
     if suite == "routings":
         sizes = [("gemm_contiguous", g, g * (rows + MEAN_PADDING), n, k) for g, rows, n, k in OTHER_CONTIGUOUS]
         sizes += [("gemm_masked", *each) for each in OTHER_MASKED]

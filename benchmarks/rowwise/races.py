@@ -20,7 +20,8 @@ from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.measure.workload import COLD_BYTES
-from tilebook.tuner.ops.gemm_rowwise import GEMM, QUANTIZE
+from tilebook.tuner.ops.formats import ROWWISE_GEMM
+from tilebook.tuner.ops.gemm_rowwise import QUANTIZE
 from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
 
 Row = dict[str, Any]
@@ -51,7 +52,7 @@ class Case(NamedTuple):
 
     def problems(self) -> tuple[Problem, Problem]:
         (n, k), variant = LAYERS[self.layer], variant_of(static=int(self.scales == "tensor"))
-        return make_problem(self.m, n, k, op=GEMM), make_problem(self.m, k, op=QUANTIZE, variant=variant)
+        return make_problem(self.m, n, k, op=ROWWISE_GEMM), make_problem(self.m, k, op=QUANTIZE, variant=variant)
 
 
 def race_layer(case: Case) -> Row:

@@ -1,4 +1,4 @@
-"""The fp8 GEMM with a scale for each row or tensor, and its quantisers. The fused ones are for plug-ins."""
+"""The quantisers that give a scale for each row or tensor. The fused ones are for plug-ins."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,15 +8,12 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from tilebook.client.ops.gemm import dense
-from tilebook.client.runtime import custom_ops, eager, prepare
+from tilebook.client.runtime import custom_ops, eager
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.gemm import rowwise_launch as gemm_kernel
-from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.gemm.rowwise_operands import check_operands
 from tilebook.kernels.rows import rowwise_launch as quantizer
 from tilebook.kernels.tensors import DTYPE_NAMES, check_device
 from tilebook.tuner.books.variants import variant_of
-from tilebook.tuner.ops.gemm_rowwise import GATED, GEMM, QUANTIZE
+from tilebook.tuner.ops.gemm_rowwise import GATED, QUANTIZE
 
 _FP32 = torch.finfo(torch.float32)
 
@@ -54,32 +51,6 @@ def norm_quantize_rowwise(
     return eager.run(_plan_norm, (x, residual, weight, scale), eps, offset, write_bf16)
 
 
-def fp8_gemm_rowwise(
-    a: Tensor,
-    a_scales: Tensor,
-    b: Tensor,
-    b_scales: Tensor,
-    *,
-    bias: Tensor | None = None,
-    out: Tensor | None = None,
-    constant_weights: bool = False,
-    timing: str | None = None,
-) -> Tensor:
-    """`a @ b.T + bias` in bf16, of e4m3 `a` [m, k] and `b` [n, k], with k a multiple of 16 and n one of 8.
-
-    Each operand has one fp32 scale, or one for each of its rows. `bias` is bf16 or fp32 [n]. `constant_weights` and
-    `timing` are as for `fp8_gemm`, and the promise covers the bias too.
-    """
-    if not is_compiling():
-        outputs = eager.run(_plan_gemm, (a, a_scales, b, b_scales, out, bias), constant_weights, timing)
-        return outputs[0] if out is None else out
-    if out is None:
-        result: Tensor = gemm_op(a, a_scales, b, b_scales, bias, constant_weights, timing)
-        return result
-    _gemm_out_op(a, a_scales, b, b_scales, out, bias, constant_weights, timing)
-    return out
-
-
 def _quantize(x: Tensor, scale: Tensor | float | None, gated: bool) -> tuple[Tensor, Tensor]:
     if isinstance(scale, int | float):
         if not _FP32.tiny <= scale <= _FP32.max:
@@ -91,18 +62,6 @@ def _quantize(x: Tensor, scale: Tensor | float | None, gated: bool) -> tuple[Ten
 
 def _quantize_view(x: Tensor, scale: Tensor | None) -> Sequence[Tensor]:
     return eager.run(_plan_quantize, (dense(x), scale), False)
-
-
-def _plan_gemm(*arguments: Any) -> eager.Call:
-    *tensors, constant_weights, timing = arguments
-    early = bool(constant_weights)
-    chained, operands = prepare.is_chained(timing, early), check_operands(*tensors)
-    return eager.Call(
-        [operands.out] if tensors[4] is None else [],
-        lambda config, num_sms: gemm_kernel.launch(config, operands, Launch(num_sms, True, early)),
-        *(operands.a.device, GEMM, "fp8", *operands.sizes),
-        chained=chained,
-    )
 
 
 def _plan_quantize(x: Tensor, scale: Tensor | None, gated: bool) -> eager.Call:
@@ -118,10 +77,6 @@ def _plan_quantize(x: Tensor, scale: Tensor | None, gated: bool) -> eager.Call:
 def _plan_norm(x: Tensor, *rest: Any) -> eager.Call:
     outputs, launch = quantizer.plan_norm(x, *rest)
     return eager.Call(outputs, lambda *_: launch(), x.device, eager.UNTUNED, "bf16", len(x), x.shape[1])
-
-
-def _gemm_out(*arguments: Any) -> None:
-    eager.run(_plan_gemm, arguments[:6], *arguments[6:])
 
 
 def _fake_quantize(x: Tensor, scale: Tensor | None, gated: bool) -> list[Tensor]:
@@ -142,17 +97,6 @@ def _fake_norm(
     return ([x.new_empty(x.shape)] if write_bf16 else []) + _fake_quantize(x, scale, False) + summed
 
 
-_OPERANDS = "Tensor a, Tensor a_scales, Tensor b, Tensor b_scales"
-_OPTIONS = "Tensor? bias, bool constant_weights, str? timing"
-
-gemm_op = custom_ops.define(
-    f"gemm_rowwise({_OPERANDS}, {_OPTIONS}) -> Tensor",
-    lambda *arguments: eager.run(_plan_gemm, (*arguments[:4], None, arguments[4]), *arguments[5:])[0],
-    lambda a, a_scales, b, *_: a.new_empty((a.shape[0], b.shape[0]), dtype=torch.bfloat16),
-)
-_gemm_out_op = custom_ops.define(
-    f"gemm_rowwise_out({_OPERANDS}, Tensor(a!) out, {_OPTIONS}) -> ()", _gemm_out, lambda *_: None
-)
 quantize_op = custom_ops.define(
     "quantize_rowwise(Tensor x, Tensor? scale, bool gated) -> Tensor[]",
     lambda x, scale, gated: eager.run(_plan_quantize, (x, scale), gated),

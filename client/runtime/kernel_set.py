@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from tilebook.client.runtime.padding import zero_padding_build
 from tilebook.kernels.config import Config
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.portable.config import zero_padding_build
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime import cuda_build
 from tilebook.kernels.runtime.cubins import Build
@@ -21,15 +21,16 @@ from tilebook.tuner.books.keys import MAX_K, MAX_N, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import predict_all, prefers_alternative, recall, resolve
 from tilebook.tuner.books.shipped import shipped_for
-from tilebook.tuner.ops import OPS, bucket_of, gemm_rowwise, invariance, space_of
+from tilebook.tuner.ops import OPS, bucket_of, invariance, space_of
 from tilebook.tuner.ops.eligibility import OpShape
+from tilebook.tuner.ops.formats import BF16_GEMM, ROWWISE_GEMM
 from tilebook.tuner.ops.record import Op, Space
 
 _ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
 _MAX_WEIGHT_SHAPES = 1024
 _GUESSED_ROWS = frozenset(1 << shift for shift in range(19))  # any m between them gets the best of their configs
 # Calls of the other ops take no timing, and count as chained.
-_WITH_PLAIN_CALLS = frozenset([*(kind.op for kind in Kind), gemm_rowwise.GEMM])
+_WITH_PLAIN_CALLS = frozenset([*(kind.op for kind in Kind), ROWWISE_GEMM, BF16_GEMM])
 
 
 class Scope(NamedTuple):
@@ -67,7 +68,7 @@ class KernelSet:
         if isinstance(ops, Scope):
             self.fallbacks = self._add_scope(ops)
         else:
-            spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in ops and OPS[op].spaces_on(gpu)}
+            spaces = {op: self._add_fallbacks(OPS[op]) for op in OPS if op in ops and self.runs(op)}
             if Kind.CONTIGUOUS.op in spaces:
                 self._builds[zero_padding_build(gpu)] = None  # for `tilebook.deep_gemm`
             self.fallbacks = frozenset(self._builds)
@@ -77,6 +78,11 @@ class KernelSet:
     @property
     def builds(self) -> list[Build]:
         return list(self._builds)
+
+    def runs(self, op: str) -> bool:
+        """Whether the op has a kernel for this GPU and this process's compilers."""
+        spaces = OPS[op].spaces_on(self.gpu)
+        return "triton" in spaces if self.in_triton else bool(spaces)
 
     def space_for(self, op: str) -> str | None:
         """The space that its calls ask for. None stands for the op's default."""
@@ -164,7 +170,8 @@ class KernelSet:
 
     def _add_scope(self, scope: Scope) -> frozenset[Build]:
         """Returns the builds that no call can do without."""
-        targets = [problem for op_shape in sorted(scope.op_shapes) for problem in self._targets(op_shape, scope)]
+        op_shapes = sorted(op_shape for op_shape in scope.op_shapes if self.runs(op_shape.op))
+        targets = [problem for op_shape in op_shapes for problem in self._targets(op_shape, scope)]
         for problem in targets:
             space = space_of(problem)
             last_resort = space.fallbacks(problem)[0]

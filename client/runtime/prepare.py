@@ -41,26 +41,39 @@ def gemm(
     constant_weights: bool,
     timing: str | None,
 ) -> Call:
-    kind, early = Kind(kind_number), bool(constant_weights)
-    chained = is_chained(timing, pdl and early)
+    kind = Kind(kind_number)
     operands = gemm_operands.check_operands(kind, a, a_scales, b, b_scales, out, routing)
-    m = operands.m
-    if kind is Kind.MASKED:
-        if not isinstance(expected_m, int) or expected_m < 0:
-            raise InputError("expected_m", f"must be an int of 0 or more, not {expected_m!r}")
-        m = min(max(expected_m, 1), m)
-    return Call(
-        [operands.out] if out is None else [],
-        lambda config, num_sms: gemm_kernel.launch(config, operands, Launch(num_sms, pdl, early)),
-        *(a.device, kind.op, "fp8", m, operands.n, operands.k, operands.groups),
-        chained=chained,
-    )
+    call = gemm_call(kind.op, operands, [operands.out] if out is None else [], constant_weights, timing, pdl)
+    if kind is not Kind.MASKED:
+        return call
+    if not isinstance(expected_m, int) or expected_m < 0:
+        raise InputError("expected_m", f"must be an int of 0 or more, not {expected_m!r}")
+    return call._replace(m=min(max(expected_m, 1), call.m))
 
 
-def is_chained(timing: str | None, by_default: bool) -> bool:
+def gemm_call(
+    op: str,
+    operands: gemm_operands.Operands,
+    outputs: Sequence[Tensor],
+    constant_weights: bool,
+    timing: str | None = None,
+    pdl: bool = True,
+) -> Call:
     if timing is not None and timing not in TIMINGS:
         raise InputError("timing", f"must be {' or '.join(TIMINGS)}, not {timing!r}")
-    return timing == "chained" if timing else by_default
+    early = bool(constant_weights)
+    return Call(
+        outputs=outputs,
+        launch=lambda config, num_sms: gemm_kernel.launch(config, operands, Launch(num_sms, pdl, early)),
+        device=operands.a.device,
+        op=op,
+        dtype=operands.format.activation_dtype,
+        m=operands.m,
+        n=operands.n,
+        k=operands.k,
+        groups=operands.groups,
+        chained=timing == "chained" if timing else pdl and early,
+    )
 
 
 def experts(*arguments: Any) -> Call:

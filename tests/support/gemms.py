@@ -11,10 +11,9 @@ from triton.language.extra.cuda import gdc_launch_dependents, globaltimer
 from tilebook.kernels.gemm import rowwise_reference
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gemm.operands import check_operands
+from tilebook.kernels.gemm.operands import check_bf16, check_operands, check_rowwise
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.kernels.gemm.reference import gemm_reference, gemm_tolerance
-from tilebook.kernels.gemm.rowwise_operands import check_operands as check_rowwise
+from tilebook.kernels.gemm.reference import gemm_reference, output_of
 from tilebook.kernels.rows.quantize_launch import empty_scales
 from tilebook.kernels.rows.quantize_reference import quantize_reference
 from tilebook.kernels.runtime import cubins
@@ -105,12 +104,11 @@ def make_operands(kind, m, n, k, counts=None, *, device, row_major=False):
 
 
 def assert_right(operands, context=""):
-    rows, values = gemm_reference(operands)
+    values, tolerance, rows = gemm_reference(operands)
     label = f"{operands.kind.op} {operands.m}x{operands.n}x{operands.k} {context}"
-    tolerance = gemm_tolerance(values)
     if values.is_cpu:  # the interpreter truncates to bf16, where a GPU rounds
         tolerance += values.abs() / 256
-    fault = mismatch(operands.out.flatten(0, -2), values, tolerance, rows)
+    fault = mismatch(output_of(operands), values, tolerance, rows)
     assert fault is None, f"{label}: {fault}"
     if (buffer := operands.out._base) is not None:
         outside = buffer[..., operands.m :, :], buffer[..., operands.n :]
@@ -135,14 +133,13 @@ def make_rowwise(m, n, k, per_token=True, per_channel=True, bias=None, *, device
     )
 
 
-def assert_rowwise_right(operands, context=""):
-    (m, n, k), (values, tolerance) = operands.sizes, rowwise_reference.gemm_reference(operands)
-    if values.is_cpu:  # the interpreter truncates to bf16, where a GPU rounds
-        tolerance += values.abs() / 256
-    fault = mismatch(operands.out, values, tolerance)
-    assert fault is None, f"{m}x{n}x{k} {context}: {fault}"
-    if (buffer := operands.out._base) is not None:
-        assert all(part.isnan().all() for part in (buffer[m:], buffer[:, n:])), f"{context}: wrote outside its output"
+def make_bf16(m, n, k, bias=None, out_dtype=torch.bfloat16, *, device):
+    """The rows of A and B are followed by NaN. The output is NaN, and lies in a larger buffer of NaN."""
+    a, b = (torch.full((rows, k + 8), torch.nan, dtype=torch.bfloat16, device=device)[:, :k] for rows in (m, n))
+    buffer = torch.full((m + GUARD, n + GUARD), torch.nan, dtype=out_dtype, device=device)
+    added = bias and (k**0.5 * torch.randn(n + 1, device=device)).to(bias)[1:]
+    a.copy_(random_rows(m, k, device)), b.copy_(random_rows(n, k, device))
+    return check_bf16(a, b, buffer[:m, :n], added, out_dtype)
 
 
 @triton.jit

@@ -7,7 +7,7 @@ inputs callers leave at zero. `masked_fill_` would do the same as this kernel, b
 import torch
 
 from tilebook.client.runtime import custom_ops, eager
-from tilebook.client.runtime.padding import BLOCK_M, zero_padding_build
+from tilebook.kernels.gemm.portable.config import PADDING_ROWS, zero_padding_build
 from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import gpu_of
@@ -27,7 +27,7 @@ def _plan(out: torch.Tensor, row_groups: torch.Tensor, pdl: bool) -> eager.Call:
     (m, n), vector = out.shape, vector_length("bf16")
 
     def launch(*_: object) -> None:
-        build, grid = zero_padding_build(gpu_of(out.device)), (ceil_div(m, BLOCK_M), 1, 1)
+        build, grid = zero_padding_build(gpu_of(out.device)), (ceil_div(m, PADDING_ROWS), 1, 1)
         triton_launch.run(build, grid, out.device, pdl, out, row_groups, m, n // vector, out.stride(0) // vector)
 
     return eager.Call(outputs=[], launch=launch, device=out.device, op=eager.UNTUNED, dtype="bf16", m=m, n=n)

@@ -28,6 +28,10 @@ def _half_octaves(last: int) -> Grid:
 
 DECODE_TOKENS: Grid = tuple(sorted({*_VLLM, *_SGLANG_DECODE}))
 TOKENS: Grid = tuple(sorted({*DECODE_TOKENS, *_SGLANG_PREFILL}))
+# The gated GEMM has one tile, of 128 rows.
+GATED_TOKENS: Grid = tuple(m for m in TOKENS if m % 64 == 0 or m in (16, 32))
+# The weights' bytes set the time of a bf16 GEMM of few rows, so it changes slowly with m. Many rows are left to cuBLAS.
+BF16_TOKENS: Grid = tuple(m for m in _half_octaves(512) if m == 1 or m % 8 == 0)
 
 # Routing blurs where an expert's rows end, so finer steps than these would time the same thing twice.
 ROWS_PER_EXPERT: Grid = _half_octaves(4096)

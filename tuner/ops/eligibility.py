@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from tilebook.kernels.experts.sizes import MAX_EXPERTS, MAX_SIDE
 from tilebook.kernels.formats import FP8_BLOCK, WeightFormat
+from tilebook.kernels.gemm.kinds import n_multiple
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
 from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant
-from tilebook.tuner.ops.formats import LINEAR_OPS
+from tilebook.tuner.ops.formats import GATED_GEMM, LINEAR_OPS
 
 
 class OpShape(NamedTuple):
@@ -48,6 +49,11 @@ class Linear(NamedTuple):
     def op_shapes(self) -> list[OpShape]:
         gemm = OpShape(LINEAR_OPS[self.format].gemm, self.n, self.k)
         return [gemm] if self.bounded else [gemm, self.quantizer()]
+
+    def gated(self) -> OpShape | None:
+        """For a SiLU MLP's `gate_up_proj`: its GEMM with SwiGLU in the epilogue, if there is one."""
+        fits = self.format == FP8_BLOCK and self.n % n_multiple(self.format, gated=True) == 0
+        return OpShape(GATED_GEMM, self.n, self.k) if fits else None
 
     def quantizer(self, *, silu_mul: bool = False) -> OpShape:
         """The op in front of its GEMM, alone or fused with an MLP's activation."""
@@ -99,7 +105,7 @@ def unsupported_size_reason(n: int, k: int, format: WeightFormat = FP8_BLOCK) ->
     """Why the GEMMs cannot take a weight of these sizes, or None."""
     if format.rowwise and (k % format.k_multiple or k > MAX_WIDTH):  # its quantiser takes whole rows
         return f"k = {k} is not a multiple of {format.k_multiple} up to {MAX_WIDTH:,}"
-    for name, size, multiple, most in ("k", k, format.k_multiple, MAX_K), ("n", n, 8, MAX_N):
+    for name, size, multiple, most in ("k", k, format.k_multiple, MAX_K), ("n", n, n_multiple(format), MAX_N):
         if size % multiple:
             return f"{name} = {size} is not a multiple of {multiple}"
         if size > most:

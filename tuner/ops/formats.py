@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.gemm.kinds import Kind
 
 
@@ -12,7 +12,9 @@ class LinearOps(NamedTuple):
     silu_mul_quantize: str
 
 
-_ROWWISE = LinearOps("gemm_rowwise", "quantize_rowwise", "silu_mul_quantize_rowwise")
+ROWWISE_GEMM, GATED_GEMM, BF16_GEMM = "gemm_rowwise", "gemm_swiglu", "gemm_bf16"
+
+_ROWWISE = LinearOps(ROWWISE_GEMM, "quantize_rowwise", "silu_mul_quantize_rowwise")
 
 LINEAR_OPS = {
     FP8_BLOCK: LinearOps(Kind.DENSE.op, "quantize", "silu_mul_quantize"),
@@ -21,7 +23,12 @@ LINEAR_OPS = {
 }
 """For each format that the kernels take."""
 
-WEIGHT_FORMATS = {kind.op: FP8_BLOCK for kind in Kind} | {"experts": FP8_BLOCK, _ROWWISE.gemm: FP8_PER_CHANNEL}
+WEIGHT_FORMATS = {kind.op: FP8_BLOCK for kind in Kind} | {
+    "experts": FP8_BLOCK,
+    GATED_GEMM: FP8_BLOCK,
+    ROWWISE_GEMM: FP8_PER_CHANNEL,
+    BF16_GEMM: BF16,
+}
 """The format that each op with weights is timed in."""
 
 

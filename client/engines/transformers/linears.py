@@ -10,7 +10,8 @@ from tilebook.client.engines.transformers.readonly import unchecked
 from tilebook.client.engines.transformers.shapes import LinearDemand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
 from tilebook.client.ops.gemm import quantize_view
-from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_view_rowwise
+from tilebook.client.ops.linears import fp8_gemm_rowwise
+from tilebook.client.ops.rowwise import quantize_view_rowwise
 from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.tensors import DTYPE_NAMES
 from tilebook.tuner.ops.eligibility import Linear

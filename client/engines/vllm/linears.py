@@ -26,14 +26,13 @@ from tilebook.client.engines.vllm.api import (
 from tilebook.client.engines.vllm.api import custom_ops as vllm_ops
 from tilebook.client.engines.vllm.platform import dtype_name, unsupported_gpu_reason, unsupported_mode_reason
 from tilebook.client.ops.gemm import dense, fp8_gemm
-from tilebook.client.ops.rowwise import fp8_gemm_rowwise, quantize_rowwise
-from tilebook.client.runtime import custom_ops, session
+from tilebook.client.ops.linears import fp8_gemm_rowwise
+from tilebook.client.ops.rowwise import quantize_rowwise
+from tilebook.client.runtime import custom_ops, picker
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.sizes import SCALE_BLOCK
-from tilebook.tuner.ops.eligibility import Linear, unsupported_block_reason
-
-MOST_TOKENS = 256
-"""Up to here our row-wise GEMM has beaten CUTLASS's on every shape raced. At twice as many, some are only level."""
+from tilebook.tuner.ops.eligibility import Linear, OpShape, unsupported_block_reason
+from tilebook.tuner.ops.formats import ROWWISE_GEMM
 
 
 class TilebookFp8BlockKernel(BlockKernel):
@@ -71,7 +70,7 @@ class TilebookFp8BlockKernel(BlockKernel):
 
 
 class TilebookFp8RowwiseKernel(CutlassKernel):
-    """It takes what CUTLASS's does, so that can run the large batches, and a model's own fusions still apply."""
+    """It takes what CUTLASS's does, so that can run where it is faster, and a model's own fusions still apply."""
 
     @classmethod
     def is_supported(cls, compute_capability: int | None = None) -> tuple[bool, str | None]:
@@ -149,7 +148,7 @@ def _rowwise_format(config: Any) -> WeightFormat:
 
 def _multiply(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor, bias: Tensor | None) -> Tensor:
     """`b` is [k, n]. One compiled graph serves every batch, so the choice between the two GEMMs is inside the op."""
-    if len(a) > MOST_TOKENS and not session.current().kernel_set(a.device).invariant:
+    if picker.prefers_alternative(OpShape(ROWWISE_GEMM, b.shape[1], len(b)), len(a), a.device):
         out: Tensor = vllm_ops.cutlass_scaled_mm(a, b, a_scales, b_scales, torch.bfloat16, bias)
         return out
     return fp8_gemm_rowwise(a, a_scales, b.T, b_scales, bias=bias, constant_weights=True)

@@ -214,3 +214,8 @@ class HopperConfig(Config):
         if self.registers is None:
             return "its accumulators do not fit in registers"
         return None
+
+
+_GATED = HopperConfig(128, 256, 4, unroll=4)
+GATED_CONFIGS = _GATED, replace(_GATED, multicast_operand="b")
+"""A block of the output takes 128 columns of `gate_proj` and as many of `up_proj`, which only this tile holds."""

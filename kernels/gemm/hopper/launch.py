@@ -3,10 +3,12 @@
 import math
 import struct
 
+import torch
 from torch import Tensor
 
 from tilebook.kernels.errors import CudaError, InputError
-from tilebook.kernels.gemm.hopper.build import HopperBuild
+from tilebook.kernels.formats import BF16
+from tilebook.kernels.gemm.hopper.build import HopperBuild, build_type
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.hopper.tensor_maps import UNUSED, Element, layout_of, tensor_map
 from tilebook.kernels.gemm.kinds import Kind
@@ -28,8 +30,8 @@ _ADDRESSED = struct.Struct("=" + "128s" * 4 + "4Q")  # the start of the argument
 def launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
     check_launch(config, operands, how)
     if operands.m > 0:
-        build = HopperBuild(operands.kind, config)
-        submit(Pending(build, operands[1:7], lambda: bind(build, config, operands, how)))
+        build = build_type(operands.format, operands.gated)(operands.kind, config)
+        submit(Pending(build, operands.tensors, lambda: bind(build, config, operands, how)))
 
 
 def check_launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
@@ -40,10 +42,11 @@ def check_launch(config: HopperConfig, operands: Operands, how: Launch) -> None:
         raise InputError("config", f"{config}: {fault}")
 
 
-def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Launch, bias_bytes: int = 0) -> Launcher:
-    """A row-wise build takes its scales as one column each, and its launcher takes the bias in the routing's place."""
-    kind, a, a_scales, b, b_scales, out, _, m, n, k, groups = operands
-    device, planes, k_blocks = a.device.index, groups if kind is Kind.MASKED else 1, ceil_div(k, SCALE_BLOCK)
+def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Launch) -> Launcher:
+    """The launcher takes `operands.tensors`."""
+    kind, a, b, m, n, groups = operands.kind, operands.a, operands.b, operands.m, operands.n, operands.groups
+    k_bytes, out = operands.k * a.itemsize, operands.out.view(torch.bfloat16) if operands.gated else operands.out
+    device, planes, k_blocks = a.device.index, groups if kind is Kind.MASKED else 1, ceil_div(k_bytes, SCALE_BLOCK)
     kernel, gpu = load(build, device), device_at(device).gpu
 
     span_m, span_n = config.span(kind)
@@ -57,7 +60,7 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
                 f"{config} needs clusters of {config.cluster} CTAs, and the driver has room for none."
                 " The process may have too small a share of the GPU, as under MPS"
             )
-    swizzle = max(_SWIZZLE_ROWS, _SWIZZLE_BYTES // k) // span_m
+    swizzle = max(_SWIZZLE_ROWS, _SWIZZLE_BYTES // k_bytes) // span_m
     if kind is Kind.CONTIGUOUS:
         # Groups share no weights, so a swizzle gains nothing by being taller than both a group and a wave.
         swizzle = min(swizzle, max(ceil_div(count_m, groups), ceil_div(clusters, count_n)))
@@ -77,38 +80,41 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
     a_rows = config.block_m if shares_a else min(config.block_m, m)  # TMA is slow to fill rows that A does not have
     a_box = a_rows >> shares_a, SCALE_BLOCK
     b_box = config.block_n >> (shares_b or build.GATED), SCALE_BLOCK
-    a_layout = layout_of(device, Element.FP8, (planes, m, k), plane_strides(a)[:2], a_box)
-    b_layout = layout_of(device, Element.FP8, (groups, n, k), plane_strides(b)[:2], b_box)
+    a_layout = layout_of(device, Element.FP8, (planes, m, k_bytes), _byte_strides(a), a_box)
+    b_layout = layout_of(device, Element.FP8, (groups, n, k_bytes), _byte_strides(b), b_box)
 
-    out_strides, out_layout = plane_strides(out)[:2], None
-    if not config.swap:
+    out_strides, out_layout, fp32_output = plane_strides(out)[:2], None, out.dtype == torch.float32
+    unaligned = (out.data_ptr() | 2 * out_strides[1] | 2 * n) % VECTOR_BYTES != 0
+    if not (config.swap or fp32_output or unaligned):
         out_box = 16, config.store_columns
         out_layout = layout_of(device, Element.BF16, (planes, m, out.shape[-1]), out_strides, out_box)
 
-    scale_strides, scales_layout = plane_strides(a_scales), None
-    if not build.ROWWISE and _is_column_major(a_scales.data_ptr(), (planes, m, k_blocks), scale_strides):
-        shape, strides, box = (planes, k_blocks, round_up(m, 4)), scale_strides[::2], (1, round_up(a_rows, 4))
-        scales_layout = layout_of(device, Element.FP32, shape, strides, box, False)
-
-    gather = not (build.ROWWISE or scales_layout)
+    (a_scale_strides, b_scale_strides), scales_layout = operands.scale_strides, None
+    gather = operands.format.blockwise
+    if gather and _is_column_major(_address(operands.a_scales), (planes, m, k_blocks), a_scale_strides):
+        shape, strides, box = (planes, k_blocks, round_up(m, 4)), a_scale_strides[::2], (1, round_up(a_rows, 4))
+        scales_layout, gather = layout_of(device, Element.FP32, shape, strides, box, False), False
 
     send = kernel.bind(
         (clusters * config.cluster, 1, 1),
         how.pdl,
         _ADDRESSED,
         *out_strides,
-        *scale_strides,
-        *plane_strides(b_scales),
+        *a_scale_strides,
+        *b_scale_strides,
         *(m, n, count_n, config.output_bytes, k_blocks, groups, swizzle, a_rows, pace),
         *(config.stages, config.staged_subtiles, shares_a, shares_b, config.split_k),
-        *(how.constant_weights, read_once, gather, ceil_div(1 << 15, config.split_k), bias_bytes),
+        *(how.constant_weights, read_once, gather, ceil_div(1 << 15, config.split_k), operands.bias_bytes),
+        *((fp32_output, unaligned) if operands.format == BF16 else ()),
         cluster=config.cluster,
         smem_bytes=config.smem_bytes,
     )
     stream = stream_getter(a.device)
 
-    def launcher(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor, out: Tensor, routing: Tensor | None) -> None:
-        scales_at, out_at = a_scales.data_ptr(), out.data_ptr()
+    def launcher(
+        a: Tensor, a_scales: Tensor | None, b: Tensor, b_scales: Tensor | None, out: Tensor, extra: Tensor | None
+    ) -> None:
+        scales_at, out_at = _address(a_scales), out.data_ptr()
         send(
             stream(),
             tensor_map(a_layout, a.data_ptr()),
@@ -116,12 +122,22 @@ def bind(build: HopperBuild, config: HopperConfig, operands: Operands, how: Laun
             tensor_map(scales_layout, scales_at) if scales_layout else UNUSED,
             tensor_map(out_layout, out_at) if out_layout else UNUSED,
             scales_at,
-            b_scales.data_ptr(),
+            _address(b_scales),
             out_at,
-            0 if routing is None else routing.data_ptr(),
+            _address(extra),
         )
 
     return launcher
+
+
+def _address(tensor: Tensor | None) -> int:
+    return 0 if tensor is None else tensor.data_ptr()
+
+
+def _byte_strides(tensor: Tensor) -> tuple[int, int]:
+    """By plane and row. TMA moves A and B as bytes, whatever their format."""
+    plane, row, _ = plane_strides(tensor)
+    return plane * tensor.itemsize, row * tensor.itemsize
 
 
 def _is_column_major(address: int, shape: tuple[int, int, int], strides: tuple[int, int, int]) -> bool:

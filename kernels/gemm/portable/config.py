@@ -5,12 +5,27 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from tilebook.kernels.config import Config
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, WeightFormat
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK
 
+PADDING_ROWS = 8
+"""Each program zeroes few rows, so that even one group's padding is spread over many SMs."""
+
 _SIDES = (16, 32, 64, 128, 256)
+
+_FP8 = "*fp8e4nv:16", "*fp32", "*fp8e4nv:16", "*fp32", "*bf16:16"  # A, B, their scales and the output
+_EITHER = "*bf16", "*fp32"  # a tensor that may have either type is passed as both
+_KERNELS = {
+    FP8_BLOCK: ("tilebook_gemm", (*_FP8, "*i32", *["i32"] * 4, *["i64:16"] * 4, *["i64"] * 5, *["i32"] * 3)),
+    FP8_PER_CHANNEL: (
+        "tilebook_gemm_rowwise",
+        (*_FP8, *_EITHER, "i32", "i32", "i32:16", "i32", *["i64:16"] * 2, *["i64"] * 3),
+    ),
+    BF16: ("tilebook_gemm_bf16", ("*bf16:16", "*bf16:16", *_EITHER, *_EITHER, *["i32"] * 5, *["i64"] * 3)),
+}
 
 
 @dataclass(frozen=True)
@@ -59,13 +74,13 @@ class TritonConfig(Config):
 
 
 @functools.cache
-def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu) -> TritonBuild:
-    pointers = "*fp8e4nv:16", "*fp32", "*fp8e4nv:16", "*fp32", "*bf16:16", "*i32"
+def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu, format: WeightFormat = FP8_BLOCK) -> TritonBuild:
+    name, types = _KERNELS[format]
     return TritonBuild(
-        "tilebook.kernels.gemm.portable.kernel:tilebook_gemm",
-        (*pointers, *["i32"] * 4, *["i64:16"] * 4, *["i64"] * 5, *["i32"] * 3),
+        f"tilebook.kernels.gemm.portable.{'kernel' if format.blockwise else 'dense_kernels'}:{name}",
+        types,
         (
-            ("KIND", int(kind)),
+            *([("KIND", int(kind))] if format.blockwise else []),
             ("BLOCK_M", config.block_m),
             ("BLOCK_N", config.block_n),
             ("STAGES", config.stages),
@@ -75,4 +90,15 @@ def triton_build(kind: Kind, config: TritonConfig, gpu: Gpu) -> TritonBuild:
         gpu.arch,
         config.warps,
         config.stages,
+    )
+
+
+def zero_padding_build(gpu: Gpu) -> TritonBuild:
+    """Of the kernel that follows a contiguous GEMM in `tilebook.deep_gemm`."""
+    return TritonBuild(
+        kernel="tilebook.kernels.gemm.portable.padding_kernel:tilebook_zero_padding",
+        types=("*bf16:16", "*i32", "i32", "i32", "i64"),
+        constants=(("BLOCK_M", PADDING_ROWS), ("BLOCK_N", 512), ("PDL", gpu.has_pdl)),
+        arch=gpu.arch,
+        warps=4,
     )

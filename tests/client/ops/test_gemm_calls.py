@@ -216,7 +216,7 @@ def wide(tensor, extra):
     ("kind", "name", "spoil", "message"),
     [
         (Kind.DENSE, "a", lambda a: a.bfloat16(), "a: must be torch.float8_e4m3fn, not torch.bfloat16"),
-        (Kind.DENSE, "a", lambda a: a[None], r"a: gemm takes the shape \[m, k\]"),
+        (Kind.DENSE, "a", lambda a: a[None], r"a: must have the shape \[m, k\]"),
         (Kind.DENSE, "a", lambda a: a.T.contiguous().T, "a: its last dimension must have stride 1"),
         (Kind.DENSE, "a", lambda a: wide(a, 16)[:, 1:-15], "a: its address must be a multiple of 16"),
         (Kind.DENSE, "a", lambda a: a[:1].expand(a.shape), "a: its rows must not overlap"),

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import tilebook
-from support.gemms import assert_rowwise_right, make_rowwise
+from support.gemms import assert_right, make_rowwise
 from tilebook.client.ops import rowwise
 from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import KernelSet, books_for
@@ -17,7 +17,8 @@ from tilebook.tuner.books.bookfile import parse_book
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.expected import ExpectedRowFp8
-from tilebook.tuner.ops.gemm_rowwise.workloads import RowQuantizeWorkload, RowwiseWorkload, random_rows
+from tilebook.tuner.ops.gemm.workload import RowwiseWorkload
+from tilebook.tuner.ops.gemm_rowwise.workloads import RowQuantizeWorkload, random_rows
 
 pytestmark = pytest.mark.usefixtures("exact_rounding")
 
@@ -63,19 +64,21 @@ def test_a_norm_quantises_its_result(adds, wide, static, device):
 @pytest.mark.parametrize("shape", [(-1,), (-1, 1), (1, -1)])
 def test_later_calls_with_a_layout_use_their_own_scales_and_bias(shape, device):
     for _ in range(2):
-        a, a_scales, b, b_scales, _, bias = operands = make_rowwise(5, 72, 144, bias=torch.bfloat16, device=device)
+        a, a_scales, b, b_scales, _, bias = (
+            operands := make_rowwise(5, 72, 144, bias=torch.bfloat16, device=device)
+        ).tensors
         out = tilebook.fp8_gemm_rowwise(a, a_scales.view(shape), b, b_scales.view(shape), bias=bias)
-        assert_rowwise_right(operands._replace(out=out))
+        assert_right(operands._replace(out=out))
     assert len(session.active.shortcuts) == 1
 
 
 def test_no_rows_give_no_rows(device):
-    _, _, b, b_scales, *_ = make_rowwise(1, 8, 16, device=device)
+    _, _, b, b_scales, *_ = make_rowwise(1, 8, 16, device=device).tensors
     assert tilebook.fp8_gemm_rowwise(*tilebook.quantize_rowwise(b.float()[:0]), b, b_scales).shape == (0, 8)
 
 
 def test_one_compiled_graph_serves_every_m(device):
-    _, _, b, b_scales, _, bias = make_rowwise(1, 64, 32, bias=torch.float32, device=device)
+    _, _, b, b_scales, _, bias = make_rowwise(1, 64, 32, bias=torch.float32, device=device).tensors
     weight = torch.ones(32, dtype=torch.bfloat16, device=device)
 
     def layer(x):
@@ -110,8 +113,9 @@ def test_one_compiled_graph_serves_every_m(device):
 )
 def test_wrong_operands_are_refused_by_name(field, changes, device):
     operands = make_rowwise(4, 16, 32, device=device)
+    given = dict(zip(("a", "a_scales", "b", "b_scales", "out", "bias"), operands.tensors, strict=True))
     with pytest.raises(tilebook.InputError) as error:
-        tilebook.fp8_gemm_rowwise(**operands._asdict() | changes(operands))
+        tilebook.fp8_gemm_rowwise(**given | changes(operands))
     assert error.value.field == field
 
 

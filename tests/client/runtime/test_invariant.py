@@ -9,9 +9,8 @@ from tilebook import InputError
 from tilebook.client.runtime import picker, session
 from tilebook.client.runtime.kernel_set import KernelSet, Scope
 from tilebook.kernels.formats import FP8_PER_CHANNEL
-from tilebook.kernels.gemm import launch as block
-from tilebook.kernels.gemm import rowwise_launch as rowwise
 from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import cuda_build
@@ -164,11 +163,8 @@ def test_a_row_has_the_same_bits_in_any_batch_and_place(make, back_end, device, 
 def test_every_unsplit_tile_gives_the_bits_of_every_other(config):
     how, first = Launch(H100.num_sms, False, False), HOPPER_CONFIGS[0]
     block_operands = make_operands(Kind.DENSE, 300, 1096, 4352, device="cuda")
-    for kernel, operands in (
-        (block, block_operands),
-        (rowwise, make_rowwise(300, 1096, 4368, bias=torch.bfloat16, device="cuda")),
-    ):
-        kernel.launch(first, operands, how)
+    for operands in block_operands, make_rowwise(300, 1096, 4368, bias=torch.bfloat16, device="cuda"):
+        launch(first, operands, how)
         expected = operands.out.clone()
-        kernel.launch(config, operands._replace(out=(out := torch.empty_like(expected))), how)
+        launch(config, operands._replace(out=(out := torch.empty_like(expected))), how)
         assert torch.equal(out, expected)

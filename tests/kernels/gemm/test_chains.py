@@ -53,7 +53,8 @@ def test_a_chain_gives_the_bits_of_single_launches_as_inputs_and_routing_change(
     for counts in ROUTINGS:
         if shared.routing is not None:
             shared.routing.copy_(routing_of(kind, counts, shared.m, "cuda"))
-        rows, singles = gemm_reference(shared)[0], []
+        rows, singles = gemm_reference(shared).rows, []
+        rows = ... if rows is None else rows
         for call, x in enumerate(xs):
             x.copy_(random_activations(*x.shape) * (call + 1))
             step(call, Launch(sms, pdl=False))

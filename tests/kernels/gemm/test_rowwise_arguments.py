@@ -9,8 +9,8 @@ import torch
 from support.fakes import FAKE_H100
 from support.gemms import deepest, make_rowwise
 from tilebook.kernels.gemm.hopper import launch as hopper
+from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.gemm.rowwise_launch import launch
 
 # Where `Arguments` of layout.cuh has these, and their types.
 POINTERS, A_ROW_STRIDE, B_ROW_STRIDE = (512, "4Q"), (568, "q"), (588, "i")

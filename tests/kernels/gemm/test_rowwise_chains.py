@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from support.gemms import HOPPER_CONFIGS, TRITON_CONFIGS, assert_rowwise_right, copy_late, deepest, make_rowwise
+from support.gemms import HOPPER_CONFIGS, TRITON_CONFIGS, assert_right, copy_late, deepest, make_rowwise
+from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.gemm.rowwise_launch import launch
 from tilebook.kernels.rows import rowwise_launch as quantizer
 from tilebook.kernels.rows.rowwise_config import RowQuantizeConfig
 from tilebook.kernels.tensors import gpu_of
@@ -33,7 +33,7 @@ def test_a_chain_gives_the_bits_of_single_launches(config, m):
     for call in range(len(calls)):
         step(call, Launch(sms, pdl=False))
     singles = outs.clone()
-    assert_rowwise_right(calls[-1]._replace(out=singles[-1].clone()), str(config))
+    assert_right(calls[-1]._replace(out=singles[-1].clone()), str(config))
     for how in Launch(sms), Launch(sms, True, True):
         graph = Graph(lambda call, how=how: step(call, how), len(calls))
         for _ in range(10):
@@ -59,4 +59,4 @@ def test_what_the_kernel_in_front_writes_late_is_seen(config, written, constant_
 
     late_write_then_gemm(0)
     Graph(late_write_then_gemm, 1).replay()
-    assert_rowwise_right(operands, str(config))
+    assert_right(operands, str(config))

@@ -9,17 +9,17 @@ from support.gemms import (
     HOPPER_CONFIGS,
     TRITON_CONFIGS,
     assert_compiles_cleanly,
-    assert_rowwise_right,
+    assert_right,
     deepest,
     make_rowwise,
 )
-from tilebook.kernels.gemm.hopper.build import HopperBuild
+from tilebook.kernels.formats import FP8_PER_CHANNEL
+from tilebook.kernels.gemm.hopper.build import HopperBuild, RowwiseBuild
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.gemm.rowwise_builds import hopper_build, triton_build
-from tilebook.kernels.gemm.rowwise_launch import launch
-from tilebook.kernels.gemm.rowwise_operands import check_operands
+from tilebook.kernels.gemm.launch import launch
+from tilebook.kernels.gemm.operands import Launch, check_rowwise
+from tilebook.kernels.gemm.portable.config import triton_build
 from tilebook.kernels.gpus import gpu_named
 from tilebook.kernels.rows.rowwise_config import RowQuantizeConfig, norm_build, quantize_build
 from tilebook.kernels.tensors import gpu_of
@@ -43,7 +43,7 @@ TIGHT = [
 def run_and_check(config, operands, how):
     operands.out.fill_(torch.nan)
     launch(config, operands, how)
-    assert_rowwise_right(operands, f"{config} {how}")
+    assert_right(operands, f"{config} {how}")
 
 
 @pytest.mark.gpu
@@ -84,20 +84,20 @@ def test_a_long_sum_of_positive_products_loses_nothing(config):
     """The tensor cores truncate, so on their own they would end several percent short."""
     a, b = ((torch.rand(rows, 65_536, device="cuda") + 0.5).to(torch.float8_e4m3fn) for rows in (130, 264))
     one = torch.ones(1, device="cuda")
-    operands = check_operands(a, one, b, one)
+    operands = check_rowwise(a, one, b, one)
     launch(config, operands, Launch(gpu_of(a.device).num_sms))
     torch.testing.assert_close(operands.out.double(), a.double() @ b.double().T, rtol=0.006, atol=0)
 
 
 @pytest.mark.parametrize("config", TIGHT, ids=str)
 def test_it_compiles_without_spills_or_serialised_multiplies(config):
-    assert_compiles_cleanly(hopper_build(config))
-    assert hopper_build(config) != HopperBuild(Kind.DENSE, config)
+    assert_compiles_cleanly(RowwiseBuild(Kind.DENSE, config))
+    assert RowwiseBuild(Kind.DENSE, config) != HopperBuild(Kind.DENSE, config)
 
 
 def test_the_triton_kernels_compile_within_the_shared_memory_that_they_claim():
     config, (h100, l40s), compiler = TRITON_CONFIGS[3], map(gpu_named, ("h100", "l40s")), Compiler()
-    builds = [triton_build(config, h100), triton_build(config, l40s)]
+    builds = [triton_build(Kind.DENSE, config, gpu, FP8_PER_CHANNEL) for gpu in (h100, l40s)]
     builds += quantize_build(RowQuantizeConfig(), "bf16", h100, True), norm_build(4096, h100)
     sizes = [future.result().smem_bytes for future in list(map(compiler.submit, builds))]
     compiler.close()

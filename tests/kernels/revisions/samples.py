@@ -18,11 +18,10 @@ from tilebook.kernels.experts.hopper import launch as hopper_experts
 from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.experts.routing import Rule
-from tilebook.kernels.gemm import gated_build, gated_launch, rowwise_launch, rowwise_operands
 from tilebook.kernels.gemm import launch as gemm_launch
-from tilebook.kernels.gemm.hopper.config import HopperConfig
+from tilebook.kernels.gemm.hopper.config import GATED_CONFIGS, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gemm.operands import Launch, check_operands
+from tilebook.kernels.gemm.operands import Launch, check_bf16, check_operands, check_rowwise
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.rows import fused_launch, norm_launch, norm_operands, quantize_launch
 from tilebook.kernels.rows import rowwise_launch as rowwise_quantize
@@ -49,14 +48,14 @@ def empty(*shape, dtype=BF16):
     return torch.empty(shape, dtype=dtype, device=DEVICE)
 
 
-def gemm_operands(kind, m, n=7168, k=2048, column_major=True):
+def gemm_operands(kind, m, n=7168, k=2048, column_major=True, gated=False):
     groups = () if kind is Kind.DENSE else (4,)
     rows = (*groups, m) if kind is Kind.MASKED else (m,)
     shape = *rows, k // 128
     a_scales = quantize_launch.empty_scales(shape, DEVICE) if column_major else empty(*shape, dtype=FP32)
     b, b_scales = empty(*groups, n, k, dtype=FP8), empty(*groups, n // 128, k // 128, dtype=FP32)
     routing = empty(m if kind is Kind.CONTIGUOUS else 4, dtype=torch.int32) if groups else None
-    return check_operands(kind, empty(*rows, k, dtype=FP8), a_scales, b, b_scales, routing=routing)
+    return check_operands(kind, empty(*rows, k, dtype=FP8), a_scales, b, b_scales, routing=routing, gated=gated)
 
 
 def block_gemm(kind, config):
@@ -68,8 +67,15 @@ def rowwise_gemm(config):
     for m, bias, how in product(TOKENS, (None, BF16, FP32), LAUNCHES):
         a, b = empty(m, 2064, dtype=FP8), empty(4104, 2064, dtype=FP8)
         a_scales, b_scales = (empty(len(each) if bias else 1, dtype=FP32) for each in (a, b))
-        operands = rowwise_operands.check_operands(a, a_scales, b, b_scales, bias=bias and empty(4104, dtype=bias))
-        rowwise_launch.launch(config, operands, how)
+        operands = check_rowwise(a, a_scales, b, b_scales, bias=bias and empty(4104, dtype=bias))
+        gemm_launch.launch(config, operands, how)
+
+
+def bf16_gemm(config):
+    forms = (4104, None, BF16), (61, BF16, BF16), (128256, FP32, FP32)
+    for m, (n, bias, out_dtype), how in product(TOKENS, forms, LAUNCHES):
+        operands = check_bf16(empty(m, 2056), empty(n, 2056), None, bias and empty(n, dtype=bias), out_dtype)
+        gemm_launch.launch(config, operands, how)
 
 
 @kernel("HOPPER_GEMM", "gemm")
@@ -103,12 +109,22 @@ def _():
     rowwise_gemm(HopperConfig(16, 64, 4, swap=True, split_k=2))
 
 
-@kernel("GATED_GEMM", "gemm")
+@kernel("HOPPER_GATED_GEMM", "gemm")
 def _():
-    for config, m, how in product(gated_build.CONFIGS, TOKENS, LAUNCHES):
-        operands = gemm_operands(Kind.DENSE, m)
-        _, launch = gated_launch.plan(config, how, operands.a, operands.a_scales, operands.b, operands.b_scales)
-        launch()
+    for config, m, how in product(GATED_CONFIGS, TOKENS, LAUNCHES):
+        gemm_launch.launch(config, gemm_operands(Kind.DENSE, m, gated=True), how)
+
+
+@kernel("HOPPER_BF16_GEMM", "gemm")
+def _():
+    bf16_gemm(HopperConfig(128, 64, 4, multicast_operand="a"))
+    bf16_gemm(HopperConfig(16, 64, 4, swap=True, split_k=2, resident=2))
+
+
+@kernel("TRITON_BF16_GEMM", "gemm")
+def _():
+    bf16_gemm(TritonConfig(64, 64, 3, 4))
+    bf16_gemm(TritonConfig(16, 64, 3, 4, swap=True))
 
 
 @kernel("TRITON_GEMM", "gemm")

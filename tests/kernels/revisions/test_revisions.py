@@ -105,13 +105,13 @@ def test_an_unused_helper_a_name_or_a_line_changes_nothing(copy, pinned_compiler
     copy.edit("rows/quantize_kernel.py", "import triton\n", "import triton\n\n# One more line.\n")
     for file in "rows/quantize_kernel.py", "rows/quantize_config.py":
         copy.edit(file, "tilebook_quantize", "tilebook_renamed")
-    assert copy.fingerprints("check", "GATED_GEMM", "QUANTIZE") == []
+    assert copy.fingerprints("check", "HOPPER_GATED_GEMM", "QUANTIZE") == []
 
 
 def test_changed_machine_code_is_named(copy, pinned_compilers):
     copy.edit("rows/quantize_config.py", "MIN_AMAX = 1e-4", "MIN_AMAX = 1e-5")
-    gated, quantize = copy.fingerprints("check", "GATED_GEMM", "QUANTIZE", "TRANSPOSE")
-    assert gated.startswith("GATED_GEMM: its machine code changed. If that is meant")
+    gated, quantize = copy.fingerprints("check", "HOPPER_GATED_GEMM", "QUANTIZE", "TRANSPOSE")
+    assert gated.startswith("HOPPER_GATED_GEMM: its machine code changed")
     assert quantize.startswith("QUANTIZE: its machine code changed, so its stored times no longer hold. Set QUANTIZE =")
 
 
@@ -123,7 +123,7 @@ def test_a_changed_launch_and_a_kernel_without_samples_are_named(copy):
     (copy.kernels / "rows/new.py").write_text("@triton.jit\ndef tilebook_new(): ...")
     problems = copy.fingerprints("check", "--launches-only")
     tuned = [line.partition(":")[0] for line in problems if "its launch changed, so its stored times" in line]
-    assert tuned == ["HOPPER_GEMM", "HOPPER_ROWWISE_GEMM", "HOPPER_EXPERTS", "NORM"]
+    assert tuned == ["HOPPER_GEMM", "HOPPER_ROWWISE_GEMM", "HOPPER_BF16_GEMM", "HOPPER_EXPERTS", "NORM"]
     assert [line.split()[0] for line in problems if "has no sample" in line] == ["new.cu", "tilebook_new"]
 
 

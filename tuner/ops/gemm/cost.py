@@ -22,6 +22,9 @@ Array = NDArray[np.float64]
 
 FITTED = Path(__file__).with_name("constants.json")
 
+ROWS_AHEAD_OF_CUTLASS = 256
+"""Up to here the row-wise GEMM has beaten CUTLASS's on every shape raced. At twice as many, some are only level."""
+
 # Twenty times the error that `_rough_power` can leave in an estimate.
 _ROUGH_ERROR = 1e-4
 # A CTA with no tile left asks DRAM for nothing. In a masked GEMM, this share of the CTAs' idle time is lost to DRAM.

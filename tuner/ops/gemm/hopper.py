@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilebook.kernels import revisions
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, WeightFormat
 from tilebook.kernels.gemm.hopper import build
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
@@ -18,6 +19,12 @@ from tilebook.tuner.ops.gemm import cost, pool, waves
 from tilebook.tuner.ops.gemm.routing import SPREAD, expected_load
 from tilebook.tuner.ops.invariance import Unsplit
 from tilebook.tuner.ops.record import Space
+
+_REVISIONS = {
+    FP8_BLOCK: revisions.HOPPER_GEMM,
+    FP8_PER_CHANNEL: revisions.HOPPER_ROWWISE_GEMM,
+    BF16: revisions.HOPPER_BF16_GEMM,
+}
 
 # The model errs alike on configs that share a cubin, so all but two of each count as this much slower.
 _PER_CUBIN, _MORE_OF_THE_SAME = 2, 1.15
@@ -38,15 +45,15 @@ _FALLBACKS = {
 }
 
 
-class _HopperSpace(Space[HopperConfig]):
+class HopperSpace(Space[HopperConfig]):
     config_type = HopperConfig
 
-    def __init__(self, kind: Kind) -> None:
-        self.kind = kind
+    def __init__(self, kind: Kind, format: WeightFormat = FP8_BLOCK) -> None:
+        self.kind, self.format = kind, format
 
     @property
     def revision(self) -> str:
-        return revisions.HOPPER_GEMM
+        return _REVISIONS[self.format]
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.is_hopper
@@ -58,20 +65,23 @@ class _HopperSpace(Space[HopperConfig]):
         return waves.wave_config(self.kind, problem)
 
     def build(self, config: HopperConfig, problem: Problem) -> build.HopperBuild:
-        return build.HopperBuild(self.kind, config)
+        return build.build_type(self.format)(self.kind, config)
+
+    def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
+        return config.described()
 
     @abstractmethod
     def table(self, problem: Problem) -> cost.Table:
         """The configs that the cost model weighs for the problem."""
 
     def best_of(self, configs: Sequence[HopperConfig], problem: Problem) -> HopperConfig:
-        return configs[int(_times_us(_table_of(self.kind, tuple(configs)), problem).argmin())]
+        return configs[int(times_us(_table_of(self.kind, tuple(configs)), problem).argmin())]
 
     def ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
         return self._ranked_in(self.table(problem), problem, count)
 
     def _ranked_in(self, table: cost.Table, problem: Problem, count: int) -> list[HopperConfig]:
-        times = _times_us(table, problem)
+        times = times_us(table, problem)
         scores: dict[HopperConfig, float] = {}
         cubins: Counter[HopperConfig] = Counter()
         for at in np.argsort(times, kind="stable"):
@@ -81,12 +91,12 @@ class _HopperSpace(Space[HopperConfig]):
         return sorted(scores, key=scores.__getitem__)[:count]
 
 
-class FullSpace(_HopperSpace):
-    def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
-        return config.described()
-
+class FullSpace(HopperSpace):
     def fallbacks(self, problem: Problem) -> list[HopperConfig]:
         return [shape.deepest() for shape in _FALLBACKS[self.kind]]
+
+    def expects_loss(self, problem: Problem) -> bool:
+        return self.format.rowwise and problem.m > cost.ROWS_AHEAD_OF_CUTLASS
 
     def table(self, problem: Problem) -> cost.Table:
         return _full_table(self.kind, self._row_class(problem), short=False)
@@ -94,11 +104,11 @@ class FullSpace(_HopperSpace):
     def widely_ranked(self, problem: Problem, count: int) -> list[HopperConfig]:
         """The cost model's favourites of the wide pool, however many share a cubin. Sweeps time these."""
         table = _wide_table(self.kind, problem.num_sms)
-        return [table.configs[at] for at in np.argsort(_times_us(table, problem), kind="stable")[:count]]
+        return [table.configs[at] for at in np.argsort(times_us(table, problem), kind="stable")[:count]]
 
     def predict(self, problem: Problem) -> HopperConfig:
         table = self._shortlist(problem)
-        return self._or_legal(table, int(_times_us(table, problem).argmin()), problem)
+        return self._or_legal(table, int(times_us(table, problem).argmin()), problem)
 
     def predict_many(self, problems: Sequence[Problem]) -> list[HopperConfig]:
         alike: defaultdict[tuple[cost.Table, object], list[int]] = defaultdict(list)
@@ -139,7 +149,7 @@ class InvariantSpace(Unsplit[HopperConfig], FullSpace):
     """Swapped tiles belong to it too."""
 
 
-class ClassicSpace(_HopperSpace):
+class ClassicSpace(HopperSpace):
     """For callers with a kernel of the wave rule's family. The times are still those of Tilebook's kernel."""
 
     def describe(self, config: HopperConfig, problem: Problem) -> dict[str, Any]:
@@ -158,7 +168,7 @@ class ClassicSpace(_HopperSpace):
         return super().fault(config, problem)
 
 
-def _times_us(table: cost.Table, problem: Problem) -> cost.Array:
+def times_us(table: cost.Table, problem: Problem) -> cost.Array:
     return cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
 
 

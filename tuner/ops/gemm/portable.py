@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tilebook.kernels import revisions
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, WeightFormat
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.portable import config as portable
 from tilebook.kernels.gemm.portable.config import TritonConfig
@@ -15,14 +16,19 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.formats import format_of
-from tilebook.tuner.ops.gemm.cost import Array
+from tilebook.tuner.ops.gemm.cost import ROWS_AHEAD_OF_CUTLASS, Array
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.invariance import OneTile
 from tilebook.tuner.ops.record import ALL, Space
 
 UNTUNED = TritonConfig(block_m=64, block_n=128, stages=2, warps=4)
 """What vLLM runs its own Triton GEMM with when it has no tuned file."""
+
+_REVISIONS = {
+    FP8_BLOCK: revisions.TRITON_GEMM,
+    FP8_PER_CHANNEL: revisions.TRITON_ROWWISE_GEMM,
+    BF16: revisions.TRITON_BF16_GEMM,
+}
 
 _FALLBACKS = TritonConfig(64, 64, 4, 4), TritonConfig(16, 64, 6, 4, swap=True), TritonConfig(128, 128, 3, 8)
 
@@ -38,12 +44,12 @@ _DRAM_MB = 350.0
 class TritonSpace(Space[TritonConfig]):
     config_type = TritonConfig
 
-    def __init__(self, kind: Kind) -> None:
-        self.kind = kind
+    def __init__(self, kind: Kind, format: WeightFormat = FP8_BLOCK) -> None:
+        self.kind, self.format = kind, format
 
     @property
     def revision(self) -> str:
-        return revisions.TRITON_GEMM
+        return _REVISIONS[self.format]
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8
@@ -55,13 +61,16 @@ class TritonSpace(Space[TritonConfig]):
         return UNTUNED
 
     def build(self, config: TritonConfig, problem: Problem) -> TritonBuild:
-        return portable.triton_build(self.kind, config, gpu_named(problem.gpu))
+        return portable.triton_build(self.kind, config, gpu_named(problem.gpu), self.format)
 
     def describe(self, config: TritonConfig, problem: Problem) -> dict[str, Any]:
         return config.fields() | {"multicast": 1, "smem_bytes": config.smem_bytes}
 
     def fallbacks(self, problem: Problem) -> list[TritonConfig]:
         return [config for config in _FALLBACKS if not self.fault(config, problem)]
+
+    def expects_loss(self, problem: Problem) -> bool:
+        return self.format == BF16 or problem.m > ROWS_AHEAD_OF_CUTLASS
 
     def best_of(self, configs: Sequence[TritonConfig], problem: Problem) -> TritonConfig:
         return configs[int(self._estimate_ns(_columns(configs, gpu_named(problem.gpu)), problem).argmin())]
@@ -72,14 +81,14 @@ class TritonSpace(Space[TritonConfig]):
 
     def _estimate_ns(self, columns: Array, problem: Problem) -> Array:
         block_m, block_n, stages, resident, wide = columns
-        load, k_blocks = expected_load(self.kind, problem), ceil_div(problem.k, SCALE_BLOCK)
+        format = self.format
+        load, k_blocks = expected_load(self.kind, problem), ceil_div(problem.k * format.activation_bytes, SCALE_BLOCK)
         tiles = load.groups * np.ceil(load.rows[:, None] / block_m).mean(0) * np.ceil(problem.n / block_n)
         if problem.num_sms < gpu_named(problem.gpu).num_sms:
             resident = np.ones_like(resident)
         per_sm, waves = np.ceil(tiles / problem.num_sms), np.ceil(tiles / problem.num_sms / resident)
         tensor = _TENSOR * block_m * block_n / 8192 * (2 - wide)
-        format, rows = format_of(problem.op), np.minimum(block_m, load.rows.mean())
-        fetch = _FETCH_KB * (rows * format.activation_bytes + block_n * format.weight_bytes) * SCALE_BLOCK / 1024
+        fetch = _FETCH_KB * (np.minimum(block_m, load.rows.mean()) + block_n) * SCALE_BLOCK / 1024
         limits = (
             per_sm * k_blocks * tensor,
             per_sm * k_blocks * fetch,

@@ -1,56 +1,15 @@
-"""The spaces of the row-wise GEMM and of its quantiser.
-
-The GEMM's loads, multiplies and stores are the dense block GEMM's, and so are its pools, cost models and fallbacks.
-"""
+"""The space of the row-wise quantiser."""
 
 from tilebook.kernels import revisions
-from tilebook.kernels.gemm import rowwise_builds as builds
-from tilebook.kernels.gemm.hopper.config import HopperConfig
-from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.rows import rowwise_config as quantize
 from tilebook.kernels.rows.rowwise_config import BLOCKS, RowQuantizeConfig
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.gemm.hopper import FullSpace, InvariantSpace
-from tilebook.tuner.ops.gemm.portable import InvariantTritonSpace, TritonSpace
 from tilebook.tuner.ops.record import Space
 from tilebook.tuner.ops.rowwise import has_few_rows
 
 _SPREAD, _WIDE = RowQuantizeConfig(1024, 4), RowQuantizeConfig(8192, 16)
-
-
-class RowwiseHopperSpace(FullSpace):
-    def __init__(self) -> None:
-        super().__init__(Kind.DENSE)
-
-    @property
-    def revision(self) -> str:
-        return revisions.HOPPER_ROWWISE_GEMM
-
-    def build(self, config: HopperConfig, problem: Problem) -> builds.RowwiseBuild:
-        return builds.hopper_build(config)
-
-
-class RowwiseTritonSpace(TritonSpace):
-    def __init__(self) -> None:
-        super().__init__(Kind.DENSE)
-
-    @property
-    def revision(self) -> str:
-        return revisions.TRITON_ROWWISE_GEMM
-
-    def build(self, config: TritonConfig, problem: Problem) -> TritonBuild:
-        return builds.triton_build(config, gpu_named(problem.gpu))
-
-
-class InvariantRowwiseSpace(InvariantSpace, RowwiseHopperSpace):
-    pass
-
-
-class InvariantRowwiseTritonSpace(InvariantTritonSpace, RowwiseTritonSpace):
-    pass
 
 
 class RowQuantizeSpace(Space[RowQuantizeConfig]):

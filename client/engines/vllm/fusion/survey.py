@@ -19,7 +19,6 @@ from tilebook.client.engines.vllm.api import (
 from tilebook.client.engines.vllm.fusion.attention import cache_dtype_of, unsupported_cache_reason
 from tilebook.client.engines.vllm.platform import is_compiled
 from tilebook.kernels.attention import rope_build
-from tilebook.kernels.gemm import gated_build as gated
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows import rowwise_config as rowwise
 from tilebook.kernels.rows.fused_builds import MAX_WIDTH, gate_build, norm_build
@@ -65,6 +64,8 @@ def op_shapes(model: Module, linears: Linears) -> Iterator[OpShape]:
                 yield from (OpShape(Form(False, add, quantize).op, n, dtype="bf16") for add in (False, True))
         for form in _behind_silu(layer, linears):
             yield form.quantizer(silu_mul=True)
+            in_front = (linears[child] for child in layer.children() if child in linears)
+            yield from filter(None, (each.gated() for each in in_front if each.n == 2 * form.k))
 
 
 def _behind_silu(layer: Module, linears: Linears) -> Iterator[Linear]:
@@ -78,14 +79,9 @@ def _behind_silu(layer: Module, linears: Linears) -> Iterator[Linear]:
 
 
 def builds(model: Module, linears: Linears, gpu: Gpu) -> Iterator[Build]:
-    """One that this misses is compiled on first use, which is vLLM's first run, still before it serves.
-
-    Only the gated GEMM's use depends on the batch, and so may come later.
-    """
+    """One that this misses is compiled on first use, which is vLLM's first run, still before it serves."""
     rowwise_widths = {form.k for form in linears.values() if form.format.rowwise and is_compiled()}
     for layer in model.modules():
-        if any(form.format.blockwise for form in _behind_silu(layer, linears)):
-            yield gated.BUILD
         if n := norm_width(layer):
             yield norm_build(n, gpu)
             if n in rowwise_widths:

@@ -1,7 +1,7 @@
 // Writes a tile's sums as bf16. Each warp writes its own rows, with no barrier between warps.
 #pragma once
 
-#include "scheduler.cuh"
+#include "scales.cuh"
 #include "split.cuh"
 
 // Swapped tiles have too few rows to be worth staging, and go straight from registers.
@@ -15,6 +15,21 @@ DEVICE void store_directly(const Arguments& args, const Tile& tile, int warp, in
       *reinterpret_cast<u32*>(corner + row * args.d_row_stride + column) = pair;
   }
 }
+
+#if BF16
+// For fp32, and for rows that neither of the other ways can store, such as those of a router of 60 experts.
+template <class Value>
+DEVICE void store_singly(const Arguments& args, const Tile& tile, int warp, int subtile, const Subtile& sum) {
+  Value* corner = reinterpret_cast<Value*>(args.d) + tile.m0 * args.d_row_stride + tile.n0;
+  const int x0 = warp_x(warp, subtile) + ptx::lane() / 4, y0 = subtile_y(subtile) + ptx::lane() % 4 * 2;
+#pragma unroll
+  for (int i = 0; i < 4 * FRAGMENTS; ++i) {
+    const int x = x0 + i / 2 % 2 * 8, y = y0 + i / 4 * 8 + i % 2, row = SWAP ? y : x, column = SWAP ? x : y;
+    const Value bits = sizeof(Value) == 4 ? __float_as_uint(sum[i]) : ptx::pack_bf16(sum[i], 0);
+    if (row < tile.rows && tile.n0 + column < args.n) corner[row * args.d_row_stride + column] = bits;
+  }
+}
+#endif
 
 constexpr int STRIP_BYTES = 16 * SUBTILE_Y * 2, BOX_BYTES = 16 * STORE_COLUMNS * 2;
 
@@ -54,7 +69,7 @@ DEVICE void store_staged(const Arguments& args, const Tile& tile, int warp, int 
 }
 
 // `Scales` fetches and applies whatever a whole sum still needs before it is rounded.
-template <class Scales> class Epilogue {
+template <class Scales> class StoreEpilogue {
   const Arguments& args;
   const SharedMemory smem;
   const int warp;
@@ -62,14 +77,19 @@ template <class Scales> class Epilogue {
   Scales scales;
 
  public:
-  DEVICE Epilogue(const Arguments& args, SharedMemory smem, int warp)
+  DEVICE StoreEpilogue(const Arguments& args, SharedMemory smem, int warp)
       : args(args), smem(smem), warp(warp), split(args, smem, warp) {}
 
   // Comes after the tile before has been stored, and long before this one is.
   DEVICE void prepare(const Tile& tile, bool first) { scales.fetch(args, tile, warp, first); }
 
-  DEVICE void store_subtile(const Tile& tile, int subtile, Subtile& sum) const {
+  DEVICE void store_subtile(const Tile& tile, int subtile, Subtile (&sums)[SUBTILES]) const {
+    Subtile& sum = sums[subtile];
     scales.apply(args, tile, warp, subtile, sum);
+#if BF16
+    if (args.fp32_output) return store_singly<u32>(args, tile, warp, subtile, sum);
+    if (args.unaligned_output) return store_singly<u16>(args, tile, warp, subtile, sum);
+#endif
     const u32 room = SPLIT ? split.room() : smem.output + warp * args.staged_subtiles * STRIP_BYTES;
     if constexpr (SWAP) store_directly(args, tile, warp, subtile, sum);
     else store_staged(args, tile, warp, subtile, sum, room);
@@ -79,7 +99,7 @@ template <class Scales> class Epilogue {
   DEVICE void store(const Tile& tile, Subtile (&sums)[SUBTILES], bool more) {
     if (SPLIT && !split.gather(sums)) return;
 #pragma unroll
-    for (int subtile = 0; subtile < SUBTILES; ++subtile) store_subtile(tile, subtile, sums[subtile]);
+    for (int subtile = 0; subtile < SUBTILES; ++subtile) store_subtile(tile, subtile, sums);
     if (SPLIT && more) split.make_room();
   }
 

@@ -16,7 +16,8 @@ struct Arguments {
   u16* d;
   union {
     const int* routing;  // a group for each row (contiguous), or a row count for each group (masked)
-    const char* bias;    // with ROWWISE, a value for each column
+    const char* bias;    // without BLOCKWISE, a value for each column
+    float* d_scales;     // with GATED, a scale for each 1x128 of D
   };
   i64 d_group_stride, d_row_stride;
   i64 a_scales_group_stride, a_scales_row_stride, a_scales_k_stride;
@@ -37,9 +38,13 @@ struct Arguments {
   bool gather_scales;     // A's scales are laid out in a way that TMA cannot read
   u16 split_reciprocal;   // 2^15 / split_k, rounded up
   u8 bias_bytes;          // 2 for bf16, 4 for fp32, or 0 if there is no bias
+#if BF16
+  bool fp32_output;
+  bool unaligned_output;  // its rows are not whole vectors of 8 bf16 values, so each value is stored alone
+#endif
 };
 
-constexpr int BLOCK_K = 128;  // also the side of a block of weights that shares a scale
+constexpr int BLOCK_K = 128;  // in bytes, as the tensor maps count k. In fp8, the side of a block that shares a scale
 constexpr int GROUP_ALIGNMENT = 128;
 
 constexpr bool MAY_PAIR = !SWAP && !SPLIT;

@@ -23,9 +23,11 @@ DEVICE PipelineState fill_stages(const Arguments& args, SharedMemory smem, Sched
 }
 
 // Each CTA of a pair fetches half of a shared box and delivers it to both.
-template <int ROWS> DEVICE void load_shared_half(const TensorMap& map, int3 at, u32 to, u32 barrier, u64 policy) {
-  const int skipped = ptx::cluster_rank() * (ROWS / 2);
-  ptx::tma_load_for_pair(map, {at.x, at.y + skipped, at.z}, to + skipped * BLOCK_K, barrier, policy);
+// `gap` is the rows that lie between the halves in the tensor.
+template <int ROWS>
+DEVICE void load_shared_half(const TensorMap& map, int3 at, int gap, u32 to, u32 barrier, u64 policy) {
+  const int skipped = ptx::cluster_rank() * (ROWS / 2), row = at.y + skipped + ptx::cluster_rank() * gap;
+  ptx::tma_load_for_pair(map, {at.x, row, at.z}, to + skipped * BLOCK_K, barrier, policy);
 }
 
 // Spaces early loads out to the rate at which DRAM delivers. All at once, they would queue there for microseconds, and
@@ -78,14 +80,17 @@ template <bool SHARED> DEVICE void load_weights(const Arguments& args, SharedMem
     const u64 policy = KIND == MASKED && tile.alone ? ptx::EVICT_FIRST : usual_policy;
     if (ptx::elect_one()) {
       const u32 to = smem.b(stage), full = smem.full(stage);
-      const int3 at{k_block * BLOCK_K, tile.n0, tile.group};
+      // A gated tile takes the same rows of gate_proj and of up_proj, which are the halves of B.
+      const int3 at{k_block * BLOCK_K, tile.n0 >> GATED, tile.group};
+      const int gap = GATED ? (args.n - BLOCK_N) / 2 : 0;
       ptx::arrive_expecting(full, SharedMemory::B_BYTES);
       if (SHARED && tile.same_b) {
-        load_shared_half<BLOCK_N>(args.b_map, at, to, full, policy);
+        load_shared_half<BLOCK_N>(args.b_map, at, gap, to, full, policy);
       } else {
         ptx::tma_load(args.b_map, at, to, full, policy);
-        if (SHARED)  // the box is half a tile
-          ptx::tma_load(args.b_map, {at.x, at.y + BLOCK_N / 2, at.z}, to + SharedMemory::B_BYTES / 2, full, policy);
+        const int3 lower{at.x, at.y + BLOCK_N / 2 + gap, at.z};
+        if (SHARED || GATED)  // the box is half a tile
+          ptx::tma_load(args.b_map, lower, to + SharedMemory::B_BYTES / 2, full, policy);
       }
     }
     if (KIND == DENSE) pace.rest();
@@ -118,7 +123,7 @@ template <bool SHARED, bool GATHER> DEVICE void load_activations_as(const Argume
   Scheduler scheduler(args);
   Tile first;
   const bool any = scheduler.next(first);
-  const u32 bytes = args.a_rows * BLOCK_K + (GATHER || ROWWISE ? 0 : ceil_div(args.a_rows, 4) * 16);
+  const u32 bytes = args.a_rows * BLOCK_K + (GATHER || !BLOCKWISE ? 0 : ceil_div(args.a_rows, 4) * 16);
   if (SHARED) ptx::cluster_wait();
   if (KIND == DENSE) take_over();  // no routing was needed to get this far
   if (!any) return;
@@ -128,9 +133,9 @@ template <bool SHARED, bool GATHER> DEVICE void load_activations_as(const Argume
       const u32 full = smem.full(stage);
       const int3 at{k_block * BLOCK_K, tile.m0, tile.a_plane()};
       ptx::arrive_expecting(full, bytes);
-      if (SHARED) load_shared_half<BLOCK_M>(args.a_map, at, smem.a(stage), full, ptx::EVICT_AS_USUAL);
+      if (SHARED) load_shared_half<BLOCK_M>(args.a_map, at, 0, smem.a(stage), full, ptx::EVICT_AS_USUAL);
       else ptx::tma_load(args.a_map, at, smem.a(stage), full);
-      if (!GATHER && !ROWWISE) ptx::tma_load(args.a_scales_map, {tile.m0, k_block, at.z}, smem.a_scales(stage), full);
+      if (!GATHER && BLOCKWISE) ptx::tma_load(args.a_scales_map, {tile.m0, k_block, at.z}, smem.a_scales(stage), full);
     }
     if (GATHER) gather_scales(args, smem, tile, k_block, stage);
   });
@@ -145,6 +150,6 @@ template <bool GATHER> DEVICE void load_activations(const Arguments& args, Share
 DEVICE void load(const Arguments& args, SharedMemory smem, bool weights) {
   if (weights && shares_b(args)) load_weights<true>(args, smem);
   else if (weights) load_weights<false>(args, smem);
-  else if (!ROWWISE && args.gather_scales) load_activations<true>(args, smem);
+  else if (BLOCKWISE && args.gather_scales) load_activations<true>(args, smem);
   else load_activations<false>(args, smem);
 }

@@ -1,5 +1,6 @@
 // The math warps' loop over k. Scales change with every k block, so the tensor cores multiply each block into a
-// partial sum, which is then scaled and added to the tile's sum in fp32. With ROWWISE it is only added.
+// partial sum, which is then scaled and added to the tile's sum in fp32. With ROWWISE it is only added. With
+// BF16 the tensor cores' own sums are in fp32, so they hold the tile's.
 #pragma once
 
 #include "scheduler.cuh"
@@ -13,12 +14,14 @@ struct WeightScales {
   float held[WEIGHT_BLOCKS];
 
   DEVICE void fetch(const Arguments& args, const Tile& tile, int warp, int first_k_block) {
-    if (ROWWISE) return;
-    const float* column = args.b_scales + tile.group * args.b_scales_group_stride +
+    if (!BLOCKWISE) return;
+    // The scales of gated weights come as a group of two rows for each tile.
+    const int group = GATED ? u32(tile.n0) / BLOCK_N : tile.group, n0 = GATED ? 0 : tile.n0;
+    const float* column = args.b_scales + group * args.b_scales_group_stride +
                           min(first_k_block + ptx::lane(), args.k_blocks - 1) * args.b_scales_k_stride;
 #pragma unroll
     for (int i = 0; i < WEIGHT_BLOCKS; ++i) {
-      const u32 row = tile.n0 + (SWAP ? subtile_x(warp, i) : i * BLOCK_K);
+      const u32 row = n0 + (SWAP ? subtile_x(warp, i) : i * BLOCK_K);
       held[i] = column[min(row, u32(args.n - 1)) / BLOCK_K * args.b_scales_row_stride];
     }
   }
@@ -70,13 +73,14 @@ class MainLoop {
     ptx::arrive_in_cluster(barrier, peer_barriers);
   }
 
-  DEVICE void start_multiplies(Partial& partial, int subtile) const {
+  // A k block of one subtile, in four steps of 32 bytes.
+  DEVICE void start_multiplies(Subtile& sum, int subtile, bool accumulate) const {
     const u32 x = x_matrix + subtile_x(0, subtile) * (BLOCK_K / 16), y = y_matrix + subtile_y(subtile) * (BLOCK_K / 16);
-    ptx::pin(partial.values);
+    ptx::pin(sum);
     ptx::wgmma_fence();
 #pragma unroll
     for (int i = 0; i < BLOCK_K / 32; ++i)
-      wgmma(partial.values, ptx::descriptor(x + 2 * i), ptx::descriptor(y + 2 * i), /*accumulate=*/i > 0);
+      wgmma(sum, ptx::descriptor(x + 2 * i), ptx::descriptor(y + 2 * i), accumulate || i > 0);
     ptx::wgmma_commit();
   }
 
@@ -112,7 +116,7 @@ class MainLoop {
   template <int OFFSET> DEVICE void issue(Partial& partial, int subtile, const WeightScales& weights, int k_step) {
     if (subtile == 0 && __builtin_expect(!loaded, 0)) ptx::wait(smem.full(pipe.stage), pipe.phase);
     read_scales<OFFSET>(partial, subtile, weights, k_step);  // first, or ptxas waits for them between two multiplies
-    start_multiplies(partial, subtile);
+    start_multiplies(partial.values, subtile, /*accumulate=*/false);
     partial.stage = pipe.stage;
     if (subtile == SUBTILES - 1) {
       advance();
@@ -183,6 +187,24 @@ class MainLoop {
     }
   }
 
+  // The loop of BF16. A stage is released while the next one multiplies.
+  DEVICE void accumulate(Subtile (&sums)[SUBTILES]) {
+    u32 previous = 0;
+#pragma unroll 1
+    for (int k_block = k.begin; k_block < k.end; ++k_block, advance()) {
+      ptx::wait(smem.full(pipe.stage), pipe.phase);
+#pragma unroll
+      for (int subtile = 0; subtile < SUBTILES; ++subtile) start_multiplies(sums[subtile], subtile, true);
+      ptx::wgmma_wait<SUBTILES>();
+      if (k_block > k.begin) release(previous);
+      previous = pipe.stage;
+    }
+    ptx::wgmma_wait<0>();
+#pragma unroll
+    for (Subtile& sum : sums) ptx::pin(sum);
+    if (k.begin < k.end) release(previous);  // a split may leave a CTA no k blocks
+  }
+
   // Which weight scale a column takes depends on the tile's offset within its block of weights. Each offset gets its
   // own copy of the loop, so that the choice costs nothing. Those that keep the tile within one block share a copy.
   template <int OFFSET = 0, class... Rest> DEVICE void dispatch(const Tile& tile, Rest&... rest) {
@@ -220,7 +242,10 @@ class MainLoop {
 #pragma unroll
     for (int i = 0; !LATE_STORE && i < SUBTILES * 4 * FRAGMENTS; ++i)
       sums[i / (4 * FRAGMENTS)][i % (4 * FRAGMENTS)] = 0;
-    if (SWAP || subtile_x(warp, 0) < tile.rows) return dispatch(tile, following, sums, store_last);
+    if (SWAP || subtile_x(warp, 0) < tile.rows) {
+      if constexpr (BF16) return accumulate(sums);
+      else return dispatch(tile, following, sums, store_last);
+    }
     prepare(following);
 #pragma unroll
     for (int subtile = 0; LATE_STORE && subtile < SUBTILES; ++subtile) store_last(subtile);

@@ -4,8 +4,8 @@ from torch.fx import Node
 
 from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
 from tilebook.client.engines.vllm.fusion.graph.nodes import name, operands, source, value
-from tilebook.client.ops import gated
 from tilebook.client.ops.gemm import DENSE
+from tilebook.client.ops.linears import swiglu_op
 
 
 def fuse(quantizer: Node) -> str | None:
@@ -18,5 +18,5 @@ def fuse(quantizer: Node) -> str | None:
     if given["kind"] != DENSE or not given["constant_weights"] or value(gemm).shape[1] != value(both).shape[1]:
         return None
     tensors = (given[each] for each in ("a", "a_scales", "b", "b_scales"))
-    nodes.replace_outputs(quantizer, nodes.add_outputs(gemm, gated.op, *tensors))
+    nodes.replace_outputs(quantizer, nodes.add_outputs(gemm, swiglu_op, *tensors))
     return "GEMM + that gate"

@@ -5,7 +5,7 @@ import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def tilebook_zero_padding(
     out: tl.tensor,
     row_groups: tl.tensor,

@@ -1,8 +1,7 @@
-// D = (A . B^T) * scales + bias in fp8 on Hopper, with a scale for each row of A and of B, and bf16 output.
-//
-// It is the dense block-scaled GEMM, with ROWWISE set. Its main loop still adds each k block to the tile's sum in fp32,
-// since the tensor cores' own sums keep only about 14 bits. TMA fills the end of the last block with zeros.
-#include "roles.cuh"
+// What a finished sum still needs before it is rounded: nothing, a bias, or a scale for its row and column and a bias.
+#pragma once
+
+#include "scheduler.cuh"
 
 constexpr int TILE_Y = Y_SUBTILES * SUBTILE_Y;
 
@@ -59,14 +58,22 @@ DEVICE float bias_at(const Arguments& args, int column) {
   return __uint_as_float(u32(halves[is_fp32]) << 16 | halves[0] * is_fp32);
 }
 
-// A tile's scales wait in registers from its start, which hides their latency. Few layers have a bias, so it takes no
-// registers, and waits in L2.
-class RowScales {
-  AlongX x;
-  AlongY y;
+// The main loop has applied every scale.
+struct NoScales {
+  DEVICE void fetch(const Arguments&, const Tile&, int, bool) {}
+  DEVICE void apply(const Arguments&, const Tile&, int, int, Subtile&) const {}
+};
 
-  DEVICE static void add_bias(const Arguments& args, int n0, int warp, int subtile, Subtile& sum) {
-    auto read = [&](int column) { return bias_at(args, n0 + column); };
+// Few layers have a bias, so it takes no registers, and waits in L2.
+struct Bias {
+  DEVICE static void fetch(const Arguments& args, const Tile& tile, int, bool) {
+    if (args.bias_bytes)  // a lane's 8 columns are 32 bytes at most, and the warp's span any tile
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(bias_address(args, tile.n0 + 8 * ptx::lane())));
+  }
+
+  DEVICE static void apply(const Arguments& args, const Tile& tile, int warp, int subtile, Subtile& sum) {
+    if (!args.bias_bytes) return;
+    auto read = [&](int column) { return bias_at(args, tile.n0 + column); };
     if constexpr (SWAP) {
       AlongX bias;
       bias.fetch(warp, read);
@@ -78,6 +85,12 @@ class RowScales {
       bias.for_each(subtile, [&](int i, float value) { sum[i] += value; });
     }
   }
+};
+
+// A tile's scales wait in registers from its start, which hides their latency.
+class RowScales {
+  AlongX x;
+  AlongY y;
 
  public:
   DEVICE void fetch(const Arguments& args, const Tile& tile, int warp, bool first) {
@@ -85,8 +98,7 @@ class RowScales {
     auto of_b = [&](int row) { return scale_at(args.b_scales, tile.n0 + row, args.n, args.b_scales_row_stride); };
     if (SWAP) x.fetch(warp, of_b);
     else y.fetch(of_b);
-    if (args.bias_bytes)  // a lane's 8 columns are 32 bytes at most, and the warp's span any tile
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(bias_address(args, tile.n0 + 8 * ptx::lane())));
+    Bias::fetch(args, tile, warp, first);
     if (first) ptx::wait_for_earlier_kernels();  // with constant weights, this warp has not yet
     if (SWAP) y.fetch(of_a);
     else x.fetch(warp, of_a);
@@ -98,12 +110,6 @@ class RowScales {
       const float of_x = x.get(subtile, i);
       sum[i] = __fmul_rn(__fmul_rn(sum[i], SWAP ? of_y : of_x), SWAP ? of_x : of_y);
     });
-    if (args.bias_bytes) add_bias(args, tile.n0, warp, subtile, sum);
+    Bias::apply(args, tile, warp, subtile, sum);
   }
 };
-
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    tilebook_gemm_rowwise(const __grid_constant__ Arguments args) {
-  static_assert(ROWWISE && KIND == DENSE);
-  take_roles<RowScales>(args);
-}

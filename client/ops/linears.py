@@ -1,0 +1,125 @@
+"""The GEMMs of a linear layer beyond the block GEMM: row-wise fp8, bf16, and an MLP's first GEMM with its SwiGLU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from tilebook.client.ops.gemm import fp8_gemm
+from tilebook.client.ops.norms import silu_mul_quantize
+from tilebook.client.runtime import custom_ops, eager, picker, prepare, session
+from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.gemm.operands import check_bf16, check_operands, check_rowwise
+from tilebook.tuner.ops.eligibility import OpShape
+from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM
+
+
+def fp8_gemm_rowwise(
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
+    *,
+    bias: Tensor | None = None,
+    out: Tensor | None = None,
+    constant_weights: bool = False,
+    timing: str | None = None,
+) -> Tensor:
+    """`a @ b.T + bias` in bf16, of e4m3 `a` [m, k] and `b` [n, k], with k a multiple of 16 and n one of 8.
+
+    Each operand has one fp32 scale, or one for each of its rows. `bias` is bf16 or fp32 [n]. `constant_weights` and
+    `timing` are as for `fp8_gemm`, and the promise covers the bias too.
+    """
+    if not is_compiling():
+        outputs = eager.run(_plan_rowwise, (a, a_scales, b, b_scales, out, bias), constant_weights, timing)
+        return outputs[0] if out is None else out
+    if out is None:
+        result: Tensor = rowwise_op(a, a_scales, b, b_scales, bias, constant_weights, timing)
+        return result
+    _rowwise_out_op(a, a_scales, b, b_scales, out, bias, constant_weights, timing)
+    return out
+
+
+def bf16_gemm(
+    a: Tensor,
+    b: Tensor,
+    *,
+    bias: Tensor | None = None,
+    out_dtype: torch.dtype = torch.bfloat16,
+    constant_weights: bool = False,
+    timing: str | None = None,
+) -> Tensor:
+    """`a @ b.T + bias` of bf16 `a` [m, k] and `b` [n, k], with k a multiple of 8 and any n.
+
+    `bias` is bf16 or fp32 [n], and `out_dtype` bf16 or fp32. `constant_weights` and `timing` are as for
+    `fp8_gemm_rowwise`. This always runs Tilebook's kernel, which is made for up to a few hundred rows.
+    """
+    if is_compiling():
+        result: Tensor = _bf16_op(a, b, bias, out_dtype, constant_weights, timing)
+        return result
+    return eager.run(plan_bf16, (a, b, bias), out_dtype, constant_weights, timing)[0]
+
+
+def gemm_swiglu(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> Sequence[Tensor]:
+    """For plug-ins: `silu_mul_quantize` of `fp8_gemm` with constant weights, as one kernel where that is faster."""
+    kernels, (n, k) = session.current().kernel_set(a.device), b.shape
+    can_fuse = kernels.runs(GATED_GEMM) and not kernels.invariant  # the two ways round differently
+    if can_fuse and not picker.prefers_alternative(OpShape(GATED_GEMM, n, k), len(a), a.device):
+        return eager.run(plan_gated, (a, a_scales, b, b_scales))
+    return silu_mul_quantize(fp8_gemm(a, a_scales, b, b_scales, constant_weights=True))
+
+
+def _plan_rowwise(
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
+    out: Tensor | None,
+    bias: Tensor | None,
+    constant_weights: bool,
+    timing: str | None,
+) -> eager.Call:
+    operands = check_rowwise(a, a_scales, b, b_scales, out, bias)
+    return prepare.gemm_call(ROWWISE_GEMM, operands, [operands.out] if out is None else [], constant_weights, timing)
+
+
+def plan_bf16(
+    a: Tensor, b: Tensor, bias: Tensor | None, out_dtype: torch.dtype, constant_weights: bool, timing: str | None
+) -> eager.Call:
+    operands = check_bf16(a, b, None, bias, out_dtype)
+    return prepare.gemm_call(BF16_GEMM, operands, [operands.out], constant_weights, timing)
+
+
+def plan_gated(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> eager.Call:
+    operands = check_operands(Kind.DENSE, a, a_scales, b, b_scales, gated=True)
+    assert operands.out_scales is not None
+    return prepare.gemm_call(GATED_GEMM, operands, [operands.out, operands.out_scales], constant_weights=True)
+
+
+def _rowwise_out(*arguments: Any) -> None:
+    eager.run(_plan_rowwise, arguments[:6], *arguments[6:])
+
+
+_OPERANDS = "Tensor a, Tensor a_scales, Tensor b, Tensor b_scales"
+_OPTIONS = "bool constant_weights, str? timing"
+
+rowwise_op = custom_ops.define(
+    f"gemm_rowwise({_OPERANDS}, Tensor? bias, {_OPTIONS}) -> Tensor",
+    lambda *arguments: eager.run(_plan_rowwise, (*arguments[:4], None, arguments[4]), *arguments[5:])[0],
+    lambda a, a_scales, b, *_: a.new_empty((a.shape[0], b.shape[0]), dtype=torch.bfloat16),
+)
+_rowwise_out_op = custom_ops.define(
+    f"gemm_rowwise_out({_OPERANDS}, Tensor(a!) out, Tensor? bias, {_OPTIONS}) -> ()", _rowwise_out, lambda *_: None
+)
+_bf16_op = custom_ops.define(
+    f"gemm_bf16(Tensor a, Tensor b, Tensor? bias, ScalarType out_dtype, {_OPTIONS}) -> Tensor",
+    lambda *arguments: eager.run(plan_bf16, arguments[:3], *arguments[3:])[0],
+    lambda a, b, bias, out_dtype, *_: a.new_empty((a.shape[0], b.shape[0]), dtype=out_dtype),
+)
+swiglu_op = custom_ops.define(
+    f"gemm_silu_quantize({_OPERANDS}) -> Tensor[]",
+    lambda *tensors: list(gemm_swiglu(*tensors)),
+    lambda a, a_scales, b, b_scales: custom_ops.fake_quantize(a.new_empty(a.shape[0], b.shape[0]), True),
+)
