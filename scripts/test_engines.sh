@@ -3,6 +3,7 @@
 #
 #   scripts/test_engines.sh [vllm|vllm-previous|sglang [pytest options]]
 #   scripts/test_engines.sh --doctor ENGINE     only checks the names that the plug-in takes from it
+#   scripts/test_engines.sh --install ENGINE    only installs it
 #
 # The engines pin different versions of torch, so each gets a venv of several GB under $ENGINE_VENVS.
 set -euo pipefail
@@ -17,8 +18,8 @@ declare -A packages=(
 # SGLang loads these only on a GPU, or for models that no test here runs.
 unused=(flashinfer-python sgl-deep-ep sgl-deep-gemm sgl-deepseek-recipe sgl-fa3 sgl-flash-mla sglang-kernel tml-renderers)
 
-only_doctor=false
-[[ ${1:-} != --doctor ]] || { only_doctor=true; shift; }
+only=
+[[ ${1:-} != --doctor && ${1:-} != --install ]] || { only=$1; shift; }
 engines=("${!packages[@]}")
 if (($#)); then
     [[ -v packages[$1] ]] || { echo "the engine must be one of: ${engines[*]}" >&2; exit 2; }
@@ -32,10 +33,13 @@ for engine in "${engines[@]}"; do
     [[ -x $venv/bin/uv ]] || { python3 -m venv "$venv" && "$venv/bin/python" -m pip install -q uv; }
     : > "$venv/overrides.txt"
     [[ $engine != sglang ]] || printf "%s; sys_platform == 'never'\n" "${unused[@]}" > "$venv/overrides.txt"
+    install=("$venv/bin/uv" pip install -q --python "$venv/bin/python" --overrides "$venv/overrides.txt")
     # pytest-forked 1.7 cannot pass on the reports of pytest 9.2.
-    "$venv/bin/uv" pip install -q --python "$venv/bin/python" --overrides "$venv/overrides.txt" \
-        "${packages[$engine]}" "pytest<9" pytest-forked pytest-timeout pytest-xdist --editable "$root"
-    if $only_doctor; then
+    install+=("${packages[$engine]}" "pytest<9" pytest-forked pytest-timeout pytest-xdist)
+    # Without Tilebook, whose build writes into the checkout, so that this can run beside `scripts/setup`.
+    [[ $only != --install ]] || { "${install[@]}"; continue; }
+    "${install[@]}" --editable "$root"
+    if [[ $only == --doctor ]]; then
         "$venv/bin/tilebook" doctor
     else
         # A plug-in changes its process for good, so each test gets a fork of its own.
