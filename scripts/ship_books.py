@@ -21,7 +21,7 @@ from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.runtime.devices import visible_devices
-from tilebook.service.db import gpu_types, store
+from tilebook.service.db import registry, store
 from tilebook.service.db.database import open_database
 from tilebook.service.settings import Settings
 from tilebook.service.worker.tuning import Bench, consolidated
@@ -31,7 +31,7 @@ from tilebook.tuner.books.keys import TIMINGS, default_gpu, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.books.shipped.deployments import DEPLOYMENTS, Deployment
-from tilebook.tuner.jobs.gpu_lock import gpu_lock
+from tilebook.tuner.jobs.free_gpu import gpu_lock
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.experts import EXPERTS
 from tilebook.tuner.plans import load_config, plan_model
@@ -103,7 +103,7 @@ def cubins_by_op(book: Book) -> dict[str, int]:
 
 def ship(engine: sa.Engine, *, partial: bool = False, anew: bool = False, ops: Collection[str] = ()) -> None:
     with engine.connect() as connection:
-        gpu_types.register_gpus(connection)
+        registry.register_gpus(connection)
         gpu = default_gpu()
         problems = planned(gpu)
         measured = store.current_ids(connection, problems)

@@ -32,5 +32,5 @@ class Settings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            fault = input_error(error.errors()[0])
-            raise InputError(f"TILEBOOK_{fault.field.upper()}", fault.reason) from error
+            invalid = input_error(error.errors()[0])
+            raise InputError(f"TILEBOOK_{invalid.field.upper()}", invalid.reason) from error

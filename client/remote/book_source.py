@@ -16,8 +16,8 @@ from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
+from tilebook.tuner.books.files import read_book_bytes
 from tilebook.tuner.books.keys import gpu_of
-from tilebook.tuner.books.reading import read_book_bytes
 from tilebook.tuner.books.references import is_book_id, is_book_name
 from tilebook.tuner.books.shipped import shipped_for, shipped_with_id
 from tilebook.tuner.ops import OPS, space_of

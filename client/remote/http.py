@@ -24,8 +24,8 @@ from tilebook.client.remote.replies import (
 )
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
+from tilebook.tuner.books.files import MAX_BYTES, unpacked
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.reading import MAX_BYTES, unpacked
 from tilebook.tuner.books.references import checked_name, is_book_name
 from tilebook.tuner.books.results import Result
 
@@ -129,18 +129,18 @@ class Client:
         return self._request(Job.from_json, "POST", "/v1/jobs", body=self._filled(body))
 
     def job(self, job_id: str) -> Job:
-        return self._request(Job.from_json, "GET", _job_path(job_id))
+        return self._request(Job.from_json, "GET", _path("jobs", job_id))
 
     def jobs(self, limit: int = 50, offset: int = 0) -> list[Job]:
         """Newest first. Here and in other lists, a page has up to 200 items, and skips the first `offset`."""
-        return self._request(_list_of(Job.from_json, "jobs"), "GET", "/v1/jobs", params=_page(limit, offset))
+        return self._page(Job.from_json, "jobs", limit, offset)
 
     def job_results(self, job_id: str) -> list[JobResult]:
-        return self._request(_list_of(JobResult.from_json, "results"), "GET", f"{_job_path(job_id)}/results")
+        return self._request(_list_of(JobResult.from_json, "results"), "GET", f"{_path('jobs', job_id)}/results")
 
     def cancel(self, job_id: str) -> Job:
         """Stops a job. Its finished results stay."""
-        return self._request(Job.from_json, "DELETE", _job_path(job_id))
+        return self._request(Job.from_json, "DELETE", _path("jobs", job_id))
 
     def follow(self, job_id: str, *, interval: float = 0.25, patience: float = 60.0) -> Iterator[Job]:
         """Yields the job every `interval` seconds, the last time when it has ended.
@@ -176,10 +176,7 @@ class Client:
         if book_id is None:
             path, params = "/v1/book", self._filled({"gpu": gpu, "revisions": ",".join(sorted(set(revisions))) or None})
         else:
-            path, params = (
-                f"/v1/books/{quote(book_id, safe='')}",
-                self._filled({"gpu": gpu}) if is_book_name(book_id) else {},
-            )
+            path, params = _path("books", book_id), self._filled({"gpu": gpu}) if is_book_name(book_id) else {}
         response = self._send("GET", path, params=params, headers={"If-None-Match": etag} if etag else {})
         if response.status_code == httpx.codes.NOT_MODIFIED:
             return None
@@ -192,9 +189,7 @@ class Client:
 
     def books(self, limit: int = 50, offset: int = 0) -> list[PublishedBook]:
         """The newest published books, newest first."""
-        return self._request(
-            _list_of(PublishedBook.from_json, "books"), "GET", "/v1/books", params=_page(limit, offset)
-        )
+        return self._page(PublishedBook.from_json, "books", limit, offset)
 
     def import_book(self, data: bytes) -> Imported:
         """Adds a book file's entries to the live book, all or none, and publishes the file under its id."""
@@ -206,17 +201,15 @@ class Client:
 
     def delete_book(self, book_id: str) -> PublishedBook:
         """Removes a published book that no name points to."""
-        return self._request(PublishedBook.from_json, "DELETE", f"/v1/books/{quote(book_id, safe='')}")
+        return self._request(PublishedBook.from_json, "DELETE", _path("books", book_id))
 
     def additions(self, limit: int = 50, offset: int = 0) -> list[Addition]:
         """The newest imports and jobs that have added results, newest first."""
-        return self._request(
-            _list_of(Addition.from_json, "additions"), "GET", "/v1/additions", params=_page(limit, offset)
-        )
+        return self._page(Addition.from_json, "additions", limit, offset)
 
     def withdraw(self, addition_id: str, *, undo: bool = False) -> Addition:
         """Takes back what an import or job added, so that earlier results count again."""
-        path = f"/v1/additions/{quote(addition_id, safe='')}/withdrawal"
+        path = f"{_path('additions', addition_id)}/withdrawal"
         return self._request(Addition.from_json, "DELETE" if undo else "PUT", path)
 
     def withdraw_kernel(self, op: str, *, undo: bool = False) -> Addition:
@@ -228,9 +221,9 @@ class Client:
     def names(self) -> list[BookName]:
         return self._request(_list_of(BookName.from_json, "names"), "GET", "/v1/names")
 
-    def name(self, name: str, limit: int | None = None, offset: int = 0) -> BookName:
+    def name(self, name: str, limit: int = 200, offset: int = 0) -> BookName:
         """The books that a name points to, and a page of its history."""
-        return self._request(BookName.from_json, "GET", _name_path(name), params=_page(limit, offset))
+        return self._request(BookName.from_json, "GET", _name_path(name), params={"limit": limit, "offset": offset})
 
     def point_name(self, name: str, book: str, *, gpu: str | None = None) -> BookName:
         """Gives a name the published book with this id, or the books of another name. Those of other GPU types stay.
@@ -272,11 +265,13 @@ class Client:
 
     def deployments(self, limit: int = 50, offset: int = 0) -> list[Deployment]:
         """The last reported first, without their layers."""
-        read = _list_of(Deployment.from_json, "deployments")
-        return self._request(read, "GET", "/v1/deployments", params=_page(limit, offset))
+        return self._page(Deployment.from_json, "deployments", limit, offset)
 
     def deployment(self, deployment_id: str) -> Deployment:
-        return self._request(Deployment.from_json, "GET", f"/v1/deployments/{quote(deployment_id, safe='')}")
+        return self._request(Deployment.from_json, "GET", _path("deployments", deployment_id))
+
+    def _page(self, read: Callable[[Any], T], name: str, limit: int, offset: int) -> list[T]:
+        return self._request(_list_of(read, name), "GET", f"/v1/{name}", params={"limit": limit, "offset": offset})
 
     def _filled(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         filled = {**fields, "gpu": fields.get("gpu") or self._gpu}
@@ -361,10 +356,6 @@ def _shortened(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {**fields, **printable}
 
 
-def _page(limit: int | None, offset: int) -> dict[str, int]:
-    return ({} if limit is None else {"limit": limit}) | ({"offset": offset} if offset else {})
-
-
 def _only(gpu: str | None) -> dict[str, str]:
     """Never the client's default GPU, which would turn a change of a whole name into a change of one book."""
     return {"gpu": gpu} if gpu else {}
@@ -408,5 +399,5 @@ def _checked_token(field: str, text: str) -> str:
     return token
 
 
-def _job_path(job_id: str) -> str:
-    return f"/v1/jobs/{quote(job_id, safe='')}"
+def _path(kind: str, id_: str) -> str:
+    return f"/v1/{kind}/{quote(id_, safe='')}"

@@ -8,9 +8,8 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.revisions import digest_of
 from tilebook.service.books.schemas import Addition
 from tilebook.service.db import origins, store
-from tilebook.service.db.database import chunks, count_rows, lock_writes
-from tilebook.service.db.mirror import Mirror
-from tilebook.service.db.room import check_room
+from tilebook.service.db.database import chunks, count_rows, writing
+from tilebook.service.db.mirror import Mirror, check_room
 from tilebook.service.db.tables import added_results, additions, jobs, key_of, results
 from tilebook.service.errors import ConflictError, NotFoundError
 from tilebook.tuner.books.keys import OP_NAME
@@ -70,8 +69,7 @@ class Additions:
         mirror = self._mirror or Mirror(self._engine)
         if undo:
             mirror.refresh()
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             addition_id = find(connection)
             if origins.set_withdrawn(connection, addition_id, not undo) and undo:
                 restored = list(store.entries_of(connection, addition_id))

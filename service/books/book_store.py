@@ -11,17 +11,16 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.service.books.names import list_names, published_id
 from tilebook.service.books.schemas import Imported, Published, PublishedBook
-from tilebook.service.db import gpu_types, store
-from tilebook.service.db.database import count_rows, insert_into, lock_writes
-from tilebook.service.db.mirror import Mirror
-from tilebook.service.db.room import check_room, too_large
+from tilebook.service.db import registry, store
+from tilebook.service.db.database import count_rows, insert_into, writing
+from tilebook.service.db.mirror import Mirror, check_room, too_large
 from tilebook.service.db.tables import books
 from tilebook.service.errors import ConflictError, NotFoundError
 from tilebook.tuner.books.book import Entry, Series
 from tilebook.tuner.books.bookfile import FrozenBook, dump_book, dump_readable, id_of, parse_book
+from tilebook.tuner.books.files import MAX_BYTES
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.reading import MAX_BYTES
 from tilebook.tuner.books.references import LIVE
 from tilebook.tuner.books.results import MAX_TIME_US, MIN_TIME_US, is_possible
 
@@ -73,8 +72,7 @@ class BookStore:
         file = self.live(target.name)
         if not file.entries:
             raise InputError("gpu", f"nothing has been tuned for {target.name}, so there is nothing to publish")
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             new = _keep(connection, file, target, name)
             return Published(**vars(_summaries(connection, books.c.id == file.id)[0]), new=new)
 
@@ -92,8 +90,7 @@ class BookStore:
 
     def delete(self, book_id: str) -> PublishedBook:
         """The live book keeps its results."""
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             [book] = _summaries(connection, books.c.id == published_id(connection, book_id))
             if book.names:
                 names = " and ".join(book.names)
@@ -128,11 +125,10 @@ class BookStore:
         for problem, entry in entries:
             _check_times(problem, entry)
         file = BookFile(frozen.id, dump_book(frozen.book, frozen.gpu), len(entries))
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             self._check_facts(connection, gpu)
             check_room(connection, self._mirror, gpu.name, entries)
-            gpu_types.record_gpu(connection, gpu)
+            registry.record_gpu(connection, gpu)
             added = store.add_imported(connection, entries, frozen.id)
             _keep(connection, file, frozen.gpu, None)
         return Imported(id=frozen.id, gpu=frozen.gpu.name, entries=len(entries), added=added)
@@ -147,9 +143,9 @@ class BookStore:
 
     def _check_facts(self, connection: sa.Connection, gpu: Gpu) -> None:
         """A book may correct what another has said of a GPU type, but not from under results that rest on that."""
-        recorded = gpu_types.recorded_gpu(connection, gpu.name)
+        recorded = registry.recorded_gpu(connection, gpu.name)
         if recorded not in (None, gpu) and any(each.gpu == gpu.name for each, _ in self._mirror.book.families()):
-            gpu_types.register_gpus(connection)
+            registry.register_gpus(connection)
             raise InputError("book", f"has {gpu}, and the results here are for {recorded}; withdraw those first")
 
     def _build(self, gpu: Gpu, revisions: frozenset[str]) -> BookFile:

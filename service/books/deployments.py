@@ -13,13 +13,13 @@ from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.misses import is_measured
 from tilebook.service.books.schemas import Deployment, DeploymentPlan, DeploymentReport, ReportedLayer
-from tilebook.service.db.database import count_rows, insert_into, lock_writes
+from tilebook.service.db.database import count_rows, insert_into, writing
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import deployments, job_problems, jobs
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs.board import JobBoard
 from tilebook.service.jobs.dispatch import queued_problems
-from tilebook.service.jobs.kernels import own_kernels
+from tilebook.service.jobs.fleet import own_kernels
 from tilebook.service.jobs.schemas import PlanLayer
 from tilebook.service.jobs.specs import JobSpec
 from tilebook.tuner.books.keys import CHOICES, gpu_of
@@ -51,8 +51,7 @@ class Deployments:
         lacks_results = bool(self._missing_of(_problems(layers, gpu)))
         row: dict[str, Any] = {"name": report.name, "engine": report.engine, "gpu": gpu}
         row |= {"id": _digest([row, sorted(map(_digest, layers))]), "layers": layers, "created_at": now, "seen_at": now}
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             own = deployments.c.id == row["id"]
             if lacks_results and not count_rows(connection, deployments, own):
                 _check_room(connection, gpu)
@@ -128,8 +127,7 @@ class Deployments:
         if (missing := self._missing_of(problems)) and not self._tune:
             return False
         try:
-            with self._engine.begin() as connection:
-                lock_writes(connection)
+            with writing(self._engine) as connection:
                 if missing and _pending(connection, row["gpu"]) + len(missing) > limits.MAX_MISSES:
                     return False
                 own = deployments.update().where(deployments.c.id == row["id"])

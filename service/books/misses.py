@@ -12,12 +12,12 @@ from tilebook.kernels.errors import InputError
 from tilebook.service import limits
 from tilebook.service.books.schemas import RecordedMiss
 from tilebook.service.db import origins
-from tilebook.service.db.database import count_rows, insert_into, lock_writes
+from tilebook.service.db.database import count_rows, insert_into, lock_writes, writing
 from tilebook.service.db.mirror import Mirror
 from tilebook.service.db.tables import job_problems, jobs, key_of, misses, results, tasks
 from tilebook.service.jobs import fleet
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.jobs.kernels import Kernels, known_kernels, lacking
+from tilebook.service.jobs.fleet import Kernels, known_kernels, lacking
 from tilebook.service.jobs.specs import JobSpec
 from tilebook.service.jobs.tasks import open_tasks
 from tilebook.tuner.books.keys import AUTOTUNE, make_problem
@@ -119,8 +119,7 @@ class Misses:
         with self._engine.connect() as connection:
             measured = [_key_values(Problem(*key)) for key in connection.execute(query)]
         if measured:
-            with self._engine.begin() as connection:
-                lock_writes(connection)
+            with writing(self._engine) as connection:
                 connection.execute(misses.delete().where(_IS_KEY), measured)
 
     def _queue_most_used(self) -> None:
@@ -131,8 +130,7 @@ class Misses:
                     workers.setdefault(worker.gpu, []).append(worker.kernels)
             due = [gpu for gpu in workers if _next_job(connection, gpu, workers[gpu])]
         for gpu in due:
-            with self._engine.begin() as connection:
-                lock_writes(connection)
+            with writing(self._engine) as connection:
                 # Another web process may have queued them meanwhile.
                 if problems := _next_job(connection, gpu, workers[gpu]):
                     spec = JobSpec(problems, force=False, for_model=False, name=f"misses on {gpu}", priority="idle")

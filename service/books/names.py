@@ -10,10 +10,10 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import gpu_named
 from tilebook.service import limits
 from tilebook.service.books.schemas import BookName, NameHistory, NameMove
-from tilebook.service.db.database import lock_writes
+from tilebook.service.db.database import writing
 from tilebook.service.db.tables import books, name_moves
 from tilebook.service.errors import ConflictError, NotFoundError
-from tilebook.tuner.books.reading import MAX_BYTES
+from tilebook.tuner.books.files import MAX_BYTES
 from tilebook.tuner.books.references import checked_name, is_book_name
 
 _Books = dict[str, str]
@@ -60,8 +60,7 @@ class Names:
 
         Pointing it where it is changes nothing, so a request may be sent twice.
         """
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             last, given = _last_move(connection, name), _books_of(connection, id_or_name)
             held = last.books if last else {}
             given = _only(id_or_name, given, gpu)
@@ -72,8 +71,7 @@ class Names:
 
     def move_back(self, name: str, gpu: str | None = None) -> NameHistory:
         """Undoes the last move that has not been undone, or the last of one GPU type. Again goes further back."""
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             held = _known(connection, name).books
             only = gpu and _spelt(gpu, held)
             earlier, left_to_undo = _way_back(connection, name, held, only)
@@ -86,8 +84,7 @@ class Names:
 
     def remove(self, name: str, gpu: str | None = None) -> NameHistory:
         """All its books, or that of one GPU type. Its history stays, and moving back restores it."""
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             if held := _known(connection, name).books:
                 gone = _only(name, held, gpu)
                 _add_move(

@@ -12,10 +12,9 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.revisions import digest_of
 from tilebook.service import limits
-from tilebook.service.db import gpu_types, origins, store
-from tilebook.service.db.database import lock_writes
-from tilebook.service.db.mirror import Mirror
-from tilebook.service.db.room import UPLOADS_SHARE, check_room
+from tilebook.service.db import origins, registry, store
+from tilebook.service.db.database import writing
+from tilebook.service.db.mirror import UPLOADS_SHARE, Mirror, check_room
 from tilebook.service.schemas import Input, Label, Output, SentConfig, examples
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import checked_config, checked_gpu
@@ -102,9 +101,8 @@ def take_upload(engine: sa.Engine, mirror: Mirror, upload: Upload) -> Uploaded:
         if book.measured(result.problem, result.revision) != Entry.of(result):
             new.append(result)
     _check_keys(book, gpu, new)
-    with engine.begin() as connection:
-        lock_writes(connection)
-        gpu_types.record_gpu(connection, gpu_named(gpu.name))
+    with writing(engine) as connection:
+        registry.record_gpu(connection, gpu_named(gpu.name))
         # A host sends again what the service lacks, which must not undo a withdrawal.
         withdrawn = store.withdrawn_entries(connection, [result.problem for result in new])
         new = [result for result in new if (result.problem, Entry.of(result)) not in withdrawn]

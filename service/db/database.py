@@ -1,7 +1,6 @@
 """Opens the database and brings its schema up to date."""
 
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -20,6 +19,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 from tilebook import migrations
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.service.db.tables import result_counter
+from tilebook.tuner.books.files import sync_folder
 
 T = TypeVar("T")
 
@@ -53,6 +53,14 @@ def lock_writes(connection: sa.Connection) -> None:
         # A holder that freezes, or whose host vanishes, would otherwise stop the whole fleet.
         connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{_BUSY_SECONDS}s'")
     connection.execute(result_counter.update().values(last_id=result_counter.c.last_id))
+
+
+@contextmanager
+def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction that holds `lock_writes`."""
+    with engine.begin() as connection:
+        lock_writes(connection)
+        yield connection
 
 
 def insert_into(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
@@ -184,11 +192,7 @@ def _copy_sqlite(path: Path, schema: str) -> None:
         with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial)) as target:
             source.backup(target)
         partial.replace(copy)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)  # or a power cut could keep the upgrade and lose its copy
-        finally:
-            os.close(folder)
+        sync_folder(path.parent)  # or a power cut could keep the upgrade and lose its copy
     except (sqlite3.Error, OSError) as error:
         raise TilebookError(f"{path} was not upgraded, because it could not be copied to {copy}: {error}") from error
 

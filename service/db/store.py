@@ -190,8 +190,7 @@ def book_of_op(connection: sa.Connection, op: str) -> Book:
 
 def _book(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Book:
     book = Book()
-    for stored, entry in _entries(connection, origins.counts(), *conditions):
-        book.add(stored, entry)
+    book.extend(_entries(connection, origins.counts(), *conditions))
     return book
 
 

@@ -11,11 +11,11 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.service import limits
 from tilebook.service.db import store
-from tilebook.service.db.database import count_rows, lock_writes
+from tilebook.service.db.database import count_rows, lock_writes, writing
 from tilebook.service.db.tables import additions, job_plans, job_problems, jobs, key_of, results, tasks
 from tilebook.service.errors import NotFoundError, QueueFullError
 from tilebook.service.jobs import dispatch, fleet
-from tilebook.service.jobs.kernels import Kernels, lacking, op_of
+from tilebook.service.jobs.fleet import Kernels, lacking, op_of
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.schemas import Job, JobResult, PlanLayer, SkippedLayer
 from tilebook.service.jobs.specs import JobSpec
@@ -39,8 +39,7 @@ class JobBoard:
         # This is the slow part, so it runs before the lock is taken. A worker looks again before it times anything.
         with self._engine.connect() as connection:
             reused = {} if spec.force else store.current_ids(connection, spec.problems)
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             if not (job_id and count_rows(connection, jobs, jobs.c.id == job_id)):
                 job_id = self.add(connection, spec, reused, job_id)
         return self.job(job_id)
@@ -129,8 +128,7 @@ class JobBoard:
 
     def cancel(self, job_id: str) -> Job:
         """Keeps what has been timed, and what another job wants. A worker that is busy with it notices by itself."""
-        with self._engine.begin() as connection:
-            lock_writes(connection)
+        with writing(self._engine) as connection:
             idle = dispatch.release(connection, job_id) if end_job(connection, job_id, "cancelled") else []
         try:
             self._queues.withdraw(idle)

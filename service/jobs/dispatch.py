@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tilebook.service.db.database import chunks
 from tilebook.service.db.tables import job_problems, jobs, key_of, tasks
-from tilebook.service.jobs.kernels import known_kernels, lacking, needed_for
+from tilebook.service.jobs.fleet import known_kernels, lacking, needed_for
 from tilebook.service.jobs.queues import RANKS, Queues
 from tilebook.service.jobs.schemas import JobPriority
 from tilebook.service.jobs.tasks import IS_PENDING, Task, open_tasks, remove, update_pending

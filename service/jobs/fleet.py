@@ -1,23 +1,59 @@
-"""Which workers exist. Heartbeats go by the database's clock, as the hosts' clocks may differ."""
+"""Which workers exist, and which kernels they have. Heartbeats go by the database's clock, as the hosts' may differ."""
 
 import math
 import socket
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from tilebook.kernels.runtime.devices import Device
-from tilebook.service.db import op_outlines
+from tilebook.service.db import registry
 from tilebook.service.db.database import lock_writes, upsert
 from tilebook.service.db.tables import workers
-from tilebook.service.jobs.kernels import Kernels, own_kernels
+from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops import OPS, OUTLINED, space_of
+from tilebook.tuner.ops.record import Op
+
+Kernels = Mapping[str, str]
+"""Revisions by the name of a kernel, which is its op and space."""
 
 HEARTBEAT_SECONDS = 1.0
 ABSENT_SECONDS = 5.0
 """After this long a silence, jobs stop counting on a worker. A mistake only changes what they report."""
 DEAD_SECONDS = 30.0
 """After this long, its task goes to another worker. A mistake would time a problem twice."""
+
+
+def kernel_of(problem: Problem) -> str:
+    return f"{problem.op} {problem.space}"
+
+
+def op_of(kernel: str) -> str:
+    return kernel.partition(" ")[0]
+
+
+def own_kernels() -> Kernels:
+    return _kernels_of(OPS)
+
+
+def known_kernels() -> Kernels:
+    """Those that a new task can need: also the ones that only workers have."""
+    return _kernels_of(OUTLINED | OPS)
+
+
+def _kernels_of(ops: Mapping[str, Op]) -> Kernels:
+    return {f"{op.name} {name}": space.revision for op in ops.values() for name, space in op.spaces.items()}
+
+
+def needed_for(problems: Iterable[Problem]) -> Kernels:
+    return {kernel_of(problem): space_of(problem).revision for problem in problems}
+
+
+def lacking(needs: Kernels, has: Kernels) -> list[str]:
+    """The needed kernels that are missing, or there at another revision."""
+    return [kernel for kernel, revision in needs.items() if has.get(kernel) != revision]
 
 
 @dataclass(frozen=True)
@@ -49,7 +85,7 @@ def join(connection: sa.Connection, device: Device) -> bool:
     for worker in list_workers(connection):
         if worker.id == device.uuid and worker.host != socket.gethostname() and worker.silent_seconds < DEAD_SECONDS:
             return False
-    op_outlines.record_ops(connection)
+    registry.record_ops(connection)
     beat(connection, device)
     return True
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
 
 from tilebook.service.db.database import chunks
-from tilebook.service.jobs.kernels import Kernels, own_kernels
+from tilebook.service.jobs.fleet import Kernels, own_kernels
 
 WORKFLOW = "run_task"
 RANKS = {"high": 10, "normal": 100, "low": 1000, "idle": 10_000}

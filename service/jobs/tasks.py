@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from tilebook.service.db import origins, store
 from tilebook.service.db.tables import job_problems, jobs, key_of, results, tasks
-from tilebook.service.jobs.kernels import Kernels, lacking, own_kernels
+from tilebook.service.jobs.fleet import Kernels, lacking, own_kernels
 from tilebook.service.jobs.queues import RANKS, Queues
 from tilebook.service.jobs.schemas import Ending, JobPriority
 from tilebook.tuner.books.problem import Problem

@@ -26,18 +26,13 @@ from tilebook.service.web.dashboard.model_routes import model_routes
 from tilebook.service.web.dashboard.page import page_routes
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.refusals import Error, handle_errors
-from tilebook.service.web.routes.book_additions import addition_routes
-from tilebook.service.web.routes.book_files import book_routes
-from tilebook.service.web.routes.book_names import name_routes
-from tilebook.service.web.routes.book_review import review_routes
-from tilebook.service.web.routes.deployments import deployment_routes
+from tilebook.service.web.routes.books import addition_routes, book_routes, name_routes, review_routes
 from tilebook.service.web.routes.jobs import job_routes
 from tilebook.service.web.routes.lookups import lookup_routes
-from tilebook.service.web.routes.misses import miss_routes
 from tilebook.service.web.routes.monitoring import monitoring_routes
-from tilebook.service.web.routes.parameters import only_parameters
+from tilebook.service.web.routes.reports import deployment_routes, miss_routes
 from tilebook.service.web.routes.results import result_routes
-from tilebook.service.web.routes.routers import TOKEN_IN_DOCS
+from tilebook.service.web.routes.routers import KNOWN_PARAMETERS, TOKEN_IN_DOCS
 from tilebook.service.worker.supervisor import Command, supervising
 from tilebook.version import __version__
 
@@ -119,7 +114,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
             version=__version__,
         )
 
-    @app.get("/v1/access", tags=["operations"], dependencies=only_parameters(), openapi_extra=TOKEN_IN_DOCS)
+    @app.get("/v1/access", tags=["operations"], dependencies=[KNOWN_PARAMETERS], openapi_extra=TOKEN_IN_DOCS)
     async def own_rights(request: Request) -> Rights:
         """What the caller's token is, and what it allows. Anyone may ask."""
         return access.rights(request.scope)

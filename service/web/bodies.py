@@ -5,7 +5,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tilebook.service import limits
-from tilebook.tuner.books.reading import MAX_BYTES
+from tilebook.tuner.books.files import MAX_BYTES
 
 _BOOK_PATHS = frozenset({"/v1/book", "/v1/book/unknown"})
 

@@ -6,9 +6,9 @@ goes into that of the process that took the job, which may differ in kernels tha
 
 import sqlalchemy as sa
 
-from tilebook.service.db.database import lock_writes
+from tilebook.service.db.database import writing
 from tilebook.service.jobs import fleet, tasks
-from tilebook.service.jobs.kernels import own_kernels
+from tilebook.service.jobs.fleet import own_kernels
 from tilebook.service.jobs.queues import Queues, queue_name
 
 _MOST_AT_ONCE = 200  # the worker's next heartbeat waits for this
@@ -37,7 +37,6 @@ class Adopter:
         if idle and not (chosen or any(doable[each].holder is None for each in self._here)):
             chosen = elsewhere[:1]
         if chosen:
-            with self._engine.begin() as connection:
-                lock_writes(connection)
+            with writing(self._engine) as connection:
                 moved = [each for each in chosen if tasks.requeue(connection, self._queues, doable[each])]
             self._queues.withdraw(moved)

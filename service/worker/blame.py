@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tilebook.kernels.errors import TilebookError
 from tilebook.service.jobs import fleet, tasks
-from tilebook.service.jobs.kernels import lacking
+from tilebook.service.jobs.fleet import lacking
 from tilebook.service.jobs.tasks import Task
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import make_problem

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from tilebook.service.db import gpu_types, origins, store
+from tilebook.service.db import origins, registry, store
 from tilebook.service.jobs.schemas import JobRequest, JobResult, ProblemStatus
 from tilebook.service.jobs.specs import make_spec
 from tilebook.service.schemas import Query
@@ -22,7 +22,7 @@ from tilebook.tuner.search.tuner import Tuner
 
 def look_up(engine: sa.Engine, query: Query) -> Answer:
     with engine.connect() as connection:
-        gpu_types.register_gpus(connection)
+        registry.register_gpus(connection)
         if query.op and query.op not in OPS:
             books: tuple[Book, ...] = (store.book_of_op(connection, query.op),)
             problem = query.problem(books)
@@ -42,7 +42,7 @@ class LocalJob:
         """What its results can be withdrawn under."""
         self._engine = engine
         with engine.connect() as connection:
-            gpu_types.register_gpus(connection)
+            registry.register_gpus(connection)
             self.spec = make_spec(request)
             reused = {} if request.force else store.current_ids(connection, self.spec.problems)
         self.to_time = [problem for problem in self.spec.problems if problem not in reused]

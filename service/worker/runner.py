@@ -6,16 +6,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilebook.kernels.errors import TilebookError
-from tilebook.service.db import gpu_types, origins, store
-from tilebook.service.db.database import cause_of, lock_writes
+from tilebook.service.db import origins, registry, store
+from tilebook.service.db.database import cause_of, lock_writes, writing
 from tilebook.service.jobs import tasks
-from tilebook.service.jobs.kernels import kernel_of, own_kernels
+from tilebook.service.jobs.fleet import kernel_of, own_kernels
 from tilebook.service.jobs.queues import Queues
 from tilebook.service.jobs.tasks import Task
 from tilebook.service.worker.adoption import Adopter
@@ -23,7 +23,7 @@ from tilebook.service.worker.blame import Blame, Fault, reason_of
 from tilebook.service.worker.tuning import Bench, consolidated
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
-from tilebook.tuner.jobs import gpu_load
+from tilebook.tuner.jobs import free_gpu
 from tilebook.tuner.ops.packages import PACKAGED
 from tilebook.tuner.search.batches import batches
 from tilebook.tuner.search.tuner import Interrupted, Tuner
@@ -106,24 +106,18 @@ class Runner:
             self._tuner.interrupt()
         self._busy.release()
 
-    @contextmanager
-    def _writing(self) -> Iterator[sa.Connection]:
-        with self._engine.begin() as connection:
-            lock_writes(connection)
-            yield connection
-
     def _attempt(self, task_id: str, workflow_id: str) -> None:
-        with self._writing() as connection:
+        with writing(self._engine) as connection:
             task = tasks.take(connection, task_id, workflow_id, self._holder)
         if task is None:
             return
         if reason := self._reason_to_park(task):
             logger.error("Task %s is parked: %s", task.id, reason)
-            with self._writing() as connection:
+            with writing(self._engine) as connection:
                 tasks.fail_pending(connection, task, reason)
         while problems := self._still_to_time(task):
             if self._stop.is_set():
-                with self._writing() as connection:
+                with writing(self._engine) as connection:
                     tasks.give_back(connection, task)
                 raise Unfinished
             if self._gpu_is_taken():
@@ -135,7 +129,7 @@ class Runner:
                 if self._stands_down(task, fault.failure):
                     return
         self._end_complete_jobs(task)
-        with self._writing() as connection:
+        with writing(self._engine) as connection:
             tasks.finish(connection, task)
 
     def _reason_to_park(self, task: Task) -> str | None:
@@ -146,7 +140,7 @@ class Runner:
         return None
 
     def _still_to_time(self, task: Task) -> list[Problem]:
-        with self._writing() as connection:
+        with writing(self._engine) as connection:
             tasks.reuse_results(connection, task)
             for failure in _refused(tasks.pending_problems(connection, task)):
                 tasks.record_failure(connection, task, failure)
@@ -157,22 +151,22 @@ class Runner:
         if now - self._tuned_at < _IDLE_SECONDS and now - self._checked_at < _LOAD_CHECK_SECONDS:
             return False
         self._checked_at = now
-        return gpu_load.is_in_use(self._tuner.device)
+        return free_gpu.is_in_use(self._tuner.device)
 
     def _stand_aside(self, task: Task) -> None:
         """Staying in this workflow is what keeps DBOS from giving this worker another task."""
-        with self._writing() as connection:
+        with writing(self._engine) as connection:
             tasks.hand_on(connection, self._queues, task)
         logger.warning("Something else is using GPU %d. Waiting until it is idle", self._tuner.device.index)
         self.gpu_in_use = True
-        while not self._stop.is_set() and gpu_load.is_in_use(self._tuner.device):
+        while not self._stop.is_set() and free_gpu.is_in_use(self._tuner.device):
             pass
         self.gpu_in_use = False
 
     def _stands_down(self, task: Task, failure: Failure) -> bool:
         """Either fails the one problem, or hands the task on and returns when this worker may take tasks again."""
         failed_test = self._blame.note_fault()
-        with self._writing() as connection:
+        with writing(self._engine) as connection:
             if not tasks.holds(connection, task):
                 return False
             places = tasks.places_of(connection, task, failure.problem)
@@ -196,7 +190,7 @@ class Runner:
         self.fault, tested_at = tasks.storable(reason), time.monotonic()
         while not self._stop.wait(_IDLE_SECONDS) and not is_cleared():
             if time.monotonic() - tested_at >= _RETEST_SECONDS:
-                if not gpu_load.is_in_use(device) and self._blame.can_tune(test):
+                if not free_gpu.is_in_use(device) and self._blame.can_tune(test):
                     break
                 tested_at = time.monotonic()
         self.fault = None
@@ -246,7 +240,7 @@ class Runner:
 
     def _end_complete_jobs(self, task: Task) -> None:
         with self._engine.connect() as connection:
-            gpu_types.register_gpus(connection)
+            registry.register_gpus(connection)
             complete = tasks.complete_jobs(connection, task)
         for job_id, for_model in complete.items():
             with self._engine.connect() as connection:
@@ -263,7 +257,7 @@ class Runner:
             except Exception as error:
                 logger.exception("Job %s failed", job_id)
                 failure = f"the results are stored, but choosing a small set of configs failed: {reason_of(error)}"
-            with self._writing() as connection:
+            with writing(self._engine) as connection:
                 # Two workers can finish the last two tasks together. Only one of them ends the job.
                 if tasks.end_job(connection, job_id, "failed" if failure else "done", failure):
                     ids = store.add_chosen(connection, changed)

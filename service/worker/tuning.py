@@ -5,9 +5,8 @@ from itertools import chain
 
 import sqlalchemy as sa
 
-from tilebook.service.db import gpu_types, store
-from tilebook.service.db.mirror import Mirror
-from tilebook.service.db.room import refusal_of_jobs
+from tilebook.service.db import registry, store
+from tilebook.service.db.mirror import Mirror, refusal_of_jobs
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
 from tilebook.tuner.search.batches import batches
@@ -26,7 +25,7 @@ class Bench:
         self._engine = engine
         self._mirror = Mirror(engine)
         with engine.begin() as connection:
-            gpu_types.record_gpu(connection, tuner.device.gpu)
+            registry.record_gpu(connection, tuner.device.gpu)
 
     def compile_ahead(self, problems: Iterable[Problem]) -> None:
         """Compiles ahead for problems that are yet to be tuned."""

@@ -16,7 +16,7 @@ from tilebook.kernels.runtime.devices import Device
 from tilebook.service.db.database import cause_of, open_database
 from tilebook.service.jobs import fleet, queues
 from tilebook.service.worker.runner import Runner
-from tilebook.tuner.jobs.gpu_lock import GpuHeld, gpu_lock
+from tilebook.tuner.jobs.free_gpu import GpuHeld, gpu_lock
 from tilebook.tuner.search.tuner import Tuner
 
 _WATCH_SECONDS = 0.2

@@ -16,7 +16,7 @@ from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import dump_book
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.jobs import free_gpu
-from tilebook.tuner.jobs.gpu_lock import gpu_lock
+from tilebook.tuner.jobs.free_gpu import gpu_lock
 
 # Not pydantic, which typer itself needs.
 SERVER_LIBRARIES = ("alembic", "dbos", "fastapi", "pydantic_settings", "sqlalchemy", "starlette", "torch", "uvicorn")

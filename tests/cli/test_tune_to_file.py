@@ -13,9 +13,8 @@ from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.kernels.gpus import H100, H200
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.bookfile import dump_book, parse_book
+from tilebook.tuner.books.files import locked, read_book_bytes, write_whole
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.books.reading import read_book_bytes
-from tilebook.tuner.books.writing import locked, write_whole
 
 ABSENT = "alembic dbos fastapi prometheus_client pydantic_settings sqlalchemy starlette tilebook.service torch uvicorn"
 MODEL = ("config.json", "--m", "1,2,4,8", "--op", "gemm")

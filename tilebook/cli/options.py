@@ -34,6 +34,7 @@ Timing = Annotated[str | None, typer.Option(help=FIELDS["timing"].about.help)]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Limit = Annotated[int, typer.Option(min=1, max=200, help="The most items to list.")]
+Offset = Annotated[int, typer.Option(min=0, max=(1 << 31) - 1000, help="How many items to skip, to get a later page.")]
 
 
 def sizes(field: str, text: str, limit: int) -> list[int]:

@@ -4,7 +4,9 @@ import io
 import json
 import re
 import sys
+from collections.abc import Callable
 from datetime import datetime
+from typing import TypeVar
 
 from rich import box
 from rich.console import Console
@@ -13,6 +15,8 @@ from rich.table import Column, Table
 _UNLIMITED_WIDTH = 1000
 # Control characters, and the surrogates that stand for the bytes of a file's name that are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+T = TypeVar("T")
 
 
 def escape_what_cannot_be_encoded() -> None:
@@ -52,3 +56,11 @@ def moment_text(moment: str) -> str:
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def page(fetch: Callable[[int, int], list[T]], limit: int, offset: int) -> list[T]:
+    """One page of a list. It says so if there is another."""
+    items = fetch(limit, offset)
+    if len(items) == limit and fetch(1, offset + limit):
+        tell(f"There are more: --offset {offset + limit} lists the next page")
+    return items

@@ -20,6 +20,7 @@ from tilebook.kernels.config import Config, Fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named, register
 from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.files import MAX_BYTES
 from tilebook.tuner.books.keys import OP_NAME, TIMINGS, WORD, foreign_problem, make_problem
 from tilebook.tuner.books.layout import (
     FORMAT,
@@ -32,7 +33,6 @@ from tilebook.tuner.books.layout import (
     read_rows,
 )
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.reading import MAX_BYTES
 from tilebook.tuner.books.variants import pairs_of, variant_of
 from tilebook.tuner.ops import OPS, space_of
 

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from tilebook.kernels.errors import InputError
+from tilebook.tuner.books.files import MAX_BYTES
 from tilebook.tuner.books.keys import MAX_M, WORD
 from tilebook.tuner.books.problem import FIELDS
-from tilebook.tuner.books.reading import MAX_BYTES
 
 T = TypeVar("T")
 

@@ -1,22 +1,119 @@
 """A job whose results go into a book file, with no database and no service."""
 
+import hashlib
 import importlib.util
-from collections.abc import Callable
+import json
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tilebook.kernels.errors import InputError, TilebookError
-from tilebook.kernels.gpus import gpu_named
+from tilebook.kernels.gpus import Gpu, gpu_named
+from tilebook.kernels.runtime.cubins import cache_folder
+from tilebook.tuner.books.book import Book, Entry
+from tilebook.tuner.books.bookfile import dump_book, parse_book
+from tilebook.tuner.books.files import locked, read_book_bytes, write_whole
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.results import Failure, Result
+from tilebook.tuner.books.results import Failure, Result, Trial
 from tilebook.tuner.jobs.free_gpu import devices_of_type, first_free
-from tilebook.tuner.jobs.out_file import OutFile
 from tilebook.tuner.jobs.request import Asked
 from tilebook.tuner.measure.child import CannotStart
+from tilebook.tuner.ops import space_of
 from tilebook.tuner.search.batches import batches
 from tilebook.tuner.search.consolidate import consolidate
 from tilebook.tuner.search.tuner import Tuner
+
+_WORK_PER_WRITE = 20  # the GPU waits while the file is written, so it gets this many times as long in between
+
+
+class OutFile:
+    """The book file, and in the cache a journal of the candidates' timings, which a book has no place for.
+
+    Opening it proves that it is a book of this GPU type, or nothing yet, and that it can be replaced.
+    """
+
+    def __init__(self, path: Path, gpu: Gpu) -> None:
+        self.path, self.gpu = path, gpu
+        name = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
+        self._journal = cache_folder() / "trials" / name
+        self._unsaved: dict[Problem, Entry] = {}
+        self._next_write = 0.0
+        self._data = b""
+        self.book = Book()
+        self._read()  # so that a file which is refused gets no lock beside it
+        with locked(path):
+            self._read()
+            existed = path.exists()
+            if existed and not os.access(path, os.W_OK):
+                raise TilebookError(f"cannot write {path}: it is read-only")
+            write_whole(path, self._data)
+            if not existed:
+                path.resolve().unlink()
+
+    def entry(self, problem: Problem) -> Entry | None:
+        return self.book.measured(problem, space_of(problem).revision)
+
+    def add(self, result: Result) -> None:
+        """The file follows within a moment. `save` makes sure."""
+        self._unsaved[result.problem] = Entry.of(result)
+        self.book.add(result.problem, Entry.of(result))
+        # Without the cache, consolidation just leaves a resumed run's earlier results as they are.
+        with suppress(OSError):
+            self._journal.parent.mkdir(parents=True, exist_ok=True)
+            with self._journal.open("a") as journal:
+                journal.write(f"\n{json.dumps(asdict(result))}")  # a killed writer may have left half a line
+        if time.monotonic() >= self._next_write:
+            self.save()
+
+    def save(self) -> None:
+        """What another process has written meanwhile is kept."""
+        if not self._unsaved:
+            return
+        began = time.monotonic()
+        with locked(self.path):
+            self._read()
+            self.book.extend(self._unsaved.items())
+            data = dump_book(self.book, self.gpu)
+            write_whole(self.path, data)
+        self._data, self._unsaved = data, {}
+        self._next_write = time.monotonic() + _WORK_PER_WRITE * (time.monotonic() - began)
+
+    def recorded(self, problems: Iterable[Problem]) -> dict[Problem, Result]:
+        """The whole results behind these problems' entries, as far as the cache still has them."""
+        entries, results = {problem: self.entry(problem) for problem in problems}, {}
+        with suppress(OSError), self._journal.open("rb") as journal:
+            for line in journal:
+                with suppress(ValueError, LookupError, TypeError):
+                    fields = json.loads(line)
+                    trials = tuple(Trial(**trial) for trial in fields["trials"])
+                    result = Result(**fields | {"problem": Problem(*fields["problem"]), "trials": trials})
+                    if entries.get(result.problem) == Entry.of(result):
+                        results[result.problem] = result
+        return results
+
+    def _read(self) -> None:
+        if self.path.exists() and not self.path.is_file():
+            raise InputError(str(self.path), "is not a regular file")
+        try:
+            data = read_book_bytes(self.path) if self.path.exists() else b""
+            if not data or data == self._data:
+                return
+            frozen = parse_book(data)
+        except InputError as error:
+            raise InputError(str(self.path), f"{error.reason}. It is left as it is; give another file") from error
+        if frozen.gpu.name != self.gpu.name:
+            reason = f"is a book for {frozen.gpu.name}, and this run is for {self.gpu.name}; give another file"
+            raise InputError(str(self.path), reason)
+        if frozen.left_out:
+            reason = f"has {frozen.left_out:,} entries of another release, which this one would lose; give another file"
+            raise InputError(str(self.path), reason)
+        self.book.extend(frozen.book)  # into the same object, which a running search also reads
+        self._data = data
 
 
 class FileJob:

@@ -140,9 +140,9 @@ def _caps(request: _Request) -> Sequence[int | None]:
     return list(dict.fromkeys(caps)) if isinstance(caps, list) else [caps]
 
 
-def _check_size(field_at_fault: str, count: int) -> None:
+def _check_size(field: str, count: int) -> None:
     if count > MAX_JOB_PROBLEMS:
-        raise InputError(field_at_fault, f"a job may hold {MAX_JOB_PROBLEMS:,} problems, and these make {count:,}")
+        raise InputError(field, f"a job may hold {MAX_JOB_PROBLEMS:,} problems, and these make {count:,}")
 
 
 def _wanted_ops(request: _Request, plan: Plan) -> list[str]:

@@ -74,7 +74,7 @@ def accelerate(model: Module, *, quantize: bool = False, skip: Collection[str] =
             continue
         if kind != "norm":
             weights.adopt(module, _KINDS[kind].WEIGHTS, ue8m0=module in ue8m0)
-        report.demands.add(_KINDS[kind].take(module, name, model))
+        report.demands.update(_KINDS[kind].take(module, name, model))
     compressed.keep_taken_layers(model)
     dropped.finish(model, lost)
     if any(name in report.taken for name in wanted):

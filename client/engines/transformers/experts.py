@@ -9,13 +9,15 @@ from torch import Tensor
 
 from tilebook.client.engines.transformers import probe, weights
 from tilebook.client.engines.transformers.readonly import unchecked
-from tilebook.client.engines.transformers.shapes import ExpertsDemand
+from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override, twin_of
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.ops.gemm import dense
 from tilebook.kernels.experts.scales import scales_fault
 from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.tuner.ops.eligibility import OpShape
+from tilebook.tuner.ops.experts import EXPERTS, experts_variant
 
 WEIGHTS = "gate_up_proj", "down_proj"
 
@@ -88,11 +90,12 @@ def _rows(count: int, width: int) -> Tensor:
     return torch.randn(count, width, dtype=torch.float64) * torch.logspace(-2, 4, count, dtype=torch.float64)[:, None]
 
 
-def take(module: Any, name: str, model: torch.nn.Module) -> ExpertsDemand:
+def take(module: Any, name: str, model: torch.nn.Module) -> list[Demand]:
     override(module, "forward", _forward)
     groups, hidden, width = module.down_proj.shape
     top_k = next((value for field in _TOP_K_FIELDS if type(value := getattr(module.config, field, None)) is int), None)
-    return ExpertsDemand(groups, hidden, width, top_k)
+    variant = "" if top_k is None else experts_variant(top_k, groups)
+    return [Demand(OpShape(EXPERTS, width, hidden, groups, variant))]
 
 
 def _forward(self: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:

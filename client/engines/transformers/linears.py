@@ -7,7 +7,7 @@ import torch
 from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.transformers import weights
 from tilebook.client.engines.transformers.readonly import unchecked
-from tilebook.client.engines.transformers.shapes import LinearDemand
+from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
 from tilebook.client.ops.gemm import quantize_view
 from tilebook.client.ops.linears import fp8_gemm_rowwise
@@ -41,12 +41,12 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
     return None if fits else f"its scales have the shape {shape}"
 
 
-def take(module: Any, name: str, model: torch.nn.Module) -> LinearDemand:
+def take(module: Any, name: str, model: torch.nn.Module) -> list[Demand]:
     override(module, "forward", _forward)
     # The first parameter that is neither fp8 nor a scale is as a rule the embedding, which sets the activations' type.
     dtypes = (p.dtype for label, p in model.named_parameters() if p.itemsize > 1 and "_scale" not in label)
     form = _form_of(module)._replace(dtype=DTYPE_NAMES.get(next(dtypes, torch.bfloat16), "bf16"))
-    return LinearDemand(tuple(form.op_shapes()))
+    return [Demand(op_shape) for op_shape in form.op_shapes()]
 
 
 def _form_of(module: Any) -> Linear:

@@ -7,12 +7,13 @@ import torch
 from torch.nn import functional
 
 from tilebook.client.engines.transformers import probe
-from tilebook.client.engines.transformers.shapes import NormDemand
+from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import kernels_take, override, twin_of
 from tilebook.client.ops.norms import layer_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.tensors import DTYPE_NAMES
+from tilebook.tuner.ops.eligibility import OpShape
 
 # Some classes take another path for a certain type or number of dimensions.
 _PROBES = (torch.float32, (2,)), (torch.float32, (3, 2)), (torch.bfloat16, (2, 3, 2)), (torch.float16, (1, 2))
@@ -32,14 +33,14 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
     return None if _op(module) else f"{type(module).__name__} is neither a plain LayerNorm nor a plain RMSNorm"
 
 
-def take(module: Any, name: str, model: torch.nn.Module) -> NormDemand:
+def take(module: Any, name: str, model: torch.nn.Module) -> list[Demand]:
     op, width = cast("str", _op(module)), len(module.weight)
     override(module, "forward", _layer_norm if op == "layernorm" else _rms_norm)
     # A norm such as `q_norm` has a row for each head in the output of `q_proj`.
     parent, _, own = name.rpartition(".")
     source = getattr(model.get_submodule(parent), f"{own.partition('_')[0]}_proj", None)
     heads = max(getattr(source, "out_features", width) // width, 1)
-    return NormDemand(op, width, DTYPE_NAMES[module.weight.dtype], heads)
+    return [Demand(OpShape(op, width, dtype=DTYPE_NAMES[module.weight.dtype]), heads)]
 
 
 def _eps(module: Any) -> Any:

@@ -10,7 +10,7 @@ from tilebook.service.db.database import count_rows
 from tilebook.service.db.tables import jobs, tasks
 from tilebook.service.jobs import fleet
 from tilebook.service.jobs.board import JobBoard
-from tilebook.service.jobs.kernels import lacking, op_of, own_kernels
+from tilebook.service.jobs.fleet import lacking, op_of, own_kernels
 from tilebook.service.jobs.schemas import Job
 from tilebook.service.schemas import Output
 

@@ -26,10 +26,10 @@ from tilebook.service.web.dashboard.schemas import (
     TunedShapes,
 )
 from tilebook.tuner.books.book import Book
-from tilebook.tuner.books.contents import own_revision, shown_entries
 from tilebook.tuner.books.keys import gpu_of
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import mean_gain
+from tilebook.tuner.books.review import own_revision, shown_entries
 from tilebook.tuner.books.shipped import shipped_books
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.formats import LINEAR_OPS

@@ -17,15 +17,15 @@ from tilebook.service.web.dashboard import model_subjects as subjects
 from tilebook.service.web.dashboard import schemas
 from tilebook.service.web.dashboard.curves import shipped_book, shipped_gpu
 from tilebook.service.web.dashboard.model_times import measured, times_of
-from tilebook.service.web.routes.parameters import (
+from tilebook.service.web.routes.routers import (
     GpuName,
     Limit,
     Offset,
     documented_parameters,
-    only_parameters,
+    guarded_router,
     read_parameters,
+    refusals,
 )
-from tilebook.service.web.routes.routers import guarded_router, refusals
 from tilebook.tuner.books.shipped import shipped_books
 
 ModelId = Annotated[str, Path(alias="id", pattern=r"^[\w.-]{1,64}$")]
@@ -34,7 +34,7 @@ ModelId = Annotated[str, Path(alias="id", pattern=r"^[\w.-]{1,64}$")]
 def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     router = guarded_router("models")
 
-    @router.get("/v1/models", dependencies=only_parameters("gpu", "limit", "offset"))
+    @router.get("/v1/models")
     def list_models(gpu: GpuName = "", limit: Limit = 20, offset: Offset = 0) -> schemas.Models:
         """The models of a GPU's shipped book, and those of the newest jobs."""
         chosen = shipped_gpu(gpu)
@@ -66,7 +66,7 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
             subject = (subjects.of_job if kind == "job" else subjects.of_deployment)(connection, model_id)
         return times_of(subject, {"site": mirror.book, "shipped": shipped_book()}, query)
 
-    @router.post("/v1/plan", dependencies=only_parameters())
+    @router.post("/v1/plan")
     def preview_job(request: JobRequest) -> schemas.Preview:
         """What a job with this body would tune. It queues nothing, and counts as a read."""
         spec = make_spec(request, preview=True)

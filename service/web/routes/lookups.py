@@ -16,8 +16,7 @@ from tilebook.service.schemas import EXAMPLE_SHAPE, ConfigValues, Input, Key, Ou
 from tilebook.service.web.access import Access
 from tilebook.service.web.metrics import Metrics
 from tilebook.service.web.refusals import Error
-from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
-from tilebook.service.web.routes.routers import TOKEN_IN_DOCS
+from tilebook.service.web.routes.routers import KNOWN_PARAMETERS, TOKEN_IN_DOCS, documented_parameters, read_parameters
 from tilebook.tuner.books import resolve
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.keys import make_problem, problem_maker
@@ -108,7 +107,7 @@ def lookup_routes(book: Book, note_misses: Callable[..., None], access: Access, 
         return response
 
     @router.post(
-        "/v1/config/batch", response_model=Answers, dependencies=only_parameters(), openapi_extra=TOKEN_IN_DOCS
+        "/v1/config/batch", response_model=Answers, dependencies=[KNOWN_PARAMETERS], openapi_extra=TOKEN_IN_DOCS
     )
     async def best_configs(batch: Batch, request: Request) -> Response:
         """Answers many lookups, in order. One invalid lookup fails the whole batch."""

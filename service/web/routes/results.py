@@ -20,8 +20,7 @@ from tilebook.service.web.dashboard.schemas import (
     TunedShapes,
 )
 from tilebook.service.web.refusals import Error
-from tilebook.service.web.routes.parameters import documented_parameters, only_parameters, read_parameters
-from tilebook.service.web.routes.routers import guarded_router
+from tilebook.service.web.routes.routers import documented_parameters, guarded_router, read_parameters
 from tilebook.tuner.books.book import Book
 
 
@@ -35,7 +34,7 @@ def result_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
     def book_of(source: Source) -> Book:
         return book if source == "site" else curves.shipped_book()
 
-    @router.post("/v1/results", dependencies=only_parameters())
+    @router.post("/v1/results")
     def upload_results(upload: Upload) -> Uploaded:
         """Adds what a client's own `@triton.autotune` kernels have timed to the live book, all or none."""
         return take_upload(engine, mirror, upload)

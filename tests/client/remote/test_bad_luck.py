@@ -16,8 +16,8 @@ from tilebook.client.remote.http import ServiceError, UnavailableError
 from tilebook.client.remote.misses import Misses
 from tilebook.client.remote.proxies import proxy_for
 from tilebook.kernels.gpus import H100
+from tilebook.tuner.books.files import MAX_BYTES
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.books.reading import MAX_BYTES
 from tilebook.tuner.ops import space_of
 
 P = make_problem(16, 1024, 1024, gpu="h100")

@@ -14,12 +14,11 @@ from tilebook.service.books import book_store
 from tilebook.service.books.book_store import BookStore
 from tilebook.service.db import tables
 from tilebook.service.db.database import open_database
-from tilebook.service.db.live_book import LiveBook
-from tilebook.service.db.mirror import Mirror
+from tilebook.service.db.mirror import LiveBook, Mirror
 from tilebook.tuner.books.book import Entry
 from tilebook.tuner.books.bookfile import dump_book
+from tilebook.tuner.books.files import MAX_BYTES
 from tilebook.tuner.books.keys import autotune_problem, make_problem
-from tilebook.tuner.books.reading import MAX_BYTES
 from tilebook.tuner.books.results import Result
 from tilebook.tuner.books.shipped import shipped_for
 

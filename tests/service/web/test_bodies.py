@@ -15,7 +15,7 @@ from tilebook.kernels.gpus import H100
 from tilebook.service import limits
 from tilebook.service.jobs.schemas import JobRequest
 from tilebook.service.web.routes.lookups import Batch
-from tilebook.service.web.routes.misses import MissReport
+from tilebook.service.web.routes.reports import MissReport
 
 SHAPE = {"m": 16, "n": 256, "k": 512}
 JUNK = {f"x{index}": 0 for index in range(5000)}

@@ -10,7 +10,7 @@ import pytest
 from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.kernels.gpus import Gpu
 from tilebook.service import limits
-from tilebook.service.db import gpu_types, tables
+from tilebook.service.db import registry, tables
 from tilebook.service.db.database import open_database
 from tilebook.service.web.routes.lookups import Answer
 from tilebook.tuner.books.keys import make_problem
@@ -103,7 +103,7 @@ def test_a_gpu_that_a_worker_described_becomes_known(shared_site, server):
     query = SHAPE | {"gpu": "acme_h900"}
     assert server.http.get("/v1/config", params=query).json()["field"] == "gpu"
     with open_database(shared_site.database_url) as engine, engine.begin() as connection:
-        gpu_types.record_gpu(connection, Gpu("Acme H900", 90, 100, 232_448))
+        registry.record_gpu(connection, Gpu("Acme H900", 90, 100, 232_448))
     reply = wait_for(lambda: (response := server.http.get("/v1/config", params=query)).is_success and response.json())
     assert (reply["gpu"], reply["num_sms"]) == ("Acme H900", 100)
 

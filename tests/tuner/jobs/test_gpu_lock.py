@@ -5,7 +5,7 @@ import pytest
 
 from support.fakes import FAKE_H100
 from tilebook.kernels.runtime.devices import visible_devices
-from tilebook.tuner.jobs import gpu_lock as locks
+from tilebook.tuner.jobs import free_gpu
 
 
 @pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.gpu)])
@@ -13,16 +13,16 @@ def test_a_gpu_is_locked_whatever_the_temporary_folder(tmp_path, monkeypatch, re
     device = visible_devices()[0] if real else FAKE_H100
     if not real:
         (tmp_path / "nvidia3").touch()
-        monkeypatch.setattr(locks, "_DEVICE_FILE", str(tmp_path / "nvidia{minor}"))
-        monkeypatch.setattr(locks, "handle_of", lambda device: None)
+        monkeypatch.setattr(free_gpu, "_DEVICE_FILE", str(tmp_path / "nvidia{minor}"))
+        monkeypatch.setattr(free_gpu, "handle_of", lambda device: None)
         monkeypatch.setattr(pynvml, "nvmlDeviceGetMinorNumber", lambda handle: 3)
 
     def lock_from(folder):
         (tmp_path / folder).mkdir(exist_ok=True)
         monkeypatch.setattr("tempfile.tempdir", str(tmp_path / folder))
-        return locks.gpu_lock(device)
+        return free_gpu.gpu_lock(device)
 
-    with lock_from("a"), pytest.raises(locks.GpuHeld, match=r"nvidia\d+\)"), lock_from("b"):
+    with lock_from("a"), pytest.raises(free_gpu.GpuHeld, match=r"nvidia\d+\)"), lock_from("b"):
         pass
     with lock_from("b"):  # neither the holder nor the attempt has left anything locked
         pass

@@ -7,15 +7,14 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.cli.backend import connect
-from tilebook.cli.books.pages import Offset, page
 from tilebook.client.remote.replies import BookName
 from tilebook.kernels.errors import InputError
 
 
-def history(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
+def history(limit: options.Limit = 50, offset: options.Offset = 0, as_json: options.Json = False) -> None:
     """List the imports, jobs and uploads that have added results, newest first."""
     with connect("books") as service:
-        additions = page(service.additions, limit, offset)
+        additions = output.page(service.additions, limit, offset)
     if as_json:
         output.print_json([asdict(each) for each in additions])
         return
@@ -75,7 +74,7 @@ def name(
     remove: Annotated[bool, typer.Option("--remove", help="Remove the name. --back restores it.")] = False,
     gpu: Annotated[str | None, typer.Option(help="Change only its book of this GPU type.")] = None,
     limit: options.Limit = 200,
-    offset: Offset = 0,
+    offset: options.Offset = 0,
     as_json: options.Json = False,
 ) -> None:
     """Point a name to a published book, move it back, or show its history. It holds one book for each GPU type."""
@@ -93,7 +92,7 @@ def name(
         elif changes:
             found = (service.move_name_back if back else service.remove_name)(name, gpu=gpu)
         else:
-            moves = page(lambda count, start: service.name(name, count, start).history, limit, offset)
+            moves = output.page(lambda count, start: service.name(name, count, start).history, limit, offset)
             found = replace(service.name(name, 1), history=moves)
     if as_json:
         output.print_json(asdict(found))

@@ -11,10 +11,9 @@ from tilebook.cli.backend import connect
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.books.bookfile import dump_book, parse_book
-from tilebook.tuner.books.reading import read_book_bytes
+from tilebook.tuner.books.files import locked, read_book_bytes, write_whole
 from tilebook.tuner.books.references import is_book_id
 from tilebook.tuner.books.shipped import shipped_with_id
-from tilebook.tuner.books.writing import locked, write_whole
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A book, as JSON or gzipped.")]
 

@@ -1,20 +1,34 @@
 """`tilebook books show` and `diff`. A file needs neither a service nor a database."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.books.reading import read_book
+from tilebook.cli.backend import connect, has_database, has_service
 from tilebook.cli.figures import config_text
+from tilebook.client.remote.book_source import Source, file_hint
 from tilebook.kernels.errors import InputError, TilebookError
-from tilebook.tuner.books.contents import Contents, Coverage, Key, contents_of, coverage_of
-from tilebook.tuner.books.differences import Change, Differences, Side, differences, read_pair
+from tilebook.tuner.books.bookfile import FrozenBook, parse_book
 from tilebook.tuner.books.keys import MAX_M
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.books.references import LIVE
+from tilebook.tuner.books.references import LIVE, is_book_id, is_book_name
+from tilebook.tuner.books.review import (
+    Change,
+    Contents,
+    Coverage,
+    Differences,
+    Key,
+    Side,
+    contents_of,
+    coverage_of,
+    differences,
+    read_pair,
+)
 from tilebook.tuner.jobs.request import problems_of
 from tilebook.tuner.plans import load_config
 
@@ -51,19 +65,8 @@ def show(
     sharding = {"tp": tp, "ep": ep, "dp": dp, "extra_experts": extra_experts, "skip_misaligned": skip_misaligned}
     request: dict[str, Any] = sharding | {"format": format, "engine": engine, "num_sms": num_sms, "timing": timing}
     request["m"] = options.sizes("m", m, MAX_M) if m else None
-    other_flags = (
-        tp > 1,
-        ep > 1,
-        dp,
-        extra_experts,
-        skip_misaligned,
-        format != "auto",
-        engine != "vllm",
-        num_sms,
-        timing,
-        m,
-    )
-    if not model and (fail_if_missing or any(other_flags)):
+    is_planned = tp > 1 or ep > 1 or dp or extra_experts or skip_misaligned or format != "auto" or engine != "vllm"
+    if not model and (fail_if_missing or is_planned or num_sms or timing or m):
         raise InputError("model", "is needed with --fail-if-missing, and with the flags that say how a model runs")
     frozen = read_book(book, gpu)
     contents, coverage = contents_of(frozen), None
@@ -191,3 +194,40 @@ def _config_change(change: Change) -> str:
     old, new = (side.config | {"revision": side.revision} for side in (was, now))
     differing = [name for name in old | new if repr(old.get(name)) != repr(new.get(name))]
     return ", ".join(f"{name} {old.get(name)} -> {new.get(name)}" for name in differing)
+
+
+def read_book(reference: str, gpu: str | None) -> FrozenBook:
+    """As in `TILEBOOK_BOOK`, a bare word is a file only without a service, and never in the place of a name."""
+    if is_book_id(reference):
+        with suppress(InputError):  # a shipped or cached book needs neither a service nor a database
+            return _local(Source(book_id=reference))
+        return _stored(reference, gpu)
+    if reference != LIVE and not is_book_name(reference):
+        return _local(Source(file=Path(reference)))
+    hint = file_hint(reference)
+    may_be_file = bool(hint) and not has_service()
+    if may_be_file and not has_database():
+        return _local(Source(file=Path(reference)))
+    try:
+        frozen = _stored(reference, gpu)
+    except InputError as error:
+        if error.field != "id":
+            raise
+        if not may_be_file:
+            raise InputError("id", error.reason + hint) from None
+        return _local(Source(file=Path(reference)))
+    if hint:
+        output.tell(f"{reference} is book {frozen.id}{hint}")
+    return frozen
+
+
+def _local(source: Source) -> FrozenBook:
+    frozen = source.pinned().frozen
+    assert frozen  # only a live book can be absent
+    return frozen
+
+
+def _stored(reference: str, gpu: str | None) -> FrozenBook:
+    with connect("a book that is neither a file nor shipped") as service:
+        fetched = service.book(gpu, book_id=None if reference == LIVE else reference)
+    return parse_book(fetched.data if fetched else b"")

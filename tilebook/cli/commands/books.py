@@ -9,7 +9,6 @@ from tilebook.cli import options, output
 from tilebook.cli.backend import connect
 from tilebook.cli.books.changes import delete, history, name, withdraw
 from tilebook.cli.books.files import export, import_
-from tilebook.cli.books.pages import Offset, page
 from tilebook.cli.books.review import diff, show
 
 __all__ = ["books", "export", "import_"]
@@ -19,7 +18,7 @@ books = typer.Typer(rich_markup_mode=None)
 
 @books.callback(invoke_without_command=True)
 def list_by_default(
-    context: typer.Context, limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False
+    context: typer.Context, limit: options.Limit = 50, offset: options.Offset = 0, as_json: options.Json = False
 ) -> None:
     """List, publish, compare and name books, or withdraw results."""
     if context.invoked_subcommand is None:
@@ -27,10 +26,10 @@ def list_by_default(
 
 
 @books.command("list")
-def list_books(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
+def list_books(limit: options.Limit = 50, offset: options.Offset = 0, as_json: options.Json = False) -> None:
     """List the published books, newest first."""
     with connect("books") as service:
-        published = page(service.books, limit, offset)
+        published = output.page(service.books, limit, offset)
     if as_json:
         output.print_json([asdict(book) for book in published])
         return

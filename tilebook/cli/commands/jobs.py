@@ -7,7 +7,6 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.cli.backend import connect
-from tilebook.cli.books.pages import Offset, page
 from tilebook.cli.tuning.progress import TuningProgress
 from tilebook.client.remote.replies import Job
 from tilebook.kernels.errors import TilebookError
@@ -19,7 +18,7 @@ jobs = typer.Typer(rich_markup_mode=None)
 
 @jobs.callback(invoke_without_command=True)
 def list_by_default(
-    context: typer.Context, limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False
+    context: typer.Context, limit: options.Limit = 50, offset: options.Offset = 0, as_json: options.Json = False
 ) -> None:
     """List, follow or cancel the service's jobs."""
     if context.invoked_subcommand is None:
@@ -27,10 +26,10 @@ def list_by_default(
 
 
 @jobs.command("list")
-def list_jobs(limit: options.Limit = 50, offset: Offset = 0, as_json: options.Json = False) -> None:
+def list_jobs(limit: options.Limit = 50, offset: options.Offset = 0, as_json: options.Json = False) -> None:
     """List jobs, newest first."""
     with connect("jobs") as service:
-        newest = page(service.jobs, limit, offset)
+        newest = output.page(service.jobs, limit, offset)
     if as_json:
         output.print_json([asdict(job) for job in newest])
     else:

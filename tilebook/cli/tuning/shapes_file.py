@@ -38,7 +38,7 @@ class ShapesFile:
     def locate(self, error: InputError) -> InputError:
         """Rewrites an error about a field such as `shapes[3].k` to name the file's line."""
         if match := re.fullmatch(r"shapes\[(\d+)\]\.(.+)", error.field):
-            return _fault(self.path, self.lines[int(match[1])], f"{match[2]}: {error.reason}")
+            return _error(self.path, self.lines[int(match[1])], f"{match[2]}: {error.reason}")
         return error
 
 
@@ -51,10 +51,10 @@ def read_shapes(path: Path) -> ShapesFile:
             names = [cell.lower().replace(" ", "_").replace("-", "_") for cell in cells[:_MAX_COLUMNS]]
             if "n" in names and {"m", "k", "op"} & set(names):
                 if any(cells[_MAX_COLUMNS:]):
-                    raise _fault(path, line, f"the header may have {_MAX_COLUMNS} columns at most")
+                    raise _error(path, line, f"the header may have {_MAX_COLUMNS} columns at most")
                 _check_header(path, line, names)
                 return _read_rows(path, line, names, rows)
-    raise _fault(path, 1, "there is no header that names the columns m, n and k, with commas, semicolons or tabs")
+    raise _error(path, 1, "there is no header that names the columns m, n and k, with commas, semicolons or tabs")
 
 
 def _text_of(path: Path) -> str:
@@ -74,17 +74,17 @@ def _read_rows(path: Path, header: int, names: list[str], rows: Iterator[tuple[i
     file = ShapesFile(path, shapes=[], lines=[], ignored=ignored, totals=[])
     for count, (line, cells) in enumerate(rows):
         if count == MAX_JOB_PROBLEMS:
-            raise _fault(path, line, f"there are more rows than the {MAX_JOB_PROBLEMS:,} problems that a job may hold")
+            raise _error(path, line, f"there are more rows than the {MAX_JOB_PROBLEMS:,} problems that a job may hold")
         if _TOTAL.fullmatch(next(filter(None, cells))[:80]):
             file.totals.append(line)
         else:
             file.shapes.append(_shape(path, line, names, cells))
             file.lines.append(line)
     if not file.shapes:
-        raise _fault(path, header, "no shapes follow the header")
+        raise _error(path, header, "no shapes follow the header")
     if _ends_in_sums(file.shapes):
         reason = "its sizes are the sums of those above; delete it if it is a total, and move it up if it is a shape"
-        raise _fault(path, file.lines[-1], reason)
+        raise _error(path, file.lines[-1], reason)
     return file
 
 
@@ -107,18 +107,18 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
             if any(cells) and not _NO_ROW.match(cells[0]):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise _fault(path, reader.line_num, str(error)) from error
+        raise _error(path, reader.line_num, str(error)) from error
 
 
 def _check_header(path: Path, line: int, names: list[str]) -> None:
     for name in filter(None, names):
         # Ignoring a misspelt column would tune other keys than the user meant.
         if name not in FIELDS and (meant := _field_meant(name, names)):
-            raise _fault(
+            raise _error(
                 path, line, f"the column {name[:80]!r} looks like a misspelling of {meant}: correct it or rename it"
             )
         if name in FIELDS and names.count(name) > 1:
-            raise _fault(path, line, f"the column {name} appears twice")
+            raise _error(path, line, f"the column {name} appears twice")
 
 
 def _field_meant(name: str, names: list[str]) -> str | None:
@@ -138,7 +138,7 @@ def _shape(path: Path, line: int, names: list[str], cells: list[str]) -> dict[st
             continue
         name = names[index] if index < len(names) else ""
         if not name:
-            raise _fault(path, line, f"{cell[:80]!r} is in column {index + 1}, which has no header")
+            raise _error(path, line, f"{cell[:80]!r} is in column {index + 1}, which has no header")
         if name not in FIELDS:
             continue
         if FIELDS[name].type is str:
@@ -146,7 +146,7 @@ def _shape(path: Path, line: int, names: list[str], cells: list[str]) -> dict[st
         elif number := _WHOLE_NUMBER.fullmatch(cell):
             shape[name] = int(number[1])
         else:
-            raise _fault(path, line, f"{name}: must be a whole number in plain digits, not {cell[:80]!r}")
+            raise _error(path, line, f"{name}: must be a whole number in plain digits, not {cell[:80]!r}")
     return shape
 
 
@@ -162,5 +162,5 @@ def _with_whole_variant(names: list[str], cells: list[str]) -> list[str]:
     return [*cells[:at], ",".join(pairs), *cells[at + len(pairs) :]] if pairs else cells
 
 
-def _fault(path: Path, line: int, reason: str) -> InputError:
+def _error(path: Path, line: int, reason: str) -> InputError:
     return InputError(f"{path}, line {line}", reason)

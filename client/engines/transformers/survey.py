@@ -1,22 +1,29 @@
 """Finds the layers whose weights must not become fp8, from what the model does with them. It changes nothing.
 
-`trial` runs the model and watches. `code` reads its methods, for the branches that one run does not take.
+`trial` runs the model and watches. The bytecode of its methods shows the branches that one run does not take.
 """
 
+import dis
+import functools
+import inspect
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from types import CodeType
 from typing import Any
 
 import torch
 from torch.nn import Module
 
-from tilebook.client.engines.transformers.survey import code, trial
+from tilebook.client.engines.transformers import trial
 from tilebook.client.engines.transformers.takeover import has_values
+from tilebook.client.engines.transformers.trial import CHOICES, UNCHANGED
 
 _ROUTER = "a router keeps its precision"
 _READ = "the model reads its weight itself"
 _KEPT = "_keep_in_fp32_modules", "_keep_in_fp32_modules_strict"
+
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def must_stay_bf16(model: Module, names: Collection[str], run: bool) -> dict[str, str]:
@@ -30,7 +37,7 @@ def must_stay_bf16(model: Module, names: Collection[str], run: bool) -> dict[str
     routers = {_whole_router(model, name) for name in scoring}
     for found in (
         ((name, _ROUTER) for router in routers for name in names if _inside(name, router)),
-        ((name, _READ) for name in (*seen.read, *code.read_layers(model, names))),
+        ((name, _READ) for name in (*seen.read, *read_layers(model, names))),
     ):
         for name, reason in found:
             reasons.setdefault(name, reason)
@@ -39,7 +46,7 @@ def must_stay_bf16(model: Module, names: Collection[str], run: bool) -> dict[str
 
 def read_by_code(model: Module, names: Collection[str]) -> dict[str, str]:
     """For layers that no trial can run, since their weights are still fp8."""
-    return dict.fromkeys(code.read_layers(model, names), _READ)
+    return dict.fromkeys(read_layers(model, names), _READ)
 
 
 def _declared(model: Module, layers: dict[str, Module]) -> Iterator[tuple[str, str]]:
@@ -76,7 +83,7 @@ def _routes(model: Module, name: str, reached: bool) -> bool:
     parent = model.get_submodule(parent_name)
     if layer.out_features in _expert_counts(parent, layer):  # as when it mixes all the experts, and picks none
         return True
-    return not reached and (own in ("gate", "router") or code.chooses(parent))
+    return not reached and (own in ("gate", "router") or chooses(parent))
 
 
 def _whole_router(model: Module, name: str) -> str:
@@ -99,3 +106,52 @@ def _expert_counts(block: Module, router: Module) -> set[int]:
 
 def _inside(name: str, block: str) -> bool:
     return not block or f"{name}.".startswith(f"{block}.")
+
+
+def read_layers(model: Module, names: Collection[str]) -> Iterator[str]:
+    """The layers for which a module above them says `layer.weight`."""
+    for name in names:
+        path = name.split(".")
+        for depth in range(len(path)):
+            above = model.get_submodule(".".join(path[:depth]))
+            holders = _weight_holders(type(above))  # type: ignore[arg-type]
+            # An item of the module's own list is reached by a subscript or a loop, which give it no name.
+            if path[-1] in holders or ("" in holders and path[-1].isdigit() and len(path) - depth <= 2):
+                yield name
+
+
+def chooses(module: Module) -> bool:
+    return any(CHOICES.intersection(code.co_names) for code in _forward_code(type(module)))  # type: ignore[arg-type]
+
+
+@functools.cache
+def _weight_holders(kind: type) -> set[str]:
+    """The attributes whose `weight` the class uses. An empty name stands for what is no attribute."""
+    holders = set()
+    for code in _forward_code(kind):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for before, step, after in zip(steps, steps[1:], steps[2:], strict=False):
+            harmless = after.opname in _ATTRIBUTE and after.argval in UNCHANGED
+            if step.opname in _ATTRIBUTE and step.argval == "weight" and not harmless and before.argval != "self":
+                holders.add(before.argval if before.opname in _ATTRIBUTE else "")
+    return holders
+
+
+@functools.cache
+def _forward_code(kind: type) -> list[CodeType]:
+    """`forward`, and every method and property that it may come to call."""
+    found: list[CodeType] = []
+    names, known = ["forward"], {"forward"}
+    for name in names:
+        for base in kind.__mro__:
+            member = vars(base).get(name)
+            function = inspect.unwrap(member.fget if isinstance(member, property) else member)  # type: ignore[arg-type]
+            if base is Module or not inspect.isfunction(function):
+                continue
+            codes = [function.__code__]
+            for code in codes:
+                codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+                names += set(code.co_names) - known
+                known.update(code.co_names)
+            found += codes
+    return found

@@ -1,4 +1,4 @@
-"""What callers asked for and had no measured config for."""
+"""What engines report: the models that they serve, and the calls that had no measured config."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,11 +9,11 @@ from pydantic import Field
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import gpu_named
 from tilebook.service import limits
+from tilebook.service.books.deployments import Deployments
 from tilebook.service.books.misses import Misses
-from tilebook.service.books.schemas import RecordedMiss
+from tilebook.service.books.schemas import Deployment, DeploymentPlan, DeploymentReport, RecordedMiss
 from tilebook.service.schemas import EXAMPLE_SHAPE, Input, Output, Page, Shape, examples
-from tilebook.service.web.routes.parameters import Limit, Offset, only_parameters
-from tilebook.service.web.routes.routers import guarded_router
+from tilebook.service.web.routes.routers import QUEUE_FULL, Id, Limit, Offset, guarded_router, refusals
 from tilebook.tuner.books.keys import AUTOTUNE, autotune_problem, foreign_problem
 from tilebook.tuner.books.problem import FIELDS, Problem
 
@@ -55,7 +55,7 @@ class RecordedMisses(Page):
 def miss_routes(misses: Misses) -> APIRouter:
     router = guarded_router("misses")
 
-    @router.post("/v1/misses", status_code=202, dependencies=only_parameters())
+    @router.post("/v1/misses", status_code=202)
     def report_misses(report: MissReport) -> MissReceipt:
         """Reports shapes that ran without a tuned config. The most used are tuned when a GPU is idle."""
         counts: Counter[Problem] = Counter()
@@ -64,16 +64,42 @@ def miss_routes(misses: Misses) -> APIRouter:
             try:
                 counts[miss.missed()] += miss.count
             except InputError as error:
-                fault = InputError(f"misses[{index}].{error.field}", error.reason)
+                invalid = InputError(f"misses[{index}].{error.field}", error.reason)
                 if error.field not in _OPEN_ENDED:
-                    raise fault from error
-                unknown.append(fault)
+                    raise invalid from error
+                unknown.append(invalid)
         recorded = misses.record(counts)
         return MissReceipt(recorded=recorded, unknown=len(unknown), message=str(unknown[0]) if unknown else None)
 
-    @router.get("/v1/misses", dependencies=only_parameters("limit", "offset"))
+    @router.get("/v1/misses")
     def list_misses(limit: Limit = 50, offset: Offset = 0) -> RecordedMisses:
         """Lists the misses, the most used first."""
         return RecordedMisses(misses=misses.most_used(limit, offset), total=misses.total())
+
+    return router
+
+
+class DeploymentList(Page):
+    deployments: list[Deployment]
+    """The last reported first."""
+
+
+def deployment_routes(deployments: Deployments) -> APIRouter:
+    router = guarded_router("deployments")
+
+    @router.post("/v1/deployments", status_code=202, responses=QUEUE_FULL)
+    def report_deployment(report: DeploymentReport) -> Deployment:
+        """Reports the layers of a served model. Those that no book covers are tuned when a GPU is idle."""
+        return deployments.report(report)
+
+    @router.get("/v1/deployments")
+    def list_deployments(limit: Limit = 50, offset: Offset = 0) -> DeploymentList:
+        """Lists the models that servers have reported, the latest first."""
+        return DeploymentList(deployments=deployments.newest(limit, offset), total=deployments.total())
+
+    @router.get("/v1/deployments/{id}", responses=refusals("There is no such deployment"))
+    def read_deployment(deployment_id: Id) -> DeploymentPlan:
+        """A reported model, with its layers by name and how much of each is tuned."""
+        return deployments.plan(deployment_id)
 
     return router

@@ -1,11 +1,13 @@
-"""Replaces a user's file so that a reader sees the old one or the new one, and a failure or a crash leaves the old."""
+"""Reads bytes that may be gzipped or far too many, and replaces a user's file so that a crash leaves the old one."""
 
 import errno
 import glob
 import gzip
+import io
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,6 +15,29 @@ from pathlib import Path
 from filelock import FileLock
 
 from tilebook.kernels.errors import InputError, TilebookError
+
+MAX_BYTES = 64 << 20
+"""Of a book or a reply, packed or not. A book of that size has a million entries."""
+
+
+def read_book_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return unpacked(file.read(MAX_BYTES + 1))
+
+
+def is_gzip(data: bytes) -> bool:
+    return data.startswith(b"\x1f\x8b")
+
+
+def unpacked(data: bytes) -> bytes:
+    if is_gzip(data) and len(data) <= MAX_BYTES:
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError("book", f"is damaged gzip: {error}") from error
+    if len(data) > MAX_BYTES:
+        raise InputError("book", f"is over the limit of {MAX_BYTES >> 20} MiB")
+    return data
 
 
 @contextmanager
@@ -45,7 +70,7 @@ def write_whole(file: Path, data: bytes) -> None:
                 partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
-        _sync_folder(target.parent)
+        sync_folder(target.parent)
 
 
 @contextmanager
@@ -60,7 +85,7 @@ def _writing(file: Path) -> Iterator[Path]:
         raise TilebookError(f"cannot write {file}: {error.strerror}") from error
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """A rename survives a power cut only once its folder is synced."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
