@@ -28,9 +28,9 @@ def device_at(index: int) -> Device:
     attribute = functools.partial(driver.device_attribute, index)
     gpu = Gpu(
         name=driver.device_name(index),
-        arch=10 * attribute(driver.Attribute.CAPABILITY_MAJOR) + attribute(driver.Attribute.CAPABILITY_MINOR),
-        num_sms=attribute(driver.Attribute.MULTIPROCESSORS),
-        smem_bytes=attribute(driver.Attribute.SMEM_PER_CTA),
+        arch=10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR"),
+        num_sms=attribute("MULTIPROCESSOR_COUNT"),
+        smem_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
     )
     gpus.register(gpu)
     return Device(index, driver.device_uuid(index), gpu)
@@ -40,8 +40,8 @@ def device_at(index: int) -> Device:
 def dram_bytes_per_cycle(index: int) -> float:
     """DRAM's peak rate, for each cycle of an SM at its top clock. Memory moves data on both edges of its own."""
     attribute = functools.partial(driver.device_attribute, index)
-    per_ms = 2 * attribute(driver.Attribute.MEMORY_CLOCK_KHZ) * attribute(driver.Attribute.MEMORY_BUS_BITS) / 8
-    return per_ms / attribute(driver.Attribute.CLOCK_KHZ)
+    per_ms = 2 * attribute("MEMORY_CLOCK_RATE") * attribute("GLOBAL_MEMORY_BUS_WIDTH") / 8
+    return per_ms / attribute("CLOCK_RATE")
 
 
 @functools.cache

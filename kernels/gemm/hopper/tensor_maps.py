@@ -7,11 +7,10 @@ from enum import Enum
 from tilebook.kernels.runtime import driver
 from tilebook.kernels.sizes import round_up
 
-_MAP_BYTES, _MAP_ALIGNMENT = 128, 64
 _SWIZZLE_BY_BYTES = {0: 0, 16: 0, 32: 1, 64: 2, 128: 3}  # CUtensorMapSwizzle
 _PROMOTE_TO_256_BYTES = 3  # CUtensorMapL2promotion
 
-UNUSED = bytes(_MAP_BYTES)
+UNUSED = bytes(driver.TENSOR_MAP_BYTES)
 
 
 class Element(Enum):
@@ -60,15 +59,4 @@ layout_of = functools.lru_cache(maxsize=1 << 14)(Layout)
 # Servers call with the same few buffers again and again, and encoding takes longer than a launch.
 @functools.lru_cache(maxsize=1 << 15)
 def tensor_map(layout: Layout, address: int) -> bytes:
-    memory = ctypes.create_string_buffer(_MAP_BYTES + _MAP_ALIGNMENT)
-    aligned = round_up(ctypes.addressof(memory), _MAP_ALIGNMENT)
-    with driver.on_device(layout.device):
-        driver.call(
-            "cuTensorMapEncodeTiled",
-            ctypes.c_void_p(aligned),
-            layout.data_type,
-            3,
-            ctypes.c_void_p(address),
-            *layout.arguments,
-        )
-    return ctypes.string_at(aligned, _MAP_BYTES)
+    return driver.encode_tensor_map(layout.device, layout.data_type, 3, ctypes.c_void_p(address), *layout.arguments)

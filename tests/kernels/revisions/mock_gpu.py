@@ -8,23 +8,23 @@ import hashlib
 import struct
 
 import torch
+from cuda.bindings import driver as cuda
 from torch.overrides import TorchFunctionMode
 
 from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import cubins, driver
-from tilebook.kernels.runtime.driver import Attribute
 from tilebook.kernels.runtime.triton_build import TritonBuild
 
 DEVICE = torch.device("cuda", 0)
 
 _ATTRIBUTES = {
-    Attribute.CAPABILITY_MAJOR: 9,
-    Attribute.CAPABILITY_MINOR: 0,
-    Attribute.MULTIPROCESSORS: H100.num_sms,
-    Attribute.SMEM_PER_CTA: H100.smem_bytes,
-    Attribute.CLOCK_KHZ: 1_980_000,
-    Attribute.MEMORY_CLOCK_KHZ: 2_619_000,
-    Attribute.MEMORY_BUS_BITS: 5120,
+    "COMPUTE_CAPABILITY_MAJOR": 9,
+    "COMPUTE_CAPABILITY_MINOR": 0,
+    "MULTIPROCESSOR_COUNT": H100.num_sms,
+    "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": H100.smem_bytes,
+    "CLOCK_RATE": 1_980_000,
+    "MEMORY_CLOCK_RATE": 2_619_000,
+    "GLOBAL_MEMORY_BUS_WIDTH": 5120,
 }
 _LAUNCH_CONFIG = struct.Struct("3I 3I I P P I")  # CUlaunchConfig
 _LAUNCH_ATTRIBUTE = struct.Struct("I4x 3I52x")  # CUlaunchAttribute
@@ -50,7 +50,7 @@ class MockDriver:
         self.launches = []
         """Pairs of a build and what the driver was given."""
         self._builds = []
-        driver.library = lambda: self
+        driver.library = driver._libcuda = lambda: self
         cubins.fetch = self._fetch
         torch._C._cuda_getCurrentRawStream = lambda index: 0
 
@@ -61,28 +61,34 @@ class MockDriver:
         return cubins.Cubin("kernel", *sizes, compiler="none", image=b"")
 
     def __getattr__(self, name):
-        """Any other call succeeds."""
-        return lambda *_: 0
+        """The types are the real ones, and any other call succeeds."""
+        return getattr(cuda, name) if name.startswith("CU") else lambda *_: (0, 0)
 
-    def cuDeviceGetName(self, name, length, device):
-        name.value = H100.name.encode()
+    def cuDeviceGetName(self, length, device):
+        return 0, H100.name.encode() + b"\0  "
 
-    def cuDeviceGetAttribute(self, value, attribute, device):
-        value._obj.value = _ATTRIBUTES[attribute]
+    def cuDeviceGetUuid_v2(self, device):
+        return 0, cuda.CUuuid()
 
-    def cuModuleGetFunction(self, function, module, name):
-        function._obj.value = len(self._builds)
+    def cuDeviceGetAttribute(self, attribute, device):
+        return 0, _ATTRIBUTES[attribute.name.removeprefix("CU_DEVICE_ATTRIBUTE_")]
 
-    def cuOccupancyMaxActiveClusters(self, count, function, config):
-        count._obj.value = 120 // _LAUNCH_CONFIG.unpack_from(config)[0]  # clusters leave some SMs empty
+    def cuModuleGetFunction(self, module, name):
+        return 0, len(self._builds)
+
+    def cuOccupancyMaxActiveClusters(self, function, config):
+        return 0, 120 // config.gridDimX  # clusters leave some SMs empty
 
     def cuTensorMapEncodeTiled(self, to, dtype, rank, address, *layout):
         fields = [dtype, rank, address.value, *(each if isinstance(each, int) else list(each) for each in layout)]
         ctypes.memmove(to, hashlib.sha256(str(fields).encode()).digest()[:8], 8)
 
     def cuLaunchKernelEx(self, config, function, pointers, extra):
-        build = self._builds[function.value - 1]
-        *sizes, smem_bytes, _, first, count = _LAUNCH_CONFIG.unpack_from(config)
+        build = self._builds[function - 1]
+        pointers = (ctypes.c_void_p * len(build.parameters)).from_address(pointers)
+        *sizes, smem_bytes, _, first, count = _LAUNCH_CONFIG.unpack(
+            ctypes.string_at(config.getPtr(), _LAUNCH_CONFIG.size)
+        )
         listed = _LAUNCH_ATTRIBUTE.iter_unpack(ctypes.string_at(first, count * _LAUNCH_ATTRIBUTE.size))
         attributes = {name: values for name, *values in listed}
         arguments = [
@@ -99,3 +105,4 @@ class MockDriver:
             "arguments": arguments,
         }
         self.launches.append((build, launch))
+        return (0,)
