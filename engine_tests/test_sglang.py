@@ -22,7 +22,7 @@ from sglang.srt.plugins import load_plugins
 from tilebook.client.runtime import picker, session
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.rows.quantize_reference import quantize_reference
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_weights
 
 

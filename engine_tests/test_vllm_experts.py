@@ -23,9 +23,8 @@ from vllm_platform import H100OnCpu
 
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
-from tilebook.kernels.experts.hopper.build import PerChannelBuild
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 
 HIDDEN, WIDTH, TOTAL = 256, 128, 8
 SCORES = {"softmax": lambda logits: logits.float().softmax(1), "sigmoid": lambda logits: logits.float().sigmoid()}
@@ -379,4 +378,4 @@ def test_scales_for_tensors_and_channels(build, run, name):
     gate, up = torch.einsum("tenk,tk->ten", wide[0][ids.long()], x.float()).chunk(2, -1)
     right = torch.einsum("tekn,ten,te->tk", wide[1][ids.long()], torch.nn.functional.silu(gate) * up, weights)
     assert_close(run(runner, x, logits), right)
-    assert any(isinstance(each, PerChannelBuild) for each in session.active.ops.builds) == (name == "channel")
+    assert "experts_rowwise" in {each.op for each in session.active.ops.op_shapes}

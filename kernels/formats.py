@@ -8,6 +8,7 @@ WHOLE = -1
 """As a side of a scale's block, all of the weight's rows or columns."""
 
 _ACTIVATION_BYTES = {"fp8": 1, "bf16": 2}
+_GROUP_SCALE_BYTES = {"e8m0": 1, "bf16": 2}
 _E2M1 = [sign * size for sign in (1, -1) for size in (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)]
 
 
@@ -26,6 +27,11 @@ class WeightFormat(NamedTuple):
     @property
     def weight_bytes(self) -> float:
         return self.bits / 8
+
+    @property
+    def group_scale_bytes(self) -> float:
+        """What the scales of 4-bit weights add to each. Those of fp8 weights are too few to count."""
+        return _GROUP_SCALE_BYTES.get(self.scale_dtype, 0) / self.k_multiple
 
     @property
     def activation_bytes(self) -> int:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tilebook.client.autotune import share_autotune
     from tilebook.client.engines.transformers import accelerate
     from tilebook.client.ops.attention import CausalAttention, matmul_fp16, softmax, transpose
-    from tilebook.client.ops.experts import fp8_experts
+    from tilebook.client.ops.experts import fp8_experts, fused_experts
     from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
     from tilebook.client.ops.linears import bf16_gemm, fp8_gemm_rowwise
     from tilebook.client.ops.norms import (
@@ -27,12 +27,17 @@ if TYPE_CHECKING:
     from tilebook.client.ops.rowwise import quantize_rowwise
     from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
+    from tilebook.kernels.experts.activation import Activation
+    from tilebook.kernels.experts.repack import repack_experts
+    from tilebook.kernels.experts.weights import ExpertWeights
     from tilebook.kernels.rows.quantize_reference import quantize_weights
     from tilebook.tuner.plans import load_config
 
 __all__ = [
+    "Activation",
     "CausalAttention",
     "Client",
+    "ExpertWeights",
     "InputError",
     "ServiceError",
     "TilebookError",
@@ -47,6 +52,7 @@ __all__ = [
     "fp8_gemm_contiguous",
     "fp8_gemm_masked",
     "fp8_gemm_rowwise",
+    "fused_experts",
     "layer_norm",
     "layer_norm_quantize",
     "load_config",
@@ -55,6 +61,7 @@ __all__ = [
     "quantize_rowwise",
     "quantize_weights",
     "refresh",
+    "repack_experts",
     "rms_norm",
     "rms_norm_quantize",
     "share_autotune",
@@ -70,7 +77,7 @@ _MODULES = {
     "tilebook.client.autotune": ("share_autotune",),
     "tilebook.client.ops.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
     "tilebook.client.engines.transformers": ("accelerate",),
-    "tilebook.client.ops.experts": ("fp8_experts",),
+    "tilebook.client.ops.experts": ("fp8_experts", "fused_experts"),
     "tilebook.client.ops.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
     "tilebook.client.remote.http": ("Client", "ServiceError"),
     "tilebook.client.ops.norms": (
@@ -87,6 +94,9 @@ _MODULES = {
     "tilebook.client.ops.linears": ("bf16_gemm", "fp8_gemm_rowwise"),
     "tilebook.client.ops.rowwise": ("quantize_rowwise",),
     "tilebook.client.runtime.session": ("refresh", "status", "use"),
+    "tilebook.kernels.experts.activation": ("Activation",),
+    "tilebook.kernels.experts.repack": ("repack_experts",),
+    "tilebook.kernels.experts.weights": ("ExpertWeights",),
     "tilebook.kernels.rows.quantize_reference": ("quantize_weights",),
     "tilebook.tuner.plans": ("load_config",),
 }

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import torch
 
-from tilebook.kernels.experts.operands import Weights
 from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.runtime.devices import device_at
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.experts import EXPERTS, experts_variant
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_activations
 
 TOKENS = (1, 8, 32, 128, 1024, 4096)
@@ -54,7 +53,7 @@ class Case(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1)
-def weights_of(layer: Layer) -> Weights:
+def weights_of(layer: Layer) -> tuple[torch.Tensor, ...]:
     return random_layer(layer.experts, layer.hidden, layer.width)
 
 

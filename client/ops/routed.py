@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from tilebook.client.ops.experts import LAYER_SCHEMA, mapped_experts
+from tilebook.client.ops.experts import LAYER_SCHEMA, flattened, mapped_experts, unflattened
 from tilebook.client.runtime import custom_ops, eager, prepare, session
 from tilebook.kernels.experts.hopper.build import GATE_TOKENS, GateBuild
 from tilebook.kernels.experts.hopper.prepare import routing_build
-from tilebook.kernels.experts.operands import Router, Weights, check_router, check_rule
+from tilebook.kernels.experts.operands import Router, check_router, check_rule
 from tilebook.kernels.experts.reference import route_reference
 from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.runtime.loaded import load
 from tilebook.kernels.tensors import check_tensor
@@ -28,7 +29,7 @@ def routed_experts(
     x: Tensor,
     rule: Rule,
     logits: Tensor,
-    layer: Weights,
+    layer: Weights | tuple[Tensor, Tensor, Tensor, Tensor],
     *,
     bias: Tensor | None = None,
     expert_map: Tensor | None = None,
@@ -43,7 +44,9 @@ def routed_experts(
     `padding` is bool [tokens], and marks those that only fill a batch up: they take no expert, and give zeros.
     """
     run = _op if is_compiling() else _run
-    out, ids, weights = run(x, logits, bias, padding, expert_map, *layer, is_gate, bf16_logits, *rule)
+    out, ids, weights = run(
+        x, logits, bias, padding, expert_map, *flattened(Weights(*layer)), is_gate, bf16_logits, *rule
+    )
     return out, ids, weights
 
 
@@ -67,7 +70,7 @@ def _is_fused(rule: Rule, total: int, device: torch.device) -> bool:
 
 
 def _run(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> list[Tensor]:
-    expert_map, layer, (is_gate, bf16_logits, *fields) = rest[0], rest[1:5], rest[5:]
+    expert_map, layer, (is_gate, bf16_logits, *fields) = rest[0], unflattened(rest[1:9]), rest[9:]
     rule = Rule(*fields)
     total = check_router(x, Router(rule, logits, bias, is_gate), expert_map)
     if padding is not None:
@@ -78,13 +81,13 @@ def _run(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None,
         with torch.no_grad():
             logits, is_gate = x @ logits.T if bf16_logits else x.float() @ logits.float().T, False
     if fused:
-        tensors = x, logits, bias, padding, expert_map, *layer
-        return [*eager.run(prepare.routed_experts, tensors, rule, is_gate, bf16_logits)]
+        tensors = x, logits, bias, padding, expert_map, *layer.tensors
+        return [*eager.run(prepare.routed_experts, tensors, layer.activation, rule, is_gate, bf16_logits)]
     with torch.no_grad():
         ids, weights = route_reference(rule, logits, bias)
     if padding is not None:
         ids, weights = ids.masked_fill(padding[:, None], -1), weights.masked_fill(padding[:, None], 0)
-    return [mapped_experts(x, ids, weights, layer, expert_map, total=max(total, len(layer[2]))), ids, weights]
+    return [mapped_experts(x, ids, weights, layer, expert_map, total=max(total, len(layer.down))), ids, weights]
 
 
 def _fake(x: Tensor, *rest: Any) -> Sequence[Tensor]:

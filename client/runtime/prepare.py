@@ -10,10 +10,12 @@ from tilebook.client.runtime.eager import Call
 from tilebook.kernels.attention import matmul_launch as matmul_kernel
 from tilebook.kernels.attention import softmax_launch as softmax_kernel
 from tilebook.kernels.attention import transpose_launch as transpose_kernel
-from tilebook.kernels.errors import InputError
+from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.experts import launch as experts_kernel
 from tilebook.kernels.experts import operands as experts_operands
 from tilebook.kernels.experts.hopper import launch as hopper_experts
+from tilebook.kernels.experts.sizes import NEEDS_HOPPER
+from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.gemm import launch as gemm_kernel
 from tilebook.kernels.gemm import operands as gemm_operands
 from tilebook.kernels.gemm.kinds import Kind
@@ -22,9 +24,10 @@ from tilebook.kernels.rows import norm_launch as norm_kernel
 from tilebook.kernels.rows import norm_operands
 from tilebook.kernels.rows import quantize_launch as quantize_kernel
 from tilebook.kernels.rows.norm_forms import FORMS
-from tilebook.kernels.tensors import DTYPE_NAMES
+from tilebook.kernels.runtime.cuda_build import has_nvrtc
+from tilebook.kernels.tensors import DTYPE_NAMES, gpu_of
 from tilebook.tuner.books.keys import TIMINGS
-from tilebook.tuner.ops.experts import EXPERTS, experts_variant
+from tilebook.tuner.ops.experts import experts_kind
 from tilebook.tuner.ops.quantize import GATED
 
 
@@ -76,10 +79,13 @@ def gemm_call(
     )
 
 
-def experts(*arguments: Any) -> Call:
-    """Takes the tensors of `check_operands`, the count of experts on all GPUs or None, and whether to overwrite x."""
-    *tensors, out, expert_map, total, in_place = arguments
-    operands = experts_operands.check_operands(*[*tensors, tensors[0] if in_place else out, expert_map])
+def experts(x: Tensor, ids: Tensor, weights: Tensor, out: Tensor | None, expert_map: Tensor | None, *rest: Any) -> Call:
+    """Then come the fields of `Weights`, the count of experts on all GPUs or None, and whether to overwrite x."""
+    *fields, total, in_place = rest
+    layer = Weights(*fields)._asdict()
+    operands = experts_operands.check_operands(
+        x, ids, weights, **layer, out=x if in_place else out, expert_map=expert_map
+    )
     groups = len(operands.down)
     if total is None:
         total = groups if expert_map is None else max(len(expert_map), groups)
@@ -91,25 +97,27 @@ def experts(*arguments: Any) -> Call:
 
 def routed_experts(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> Call:
     """For the Hopper layer alone, and a router that has passed `check_router`."""
-    expert_map, gate_up, gate_up_scales, down, down_scales, rule, is_gate, bf16_logits = rest
+    expert_map, *fields, rule, is_gate, bf16_logits = rest
     router = experts_operands.Router(rule, logits, bias, is_gate, bf16_logits, padding)
     ids, weights = (x.new_empty(len(x), rule.top_k, dtype=dtype) for dtype in (torch.int32, torch.float32))
-    layer = gate_up, gate_up_scales, down, down_scales
-    operands = experts_operands.check_operands(x, ids, weights, *layer, None, expert_map)
+    operands = experts_operands.check_operands(x, ids, weights, **Weights(*fields)._asdict(), expert_map=expert_map)
     return _experts_call(
         [operands.out, ids, weights],
         lambda config, num_sms: hopper_experts.launch(config, operands, num_sms, router),
         operands,
-        max(router.total, len(down)),
+        max(router.total, len(operands.down)),
     )
 
 
 def _experts_call(
     outputs: Sequence[Tensor], launch: Callable[[Any, int], None], operands: experts_operands.Operands, total: int
 ) -> Call:
-    tokens, top_k, groups, hidden, width = operands.sizes
-    variant = experts_variant(top_k, total)
-    return Call(outputs, launch, operands.x.device, EXPERTS, "fp8", tokens, width, hidden, groups, variant=variant)
+    (tokens, top_k, groups, hidden, width), layer, device = operands.sizes, operands.layer, operands.x.device
+    if layer.needs_hopper and not (device.type == "cuda" and gpu_of(device).is_hopper and has_nvrtc()):
+        raise TilebookError(NEEDS_HOPPER)
+    gated = layer.activation.gated
+    op, dtype, variant = experts_kind(layer.format, plain=layer.is_plain, gated=gated, top_k=top_k, total=total)
+    return Call(outputs, launch, device, op, dtype, tokens, width, hidden, groups, variant=variant)
 
 
 def quantize(x: Tensor, gated: bool) -> Call:

@@ -10,7 +10,6 @@ ExpertsConfig = HopperExpertsConfig | TritonExpertsConfig
 
 
 def launch(config: ExpertsConfig, operands: Operands, num_sms: int) -> None:
-    """The launch names the build for block scales, which stands for its config. Those per channel load on first use."""
     if isinstance(config, HopperExpertsConfig):
         hopper.launch(config, operands, num_sms)
     else:

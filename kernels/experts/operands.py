@@ -7,16 +7,14 @@ import torch
 from torch import Tensor
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts.activation import SILU, Activation
 from tilebook.kernels.experts.routing import Rule
-from tilebook.kernels.experts.scales import Scales, read_scales
-from tilebook.kernels.experts.sizes import MAX_BLOCKS, MAX_EXPERTS, MAX_SIDE, Sizes
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.experts.sizes import MAX_BLOCKS, Sizes
+from tilebook.kernels.experts.weights import Weights, check_weights
+from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.kernels.tensors import check_device, check_tensor, check_vector_rows, gpu_of
 
-_FP8, _FP32, _BF16 = (torch.float8_e4m3fn,), (torch.float32,), (torch.bfloat16,)
-
-Weights = tuple[Tensor, Tensor, Tensor, Tensor]
-"""`gate_up`, its scales, `down` and its scales."""
+_FP32, _BF16 = (torch.float32,), (torch.bfloat16,)
 
 
 class Operands(NamedTuple):
@@ -24,21 +22,28 @@ class Operands(NamedTuple):
     expert_ids: Tensor
     expert_weights: Tensor
     gate_up: Tensor
-    gate_up_scales: Tensor
+    gate_up_scales: Tensor | None
     down: Tensor
-    down_scales: Tensor
+    down_scales: Tensor | None
     out: Tensor
     expert_map: Tensor | None = None
     """int32: this GPU's number for each of the router's ids, or -1."""
+    gate_up_bias: Tensor | None = None
+    down_bias: Tensor | None = None
+    activation: Activation = SILU
+
+    @property
+    def tensors(self) -> tuple[Tensor | None, ...]:
+        return self[:-1]
+
+    @property
+    def layer(self) -> Weights:
+        return Weights._make(getattr(self, name) for name in Weights._fields)
 
     @property
     def sizes(self) -> Sizes:
-        (tokens, top_k), (experts, hidden, width) = self.expert_ids.shape, self.down.shape
-        return Sizes(tokens, top_k, experts, hidden, width)
-
-    @property
-    def scales(self) -> Scales:
-        return read_scales(self.gate_up_scales, self.down_scales, *self.down.shape)
+        tokens, top_k = self.expert_ids.shape
+        return Sizes(tokens, top_k, *self.layer.sizes)
 
 
 class Router(NamedTuple):
@@ -64,13 +69,17 @@ def check_operands(
     expert_ids: Tensor,
     expert_weights: Tensor,
     gate_up: Tensor,
-    gate_up_scales: Tensor,
+    gate_up_scales: Tensor | None,
     down: Tensor,
-    down_scales: Tensor,
+    down_scales: Tensor | None,
     out: Tensor | None = None,
     expert_map: Tensor | None = None,
+    *,
+    gate_up_bias: Tensor | None = None,
+    down_bias: Tensor | None = None,
+    activation: Activation = SILU,
 ) -> Operands:
-    """Allocates the output if there is none, and copies a routing that is not dense. Scales may have any strides."""
+    """Allocates the output if there is none, and copies a routing that is not dense."""
     device = _check_tokens(x)
     tokens, hidden = x.shape
 
@@ -83,27 +92,22 @@ def check_operands(
         if expert_map.dim() != 1 or len(expert_map) == 0 or not expert_map.is_contiguous():
             raise InputError("expert_map", f"must be a dense vector that is not empty, not {list(expert_map.shape)}")
 
-    check_tensor("down", down, device, _FP8)
-    if down.dim() != 3 or down.shape[0] == 0 or down.shape[1] != hidden or not _whole_blocks(down.shape[2]):
-        expected = f"[experts, {hidden}, width], width a multiple of {SCALE_BLOCK}"
-        raise InputError("down", f"must be {expected}, not {list(down.shape)}")
-    groups, _, width = down.shape
-    if groups > MAX_EXPERTS or max(hidden, width) > MAX_SIDE:
-        raise InputError("down", f"may have {MAX_EXPERTS:,} experts, and sides of {MAX_SIDE:,}, at most")
-    hidden_blocks, width_blocks = hidden // SCALE_BLOCK, width // SCALE_BLOCK
-    if (slots := expert_ids.numel()) > (most := MAX_BLOCKS // max(hidden_blocks, width_blocks)):
+    layer = Weights(gate_up, gate_up_scales, down, down_scales, gate_up_bias, down_bias, activation)
+    check_weights(layer, device, hidden)
+    if layer.format.bits == 4 and not layer.is_repacked:
+        raise InputError("down", "4-bit weights must go through repack_experts first, and be those that it returns")
+    width = layer.sizes[2]
+    if (slots := expert_ids.numel()) > (most := MAX_BLOCKS // ceil_div(max(hidden, width), SCALE_BLOCK)):
         raise InputError("expert_ids", f"may hold {most:,} choices for a layer of this size, not {slots:,}")
-    check_tensor("down_scales", down_scales, device, _FP32)
-    check_tensor("gate_up", gate_up, device, _FP8, (groups, 2 * width, hidden))
-    check_tensor("gate_up_scales", gate_up_scales, device, _FP32)
-    read_scales(gate_up_scales, down_scales, groups, hidden, width)
+    if layer.kernel_format and len(gate_up) > 1 and gate_up.stride(0) != gate_up.shape[1] * gate_up.stride(1):
+        raise InputError("gate_up", f"must have no gap between experts, but its strides are {list(gate_up.stride())}")
     if out is None:
         out = x.new_empty(x.shape)
     check_tensor("out", out, device, _BF16, x.shape)
     for name, tensor in ("x", x), ("gate_up", gate_up), ("down", down), ("out", out):
         check_vector_rows(name, tensor)
     routing = expert_ids.contiguous(), expert_weights.contiguous()
-    return Operands(x, *routing, gate_up, gate_up_scales, down, down_scales, out, expert_map)
+    return Operands(x, *routing, gate_up, gate_up_scales, down, down_scales, out, expert_map, *layer[4:])
 
 
 def check_router(x: Tensor, router: Router, expert_map: Tensor | None) -> int:
@@ -146,10 +150,6 @@ def _check_tokens(x: Tensor) -> torch.device:
     if not (gpu := gpu_of(device)).has_fp8:
         raise InputError("x", f"is on {gpu.name}, which has no fp8 tensor cores")
     check_tensor("x", x, device, _BF16)
-    if x.dim() != 2 or not _whole_blocks(x.shape[1]):
-        raise InputError("x", f"must be [tokens, hidden], hidden a multiple of {SCALE_BLOCK}, not {list(x.shape)}")
+    if x.dim() != 2 or x.shape[1] == 0 or x.shape[1] % 8:
+        raise InputError("x", f"must be [tokens, hidden], hidden a multiple of 8, not {list(x.shape)}")
     return device
-
-
-def _whole_blocks(size: int) -> bool:
-    return size > 0 and size % SCALE_BLOCK == 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 
 
 class Scales(NamedTuple):
@@ -18,17 +18,19 @@ class Scales(NamedTuple):
     """[experts, blocks of rows, blocks of k], or per channel [experts, hidden, 1]."""
 
 
-def read_scales(gate_up: Tensor, down: Tensor, experts: int, hidden: int, width: int) -> Scales:
-    """Scales per tensor go with either format."""
-    hidden_blocks, width_blocks = hidden // SCALE_BLOCK, width // SCALE_BLOCK
-    shapes = (experts, 2 * width_blocks, hidden_blocks), (experts, hidden_blocks, width_blocks)
+def read_scales(gate_up: Tensor, down: Tensor, experts: int, hidden: int, width: int, gated: bool = True) -> Scales:
+    """One weight's scales per tensor go with the other's in either format. The up rows begin a block of their own."""
+    hidden_blocks, width_blocks, parts = ceil_div(hidden, SCALE_BLOCK), ceil_div(width, SCALE_BLOCK), 1 + gated
+    shapes = (experts, parts * width_blocks, hidden_blocks), (experts, hidden_blocks, width_blocks)
     blocks = _as_blocks(gate_up, shapes[0]), _as_blocks(down, shapes[1])
-    if blocks[0] is not None and blocks[1] is not None:
+    if blocks[0] is not None and blocks[1] is not None and (gate_up.shape == shapes[0] or down.shape == shapes[1]):
         return Scales(False, blocks[0], blocks[1])
-    channels = _as_channels(gate_up, experts, width, 2), _as_channels(down, experts, hidden, 1)
+    channels = _as_channels(gate_up, experts, width, parts), _as_channels(down, experts, hidden, 1)
     if channels[0] is not None and channels[1] is not None:
         return Scales(True, channels[0], channels[1])
-    for at, (name, given, rows) in enumerate([("gate_up_scales", gate_up, 2 * width), ("down_scales", down, hidden)]):
+    for at, (name, given, rows) in enumerate(
+        [("gate_up_scales", gate_up, parts * width), ("down_scales", down, hidden)]
+    ):
         if blocks[at] is None and channels[at] is None:
             formats = f"{list(shapes[at])} for blocks, {[experts, rows, 1]} for channels or {[experts]} for tensors"
             raise InputError(name, f"must have the shape {formats}, not {list(given.shape)}")

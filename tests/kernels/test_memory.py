@@ -18,7 +18,7 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_activations
 
 pytestmark = pytest.mark.gpu

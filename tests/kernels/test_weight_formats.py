@@ -42,7 +42,7 @@ def costs(problem):
     return found
 
 
-@pytest.mark.parametrize("op", WEIGHT_FORMATS)
+@pytest.mark.parametrize("op", [op for op in WEIGHT_FORMATS if not op.startswith("experts_")])
 def test_a_small_batch_costs_less_with_half_the_bits(op, monkeypatch):
     groups, variant = 8 if OPS[op].grouped else 1, "top_k=2,total=8" if op == "experts" else ""
     problem = make_problem(OPS[op].grid[0], 8192, 8192, op=op, groups=groups, variant=variant, gpu="h100")

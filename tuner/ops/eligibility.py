@@ -6,15 +6,16 @@ The engines and the planner each describe their layers in these terms, so that t
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tilebook.kernels.experts.sizes import MAX_EXPERTS, MAX_SIDE
+from tilebook.kernels.experts import sizes
+from tilebook.kernels.experts.activation import SILU, Activation
 from tilebook.kernels.formats import FP8_BLOCK, WeightFormat
 from tilebook.kernels.gemm.kinds import n_multiple
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
 from tilebook.tuner.books.variants import variant_of
-from tilebook.tuner.ops.experts import EXPERTS, experts_variant
-from tilebook.tuner.ops.formats import GATED_GEMM, LINEAR_OPS
+from tilebook.tuner.ops.experts import experts_kind
+from tilebook.tuner.ops.formats import EXPERT_OPS_BY_FORMAT, GATED_GEMM, LINEAR_OPS
 
 
 class OpShape(NamedTuple):
@@ -71,30 +72,36 @@ class Experts(NamedTuple):
     top_k: int
     total: int
     format: WeightFormat = FP8_BLOCK
-    """Its keys are the same in each."""
     dtype: str = "bf16"
-    activation: str = "silu"
-    """`silu` stands for exactly `silu(gate) * up`. Any other name is only shown."""
+    activation: Activation = SILU
     biased: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        return sizes.is_plain(self.hidden, self.width, self.activation, self.biased)
+
+    @property
+    def needs_hopper(self) -> bool:
+        """And NVRTC. The Triton layer takes only plain layers in fp8."""
+        return self.format.bits != 8 or not self.is_plain
+
+    @property
+    def op(self) -> str:
+        return self.op_shapes()[0].op
 
     def unsupported_reason(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        if reason := unsupported_format_reason(self.format) or _unsupported_dtype_reason(self.dtype):
-            return reason
-        if self.activation != "silu":
-            return f"its activation is {self.activation}, not a plain SiLU gate"
-        if self.biased:
-            return "its experts have biases"
-        for name, size in ("width", self.width), ("hidden size", self.hidden):
-            if size % SCALE_BLOCK or not 0 < size <= MAX_SIDE:
-                return f"its {name} of {size} is not a multiple of {SCALE_BLOCK} up to {MAX_SIDE:,}"
-        if not 0 < self.groups <= MAX_EXPERTS:
-            return f"a GPU has {self.groups:,} of its experts, not 1 to {MAX_EXPERTS:,}"
-        return None
+        if self.format not in EXPERT_OPS_BY_FORMAT:
+            return f"we have no kernel for {self.format.name}"
+        if not 0 < self.groups <= sizes.MAX_EXPERTS:
+            return f"a GPU has {self.groups:,} of its experts, not 1 to {sizes.MAX_EXPERTS:,}"
+        reason = _unsupported_dtype_reason(self.dtype) or self.activation.unsupported_reason()
+        return reason or sizes.unsupported_size_reason(self.hidden, self.width, self.format)
 
     def op_shapes(self) -> list[OpShape]:
-        variant = experts_variant(self.top_k, max(self.total, self.groups))
-        return [OpShape(EXPERTS, self.width, self.hidden, self.groups, variant)]
+        gated, total = self.activation.gated, max(self.total, self.groups)
+        op, dtype, variant = experts_kind(self.format, plain=self.is_plain, gated=gated, top_k=self.top_k, total=total)
+        return [OpShape(op, self.width, self.hidden, self.groups, variant, dtype)]
 
 
 def unsupported_format_reason(format: WeightFormat) -> str | None:

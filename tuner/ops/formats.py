@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, INT4_GROUPS, MXFP4, WeightFormat
 from tilebook.kernels.gemm.kinds import Kind
 
 
@@ -23,6 +23,15 @@ LINEAR_OPS = {
 }
 """For each format that the kernels take."""
 
+EXPERT_OPS_BY_FORMAT = {
+    FP8_BLOCK: "experts_block",
+    FP8_PER_CHANNEL: "experts_rowwise",
+    FP8_PER_TENSOR: "experts_rowwise",
+    BF16: "experts_bf16",
+    MXFP4: "experts_mxfp4",
+} | dict.fromkeys(INT4_GROUPS.values(), "experts_int4")
+"""A plain layer in block fp8 has the op `experts` instead."""
+
 WEIGHT_FORMATS = {kind.op: FP8_BLOCK for kind in Kind} | {
     "experts": FP8_BLOCK,
     GATED_GEMM: FP8_BLOCK,
@@ -30,6 +39,7 @@ WEIGHT_FORMATS = {kind.op: FP8_BLOCK for kind in Kind} | {
     BF16_GEMM: BF16,
 }
 """The format that each op with weights is timed in."""
+WEIGHT_FORMATS |= {op: format for format, op in reversed(EXPERT_OPS_BY_FORMAT.items())}
 
 
 def format_of(op: str) -> WeightFormat:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tilebook.kernels.experts.activation import Activation
 from tilebook.kernels.formats import BF16, WeightFormat
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
@@ -101,7 +102,7 @@ class KernelAssigner:
         if isinstance(block, Routed) and self._engine == "vllm":  # SGLang has its own activation between two GEMMs
             down, groups = weights[-1], block.per_gpu(split)
             layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format)
-            layer = layer._replace(activation=block.each.activation.name, biased=block.biased)
+            layer = layer._replace(activation=Activation(block.each.activation.name), biased=block.biased)
         else:
             layer = assignment.linear
             # vLLM pads a weight for CUTLASS, after it has chosen a kernel.

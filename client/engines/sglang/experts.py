@@ -13,6 +13,7 @@ import torch
 
 from tilebook.client.engines.names import moved_hook
 from tilebook.client.ops.experts import mapped_experts
+from tilebook.kernels.experts.activation import Activation
 from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.tensors import DTYPE_NAMES, DTYPES
 from tilebook.tuner.ops.eligibility import Experts, OpShape, unsupported_block_reason
@@ -92,7 +93,9 @@ def _form(weights: Any, config: Any) -> Experts:
     return Experts(
         *(width, hidden, groups, config.top_k, config.num_experts or groups),
         dtype=DTYPE_NAMES.get(config.params_dtype, str(config.params_dtype)),
-        activation=config.activation + " without a gate" * (not config.is_gated) + " with a clamp" * changed,
+        activation=Activation(
+            config.activation + " without a gate" * (not config.is_gated) + " with a clamp" * changed
+        ),
         biased=weights.b13 is not None or weights.b2 is not None,
     )
 
@@ -106,4 +109,8 @@ def _unsupported_call_reason(weights: Any, config: Any) -> str | None:
     e4m3 = weights.use_fp8_w8a8 and not weights.use_mxfp8 and weights.w2_weight.dtype == torch.float8_e4m3fn
     in_blocks = e4m3 and all(each is not None and each.dtype == DTYPES[FP8_BLOCK.scale_dtype] for each in scales)
     block = weights.block_shape if in_blocks and weights.w2_block_shape in (None, weights.block_shape) else None
-    return unsupported_block_reason(block) or _form(weights, config).unsupported_reason()
+    form = _form(weights, config)
+    if form.biased:
+        return "its experts have biases"
+    reason = unsupported_block_reason(block) or form.unsupported_reason()
+    return reason or (None if form.is_plain else "in SGLang we take only a plain SiLU gate on multiples of 128")

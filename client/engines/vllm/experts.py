@@ -26,11 +26,9 @@ from tilebook.client.engines.vllm.api import (
 )
 from tilebook.client.engines.vllm.platform import dtype_name, unsupported_gpu_reason, unsupported_mode_reason
 from tilebook.client.ops.experts import mapped_experts
-from tilebook.kernels.experts.hopper.build import PerChannelBuild
-from tilebook.kernels.experts.hopper.config import BLOCK_MS
+from tilebook.kernels.experts.activation import Activation
 from tilebook.kernels.experts.scales import read_scales, scales_fault
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL
-from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Experts, unsupported_block_reason
 
 _BACKEND = "tilebook"
@@ -144,13 +142,11 @@ def unsupported_reason(layer: Any) -> str | None:
 def loaded_form(layer: Any) -> Experts:
     groups, hidden, width = layer.w2_weight.shape
     top_k = layer.top_k + layer.expert_map_manager.num_fused_shared_experts
-    return Experts(width, hidden, groups, top_k, layer.global_num_experts)
-
-
-def extra_builds(layer: Any) -> list[Build]:
     experts = layer.quant_method.moe_kernel.fused_experts
-    scales = read_scales(experts.w1_scale, experts.w2_scale, *layer.w2_weight.shape)
-    return [PerChannelBuild(block_m) for block_m in BLOCK_MS if scales.per_channel]
+    per_channel = read_scales(experts.w1_scale, experts.w2_scale, groups, hidden, width).per_channel
+    return Experts(
+        width, hidden, groups, top_k, layer.global_num_experts, FP8_PER_CHANNEL if per_channel else FP8_BLOCK
+    )
 
 
 def _unsupported_config_reason(config: Any, weight_key: Any, activation_key: Any) -> str | None:
@@ -171,10 +167,12 @@ def _unsupported_config_reason(config: Any, weight_key: Any, activation_key: Any
         *(config.experts_per_token, config.num_experts),
         format=FP8_PER_CHANNEL if rowwise else FP8_BLOCK,
         dtype=dtype_name(config.in_dtype),
-        activation=config.activation.value + " with a clamp or an offset" * changed,
+        activation=Activation(config.activation.value + " with a clamp or an offset" * changed),
         biased=config.has_bias,
     )
     reason = unsupported_gpu_reason() or unsupported_mode_reason() or scales_reason or form.unsupported_reason()
+    if form.needs_hopper and not reason:
+        return "its experts have biases" if form.biased else f"it is not a plain SiLU gate on multiples of 128: {form}"
     return reason or _unsupported_exchange_reason(config.moe_parallel_config)
 
 

@@ -70,7 +70,6 @@ def _add_experts(found: Survey, name: str, layer: Module) -> str | None:
     if reason := experts.unsupported_reason(layer):
         return reason
     found.op_shapes[name] = experts.loaded_form(layer).op_shapes()
-    found.builds.update(experts.extra_builds(layer))
     return None
 
 

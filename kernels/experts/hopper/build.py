@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
+from tilebook.kernels.experts.hopper.config import HopperExpertsConfig, Pipeline
+from tilebook.kernels.formats import FP8_BLOCK, INT4_GROUPS, MXFP4, WeightFormat
 from tilebook.kernels.gemm.hopper import build as gemm
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES
 from tilebook.kernels.runtime.cuda_build import CudaBuild
@@ -63,6 +64,8 @@ class PrepareBuild(_Build):
 
     per_lane: int = 0
     """0 if it is given the ids, and else one of `PER_LANE`."""
+    ragged: bool = False
+    """Whether it can quantise tokens whose last block is not whole. One that routes always can."""
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -78,7 +81,7 @@ class PrepareBuild(_Build):
 
     def _header(self) -> str:
         constants = {"THREADS": self.threads, "QUANTIZED_BLOCKS": QUANTIZED_BLOCKS, "PER_LANE": self.per_lane}
-        constants |= {"FETCHING_CTAS": FETCHING_CTAS}
+        constants |= {"FETCHING_CTAS": FETCHING_CTAS, "RAGGED": self.ragged or self.per_lane > 0}
         return "\n".join([*self._lines(constants), f"#define ROUTES {int(self.per_lane > 0)}"])
 
 
@@ -88,10 +91,17 @@ class MainBuild(_Build):
     FUNCTION = "tilebook_experts"
 
     block_m: int
+    format: WeightFormat | None = None
+    """None for a plain layer in block fp8. One int4 format stands for all, since the group is an argument."""
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.block_m, self.format or FP8_BLOCK)
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return (f"128s 128s 3Q {_LAYER} 9i 20x",)  # padded to 64 bytes
+        # Both are padded to 64 bytes.
+        return (f"{'128s ' * 4} 6Q {_LAYER} 14i 9f 4x" if self.format else f"128s 128s 3Q {_LAYER} 9i 20x",)
 
     @property
     def threads(self) -> int:
@@ -99,26 +109,28 @@ class MainBuild(_Build):
 
     @property
     def smem_bytes(self) -> int:
-        return HopperExpertsConfig(self.block_m).smem_bytes
+        return self.pipeline.smem_bytes
 
     def _header(self) -> str:
-        config = HopperExpertsConfig(self.block_m)
-        constants = {"BLOCK_M": config.block_m, "STAGES": config.stages, "MAY_SPLIT": config.may_split}
-        constants |= zip(("REGISTERS", "MATH_REGISTERS", "LOAD_REGISTERS"), config.registers, strict=True)
-        return "\n".join([*self._lines(constants), *map(gemm._wgmma, (8, 16, 32, 48, 64, 128))])
-
-
-@dataclass(frozen=True)
-class PerChannelBuild(MainBuild):
-    """Configs are timed with block scales, so a change to this one leaves their revision."""
-
-    MAIN = FOLDER / "per_channel.cu"
+        pipeline, format = self.pipeline, self.pipeline.format
+        constants = {"BLOCK_M": self.block_m, "MAY_SPLIT": HopperExpertsConfig(self.block_m).may_split}
+        constants |= {"STAGES": pipeline.stages, "STAGE_K": pipeline.stage_k, "STAGE_BYTES": pipeline.stage_bytes}
+        constants |= {"PER_CHANNEL": format.rowwise, "MXFP4": format == MXFP4}
+        constants |= zip(("REGISTERS", "MATH_REGISTERS", "LOAD_REGISTERS"), pipeline.registers, strict=True)
+        if format.bits == 8:
+            multiplies = [gemm._wgmma(columns) for columns in (8, 16, 32, 48, 64, 128)]
+        else:
+            multiplies = [_bf16_wgmma(columns, format.bits == 4) for columns in (8, *range(16, self.block_m + 1, 16))]
+        return "\n".join([*self._lines(constants), *_format_lines(self.format and format.bits), *multiplies])
 
 
 @dataclass(frozen=True)
 class CombineBuild(_Build):
     MAIN = FOLDER / "combine.cu"
     FUNCTION = "tilebook_combine_experts"
+
+    bits: int | None = None
+    """Of a weight, which decide the order of a row's columns. None for a plain layer in block fp8."""
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -133,4 +145,32 @@ class CombineBuild(_Build):
         return 0
 
     def _header(self) -> str:
-        return "\n".join(self._lines({"THREADS": self.threads}))
+        return "\n".join([*self._lines({"THREADS": self.threads}), *_format_lines(self.bits)])
+
+
+def builds_for(block_m: int, format: WeightFormat | None) -> tuple[MainBuild, PrepareBuild, CombineBuild]:
+    """None stands for a plain layer in block fp8."""
+    if format in INT4_GROUPS.values():
+        format = INT4_GROUPS[32]
+    bits = format.bits if format else None
+    return MainBuild(block_m, format), PrepareBuild(ragged=bits == 8), CombineBuild(bits)
+
+
+def _format_lines(bits: int | None) -> list[str]:
+    return [f"#define PLAIN {int(bits is None)}", f"#define BITS {bits or 8}"]
+
+
+def _bf16_wgmma(columns: int, from_registers: bool) -> str:
+    """Adds 16 of k to the sums. C++ cannot vary the number of operands of an asm statement."""
+    count = columns // 2
+    slots, sums = ", ".join(f"%{i}" for i in range(count)), ", ".join(f'"+f"(d[{i}])' for i in range(count))
+    x_type, x_slots, x_operands, flags = "u64 x", f"%{count + 1}", '"l"(x)', "0, 0"
+    if from_registers:
+        x_slots = "{" + ", ".join(f"%{count + 1 + i}" for i in range(4)) + "}"
+        x_type, x_operands, flags = "const u32 (&x)[4]", ", ".join(f'"r"(x[{i}])' for i in range(4)), "0"
+    return f"""
+DEVICE void wgmma(float (&d)[{count}], {x_type}, u64 y) {{
+  asm volatile("wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.bf16.bf16"
+               " {{{slots}}}, {x_slots}, %{count}, 1, 1, 1, {flags};" : {sums} : "l"(y), {x_operands});
+}}
+"""

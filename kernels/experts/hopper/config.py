@@ -1,19 +1,63 @@
 """The Hopper expert layer's config, what follows from it, and which configs are legal."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tilebook.kernels.config import Config
+from tilebook.kernels.formats import FP8_BLOCK, WeightFormat
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.sizes import SCALE_BLOCK, round_up
 
 MAX_SPLIT_K = 16
-BLOCK_MS = SHORT, TALL = 16, 128
-"""No size between them is faster than both."""
+MAX_STAGES = 12
+SHORT, MIDDLE, TALL = 16, 64, 128
+BLOCK_MS = {8: (SHORT, TALL), 16: (SHORT, MIDDLE, TALL, 192), 4: (SHORT, MIDDLE, TALL, 160)}
+"""By the bits of a weight. In fp8, no size between the two is faster than both."""
 
-# The registers of a thread at the launch, and of math and loading threads after trading them. Short tiles trade none,
-# and leave room on the SM for the kernels in front and behind.
-_REGISTERS = {SHORT: (96, 0, 0), TALL: (168, 216, 72)}
-_JOB_BYTES = 4 * 64
+_JOB_BYTES, _BARRIER_BYTES = 4 * 64, 24
+_NEIGHBOUR_BYTES = 6 << 10  # what the kernel in front needs to stay on the SM
+
+
+class Pipeline(NamedTuple):
+    """What follows from a tile's most rows and the weights' format. cuda/layout.cuh lays these bytes out."""
+
+    block_m: int
+    format: WeightFormat = FP8_BLOCK
+
+    @property
+    def registers(self) -> tuple[int, int, int]:
+        """A thread's at the launch, and those of math and loading threads after trading them.
+
+        Short tiles trade none, and leave room on the SM for the kernels in front and behind.
+        """
+        if self.block_m == SHORT:
+            return 96, 0, 0
+        return (168, 216, 72) if self.block_m <= TALL else (168, 224, 56)
+
+    @property
+    def stage_k(self) -> int:
+        return 64 if self.format.bits == 16 or self.block_m > TALL else 128
+
+    @property
+    def stage_bytes(self) -> int:
+        """Of its weights, its rows and the scales of 4-bit weights. A swizzle needs stages that start on 1,024."""
+        weights = 2 * SCALE_BLOCK * (self.format.weight_bytes + self.format.group_scale_bytes)
+        each_k = weights + self.block_m * self.format.activation_bytes
+        return round_up(int(self.stage_k * each_k), 1024)
+
+    @property
+    def stages(self) -> int:
+        room = MAX_SMEM_BYTES - _NEIGHBOUR_BYTES * (self.block_m == SHORT)
+        return max(stages for stages in range(MAX_STAGES + 1) if self._bytes_with(stages) <= room)
+
+    @property
+    def smem_bytes(self) -> int:
+        return self._bytes_with(self.stages)
+
+    def _bytes_with(self, stages: int) -> int:
+        staged_rows_and_scales = self.block_m * 2 * SCALE_BLOCK + stages * (4 * self.block_m + 16)
+        rest = _JOB_BYTES + staged_rows_and_scales * (self.format.bits == 8)
+        return stages * (self.stage_bytes + _BARRIER_BYTES) + rest
 
 
 @dataclass(frozen=True)
@@ -37,40 +81,18 @@ class HopperExpertsConfig(Config):
         return " ".join([f"{self.block_m} rows d{self.up_depth}/{self.down_depth}", *named])
 
     @property
-    def registers(self) -> tuple[int, int, int]:
-        return _REGISTERS[self.block_m]
-
-    @property
     def may_split(self) -> bool:
         """One warp adds the parts up, row by row, which takes too long for a tall tile."""
         return self.block_m == SHORT
 
-    # cuda/layout.cuh lays these bytes out.
-
-    @property
-    def stages(self) -> int:
-        return (MAX_SMEM_BYTES - self._fixed_bytes) // self._stage_bytes
-
-    @property
-    def smem_bytes(self) -> int:
-        return self._fixed_bytes + self.stages * self._stage_bytes
-
-    @property
-    def _fixed_bytes(self) -> int:
-        return self.block_m * 2 * SCALE_BLOCK + _JOB_BYTES
-
-    @property
-    def _stage_bytes(self) -> int:
-        return (2 * SCALE_BLOCK + self.block_m) * SCALE_BLOCK + 4 * self.block_m + 16 + 24
-
-    def fault(self) -> str | None:
+    def fault(self, format: WeightFormat = FP8_BLOCK) -> str | None:
         """Why the kernel cannot run this config, or None. No config is illegal for a shape or a cap."""
-        if self.block_m not in _REGISTERS:
-            return f"block_m must be {SHORT} or {TALL}"
+        if self.block_m not in BLOCK_MS[format.bits]:
+            return f"block_m must be {' or '.join(map(str, BLOCK_MS[format.bits]))}"
         if not 1 <= self.split_k <= (MAX_SPLIT_K if self.may_split else 1):
-            return f"split_k must be from 1 to {MAX_SPLIT_K}, and 1 with a block_m of {TALL}"
+            return f"split_k must be from 1 to {MAX_SPLIT_K}, and 1 with a block_m above {SHORT}"
         if not (1 <= self.span <= 64 and 0 <= self.ahead_kb <= 4096):
             return "span must be from 1 to 64, and ahead_kb from 0 to 4096"
-        if not (1 <= self.up_depth <= 6 and 1 <= self.down_depth <= 6):
-            return "up_depth and down_depth must be from 1 to 6"
+        if not (1 <= self.up_depth <= MAX_STAGES and 1 <= self.down_depth <= MAX_STAGES):
+            return f"up_depth and down_depth must be from 1 to {MAX_STAGES}"
         return None

@@ -5,12 +5,19 @@ from collections.abc import Callable
 
 import torch
 
-from tilebook.kernels.experts.hopper.build import FETCHING_CTAS, PER_LANE, QUANTIZED_BLOCKS, GateBuild, PrepareBuild
+from tilebook.kernels.experts.hopper.build import (
+    FETCHING_CTAS,
+    PER_LANE,
+    QUANTIZED_BLOCKS,
+    GateBuild,
+    PrepareBuild,
+    builds_for,
+)
 from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.experts.hopper.scratch import Scratch
 from tilebook.kernels.experts.operands import Operands, Router
 from tilebook.kernels.runtime.loaded import load
-from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
+from tilebook.kernels.sizes import ceil_div
 from tilebook.kernels.tensors import VECTOR_BYTES
 
 Send = Callable[..., None]
@@ -20,6 +27,7 @@ _WARPS = PrepareBuild().threads // 32
 _SLOTS_PER_SORT_CTA, _MAX_SORT_CTAS = 512, 32
 _ROUTED_IN_ONE = _WARPS  # more tokens are routed sooner by a launch of their own, on many SMs
 _MAX_ROUTING_CTAS = 128
+_PIECE = 4096  # the bytes of weights that are fetched ahead at a time
 
 
 def routing_build(router: Router) -> PrepareBuild:
@@ -36,10 +44,14 @@ def bind_gate(x: torch.Tensor, router: Router) -> Send:
 
 def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, router: Router | None) -> list[Send]:
     """Each takes the addresses of the scratch, x, gate_up, the map, ids, weights, logits, bias and padding."""
-    tokens, top_k, experts, hidden, width = operands.sizes
+    tokens, top_k, experts, _, _ = operands.sizes
     x, gate_up, expert_map = operands.x, operands.gate_up, operands.expert_map
-    ahead_bytes = min(config.ahead_kb << 10, 2 * width * hidden) if gate_up.stride(1) == hidden else 0
-    others = ceil_div(tokens * hidden // SCALE_BLOCK, QUANTIZED_BLOCKS) + FETCHING_CTAS * (ahead_bytes > 0)
+    _, rows, columns = gate_up.shape
+    ahead_bytes = min(config.ahead_kb << 10, rows * columns * gate_up.itemsize // _PIECE * _PIECE)
+    ahead_bytes *= gate_up.stride(1) == columns
+    # They also clear the counters, so there is always one.
+    others = max(ceil_div(tokens * scratch.quantized_blocks, QUANTIZED_BLOCKS) + FETCHING_CTAS * (ahead_bytes > 0), 1)
+    _, placing, _ = builds_for(config.block_m, operands.layer.kernel_format)
 
     def launch(router: Router | None, ctas: int, sort_ctas: int) -> Send:
         logits_stride, bf16_logits = 0, False
@@ -50,13 +62,13 @@ def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, rout
             _, sigmoid, groups, top_groups, normalize, scale = router.rule
             lanes = router.rule.group_lanes, router.rule.per_lane(router.total)
             rule = router.total, groups, top_groups, *lanes, sigmoid, normalize, scale
-        return load(routing_build(router) if router else PrepareBuild(), x.device.index).bind(
+        return load(routing_build(router) if router else placing, x.device.index).bind(
             (ctas, 1, 1),
             True,
             struct.Struct("=9Q"),
-            *(x.stride(0) * x.itemsize // VECTOR_BYTES, gate_up.stride(0), logits_stride),
+            *(x.stride(0) * x.itemsize // VECTOR_BYTES, gate_up.stride(0) * gate_up.itemsize, logits_stride),
             *(operands.expert_ids.dtype == torch.int64, 0 if expert_map is None else len(expert_map)),
-            *(sort_ctas, ahead_bytes, bf16_logits, 0, *scratch.layer, *rule),
+            *(sort_ctas, ahead_bytes, bf16_logits, scratch.missing_vectors, *scratch.layer_to_prepare, *rule),
             smem_bytes=8 * (_WARPS + max(experts, 32)),  # a fetching warp routes a token there
         )
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 
-from tilebook.kernels.errors import InputError
+from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.experts.operands import Operands
 from tilebook.kernels.experts.portable import config as builds
 from tilebook.kernels.experts.portable.config import BLOCKS, TritonExpertsConfig
+from tilebook.kernels.experts.sizes import NEEDS_HOPPER
 from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.runtime.pending import Launcher, Pending, submit
 from tilebook.kernels.runtime.triton_build import TritonBuild
@@ -20,13 +21,17 @@ def launch(config: TritonExpertsConfig, operands: Operands, num_sms: int) -> Non
     gpu = gpu_of(operands.x.device)
     if fault := config.fault(gpu):
         raise InputError("config", f"{config}: {fault}")
+    layer = operands.layer
+    if layer.needs_hopper:
+        raise TilebookError(NEEDS_HOPPER)
     if len(operands.x):
-        submit(Pending(builds.gemm_builds(config, gpu)[0], operands, lambda: _bind(config, operands, num_sms)))
+        build = builds.gemm_builds(config, gpu, layer.format.rowwise)[0]
+        submit(Pending(build, operands[:9], lambda: _bind(config, operands, num_sms)))
 
 
 def _bind(config: TritonExpertsConfig, operands: Operands, num_sms: int) -> Launcher:
-    x, ids, weights, gate_up, _, down, _, out, expert_map = operands
-    per_channel, gate_up_scales, down_scales = operands.scales
+    x, ids, weights, gate_up, _, down, _, out, expert_map = operands[:9]
+    per_channel, gate_up_scales, down_scales = operands.layer.fp8_scales
     tokens, top_k, experts, hidden, width = sizes = operands.sizes
     device, gpu = x.device, gpu_of(x.device)
     slots, hidden_blocks, width_blocks = tokens * top_k, hidden // SCALE_BLOCK, width // SCALE_BLOCK

@@ -19,6 +19,7 @@ class Element(Enum):
     FP8 = 0, 1
     FP32 = 7, 4
     BF16 = 9, 2
+    INT64 = 5, 8
 
 
 class Layout:

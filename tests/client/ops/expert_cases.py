@@ -3,7 +3,7 @@
 import torch
 
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 
 
 def make_layer(device, experts=4, hidden=256, width=128):

@@ -160,7 +160,7 @@ def test_one_compiled_graph_serves_any_batch(device, space):
         ("gate_up", lambda weights: weights[:, :128], r"must have the shape \[4, 256, 256\]"),
         ("gate_up_scales", lambda scales: scales[:, :1], "must have the shape"),
         ("down", lambda weights: weights.mT, r"must be \[experts, 256, width\]"),
-        ("down_scales", lambda scales: None, "must be a tensor"),
+        ("down_scales", lambda scales: None, "must be None if, and only if, the weights are bf16"),
         ("total_experts", lambda _: 3, "at least this GPU's 4"),
         ("out", lambda _: torch.empty(2, 256), "must be torch.bfloat16"),
     ],

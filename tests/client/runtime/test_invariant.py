@@ -20,7 +20,7 @@ from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.jobs.request import problems_of
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.eligibility import Experts, Linear, OpShape
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.pool import full_pool
 from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
 from tilebook.tuner.search.candidates import candidates

@@ -12,12 +12,12 @@ from tilebook.kernels.experts.reference import experts_reference, route_referenc
 from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.experts.sizes import Sizes
 from tilebook.kernels.runtime import cubins
-from tilebook.tuner.ops.experts.workload import random_layer
+from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_activations
 
 SMS = 132
 WHOLE_K = [
-    *(HopperExpertsConfig(block_m) for block_m in BLOCK_MS),
+    *(HopperExpertsConfig(block_m) for block_m in BLOCK_MS[8]),
     HopperExpertsConfig(16, span=2, ahead_kb=64, up_depth=1, down_depth=1),
     HopperExpertsConfig(128, span=3, ahead_kb=4096, up_depth=6, down_depth=6),
 ]
@@ -45,7 +45,7 @@ def assert_right(out, operands, context):
     assert (error <= 0.07 * expected.norm(dim=1)).all(), context
 
 
-@pytest.mark.parametrize("build", [*map(MainBuild, BLOCK_MS), PrepareBuild(), CombineBuild(), GateBuild()], ids=str)
+@pytest.mark.parametrize("build", [*map(MainBuild, BLOCK_MS[8]), PrepareBuild(), CombineBuild(), GateBuild()], ids=str)
 def test_it_compiles_without_spills_or_serialised_multiplies(build):
     report = cubins.fetch(build).report
     assert " 0 bytes spill stores" in report

@@ -6,13 +6,11 @@ from client.ops.expert_cases import assert_right, make_batch
 
 import tilebook
 from tilebook.client.runtime import session
-from tilebook.kernels.experts.hopper.build import PerChannelBuild
-from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
+from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.experts.launch import launch
 from tilebook.kernels.experts.operands import check_operands
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.experts.scales import read_scales
-from tilebook.kernels.runtime import cubins
 
 EXPERTS, HIDDEN, WIDTH = 3, 384, 256  # the last pair of the down weights lacks its second block
 HOPPER = [HopperExpertsConfig(16), HopperExpertsConfig(16, 3, span=2), HopperExpertsConfig(128)]
@@ -47,7 +45,7 @@ def test_every_format_gives_what_the_same_weights_give_in_blocks(name, config, d
     for tokens in (1, 20, 45, 70, 90, 300) if device == "cuda" else (5,):  # each size of tile has its own code
         batch = make_batch(device, tokens, EXPERTS, hidden=HIDDEN)
         operands = check_operands(*batch, *layer)
-        assert operands.scales.per_channel == (name != "tensor")
+        assert operands.layer.format.rowwise
         launch(config, operands, 7)
         assert_right(operands.out, *batch, *in_blocks)
 
@@ -72,10 +70,3 @@ def test_the_public_call_takes_them_and_keeps_its_shortcut(device, exact_roundin
 def test_other_shapes_are_refused(gate_up, down, message):
     with pytest.raises(tilebook.InputError, match=message):
         read_scales(torch.ones(gate_up), torch.ones(down), EXPERTS, HIDDEN, WIDTH)
-
-
-@pytest.mark.parametrize("block_m", BLOCK_MS)
-def test_it_compiles_without_spills_or_serialised_multiplies(block_m):
-    report = cubins.fetch(PerChannelBuild(block_m)).report
-    assert " 0 bytes spill stores" in report, report
-    assert "serialized" not in report

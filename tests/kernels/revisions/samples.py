@@ -9,15 +9,19 @@ import torch
 from mock_gpu import DEVICE
 
 from tilebook.deep_gemm.padding import _plan as plan_padding
+from tilebook.kernels import formats
 from tilebook.kernels.attention import baseline_launch, matmul_launch, rope_launch, softmax_launch, transpose_launch
 from tilebook.kernels.attention.matmul_config import MatmulConfig
 from tilebook.kernels.attention.transpose_config import TransposeConfig
 from tilebook.kernels.experts import launch as experts_launch
 from tilebook.kernels.experts import operands as experts_operands
+from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.experts.hopper import launch as hopper_experts
-from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
+from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
+from tilebook.kernels.experts.repack import as_repacked
 from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.gemm import launch as gemm_launch
 from tilebook.kernels.gemm.hopper.config import GATED_CONFIGS, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
@@ -170,7 +174,32 @@ TRITON_EXPERTS = TritonExpertsConfig(16, 3, 4), TritonExpertsConfig(64, 3, 8)
 
 kernel("HOPPER_EXPERTS", "experts")(lambda: expert_layers(HOPPER_EXPERTS, per_channel=False))
 kernel("TRITON_EXPERTS", "experts")(lambda: expert_layers(TRITON_EXPERTS, per_channel=False))
-kernel("PER_CHANNEL_EXPERTS", "experts")(lambda: expert_layers([*HOPPER_EXPERTS, TRITON_EXPERTS[0]], per_channel=True))
+kernel("TRITON_ROWWISE_EXPERTS", "experts")(lambda: expert_layers(TRITON_EXPERTS[:1], per_channel=True))
+
+
+def ragged_layers(*formats):
+    """Taller tiles of bf16 rows take long to compile, and have no code that the second size lacks."""
+    experts, hidden, width = (16, 2944, 384) if len(formats) > 1 else (16, 2880, 736)
+    for format, activation, m in product(formats, (GPT_OSS, Activation("relu2"), Activation("gelu")), TOKENS):
+        fields = []
+        for parts, n, k in (1 + activation.gated, width, hidden), (1, hidden, width):
+            rows, columns = format.scales_shape(n, k)
+            dtype = {8: FP8, 16: BF16, 4: torch.uint8}[format.bits]
+            scale_dtype = {"fp32": FP32, "bf16": BF16, "e8m0": torch.uint8}[format.scale_dtype]
+            scales = format.scale_block and empty(experts, parts * rows, columns, dtype=scale_dtype)
+            fields += empty(experts, parts * n, k >> (format.bits == 4), dtype=dtype), scales
+        biases = [empty(*each.shape[:2]) if activation == GPT_OSS else None for each in fields[::2]]
+        layer = as_repacked(Weights(*fields, *biases, activation))
+        batch = empty(m, hidden), empty(m, 4, dtype=torch.int32), empty(m, 4, dtype=FP32)
+        for config in HOPPER_EXPERTS[0], HopperExpertsConfig(BLOCK_MS[format.bits][1], span=2):
+            experts_launch.launch(config, experts_operands.check_operands(*batch, **layer._asdict()), 132)
+
+
+kernel("BLOCK_EXPERTS", "experts")(lambda: ragged_layers(formats.FP8_BLOCK))
+kernel("HOPPER_ROWWISE_EXPERTS", "experts")(lambda: ragged_layers(formats.FP8_PER_CHANNEL))
+kernel("BF16_EXPERTS", "experts")(lambda: ragged_layers(formats.BF16))
+kernel("MXFP4_EXPERTS", "experts")(lambda: ragged_layers(formats.MXFP4))
+kernel("INT4_EXPERTS", "experts")(lambda: ragged_layers(formats.INT4_GROUPS[32], formats.INT4_GROUPS[128]))
 
 
 @kernel("ROUTING", "experts")

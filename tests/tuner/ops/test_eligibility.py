@@ -1,6 +1,7 @@
 import pytest
 
-from tilebook.kernels.formats import FP8_PER_TENSOR, WeightFormat, fp8_blocks
+from tilebook.kernels.experts.activation import GPT_OSS, Activation
+from tilebook.kernels.formats import BF16, FP8_PER_TENSOR, INT4_GROUPS, MXFP4, WeightFormat, fp8_blocks
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops.eligibility import Experts, Linear, unsupported_block_reason
 from tilebook.tuner.ops.formats import LINEAR_OPS
@@ -27,15 +28,34 @@ def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
         (Linear(256, 168, FP8_PER_TENSOR), "k = 168 is not a multiple of 16"),
         (Linear(256, 256, dtype="fp16"), "fp16"),
         (EXPERTS._replace(format=fp8_blocks(64, 64)), "no kernel for fp8-block-64x64"),
-        (EXPERTS._replace(activation="gelu"), "gelu"),
-        (EXPERTS._replace(biased=True), "biases"),
-        (EXPERTS._replace(width=192), "width of 192"),
-        (EXPERTS._replace(hidden=2880), "hidden size of 2880"),
+        (EXPERTS._replace(activation=Activation("xielu")), "its activation is xielu"),
+        (EXPERTS._replace(activation=Activation("gelu", limit=7.0)), "gelu, takes no limit"),
+        (EXPERTS._replace(activation=Activation(limit=-1.0)), "cannot have -1.0 as its limit"),
+        (EXPERTS._replace(width=232), "width of 232 is not a multiple of 16"),
+        (EXPERTS._replace(hidden=2880, format=INT4_GROUPS[128]), "hidden size of 2880 is not a multiple of 128"),
         (EXPERTS._replace(groups=0), "0 of its experts"),
     ],
 )
 def test_a_layer_that_is_left_says_why(layer, cause):
     assert cause in layer.unsupported_reason()
+
+
+@pytest.mark.parametrize(
+    ("changes", "op", "variant"),
+    [
+        ({}, "experts", "top_k=8,total=128"),
+        ({"activation": Activation(limit=10.0)}, "experts_block", "gated=1,top_k=8,total=128"),
+        ({"format": FP8_PER_TENSOR, "activation": Activation("relu2")}, "experts_rowwise", "gated=0,top_k=8,total=128"),
+        ({"format": BF16, "width": 704}, "experts_bf16", "gated=1,top_k=8,total=128"),
+        ({"format": MXFP4, "hidden": 2880, "activation": GPT_OSS}, "experts_mxfp4", "gated=1,top_k=8,total=128"),
+        ({"format": INT4_GROUPS[128], "biased": True}, "experts_int4", "gated=1,group=128,top_k=8,total=128"),
+    ],
+)
+def test_an_expert_layers_key_names_its_format_and_all_that_changes_its_time(changes, op, variant):
+    layer = EXPERTS._replace(**changes)
+    assert layer.unsupported_reason() is None
+    problem = make_problem(1, **layer.op_shapes()[0]._asdict(), gpu="h100")
+    assert (problem.op, problem.variant) == (op, variant)
 
 
 @pytest.mark.parametrize("block", [None, [64, 64], (-1, -1)])

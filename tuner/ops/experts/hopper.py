@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tilebook.kernels import revisions
 from tilebook.kernels.experts.hopper import build
 from tilebook.kernels.experts.hopper.config import BLOCK_MS, SHORT, TALL, HopperExpertsConfig
+from tilebook.kernels.formats import FP8_BLOCK, WeightFormat
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
@@ -24,27 +24,31 @@ _AHEAD_KB = 768  # for each of eight experts: what DRAM delivers in the 2 us tha
 class HopperSpace(Space[HopperExpertsConfig]):
     config_type = HopperExpertsConfig
 
+    def __init__(self, revision: str, format: WeightFormat | None) -> None:
+        """None stands for a plain layer in block fp8."""
+        self._revision, self._kernel_format, self._format = revision, format, format or FP8_BLOCK
+
     @property
     def revision(self) -> str:
-        return revisions.HOPPER_EXPERTS
+        return self._revision
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.is_hopper
 
     def fault(self, config: HopperExpertsConfig, problem: Problem) -> str | None:
-        return config.fault()
+        return config.fault(self._format)
 
     def baseline(self, problem: Problem) -> HopperExpertsConfig:
         return self.predict(problem)
 
     def build(self, config: HopperExpertsConfig, problem: Problem) -> Build:
-        return build.MainBuild(config.block_m)
+        return build.builds_for(config.block_m, self._kernel_format)[0]
 
     def companions(self, config: HopperExpertsConfig, problem: Problem) -> list[Build]:
-        return [build.PrepareBuild(), build.CombineBuild()]
+        return [*build.builds_for(config.block_m, self._kernel_format)[1:]]
 
     def fallbacks(self, problem: Problem) -> list[HopperExpertsConfig]:
-        return [HopperExpertsConfig(block_m) for block_m in BLOCK_MS]
+        return [HopperExpertsConfig(block_m) for block_m in BLOCK_MS[self._format.bits]]
 
     def best_of(self, configs: Sequence[HopperExpertsConfig], problem: Problem) -> HopperExpertsConfig:
         """The fallbacks hold every build, so whatever the cost model likes best can run."""

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from tilebook.kernels.formats import INT4_GROUPS, WeightFormat
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.formats import WEIGHT_FORMATS
 
 
 class Load(NamedTuple):
@@ -20,3 +22,12 @@ class Load(NamedTuple):
 def expected_load(problem: Problem) -> Load:
     share = problem.variant_values["top_k"] / problem.variant_values["total"]
     return Load(problem.m * share * problem.groups, problem.groups * (1 - (1 - min(share, 1)) ** problem.m))
+
+
+def format_in(problem: Problem) -> WeightFormat:
+    format = WEIGHT_FORMATS[problem.op]
+    return INT4_GROUPS[problem.variant_values["group"]] if format in INT4_GROUPS.values() else format
+
+
+def is_gated(problem: Problem) -> bool:
+    return bool(problem.variant_values.get("gated", True))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from tilebook.kernels import revisions
 from tilebook.kernels.experts.portable import config as portable
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.gpus import Gpu, gpu_named
@@ -26,9 +25,12 @@ _HEADROOM = 1.5  # a tile this much above the mean still takes a popular expert'
 class TritonSpace(Space[TritonExpertsConfig]):
     config_type = TritonExpertsConfig
 
+    def __init__(self, revision: str, per_channel: bool) -> None:
+        self._revision, self._per_channel = revision, per_channel
+
     @property
     def revision(self) -> str:
-        return revisions.TRITON_EXPERTS
+        return self._revision
 
     def runs_on(self, gpu: Gpu) -> bool:
         return gpu.has_fp8
@@ -40,11 +42,11 @@ class TritonSpace(Space[TritonExpertsConfig]):
         return self.best_of(_FALLBACKS, problem)
 
     def build(self, config: TritonExpertsConfig, problem: Problem) -> Build:
-        return portable.gemm_builds(config, gpu_named(problem.gpu))[0]
+        return portable.gemm_builds(config, gpu_named(problem.gpu), self._per_channel)[0]
 
     def companions(self, config: TritonExpertsConfig, problem: Problem) -> list[Build]:
         gpu = gpu_named(problem.gpu)
-        return [portable.gemm_builds(config, gpu)[1], *portable.small_builds(gpu)]
+        return [portable.gemm_builds(config, gpu, self._per_channel)[1], *portable.small_builds(gpu)]
 
     def fallbacks(self, problem: Problem) -> Sequence[TritonExpertsConfig]:
         return _FALLBACKS

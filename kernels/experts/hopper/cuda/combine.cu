@@ -7,7 +7,8 @@ struct Arguments {
   const void* weights;
   uint4* out;
   i64 out_row_vectors;
-  int bf16_weights, unused;
+  int bf16_weights;
+  int missing_vectors;  // of the last block of a row
   Layer layer;
 };
 
@@ -77,8 +78,15 @@ tilebook_combine_experts(const __grid_constant__ Arguments args) {
 
   u32 pairs[4];
 #pragma unroll
-  for (int j = 0; j < 4; ++j) pairs[j] = ptx::pack_bf16(sums[2 * j], sums[2 * j + 1]);
+  for (int j = 0; j < 4; ++j)
+    pairs[j] = BITS == 8 ? ptx::pack_bf16(sums[2 * j], sums[2 * j + 1]) : ptx::pack_bf16(sums[j], sums[4 + j]);
   const uint4 vector = trade_pairs(pairs);
+#if PLAIN
   const int block = 2 * pair + ptx::lane() / 2 % 2, in_block = ptx::lane() / 4 * 2 + ptx::lane() % 2;
   if (block < layer.hidden_blocks) args.out[token * args.out_row_vectors + block * (BLOCK / 8) + in_block] = vector;
+#else
+  // Of 4-bit weights, a math warp has 32 neighbouring rows.
+  const int lane = ptx::lane(), at = 32 * pair + (BITS == 4 ? lane : lane / 2 % 2 * 16 + lane / 4 * 2 + lane % 2);
+  if (at < layer.hidden_blocks * (BLOCK / 8) - args.missing_vectors) args.out[token * args.out_row_vectors + at] = vector;
+#endif
 }

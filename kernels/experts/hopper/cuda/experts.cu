@@ -1,18 +1,20 @@
 // Both GEMMs of an expert layer, and the activation between them, as one persistent kernel.
 //
-// build.py writes the most rows of a tile, and what follows from that, into config.cuh. All sizes are arguments.
+// build.py writes the weights' format, the most rows of a tile, and what follows from those, into config.cuh. All sizes
+// are arguments. PLAIN is for block fp8 with SwiGLU, whole blocks and no biases, and leaves out what the others need.
 #include "finish.cuh"
+#include "gather.cuh"
 #include "loads.cuh"
 #include "multiply.cuh"
 
 DEVICE void set_up_barriers(SharedMemory smem, int warp) {
   if (warp < STAGES) {
-    ptx::init_barrier(smem.weights_landed(warp), 1 + 2);  // TMA, and the two lanes that copy scales
-    ptx::init_barrier(smem.rows_landed(warp), 33 * GATHER_WARPS);
+    ptx::init_barrier(smem.weights_landed(warp), 1 + SCALE_LANES);  // with TMA
+    ptx::init_barrier(smem.rows_landed(warp), (BITS == 8 ? 33 : 32) * GATHER_WARPS);
     ptx::init_barrier(smem.empty(warp), MATH_WARPS);
   }
   if (warp >= MATH_WARPS) {
-    static_assert(STAGES <= MATH_WARPS && smem.JOBS == 4);
+    static_assert(STAGES <= MATH_WARPS + 4 && smem.JOBS == 4);
     ptx::init_barrier(smem.posted(warp), 1);
     ptx::init_barrier(smem.multiplied(warp), MATH_WARPS);
     ptx::init_barrier(smem.finished(warp), 1);
@@ -24,6 +26,9 @@ extern "C" __global__ void __maxnreg__(REGISTERS) tilebook_experts(const __grid_
   extern __shared__ __align__(1024) char shared[];
   const int warp = ptx::warp();
   if (warp == MATH_WARPS && ptx::elect_one()) ptx::prefetch_map(args.gate_up_map), ptx::prefetch_map(args.down_map);
+#if BITS == 4
+  if (warp == 0 && ptx::elect_one()) ptx::prefetch_map(args.gate_up_scales_map), ptx::prefetch_map(args.down_scales_map);
+#endif
   const SharedMemory smem{u32(ptx::uniform(__cvta_generic_to_shared(shared)))};
   if (ptx::elect_one()) set_up_barriers(smem, warp);
   __syncthreads();

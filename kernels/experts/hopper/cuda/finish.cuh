@@ -1,9 +1,11 @@
-// The warp that ends the first GEMM's jobs, while the math warps go on to the next. It quantises the activated rows,
-// writes them, and tells the jobs of the second GEMM that they are there.
+// The warp that ends the first GEMM's jobs, while the math warps go on to the next. It adds up the parts of a split k,
+// quantises and writes rows that are to be fp8, and tells the jobs of the second GEMM that they are there.
 #pragma once
 
-#include "fp8.cuh"
 #include "jobs.cuh"
+#if BITS != 8
+#include "channels.cuh"
+#endif
 
 DEVICE i64 inner_block(Scratch scratch, const Job& job, int row) {
   return i64(job.first_row + row) * scratch.layer.width_blocks + job.n_begin;
@@ -37,7 +39,7 @@ DEVICE void finish_staged(Scratch scratch, SharedMemory smem, const Job& job) {
 }
 
 // The warp takes a row. Parts are added in the order of k, whichever of them came last.
-DEVICE void finish_parts(Scratch scratch, const Job& job) {
+DEVICE void finish_parts(const Arguments& args, Scratch scratch, const Job& job) {
   constexpr int AT_ONCE = 4;
   const int split_k = scratch.layer.split_k;
 #pragma unroll 1
@@ -56,10 +58,24 @@ DEVICE void finish_parts(Scratch scratch, const Job& job) {
         sum.x += loaded[i].x, sum.y += loaded[i].y, sum.z += loaded[i].z, sum.w += loaded[i].w;
       }
     }
+    float blocks[2][4] = {{sums[0].x, sums[0].y, sums[1].x, sums[1].y}, {sums[0].z, sums[0].w, sums[1].z, sums[1].w}};
+#if !PLAIN
+    activate(args.activation, blocks);
+#endif
+#if BITS != 8
+    const Channels channels(args, job, job.n_begin);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int block = i / 2, far = i % 2;
+      const int column = channels.column(block, ptx::lane() / 4 * 16 + ptx::lane() % 4 * 2 + 8 * far);
+      if (block < 2 - args.gated() && channels.has(column))
+        *inner_at(args, job.first_row + row, column) = ptx::pack_bf16(blocks[block][far], blocks[block][2 + far]);
+    }
+#else
     float values[4];
 #pragma unroll
     for (int i = 0; i < 2; ++i) {  // through bf16, as staged rows go
-      const u32 pair = activated(sums[i].x, sums[i].y, sums[i].z, sums[i].w);
+      const u32 pair = inner_pair(blocks[0][2 * i], blocks[0][2 * i + 1], blocks[1][2 * i], blocks[1][2 * i + 1]);
       values[i] = ptx::low_bf16(pair), values[2 + i] = ptx::high_bf16(pair);
     }
     const float scale = scale_block(values);
@@ -67,6 +83,7 @@ DEVICE void finish_parts(Scratch scratch, const Job& job) {
     u16* to = reinterpret_cast<u16*>(scratch.inner() + block * BLOCK) + ptx::lane() / 4 * 8 + ptx::lane() % 4;
     to[0] = ptx::pack_fp8(values[0], values[1]), to[4] = ptx::pack_fp8(values[2], values[3]);
     if (ptx::lane() == 0) inner_scale(scratch, job, row) = scale;
+#endif
   }
 }
 
@@ -84,11 +101,11 @@ DEVICE void finish_jobs(const Arguments& args, SharedMemory smem) {
     const Job job = receive(smem, number);
     if (job.phase == END) return;
     ptx::wait(smem.multiplied(number), smem.phase_of(number));
-    if (job.phase == UP && !split) finish_staged(scratch, smem, job);
+    if (BITS == 8 && job.phase == UP && !split) finish_staged(scratch, smem, job);
     __syncwarp();
     if (ptx::lane() == 0) ptx::arrive(smem.finished(number));
     if (job.phase == DOWN || (split && !is_last_part(scratch, job))) continue;
-    if (split) finish_parts(scratch, job);
+    if (split) finish_parts(args, scratch, job);
     __syncwarp();
     if (ptx::lane() == 0) ptx::count_up(scratch.blocks_ready(job.tile));
   }

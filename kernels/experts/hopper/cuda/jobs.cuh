@@ -27,11 +27,11 @@ DEVICE Job draw_job(const Arguments& args, bool& alone) {
   if (up) {
     job.phase = UP, job.n_begin = piece / layer.split_k, job.n_end = job.n_begin + 1;
     job.part = piece - job.n_begin * layer.split_k;
-    job.k_begin = u32(job.part * layer.hidden_blocks) / layer.split_k;
-    job.k_end = u32((job.part + 1) * layer.hidden_blocks) / layer.split_k;
+    job.k_begin = u32(job.part * args.steps(true)) / layer.split_k;
+    job.k_end = u32((job.part + 1) * args.steps(true)) / layer.split_k;
   } else {
     job.phase = DOWN, job.n_begin = piece * args.span, job.n_end = min(job.n_begin + args.span, layer.pairs());
-    job.k_end = layer.width_blocks;
+    job.k_end = args.steps(false);
   }
   return job;
 }

@@ -24,7 +24,8 @@ struct alignas(16) Tile {
 // scratch.py packs this struct, and says how large each part is.
 struct Layer {
   i64 tiles_at, row_tokens_at, slot_rows_at, x_at, x_scales_at, inner_at, inner_scales_at, parts_at, rows_at;
-  int tokens, top_k, experts, hidden_blocks, width_blocks;
+  int tokens, top_k, experts, hidden_blocks;
+  int width_blocks;  // the jobs of the first GEMM that make up a tile's inner rows
   int block_m, split_k, max_tiles, counters;
 
   DEVICE int slots() const { return tokens * top_k; }
@@ -49,7 +50,8 @@ struct Scratch {
   DEVICE int* row_tokens() const { return at<int>(layer.row_tokens_at); }
   DEVICE int* slot_rows() const { return at<int>(layer.slot_rows_at); }  // -1 where the expert is not here
 
-  // The tokens in fp8, and `silu(gate) * up` of each row. Both have a scale for each block, in rows of whole vectors.
+  // The tokens in fp8, and the activation of each row. Both have whole blocks, and a scale for each, in rows of whole
+  // vectors. For weights that are not fp8 there are only the inner rows, in bf16 and of the layer's own width.
   DEVICE char* x() const { return at<char>(layer.x_at); }
   DEVICE float* x_scales() const { return at<float>(layer.x_scales_at); }
   DEVICE char* inner() const { return at<char>(layer.inner_at); }
@@ -62,5 +64,6 @@ struct Scratch {
 
   // A row's output in bf16. Within a pair of blocks the columns lie as the math warps hold them: vector 4w + q has
   // columns 16w + 2q and the next, then the two that are 8 further on, and then the same four of the second block.
+  // For weights that are not fp8, it has the first of each of those pairs, and then the second of each.
   DEVICE uint4* rows(int row) const { return at<uint4>(layer.rows_at) + i64(row) * layer.pairs() * (PAIR / 8); }
 };

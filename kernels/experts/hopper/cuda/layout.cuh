@@ -1,6 +1,7 @@
 // The main kernel's arguments, its pieces of work, and where things lie in shared memory.
 #pragma once
 
+#include "activation.cuh"
 #include "layer.cuh"
 
 struct WeightScales {
@@ -10,6 +11,12 @@ struct WeightScales {
 // launch.py packs this struct.
 struct Arguments {
   TensorMap gate_up_map, down_map;
+#if !PLAIN
+  TensorMap gate_up_scales_map, down_scales_map;  // of 4-bit weights
+  const char* x;                                  // read in place if it stays bf16
+  const u16* gate_up_bias;
+  const u16* down_bias;
+#endif
   char* scratch;
   const float* gate_up_scales;
   const float* down_scales;
@@ -17,14 +24,32 @@ struct Arguments {
   WeightScales gate_up_strides, down_strides;
   int span;  // the pairs of blocks in a job of the second GEMM
   int up_depth, down_depth;  // the most stages whose weights are on their way at one time
+#if PLAIN
+  DEVICE bool gated() const { return true; }
+#else
+  int hidden, width, x_row_bytes;
+  int group_shift;  // an int4 group has 32 << group_shift values
+  Activation activation;
+
+  DEVICE bool gated() const { return activation.function != RELU2; }
+#endif
+
+  // The stages that it takes to go through k.
+#if BITS == 8
+  DEVICE int steps(bool up) const { return up ? layer.hidden_blocks : layer.width_blocks; }
+#else
+  DEVICE int steps(bool up) const { return ceil_div(up ? hidden : width, STAGE_K); }
+#endif
 };
 
 constexpr int MATH_WARPS = 8, GATHER_WARPS = 2;
+constexpr int SCALE_LANES = BITS == 8 && !PER_CHANNEL ? 2 : 0;  // each copies the scale of a block of weights
 
 enum Phase { UP, DOWN, END };
 
 // A tile times some weights. In the first GEMM those are one gate block and its up block, over one part of k. In the
-// second they are some pairs of blocks, over all of k.
+// second they are some pairs of blocks, over all of k. Without a gate the first GEMM takes a pair of blocks too, or in
+// fp8 a single one, since one warp quantises it.
 struct Job {
   int expert, first_row, rows, tile;
   int phase, part;
@@ -33,14 +58,16 @@ struct Job {
 
 // config.py counts these bytes.
 struct SharedMemory {
-  static constexpr int BLOCK_BYTES = BLOCK * BLOCK, STAGE_BYTES = 2 * BLOCK_BYTES + BLOCK_M * BLOCK;
-  static constexpr int STAGED_ROW_BYTES = 2 * BLOCK, SCALE_BYTES = 4 * BLOCK_M + 16;
+  static constexpr int BLOCK_BYTES = BLOCK * STAGE_K * BITS / 8;
+  static constexpr int SLABS = BITS == 8 ? 1 : STAGE_K / 64;  // of 128 bytes of each row, which is what a swizzle spans
+  static constexpr int STAGED_ROW_BYTES = BITS == 8 ? 2 * BLOCK : 0, SCALE_BYTES = BITS == 8 ? 4 * BLOCK_M + 16 : 0;
   static constexpr int JOBS = 4, JOB_BYTES = 64;
 
   u32 base;
 
   DEVICE u32 weights(u32 stage, int block = 0) const { return base + stage * STAGE_BYTES + block * BLOCK_BYTES; }
   DEVICE u32 rows(u32 stage) const { return weights(stage, 2); }
+  DEVICE u32 group_scales(u32 stage) const { return rows(stage) + SLABS * BLOCK_M * BLOCK; }  // of 4-bit weights
 
   // Activated rows in bf16, as pieces of 16 columns that are swizzled to keep clear of bank conflicts. A piece's word i
   // has its columns i and i + 8.

@@ -22,7 +22,8 @@ struct Arguments {
   int wide_ids, total;
   int sort_ctas;    // 0 if this launch only routes
   int ahead_bytes;  // of each of the first experts' weights
-  int bf16_logits, unused;
+  int bf16_logits;
+  int missing_vectors;  // of the last block of a token, which become zeros
   Layer layer;
 #if ROUTES
   Rule rule;
@@ -38,7 +39,8 @@ DEVICE void quantize(const Arguments& args, Scratch scratch, u32 cta) {
 #pragma unroll
   for (u32 block = first; uint4& vector : loaded) {
     const u32 inside = min(block, blocks - 1), token = inside / k_blocks;
-    vector = args.x[token * args.x_row_vectors + (inside - token * k_blocks) * LANES + lane];
+    const bool missing = RAGGED && (inside - token * k_blocks) * LANES + lane >= k_blocks * LANES - args.missing_vectors;
+    vector = missing ? uint4{} : args.x[token * args.x_row_vectors + (inside - token * k_blocks) * LANES + lane];
     block += THREADS / LANES;
   }
 #pragma unroll
