@@ -51,7 +51,7 @@ ASIDE = {
 
 def start(config):
     load_general_plugins()
-    return load(config, linear=ReplicatedLinear(256, 128, quant_config=fp8()), router=ReplicatedLinear(256, 8))
+    return load(config, linear=ReplicatedLinear(256, 128, quant_config=fp8()), router=ReplicatedLinear(252, 8))
 
 
 def diagnosis(capsys):
@@ -77,7 +77,7 @@ def test_a_rank_logs_one_line(config, said, book_id):
     start(config)
     assert said == [
         f"Tilebook {tilebook.__version__} runs 1 linear layer on NVIDIA H100 80GB HBM3 (132 SMs), with book {book_id} "
-        "(file). Left to the engine: 1 (1 x it has no fp8 kernel)."
+        "(file). Left to the engine: 1 (1 x k = 252 is not a multiple of 8)."
     ]
 
 
@@ -87,13 +87,13 @@ def test_a_compiled_model_logs_one_line_too_and_shows_its_layers_on_metrics(conf
     config = configure(QWEN, **COMPILED)
     models.run(config, models.load(config), 2)
     assert len(said) == 1
-    assert "runs 8 linear layers" in said[0]
+    assert "runs 9 linear layers" in said[0]
     assert "Left" not in said[0]
     fused = len(status.graphs()[0].taken)
     status._graphs.clear()  # as in a start from vLLM's compile cache, where the pass does not run
     lines = metrics(config).splitlines()
     assert f'tilebook_info{{book="{book_id}",version="{tilebook.__version__}"}} 1.0' in lines
-    assert 'tilebook_layers{part="linears",state="taken"} 8.0' in lines
+    assert 'tilebook_layers{part="linears",state="taken"} 9.0' in lines
     assert f'tilebook_layers{{part="fusion",state="taken"}} {fused}.0' in lines
     assert 'tilebook_layers{part="fusion",state="left"} 0.0' in lines
     assert fused > 8
@@ -150,13 +150,13 @@ def test_require_names_what_is_missing(config, monkeypatch, settings, cause):
         start(config)
 
 
-def test_require_wants_fp8_layers_of_the_model_but_not_of_its_draft(config, monkeypatch):
+def test_require_wants_layers_of_the_model_but_not_of_its_draft(config, monkeypatch):
     monkeypatch.setenv("TILEBOOK_REQUIRE", "Linears, metrics")
     load_general_plugins()
-    with pytest.raises(NotAtWorkError, match="1 x it has no fp8 kernel"):
-        load(config, linear=ReplicatedLinear(256, 128))
+    with pytest.raises(NotAtWorkError, match="1 x k = 252 is not"):
+        load(config, linear=ReplicatedLinear(252, 128))
     assert kernel_of(start(config).linear) == OURS
-    load(config, draft=ReplicatedLinear(256, 128))
+    load(config, draft=ReplicatedLinear(252, 128))
     assert 'tilebook_layers{part="linears",state="left"} 2.0' in metrics(config)
 
 

@@ -12,6 +12,8 @@ from tilebook.client.ops.norms import silu_mul_quantize
 from tilebook.client.runtime import custom_ops, eager, picker, prepare, session
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import check_bf16, check_operands, check_rowwise
+from tilebook.kernels.tensors import VECTOR_BYTES
+from tilebook.tuner.books.grids import BF16_TOKENS
 from tilebook.tuner.ops.eligibility import OpShape
 from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM
 
@@ -59,7 +61,23 @@ def bf16_gemm(
     if is_compiling():
         result: Tensor = _bf16_op(a, b, bias, out_dtype, constant_weights, timing)
         return result
-    return eager.run(plan_bf16, (a, b, bias), out_dtype, constant_weights, timing)[0]
+    return eager.run(_plan_bf16, (a, b, bias), out_dtype, constant_weights, timing)[0]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, fp32_out: bool) -> Tensor:
+    """For plug-ins: a bf16 layer on our GEMM or on cuBLAS, whichever is faster. With `fp32_out` it has no bias."""
+    n, k = weight.shape
+    # Nothing is raced past the grid, so those batches go to cuBLAS without a lookup.
+    if (m := x.numel() // k) <= BF16_TOKENS[-1]:
+        rows = x if x.dim() == 2 else x.reshape(m, k)
+        shape = OpShape(BF16_GEMM, n, k, dtype="bf16")
+        if _has_vector_rows(rows) and not picker.prefers_alternative(shape, m, x.device):
+            dtype = torch.float32 if fp32_out else torch.bfloat16
+            (out,) = eager.run(_plan_bf16, (rows, weight, bias), dtype, True, None)
+            return out if rows is x else out.view(*x.shape[:-1], n)
+    if fp32_out:
+        return torch.mm(x, weight.T, out_dtype=torch.float32)
+    return torch.nn.functional.linear(x, weight, bias)
 
 
 def gemm_swiglu(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> Sequence[Tensor]:
@@ -67,8 +85,14 @@ def gemm_swiglu(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> Seq
     kernels, (n, k) = session.current().kernel_set(a.device), b.shape
     can_fuse = kernels.runs(GATED_GEMM) and not kernels.invariant  # the two ways round differently
     if can_fuse and not picker.prefers_alternative(OpShape(GATED_GEMM, n, k), len(a), a.device):
-        return eager.run(plan_gated, (a, a_scales, b, b_scales))
+        return eager.run(_plan_gated, (a, a_scales, b, b_scales))
     return silu_mul_quantize(fp8_gemm(a, a_scales, b, b_scales, constant_weights=True))
+
+
+def _has_vector_rows(x: Tensor) -> bool:
+    """Whether TMA can read the matrix as it lies."""
+    row, column = x.stride()
+    return column == 1 and row >= x.shape[1] and (row | x.storage_offset()) * x.itemsize % VECTOR_BYTES == 0
 
 
 def _plan_rowwise(
@@ -85,14 +109,14 @@ def _plan_rowwise(
     return prepare.gemm_call(ROWWISE_GEMM, operands, [operands.out] if out is None else [], constant_weights, timing)
 
 
-def plan_bf16(
+def _plan_bf16(
     a: Tensor, b: Tensor, bias: Tensor | None, out_dtype: torch.dtype, constant_weights: bool, timing: str | None
 ) -> eager.Call:
     operands = check_bf16(a, b, None, bias, out_dtype)
     return prepare.gemm_call(BF16_GEMM, operands, [operands.out], constant_weights, timing)
 
 
-def plan_gated(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> eager.Call:
+def _plan_gated(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> eager.Call:
     operands = check_operands(Kind.DENSE, a, a_scales, b, b_scales, gated=True)
     assert operands.out_scales is not None
     return prepare.gemm_call(GATED_GEMM, operands, [operands.out, operands.out_scales], constant_weights=True)
@@ -115,8 +139,15 @@ _rowwise_out_op = custom_ops.define(
 )
 _bf16_op = custom_ops.define(
     f"gemm_bf16(Tensor a, Tensor b, Tensor? bias, ScalarType out_dtype, {_OPTIONS}) -> Tensor",
-    lambda *arguments: eager.run(plan_bf16, arguments[:3], *arguments[3:])[0],
+    lambda *arguments: eager.run(_plan_bf16, arguments[:3], *arguments[3:])[0],
     lambda a, b, bias, out_dtype, *_: a.new_empty((a.shape[0], b.shape[0]), dtype=out_dtype),
+)
+linear_op = custom_ops.define(
+    "linear(Tensor x, Tensor weight, Tensor? bias, bool fp32_out) -> Tensor",
+    linear,
+    lambda x, weight, bias, fp32_out: x.new_empty(
+        (*x.shape[:-1], weight.shape[0]), dtype=torch.float32 if fp32_out else x.dtype
+    ),
 )
 swiglu_op = custom_ops.define(
     f"gemm_silu_quantize({_OPERANDS}) -> Tensor[]",

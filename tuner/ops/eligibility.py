@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from tilebook.kernels.experts import sizes
 from tilebook.kernels.experts.activation import SILU, Activation
-from tilebook.kernels.formats import FP8_BLOCK, WeightFormat
+from tilebook.kernels.formats import BF16, FP8_BLOCK, WeightFormat
 from tilebook.kernels.gemm.kinds import n_multiple
 from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
 from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.ops.experts import experts_kind
-from tilebook.tuner.ops.formats import EXPERT_OPS_BY_FORMAT, GATED_GEMM, LINEAR_OPS
+from tilebook.tuner.ops.formats import BF16_GEMM, EXPERT_OPS_BY_FORMAT, GATED_GEMM, LINEAR_OPS
 
 
 class OpShape(NamedTuple):
@@ -44,10 +44,12 @@ class Linear(NamedTuple):
 
     def unsupported_reason(self) -> str | None:
         """Why it stays on the engine's kernels, or None."""
-        reason = unsupported_format_reason(self.format) or _unsupported_dtype_reason(self.dtype)
-        return reason or unsupported_size_reason(self.n, self.k, self.format)
+        reason = None if self.format == BF16 else unsupported_format_reason(self.format)
+        return reason or _unsupported_dtype_reason(self.dtype) or unsupported_size_reason(self.n, self.k, self.format)
 
     def op_shapes(self) -> list[OpShape]:
+        if self.format == BF16:
+            return [OpShape(BF16_GEMM, self.n, self.k, dtype=self.dtype)]
         gemm = OpShape(LINEAR_OPS[self.format].gemm, self.n, self.k)
         return [gemm] if self.bounded else [gemm, self.quantizer()]
 

@@ -78,6 +78,30 @@ _LINEARS = {
     "replace_parameter": Name("vllm.model_executor.utils:replace_parameter"),
 }
 
+_EMBEDDINGS = f"{_LAYERS}.vocab_parallel_embedding"
+_DENSE = {
+    "GateLinear": Name(f"{_MOE}.router.gate_linear:GateLinear", has="out_dtype allow_cublas_router_gemm"),
+    "ReplicatedLinear": Name(f"{_LAYERS}.linear:ReplicatedLinear", has="output_size bias"),
+    "UnquantizedLinearMethod": Name(f"{_LAYERS}.linear:UnquantizedLinearMethod", has="_gemm_impl"),
+}
+_UNQUANTIZED = {
+    "ColumnParallelLinear": Name(f"{_LAYERS}.linear:ColumnParallelLinear"),
+    "RowParallelLinear": Name(f"{_LAYERS}.linear:RowParallelLinear"),
+    "cublas_gemm": Name(f"{_LAYERS}.utils:cuda_unquantized_gemm", takes="layer,x,weight,bias"),
+    "UnquantizedEmbeddingMethod": Name(f"{_EMBEDDINGS}:UnquantizedEmbeddingMethod", has="apply(self,layer,x,bias)"),
+    "VocabParallelEmbedding": Name(f"{_EMBEDDINGS}:VocabParallelEmbedding", has="quant_method"),
+    "ParallelLMHead": Name(f"{_EMBEDDINGS}:ParallelLMHead"),
+    "LogitsProcessor": Name(f"{_LAYERS}.logits_processor:LogitsProcessor", has="head_dtype"),
+}
+LOW_LATENCY_METHODS = "KimiK3LowLatencyLinearMethod", "GLM52LowLatencyLinearMethod"
+"""These run kernels of their own on a few batch sizes, and leave the rest to `UnquantizedLinearMethod`."""
+PLAIN_SUBCLASS, FP32_SUBCLASS = "DeepSeekV2FusedQkvAProjLinear", "DeepseekV4CompressorKVScoreLinear"
+"""Linears with a forward of their own: a plain one behind a flag below, and one that is `torch.mm` to fp32."""
+OWN_GEMM_FLAGS = "_use_min_latency_gemm", "allow_ll_bf16_gemm", "allow_cublas_router_gemm"
+"""With these off, that first class and a router go on to their method."""
+TOWERS = "_tower_model_names"
+"""The names of a multimodal model's encoders."""
+
 _EXPERTS = {
     "Platform": Name("vllm.platforms:Platform", has="get_moe_backends()"),
     "moe_envs": Name("vllm.envs", has="is_set(name) VLLM_MOE_USE_DEEP_GEMM"),
@@ -153,9 +177,6 @@ _ROUTING = {
         "e_score_correction_bias,num_fused_shared_experts,eplb_state,skip_padding",
         has=f"{_ROUTER} e_score_correction_bias routed_scaling_factor num_expert_group topk_group",
     ),
-    "GateLinear": Name(f"{_MOE}.router.gate_linear:GateLinear", has="out_dtype"),
-    "ReplicatedLinear": Name(f"{_LAYERS}.linear:ReplicatedLinear", has="output_size bias"),
-    "UnquantizedLinearMethod": Name(f"{_LAYERS}.linear:UnquantizedLinearMethod"),
     "LocalDispatch": Name(f"{_MOE}.prepare_finalize.no_dp_ep:MoEPrepareAndFinalizeNoDPEPModular"),
     "get_moe_padding_mask": Name(f"{_MOE}.router.base_router:get_moe_padding_mask", takes="num_tokens"),
     "SharedExperts": Name(
@@ -237,7 +258,7 @@ _BENCH = {
     "InductorPass": Name(f"{_PASSES}.inductor_pass:InductorPass"),
     "all_reduce_fusion": Name(f"{_PASSES}.fusion.allreduce_rms_fusion"),
     "RowParallelLinear": Name(f"{_LAYERS}.linear:RowParallelLinear"),
-    "VocabParallelEmbedding": Name(f"{_LAYERS}.vocab_parallel_embedding:VocabParallelEmbedding"),
+    "VocabParallelEmbedding": _UNQUANTIZED["VocabParallelEmbedding"],
 }
 SERVE = "-m", "vllm.entrypoints.cli.main", "serve"
 
@@ -245,7 +266,8 @@ _TABLES = {
     "core": _CORE,
     "linears": _FP8 | _LINEARS,
     "experts": _FP8 | _EXPERTS,
-    "routing": _ROUTING,
+    "unquantized": _DENSE | _UNQUANTIZED,
+    "routing": _DENSE | _ROUTING,
     "norms": _NORMS,
     "fusion": _FP8 | _FUSION,
     "sm_cap": _SM_CAP,

@@ -60,7 +60,8 @@ def _compile_key() -> str:
     digest, package = hashlib.sha256(), Path(version.__file__).parent
     for path in sorted(path for folder in ("client", "kernels") for path in (package / folder).rglob("*.py")):
         digest.update(path.read_bytes())
-    return ",".join([version.__version__, digest.hexdigest(), *filter(parts.off_reason, parts.LAYER_PARTS)])
+    off = [*filter(parts.off_reason, [*parts.LAYER_PARTS, "unquantized"]), *["invariant"] * invariance.is_on()]
+    return ",".join([version.__version__, digest.hexdigest(), *off])
 
 
 def _start_after_loading() -> None:
@@ -98,6 +99,13 @@ def _start(model: torch.nn.Module) -> None:
 
         scope = scope._replace(caps=frozenset({sm_cap.compute_sms(gpu)}))
     loaded = rank.load(Served(name, "vllm", Report.of(found.reports.values()), found.op_shapes, scope))
+    if reason := parts.load_error("unquantized"):
+        log.warning("Tilebook leaves unquantised linears to vLLM: %s", reason)
+    else:
+        from tilebook.client.engines.vllm import unquantized
+
+        for layer in found.unquantized:
+            unquantized.attach(layer)
     for router in found.routers:
         router.attach()
     fuses_graph = False

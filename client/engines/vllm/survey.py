@@ -10,6 +10,7 @@ from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import parts
 from tilebook.client.engines.vllm.api import LinearBase, get_config
 from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.formats import BF16
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.runtime.cubins import Build
@@ -26,6 +27,8 @@ class Survey:
     """Of the fused steps between them."""
     builds: set[Build] = field(default_factory=set)
     linears: dict[Module, Linear] = field(default_factory=dict)
+    unquantized: list[Module] = field(default_factory=list)
+    """The bf16 linears and heads that are taken. Each has yet to be attached."""
     routers: list[Any] = field(default_factory=list)
     """Each has yet to be attached."""
 
@@ -37,9 +40,10 @@ class Survey:
 def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
     """`dtype` is that of its hidden states. This launches nothing."""
     found = Survey()
+    heads = _heads(model)
     for name, module in model.named_modules():
-        if isinstance(module, LinearBase):
-            reason = parts.off_reason("linears") or _add_linear(found, name, module)
+        if isinstance(module, LinearBase) or module in heads:
+            reason = parts.off_reason("linears") or _add_linear(found, model, name, module)
             found.reports["linears"].add(name, "linear", reason)
         elif hasattr(module, "w13_weight"):
             reason = parts.off_reason("experts") or _add_experts(found, name, module)
@@ -55,12 +59,29 @@ def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
     return found
 
 
-def _add_linear(found: Survey, name: str, layer: Module) -> str | None:
+def _heads(model: Module) -> list[Module]:
+    if parts.load_error("unquantized"):
+        return []
+    from tilebook.client.engines.vllm import unquantized
+
+    return unquantized.heads(model)
+
+
+def _add_linear(found: Survey, model: Module, name: str, layer: Module) -> str | None:
     from tilebook.client.engines.vllm import linears
 
-    if isinstance(form := linears.form_of(layer), str):
+    if isinstance(form := linears.form_of(layer), str) and not parts.load_error("unquantized"):
+        from tilebook.client.engines.vllm import unquantized
+
+        if unquantized.is_unquantized(layer):
+            form = unquantized.form_of(model, name, layer)
+    if isinstance(form, str):
         return form
-    found.linears[layer], found.op_shapes[name] = form, form.op_shapes()
+    found.op_shapes[name] = form.op_shapes()
+    if form.format == BF16:
+        found.unquantized.append(layer)
+    else:
+        found.linears[layer] = form
     return None
 
 
