@@ -150,14 +150,15 @@ def test_we_route_few_tokens_and_vllm_more(build, run, rank, said, options, most
         assert rank == [tokens] * (tokens > most)
     assert "runs 1 expert layer, 1 router on" in said[0]
     asked = {choice.problem for choice in session.active.choices.values()}
-    assert {(p.op, p.n, p.k, p.groups, p.variant, p.dtype) for p in asked} == session.active.ops.op_shapes
+    shapes = {(p.op, p.n, p.k, p.groups, p.variant, p.dtype) for p in asked}
+    assert shapes | {shape for shape, *_ in session.active.alternatives} == session.active.ops.op_shapes
 
 
 @pytest.mark.parametrize("out_dtype", [None, torch.float32])
-def test_the_runners_gate_is_ours_too(build, run, out_dtype, monkeypatch):
+def test_the_runners_gate_gives_the_logits(build, run, out_dtype):
     runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL, out_dtype=out_dtype)), batch(3)
     right = expected(runner, x, (x.float() @ runner.gate.weight.float().T).to(out_dtype or x.dtype))
-    monkeypatch.setattr(GateLinear, "forward", None)
+    runner.gate.allow_cublas_router_gemm = runner.gate.allow_ll_bf16_gemm = False  # they need a GPU
     assert_close(run(runner, x, x), right)
 
 
@@ -200,7 +201,7 @@ def test_under_expert_parallelism_with_padding_and_after_a_reload(build, run, mo
 def test_the_output_is_written_where_vllm_returns_it(build, run, monkeypatch):
     from tilebook.client.engines.vllm import experts
 
-    runner, written = build(), []
+    runner, written = build(apply_router_weight_on_input=True, top_k=1), []
     monkeypatch.setattr(experts, "mapped_experts", lambda *_, out, **__: written.append(out.data_ptr()))
     assert [run(runner, *batch(33)).data_ptr()] == written
 
@@ -227,7 +228,7 @@ class Punica:
         y += (x.float() @ a[0][0, 0].float().T @ b[0][0, 0].float().T * scale).to(y.dtype)
 
 
-def test_a_lora_that_wraps_the_gate_after_loading_counts_at_every_size(build, run, said):
+def test_a_lora_that_wraps_the_gate_after_loading_counts_at_every_size(build, run):
     lora = LoRAConfig(target_modules=["gate"], lora_dtype=torch.bfloat16, max_lora_rank=8)
     runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL)), batch(33)
     runner.gate = gate = from_layer(runner.gate, 1, lora, [], None)
@@ -237,7 +238,6 @@ def test_a_lora_that_wraps_the_gate_after_loading_counts_at_every_size(build, ru
     for tokens in 33, 32, 1:
         assert_close(run(runner, x[:tokens], x[:tokens]), right[:tokens])
     assert back_end(runner) == "TilebookExperts"
-    assert "changed after loading" in said[-1]
 
 
 @pytest.mark.parametrize(

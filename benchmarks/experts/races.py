@@ -64,15 +64,13 @@ def race_routing(case: Case) -> Row:
     gates = (torch.randn(ROUTERS, layer.total, layer.hidden, device="cuda") / layer.hidden**0.5).bfloat16()
     bias = 0.05 * torch.randn(layer.total, device="cuda") if rule.sigmoid else None
     logits = [x @ gate.T for gate in gates]
-    routed = functools.partial(routed_experts, x, rule, layer=weights, bias=bias)
+    routed = functools.partial(routed_experts, x, rule, layer=tilebook.ExpertWeights(*weights), bias=bias)
     routings = [routed(each)[1:] for each in logits]
     ours, theirs = (ids.sort().values for ids, _ in (routings[0], peers.route(rule, x, logits[0], bias)))
     runs = {
         "given": lambda call: tilebook.fp8_experts(x, *routings[call], *weights),
         "logits": lambda call: routed(logits[call]),
         "peer_logits": lambda call: tilebook.fp8_experts(x, *peers.route(rule, x, logits[call], bias), *weights),
-        "gate": lambda call: routed(gates[call], is_gate=True),
-        "peer_gate": lambda call: tilebook.fp8_experts(x, *peers.route(rule, x, x @ gates[call].T, bias), *weights),
     }
     times = _times(runs, ROUTERS, _floor_us(case, routings[0][0]))
     given_us = times.pop("given")

@@ -88,7 +88,7 @@ class KernelSet:
         """The space that its calls ask for. None stands for the op's default."""
         if self.invariant and OPS[op].can_be_invariant:
             return invariance.INVARIANT_TRITON if self.in_triton else invariance.INVARIANT
-        return "triton" if self.in_triton else None
+        return "triton" if self.in_triton and "triton" in OPS[op].spaces else None
 
     def holds(self, problem: Problem, build: Build) -> bool:
         return (problem.op, problem.dtype) not in self._configs or build in self._builds

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from tilebook.client.runtime.eager import Call
@@ -13,7 +12,6 @@ from tilebook.kernels.attention import transpose_launch as transpose_kernel
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.experts import launch as experts_kernel
 from tilebook.kernels.experts import operands as experts_operands
-from tilebook.kernels.experts.hopper import launch as hopper_experts
 from tilebook.kernels.experts.sizes import NEEDS_HOPPER
 from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.gemm import launch as gemm_kernel
@@ -92,24 +90,10 @@ def experts(x: Tensor, ids: Tensor, weights: Tensor, out: Tensor | None, expert_
     if type(total) is not int or total < groups:
         raise InputError("total_experts", f"must be an int of at least this GPU's {groups}, not {total!r}")
     outputs = [operands.out] if out is None and not in_place else []
-    return _experts_call(outputs, lambda config, sms: experts_kernel.launch(config, operands, sms), operands, total)
+    return experts_call(outputs, lambda config, sms: experts_kernel.launch(config, operands, sms), operands, total)
 
 
-def routed_experts(x: Tensor, logits: Tensor, bias: Tensor | None, padding: Tensor | None, *rest: Any) -> Call:
-    """For the Hopper layer alone, and a router that has passed `check_router`."""
-    expert_map, *fields, rule, is_gate, bf16_logits = rest
-    router = experts_operands.Router(rule, logits, bias, is_gate, bf16_logits, padding)
-    ids, weights = (x.new_empty(len(x), rule.top_k, dtype=dtype) for dtype in (torch.int32, torch.float32))
-    operands = experts_operands.check_operands(x, ids, weights, **Weights(*fields)._asdict(), expert_map=expert_map)
-    return _experts_call(
-        [operands.out, ids, weights],
-        lambda config, num_sms: hopper_experts.launch(config, operands, num_sms, router),
-        operands,
-        max(router.total, len(operands.down)),
-    )
-
-
-def _experts_call(
+def experts_call(
     outputs: Sequence[Tensor], launch: Callable[[Any, int], None], operands: experts_operands.Operands, total: int
 ) -> Call:
     (tokens, top_k, groups, hidden, width), layer, device = operands.sizes, operands.layer, operands.x.device

@@ -1,6 +1,5 @@
 """The tensors of one call of an expert layer, checked under the names that its caller knows them by."""
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.activation import SILU, Activation
-from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.routing import RouteConfig, Rule
 from tilebook.kernels.experts.sizes import MAX_BLOCKS, Sizes
 from tilebook.kernels.experts.weights import Weights, check_weights
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
@@ -51,17 +50,15 @@ class Router(NamedTuple):
 
     rule: Rule
     logits: Tensor
-    """[tokens, total] in bf16 or fp32, or with `is_gate` the bf16 weights [total, hidden] that give them."""
+    """[tokens, total] in bf16 or fp32."""
     bias: Tensor | None = None
-    is_gate: bool = False
-    bf16_logits: bool = True
-    """Whether logits that the layer computes itself are rounded to bf16."""
     padding: Tensor | None = None
     """bool [tokens]: those that only fill a batch up. Their ids are -1, so they cost no weights."""
+    config: RouteConfig = RouteConfig()
 
     @property
     def total(self) -> int:
-        return self.logits.shape[not self.is_gate]
+        return self.logits.shape[1]
 
 
 def check_operands(
@@ -110,39 +107,24 @@ def check_operands(
     return Operands(x, *routing, gate_up, gate_up_scales, down, down_scales, out, expert_map, *layer[4:])
 
 
-def check_router(x: Tensor, router: Router, expert_map: Tensor | None) -> int:
-    """Returns the count of experts that it chooses among."""
+def check_router(x: Tensor, router: Router, expert_map: Tensor | None) -> None:
     device, logits = _check_tokens(x), router.logits
-    check_tensor("logits", logits, device, _BF16 if router.is_gate else _BF16 + _FP32)
-    if logits.dim() != 2 or logits.shape[router.is_gate] != x.shape[router.is_gate]:
-        expected = f"a router's weights, [total, {x.shape[1]}]" if router.is_gate else f"[{len(x)}, total]"
-        raise InputError("logits", f"must be {expected}, not {list(logits.shape)}")
-    check_rule(router.rule, total := router.total)
-    if router.is_gate:
-        check_vector_rows("logits", logits)
-    if logits.numel() and not (logits if router.is_gate else logits[0]).is_contiguous():
+    check_tensor("logits", logits, device, _BF16 + _FP32)
+    if logits.dim() != 2 or len(logits) != len(x):
+        raise InputError("logits", f"must be [{len(x)}, total], not {list(logits.shape)}")
+    if reason := router.rule.unsupported_reason(router.total):
+        raise InputError("rule", reason)
+    if logits.numel() and not logits[0].is_contiguous():
         raise InputError("logits", f"must be dense, but its strides are {list(logits.stride())}")
-    for name, vector, dtype in ("bias", router.bias, torch.float32), ("expert_map", expert_map, torch.int32):
+    for name, vector, dtype, size in (
+        ("bias", router.bias, torch.float32, router.total),
+        ("expert_map", expert_map, torch.int32, router.total),
+        ("padding", router.padding, torch.bool, len(x)),
+    ):
         if vector is not None:
-            check_tensor(name, vector, device, (dtype,), (total,))
+            check_tensor(name, vector, device, (dtype,), (size,))
             if not vector.is_contiguous():
                 raise InputError(name, f"must be dense, but its stride is {vector.stride(0)}")
-    return total
-
-
-def check_rule(rule: Rule, total: int) -> None:
-    """Whether it can choose among that many experts at all. `Rule.fault` has the limits of the kernel that routes."""
-    top_k, _, groups, top_groups, _, scale = rule
-    if not all(type(count) is int and count > 0 for count in (top_k, groups, top_groups)):
-        raise InputError("rule", f"top_k, groups and top_groups must be ints of 1 or more, unlike in {rule}")
-    if total % groups or top_groups > groups:
-        raise InputError("rule", f"cannot choose {top_groups} of {groups} equal groups of {total} experts")
-    if top_groups < groups and total < 2 * groups:
-        raise InputError("rule", f"a group must have two experts or more, but {total} make {groups} groups")
-    if top_k > (running := total // groups * top_groups):
-        raise InputError("rule", f"top_k is {top_k}, but only {running} experts are in the running")
-    if not isinstance(scale, int | float) or not math.isfinite(scale):
-        raise InputError("rule", f"scale must be a finite number, not {scale!r}")
 
 
 def _check_tokens(x: Tensor) -> torch.device:

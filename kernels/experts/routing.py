@@ -1,11 +1,22 @@
 """The rules by which a router's logits choose experts."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from tilebook.kernels.config import Config
 from tilebook.kernels.sizes import ceil_div
 
 _LANES = 32
 MAX_PER_LANE = 32
+
+
+@dataclass(frozen=True)
+class RouteConfig(Config):
+    own_launch: bool = False
+    """Whether many SMs route in a launch of their own. Else the one CTA that places the slots does."""
+
+    def __str__(self) -> str:
+        return "own launch" if self.own_launch else "with placing"
 
 
 class Rule(NamedTuple):
@@ -28,7 +39,7 @@ class Rule(NamedTuple):
     def per_lane(self, total: int) -> int:
         return ceil_div(total // self.groups, self.group_lanes)
 
-    def fault(self, total: int) -> str | None:
+    def unsupported_reason(self, total: int) -> str | None:
         """Why the kernel cannot route among that many experts by this rule, or None."""
         if not 1 <= self.top_groups <= self.groups <= _LANES or total % self.groups:
             return f"{total} experts must fall into at most {_LANES} equal groups, of which some are chosen"

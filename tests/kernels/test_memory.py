@@ -13,7 +13,7 @@ from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.experts.operands import Router, check_operands
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.routing import RouteConfig, Rule
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
@@ -68,7 +68,8 @@ def test_an_expert_layer(config, tokens):
 
 @pytest.mark.parametrize("tokens", [3, 27])
 def test_an_expert_layer_with_its_router(tokens):
-    gate, bias = torch.randn(7, 640, device="cuda").bfloat16() / 16, torch.rand(7, device="cuda") / 8
+    logits, bias = torch.randn(tokens, 7, device="cuda").bfloat16(), torch.rand(7, device="cuda") / 8
     operands = expert_operands(tokens)
-    hopper_experts.launch(HopperExpertsConfig(16, ahead_kb=64), operands, 8, Router(Rule(3, True), gate, bias, True))
+    router = Router(Rule(3, True), logits, bias, config=RouteConfig(own_launch=tokens > 16))
+    hopper_experts.launch(HopperExpertsConfig(16, ahead_kb=64), operands, 8, router)
     assert_layer_is_right(operands)

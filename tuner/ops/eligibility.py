@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tilebook.kernels.experts import sizes
 from tilebook.kernels.experts.activation import SILU, Activation
+from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.formats import BF16, FP8_BLOCK, WeightFormat
 from tilebook.kernels.gemm.kinds import n_multiple
 from tilebook.kernels.rows.config import MAX_WIDTH
@@ -15,6 +16,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
 from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.ops.experts import experts_kind
+from tilebook.tuner.ops.experts.route import ROUTE, route_variant
 from tilebook.tuner.ops.formats import BF16_GEMM, EXPERT_OPS_BY_FORMAT, GATED_GEMM, LINEAR_OPS
 
 
@@ -104,6 +106,11 @@ class Experts(NamedTuple):
         gated, total = self.activation.gated, max(self.total, self.groups)
         op, dtype, variant = experts_kind(self.format, plain=self.is_plain, gated=gated, top_k=self.top_k, total=total)
         return [OpShape(op, self.width, self.hidden, self.groups, variant, dtype)]
+
+
+def routing_op_shape(rule: Rule, total: int) -> OpShape:
+    """For a rule that has no `unsupported_reason` among that many experts."""
+    return OpShape(ROUTE, total, variant=route_variant(rule), dtype="bf16")
 
 
 def unsupported_format_reason(format: WeightFormat) -> str | None:

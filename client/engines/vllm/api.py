@@ -144,7 +144,9 @@ _EXPERTS = {
     "ExpertMapManager": Name(f"{_MOE}.expert_map_manager:ExpertMapManager", has="num_fused_shared_experts"),
 }
 
-_ROUTER = "top_k global_num_experts scoring_func renormalize eplb_state capture_fn _routing_replay_out bias_vl"
+_ROUTER = (
+    "select_experts top_k global_num_experts scoring_func renormalize eplb_state capture_fn _routing_replay_out bias_vl"
+)
 # A router with a new parameter may follow a new rule.
 _ROUTING = {
     "MoERunner": Name(

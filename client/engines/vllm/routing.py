@@ -1,4 +1,7 @@
-"""Routes a small batch inside our expert layer's first kernel, in place of vLLM's top-k and its router's GEMM."""
+"""Runs the router and our expert layer without vLLM's modular kernel between them, which costs the host more than both.
+
+Where the book finds it faster than vLLM's top-k, the layer's first kernel also routes.
+"""
 
 import operator
 from typing import Any
@@ -8,33 +11,28 @@ from torch import Tensor
 
 from tilebook.client.engines.vllm import status
 from tilebook.client.engines.vllm.api import (
-    GateLinear,
     GroupedTopKRouter,
     LocalDispatch,
     MoERunner,
-    ReplicatedLinear,
     RoutedExperts,
     SharedExpertsOrder,
     TopKBiasRouter,
     TopKRouter,
-    UnquantizedLinearMethod,
     get_moe_padding_mask,
 )
 from tilebook.client.engines.vllm.experts import is_ours
-from tilebook.client.ops.routed import MAX_GATE_BYTES, routed_experts, router_builds
-from tilebook.kernels.experts.hopper.build import GATE_TOKENS
+from tilebook.client.ops.experts import mapped_experts
+from tilebook.client.ops.routed import routed_experts
+from tilebook.client.runtime import picker
 from tilebook.kernels.experts.routing import Rule
-from tilebook.kernels.runtime.cubins import Build
+from tilebook.kernels.experts.weights import Weights
 from tilebook.tuner.ops import invariance
+from tilebook.tuner.ops.eligibility import routing_op_shape
 
-# Measured on an H100. From logits, a plain choice among 128 experts beats vLLM's kernel up to 32 tokens, and a choice
-# by groups among 256 matches it up to 8. Saving the router's GEMM as well wins wherever our kernel for that runs.
-_PLAIN_EXPERTS, _PLAIN_TOKENS = 128, 32
-_MOST_EXPERTS, _FEW_TOKENS = 256, 8
 _LOGITS = torch.bfloat16, torch.float32
-# What our choice of kernels and of the rule rests on. vLLM wraps a gate for LoRA only after the model is loaded.
+# What our choice of kernels and of the rule rests on.
 _decided_on = operator.attrgetter(
-    *("gate", "router", "routed_experts", "shared_expert_gate"),
+    *("router", "routed_experts", "shared_expert_gate"),
     *("router.top_k", "router.scoring_func", "router.renormalize", "router.eplb_state"),
 )
 
@@ -47,12 +45,7 @@ class FusedRouter:
         self._seen = _decided_on(runner)
         _is_observed(runner.router)  # so that a missing attribute shows at the start
         self._total = runner.router.global_num_experts
-        self._with_gate = _is_plain_gate(runner.gate)
-        plain = rule.groups == 1 and self._total <= _PLAIN_EXPERTS
-        self._most_tokens = GATE_TOKENS if self._with_gate else _PLAIN_TOKENS if plain else _FEW_TOKENS
-
-    def builds(self) -> list[Build]:
-        return router_builds(self._rule, self._total, gate=self._with_gate)
+        self.op_shape = routing_op_shape(rule, self._total)
 
     def attach(self) -> None:
         self._runner._forward_impl = self._forward
@@ -64,7 +57,7 @@ class FusedRouter:
         shared_experts_input: Tensor | None,
         input_ids: Tensor | None = None,
     ) -> Any:
-        if not self._takes(hidden_states, router_logits):
+        if not self._takes(hidden_states):
             return self._theirs(hidden_states, router_logits, shared_experts_input, input_ids)
         shared = self._runner.shared_experts
         if shared is None:
@@ -76,39 +69,39 @@ class FusedRouter:
             shared.wait()
         return shared.output, out
 
-    def _takes(self, x: Tensor, logits: Tensor) -> bool:
+    def _takes(self, x: Tensor) -> bool:
         """What is asked here can change after loading: vLLM binds the capture of routed experts later, for one."""
         runner, router = self._runner, self._runner.router
         if _decided_on(runner) != self._seen:
             runner._forward_impl = self._theirs
-            status.leave("routing", self._name, "vLLM routes, since the layer was changed after loading, as by LoRA")
-            return False
-        if not 0 < len(x) <= self._most_tokens:
+            status.leave("routing", self._name, "vLLM routes, since the layer was changed after loading")
             return False
         kernel = runner.routed_experts.quant_method.moe_kernel
         return (
-            not _is_observed(router)
+            len(x) > 0
+            and not _is_observed(router)
             and is_ours(kernel.fused_experts)
             and type(kernel.prepare_finalize) is LocalDispatch
-            and (runner.gate is not None or (logits.dtype in _LOGITS and logits.shape == (len(x), self._total)))
         )
 
     def _experts(self, x: Tensor, logits: Tensor) -> Tensor:
-        gate, layer = self._runner.gate, self._runner.routed_experts
-        is_gate = self._with_gate and _is_plain_gate(gate)
+        gate, router, layer = self._runner.gate, self._runner.router, self._runner.routed_experts
         if gate is not None:
-            logits = gate.weight if is_gate else gate(x)[0]
-        experts = layer.quant_method.moe_kernel.fused_experts
+            logits = gate(x)[0]
+        x, weights = x.contiguous(), _weights_of(layer)
+        fits = logits.dtype in _LOGITS and logits.shape[1] == self._total
+        if not fits or picker.prefers_alternative(self.op_shape, len(x), x.device):
+            shares, ids = router.select_experts(hidden_states=x, router_logits=logits)
+            total = max(layer.global_num_experts, len(weights.down))
+            return mapped_experts(x, ids, shares, weights, layer.expert_map, total=total)
         return routed_experts(
-            x.contiguous(),
+            x,
             self._rule,
             logits.contiguous(),
-            (layer.w13_weight, experts.w1_scale, layer.w2_weight, experts.w2_scale),
-            bias=getattr(self._runner.router, "e_score_correction_bias", None),
+            weights,
+            bias=getattr(router, "e_score_correction_bias", None),
             expert_map=layer.expert_map,
             padding=get_moe_padding_mask(len(x)),
-            is_gate=is_gate,
-            bf16_logits=getattr(gate, "out_dtype", None) != torch.float32,
         )[0]
 
 
@@ -118,13 +111,18 @@ def router_of(name: str, runner: Any) -> FusedRouter | str:
     return f"vLLM routes, since {rule}" if isinstance(rule, str) else FusedRouter(name, runner, rule)
 
 
+def _weights_of(layer: Any) -> Weights:
+    experts = layer.quant_method.moe_kernel.fused_experts
+    return Weights(layer.w13_weight, experts.w1_scale, layer.w2_weight, experts.w2_scale)
+
+
 def _is_observed(router: Any) -> bool:
     return router.capture_fn is not None or router._routing_replay_out is not None
 
 
 def _unsupported_runner_reason(runner: Any) -> str | None:
     if invariance.is_on():
-        return "ours takes only small batches, and bits must not depend on the batch"
+        return "bits must not depend on the batch, as our choice of router does"
     layer = runner.routed_experts
     for part, plain in (runner, MoERunner), (layer, RoutedExperts):
         if type(part) is not plain:
@@ -138,8 +136,6 @@ def _unsupported_runner_reason(runner: Any) -> str | None:
         return "the shared experts are among the routed ones"
     if layer.apply_router_weight_on_input:
         return "the router's weights scale the experts' input"
-    if runner.gate is not None and getattr(runner.gate, "output_size", None) != layer.global_num_experts:
-        return "the gate is not a linear layer with an output for each expert"
     return None
 
 
@@ -164,16 +160,4 @@ def _rule_of(router: Any) -> Rule | str:
     )
     if total <= rule.groups:  # vLLM then drops the groups, and without a bias the scoring function too
         return "its groups have one expert each"
-    if total > _MOST_EXPERTS:
-        return f"ours has been timed with at most {_MOST_EXPERTS} experts"
-    return rule.fault(total) or rule
-
-
-def _is_plain_gate(gate: Any) -> bool:
-    """Whether it is only a product with a bf16 weight that is small enough for our kernel."""
-    if type(gate) not in (GateLinear, ReplicatedLinear) or type(gate.quant_method) is not UnquantizedLinearMethod:
-        return False
-    if gate._forward_hooks or gate._forward_pre_hooks or "forward" in vars(gate):
-        return False
-    fits = gate.weight.dtype == torch.bfloat16 and gate.weight.nbytes <= MAX_GATE_BYTES
-    return fits and gate.bias is None and getattr(gate, "out_dtype", None) in (None, *_LOGITS)
+    return rule.unsupported_reason(total) or rule

@@ -100,7 +100,7 @@ def _add_router(found: Survey, name: str, runner: Module) -> str | None:
     if isinstance(router := routing.router_of(name, runner), str):
         return router
     found.routers.append(router)
-    found.builds.update(router.builds())
+    found.op_shapes[name] = [router.op_shape]
     return None
 
 

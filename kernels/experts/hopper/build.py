@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilebook.kernels.experts.hopper.config import HopperExpertsConfig, Pipeline
+from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.formats import FP8_BLOCK, INT4_GROUPS, MXFP4, WeightFormat
 from tilebook.kernels.gemm.hopper import build as gemm
 from tilebook.kernels.gemm.hopper.config import MAX_SMEM_BYTES
@@ -17,8 +18,6 @@ QUANTIZED_BLOCKS = 128
 """The blocks of 128 values in a quantising CTA: four loads for each thread."""
 FETCHING_CTAS = 64
 """Those that send weights ahead to L2. One SM asks for far less than DRAM can give."""
-GATE_TOKENS = 32
-"""The most tokens for which the layer multiplies by a router's weights itself."""
 PER_LANE = (4, 8, 16, 32)
 """The counts of experts that a routing lane can be built to hold."""
 
@@ -33,28 +32,6 @@ class _Build(CudaBuild):
             gemm.FP8_LIMITS,
             *(f"constexpr int {name} = {int(value)};" for name, value in constants.items()),
         ]
-
-
-@dataclass(frozen=True)
-class GateBuild(_Build):
-    MAIN = FOLDER / "gate.cu"
-    FUNCTION = "tilebook_gate_experts"
-    EXPERTS = 4  # in a CTA: one SM reads only so fast
-
-    @property
-    def parameters(self) -> tuple[str, ...]:
-        return ("3Q q 4i",)
-
-    @property
-    def threads(self) -> int:
-        return 256
-
-    @property
-    def smem_bytes(self) -> int:
-        return 0
-
-    def _header(self) -> str:
-        return "\n".join(self._lines({"THREADS": self.threads, "EXPERTS": self.EXPERTS}))
 
 
 @dataclass(frozen=True)
@@ -146,6 +123,10 @@ class CombineBuild(_Build):
 
     def _header(self) -> str:
         return "\n".join([*self._lines({"THREADS": self.threads}), *_format_lines(self.bits)])
+
+
+def routing_build(rule: Rule, total: int) -> PrepareBuild:
+    return PrepareBuild(next(count for count in PER_LANE if count >= rule.per_lane(total)))
 
 
 def builds_for(block_m: int, format: WeightFormat | None) -> tuple[MainBuild, PrepareBuild, CombineBuild]:

@@ -41,8 +41,6 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
     plain, pipeline = main_build.format is None, main_build.pipeline
     scratch = lay_out(config, sizes, layer.format, layer.activation.gated)
     preparations = prepare.bind(config, operands, scratch, router)
-    gate = prepare.bind_gate(operands.x, router) if router and router.is_gate else None
-    logits_bytes = 4 * sizes.tokens * router.total if router and gate else 0
     multiply = load(main_build, device.index).bind(
         (min(num_sms, scratch.most_jobs), 1, 1),
         True,
@@ -68,11 +66,8 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
         x, ids, weights, gate_up, gate_up_scales, down, down_scales, out, expert_map, *rest = addresses
         gate_up_bias, down_bias, logits, router_bias, padding = rest
         # torch hands this memory on only to later work of the same stream.
-        memory = torch.empty(scratch.bytes + logits_bytes, dtype=torch.uint8, device=device)
+        memory = torch.empty(scratch.bytes, dtype=torch.uint8, device=device)
         stream, base = current_stream(), memory.data_ptr()
-        if gate:
-            gate(stream, base + scratch.bytes, x, logits)
-            logits = base + scratch.bytes
         for send in preparations:
             send(stream, base, x, gate_up, expert_map, ids, weights, logits, router_bias, padding)
         maps, scales = (

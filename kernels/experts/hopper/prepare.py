@@ -7,11 +7,10 @@ import torch
 
 from tilebook.kernels.experts.hopper.build import (
     FETCHING_CTAS,
-    PER_LANE,
     QUANTIZED_BLOCKS,
-    GateBuild,
     PrepareBuild,
     builds_for,
+    routing_build,
 )
 from tilebook.kernels.experts.hopper.config import HopperExpertsConfig
 from tilebook.kernels.experts.hopper.scratch import Scratch
@@ -25,21 +24,8 @@ Send = Callable[..., None]
 
 _WARPS = PrepareBuild().threads // 32
 _SLOTS_PER_SORT_CTA, _MAX_SORT_CTAS = 512, 32
-_ROUTED_IN_ONE = _WARPS  # more tokens are routed sooner by a launch of their own, on many SMs
 _MAX_ROUTING_CTAS = 128
 _PIECE = 4096  # the bytes of weights that are fetched ahead at a time
-
-
-def routing_build(router: Router) -> PrepareBuild:
-    return PrepareBuild(next(count for count in PER_LANE if count >= router.rule.per_lane(router.total)))
-
-
-def bind_gate(x: torch.Tensor, router: Router) -> Send:
-    """It takes the addresses of the logits, x and the router's weights."""
-    (tokens, hidden), vector = x.shape, VECTOR_BYTES // x.itemsize
-    grid = ceil_div(router.total, GateBuild.EXPERTS), ceil_div(tokens, 8), 1
-    numbers = x.stride(0) // vector, tokens, router.total, hidden // vector, router.bf16_logits
-    return load(GateBuild(), x.device.index).bind(grid, True, struct.Struct("=3Q"), *numbers)
 
 
 def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, router: Router | None) -> list[Send]:
@@ -57,12 +43,11 @@ def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, rout
         logits_stride, bf16_logits = 0, False
         rule: tuple[float, ...] = ()
         if router:
-            logits_stride = router.total if router.is_gate else router.logits.stride(0)
-            bf16_logits = not router.is_gate and router.logits.dtype == torch.bfloat16
+            logits_stride, bf16_logits = router.logits.stride(0), router.logits.dtype == torch.bfloat16
             _, sigmoid, groups, top_groups, normalize, scale = router.rule
             lanes = router.rule.group_lanes, router.rule.per_lane(router.total)
             rule = router.total, groups, top_groups, *lanes, sigmoid, normalize, scale
-        return load(routing_build(router) if router else placing, x.device.index).bind(
+        return load(routing_build(router.rule, router.total) if router else placing, x.device.index).bind(
             (ctas, 1, 1),
             True,
             struct.Struct("=9Q"),
@@ -72,7 +57,7 @@ def bind(config: HopperExpertsConfig, operands: Operands, scratch: Scratch, rout
             smem_bytes=8 * (_WARPS + max(experts, 32)),  # a fetching warp routes a token there
         )
 
-    if router and tokens <= _ROUTED_IN_ONE:
+    if router and not router.config.own_launch:
         return [launch(router, 1 + others, 1)]
     sort_ctas = min(ceil_div(tokens * top_k, _SLOTS_PER_SORT_CTA), _MAX_SORT_CTAS)
     routing = [launch(router, min(ceil_div(tokens, 4), _MAX_ROUTING_CTAS), 0)] if router else []

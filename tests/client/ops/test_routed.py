@@ -2,16 +2,22 @@
 
 import pytest
 import torch
-from client.ops.expert_cases import assert_right, make_batch, make_layer
+from client.ops.expert_cases import assert_right, make_batch
+from client.ops.expert_cases import make_layer as make_tensors
 
-from tilebook import InputError, fp8_experts
-from tilebook.client.ops.routed import load_router, routed_experts
-from tilebook.kernels.experts.hopper.build import GATE_TOKENS
+from tilebook import ExpertWeights, InputError
+from tilebook.client.ops.routed import routed_experts
 from tilebook.kernels.experts.reference import route_reference
-from tilebook.kernels.experts.routing import Rule
-from tilebook.kernels.runtime import loaded
+from tilebook.kernels.experts.routing import RouteConfig, Rule
+from tilebook.tuner.books.keys import make_problem
+from tilebook.tuner.ops.eligibility import routing_op_shape
+from tilebook.tuner.ops.experts.route_workload import RouteWorkload
 
 SOFTMAX, DEEPSEEK = Rule(2), Rule(4, sigmoid=True, groups=4, top_groups=2, scale=2.5)
+
+
+def make_layer(*arguments, **options):
+    return ExpertWeights(*make_tensors(*arguments, **options))
 
 
 def distinct_logits(device, tokens, total):
@@ -23,7 +29,7 @@ def assert_routed(results, x, rule, logits, layer, bias=None, expert_map=None):
     (out, ids, weights), (right_ids, right_weights) = results, route_reference(rule, logits, bias)
     assert torch.equal(ids, right_ids)
     torch.testing.assert_close(weights, right_weights, rtol=1e-3, atol=1e-6)
-    assert_right(out, x, ids if expert_map is None else expert_map[ids], weights, *layer)
+    assert_right(out, x, ids if expert_map is None else expert_map[ids], weights, *layer[:4])
 
 
 def test_the_reference_chooses_by_bias_and_group_but_weighs_by_score():
@@ -52,16 +58,6 @@ def test_a_layer_routes_from_logits_under_a_map(device, space, rule, dtype, toke
         assert_routed(results, x, rule, logits, layer, bias, expert_map)
 
 
-@pytest.mark.parametrize(("tokens", "bf16_logits"), [(1, True), (GATE_TOKENS, False), (GATE_TOKENS + 1, True)])
-def test_a_layer_routes_from_the_routers_weights(device, space, tokens, bf16_logits):
-    layer = make_layer(device)
-    # Sums of these are exact in fp32, so every order of adding gives the same logits.
-    x, gate = (torch.randint(-8, 9, (rows, 256), device=device).bfloat16() / 16 for rows in (tokens, 4))
-    logits = x.float() @ gate.float().T
-    results = routed_experts(x, SOFTMAX, gate, layer, is_gate=True, bf16_logits=bf16_logits)
-    assert_routed(results, x, SOFTMAX, logits.bfloat16() if bf16_logits else logits, layer)
-
-
 def test_tokens_of_padding_take_no_expert(device, space):
     layer, (x, _, _), logits = make_layer(device), make_batch(device, 3), distinct_logits(device, 3, 4)
     out, ids, weights = routed_experts(x, SOFTMAX, logits, layer, padding=torch.arange(3, device=device) == 2)
@@ -69,31 +65,10 @@ def test_tokens_of_padding_take_no_expert(device, space):
     assert (ids[2].tolist(), out[2].any()) == ([-1, -1], False)
 
 
-def test_a_rule_past_the_kernels_limits_is_still_followed(device, space):
-    layer, (x, _, _) = make_layer(device), make_batch(device, 2)
-    rule, logits = Rule(33), distinct_logits(device, 2, 40)
-    assert_routed(routed_experts(x, rule, logits, layer), x, rule, logits, layer)
-
-
-def test_one_compiled_graph_routes_any_batch(device, space):
-    def forward(x, logits):
-        return routed_experts(x, SOFTMAX, logits, layer)
-
-    layer = make_layer(device, hidden=128)
-    compiled = torch.compile(forward, fullgraph=True, dynamic=True, backend="aot_eager")
-    for tokens, stance in (3, "default"), (5, "fail_on_recompile"):
-        x, logits = make_batch(device, tokens, hidden=128)[0], distinct_logits(device, tokens, 4)
-        with torch.compiler.set_stance(stance):
-            assert_routed(compiled(x, logits), x, SOFTMAX, logits, layer)
-
-
 @pytest.mark.gpu
-def test_with_its_router_loaded_a_layer_is_captured_and_follows_the_logits(space, monkeypatch):
-    layer, (x, *routing) = make_layer("cuda"), make_batch("cuda", 4)
-    logits = distinct_logits("cuda", 4, 4)
-    fp8_experts(x, routing[0].int(), routing[1], *layer)
-    load_router(SOFTMAX, 4, torch.device("cuda"))
-    monkeypatch.setattr(loaded, "Kernel", None)
+def test_a_captured_layer_follows_the_logits(space):
+    layer, (x, _, _), logits = make_layer("cuda"), make_batch("cuda", 4), distinct_logits("cuda", 4, 4)
+    routed_experts(x, SOFTMAX, logits, layer)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         results = routed_experts(x, SOFTMAX, logits, layer)
@@ -112,10 +87,9 @@ def test_with_its_router_loaded_a_layer_is_captured_and_follows_the_logits(space
         ("bias", lambda bias: bias[:8], r"must have the shape \[16\]"),
         ("bias", lambda bias: bias.bfloat16(), "must be torch.float32"),
         ("expert_map", lambda numbers: numbers[:8], r"must have the shape \[16\]"),
-        ("rule", lambda rule: rule._replace(top_k=9), "only 8 experts are in the running"),
-        ("rule", lambda rule: rule._replace(top_k=0), "ints of 1 or more"),
-        ("rule", lambda rule: rule._replace(groups=3), "cannot choose 2 of 3 equal groups of 16"),
-        ("rule", lambda rule: rule._replace(scale=None), "scale must be a finite number"),
+        ("rule", lambda rule: rule._replace(top_k=9), "no more than the experts in the running"),
+        ("rule", lambda rule: rule._replace(top_k=0), "top_k must be from 1"),
+        ("rule", lambda rule: rule._replace(groups=3), "16 experts must fall into at most 32 equal groups"),
     ],
 )
 def test_a_bad_router_is_named(device, field, change, reason):
@@ -123,3 +97,15 @@ def test_a_bad_router_is_named(device, field, change, reason):
     arguments |= {"expert_map": arguments["bias"].int(), "layer": make_layer(device)}
     with pytest.raises(InputError, match=f"^{field}: .*{reason}"):
         routed_experts(make_batch(device, 2)[0], **arguments | {field: change(arguments[field])})
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tokens", [1, 24, 700])
+@pytest.mark.parametrize(("rule", "total"), [(Rule(8), 128), (Rule(8, True, 8, 4), 256), (Rule(10, True), 896)])
+def test_the_tuners_check_passes_each_config_and_catches_wrong_weights(rule, total, tokens):
+    problem = make_problem(tokens, **routing_op_shape(rule, total)._asdict())
+    workload = RouteWorkload(problem, 2)
+    weights = workload._operands.expert_weights
+    assert [workload.fault(RouteConfig(own_launch)) for own_launch in (False, True)] == [None, None]
+    workload.bind = lambda _, bind=workload.bind: lambda call: (bind(RouteConfig())(call), weights.mul_(1.01))
+    assert "differ from the fp32 reference" in workload.fault(RouteConfig())

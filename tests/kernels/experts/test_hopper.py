@@ -1,15 +1,17 @@
 """The Hopper expert layer under configs of the test's choosing."""
 
+from itertools import product
+
 import pytest
 import torch
 
-from tilebook.kernels.experts.hopper.build import PER_LANE, CombineBuild, GateBuild, MainBuild, PrepareBuild
+from tilebook.kernels.experts.hopper.build import PER_LANE, CombineBuild, MainBuild, PrepareBuild
 from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
 from tilebook.kernels.experts.hopper.launch import launch
 from tilebook.kernels.experts.hopper.scratch import lay_out
 from tilebook.kernels.experts.operands import Router, check_operands
 from tilebook.kernels.experts.reference import experts_reference, route_reference
-from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.routing import RouteConfig, Rule
 from tilebook.kernels.experts.sizes import Sizes
 from tilebook.kernels.runtime import cubins
 from tilebook.tuner.ops.experts.layers import random_layer
@@ -45,7 +47,7 @@ def assert_right(out, operands, context):
     assert (error <= 0.07 * expected.norm(dim=1)).all(), context
 
 
-@pytest.mark.parametrize("build", [*map(MainBuild, BLOCK_MS[8]), PrepareBuild(), CombineBuild(), GateBuild()], ids=str)
+@pytest.mark.parametrize("build", [*map(MainBuild, BLOCK_MS[8]), PrepareBuild(), CombineBuild()], ids=str)
 def test_it_compiles_without_spills_or_serialised_multiplies(build):
     report = cubins.fetch(build).report
     assert " 0 bytes spill stores" in report
@@ -162,17 +164,11 @@ def test_a_ragged_layer_routes_for_itself(rule, total, biased, tokens):
     expert_map = (torch.randperm(total, device="cuda") - (total - experts)).clamp(min=-1).int()
     ids = torch.empty(tokens, rule.top_k, dtype=torch.int32, device="cuda")
     operands = operands_of(ids, experts, 384, 128, expert_map)
-    # Small whole numbers sum exactly in any order, so the layer's own logits are the reference's.
-    operands.x.copy_(torch.randint_like(operands.x, -2, 3))
-    gate = torch.randint(-8, 9, (total, 384), device="cuda").bfloat16() / 128
-    logits = operands.x.float() @ gate.float().T
+    logits = torch.randint(-256, 257, (tokens, total), device="cuda") / 128  # with ties
     bias = torch.randn(total, device="cuda") / 20 if biased else None
     padding = torch.arange(tokens, device="cuda") % 5 == 4
-    routers = [(Router(rule, each, bias, padding=padding), each) for each in (logits, logits.bfloat16())]
-    if tokens <= 32:
-        routers.append((Router(rule, gate, bias, True, False, padding), logits))
-        routers.append((Router(rule, gate, bias, True, True, padding), logits.bfloat16()))
-    for router, seen in routers:
+    for seen, own_launch in product((logits, logits.bfloat16()), (False, True)):
+        router = Router(rule, seen, bias, padding, RouteConfig(own_launch))
         ids.fill_(-7)
         out = run(HopperExpertsConfig(16, ahead_kb=64), operands, router=router)
         right_ids, right_weights = route_reference(rule, seen, bias)

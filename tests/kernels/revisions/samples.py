@@ -20,7 +20,7 @@ from tilebook.kernels.experts.hopper import launch as hopper_experts
 from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.experts.repack import as_repacked
-from tilebook.kernels.experts.routing import Rule
+from tilebook.kernels.experts.routing import RouteConfig, Rule
 from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.gemm import launch as gemm_launch
 from tilebook.kernels.gemm.hopper.config import GATED_CONFIGS, HopperConfig
@@ -209,7 +209,9 @@ def _():
         routers = [
             experts_operands.Router(Rule(8), empty(m, 128)),
             experts_operands.Router(grouped, empty(m, 256, dtype=FP32), bias=empty(256, dtype=FP32)),
-            experts_operands.Router(Rule(8), empty(128, 2048), is_gate=True, padding=empty(m, dtype=torch.bool)),
+            experts_operands.Router(
+                Rule(8), empty(m, 128), padding=empty(m, dtype=torch.bool), config=RouteConfig(True)
+            ),
         ]
         for router in routers:
             hopper_experts.launch(HOPPER_EXPERTS[0], expert_operands(m), 132, router)

@@ -14,7 +14,7 @@ from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 
-NAMES = [name for name in OPS if not name.startswith(("gemm", "experts"))]
+NAMES = [name for name in OPS if not name.startswith(("gemm", "experts", "route"))]
 
 
 def problem_of(op, m, n, gpu="h100", **fields):

@@ -13,6 +13,7 @@ from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.variants import VariantField, variant_of
+from tilebook.tuner.ops.experts import route
 from tilebook.tuner.ops.experts.hopper import HopperSpace, InvariantSpace
 from tilebook.tuner.ops.experts.load import expected_load, format_in, is_gated
 from tilebook.tuner.ops.experts.portable import InvariantTritonSpace, TritonSpace
@@ -112,4 +113,4 @@ def _record(name: str) -> Op:
     )
 
 
-OPS = tuple(map(_record, EXPERT_OPS))
+OPS = *map(_record, EXPERT_OPS), route.OP
