@@ -20,9 +20,9 @@ import torch
 
 from tilebook.kernels.config import Config
 from tilebook.kernels.rows import quantize_launch as quantizer
-from tilebook.kernels.rows.norm_forms import FORMS
-from tilebook.kernels.rows.norm_launch import launch
-from tilebook.kernels.rows.norm_operands import Operands, check_operands
+from tilebook.kernels.rows.launch import launch
+from tilebook.kernels.rows.operands import Operands, check_operands
+from tilebook.kernels.rows.steps import NORMS
 from tilebook.kernels.runtime.devices import device_at
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.book import Book
@@ -34,7 +34,7 @@ from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.measure.workload import COLD_BYTES
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.expected import Expected
-from tilebook.tuner.ops.norm.workload import EPS, NormWorkload
+from tilebook.tuner.ops.rows.workload import EPS, StepWorkload
 from tilebook.tuner.search.tuner import Tuner
 
 WIDTHS = [768, 1024, 2048, 4096, 7168, 16384]
@@ -90,12 +90,12 @@ def winner(problem: Problem, book: Book) -> Config:
     return space_of(problem).config_type.from_fields(book.series(problem)[problem.m][0].config)
 
 
-def workload_of(problem: Problem) -> NormWorkload:
+def workload_of(problem: Problem) -> StepWorkload:
     """Within a graph no two calls share a tensor unless L2 has turned over between them."""
-    return NormWorkload(problem, min(max(ceil_div(2 * COLD_BYTES, OPS[problem.op].work(problem).bytes), 4), 100))
+    return StepWorkload(problem, min(max(ceil_div(2 * COLD_BYTES, OPS[problem.op].work(problem).bytes), 4), 100))
 
 
-def race_calls(workload: NormWorkload, calls: dict[object, Callable[[Operands], object]]) -> dict[object, float]:
+def race_calls(workload: StepWorkload, calls: dict[object, Callable[[Operands], object]]) -> dict[object, float]:
     """Microseconds per call of each."""
 
     def graph_of(call: Callable[[Operands], object]) -> Graph:
@@ -110,7 +110,7 @@ def race_calls(workload: NormWorkload, calls: dict[object, Callable[[Operands], 
     return {name: median(each) for name, each in zip(calls, samples, strict=True)}
 
 
-def check(workload: NormWorkload, name: object, fault: str | None) -> None:
+def check(workload: StepWorkload, name: object, fault: str | None) -> None:
     if fault:
         sys.exit(f"{workload.problem}, {name}: {fault}")
 
@@ -131,7 +131,7 @@ def race_layer_norm(m: int, n: int, book: Book, compiled: Callable[..., torch.Te
         "copy": lambda each: each.out.copy_(each.x.tensor),
     }
     for name in "compile", "eager":
-        check(workload, name, workload.verdict(calls[name](workload.sets[0])))
+        check(workload, name, workload.expected_float.fault(calls[name](workload.sets[0])))
     times = race_calls(workload, calls)
     return {"m": m, "n": n, "pdl_config": chained, "plain_config": plain} | {f"{k}_us": v for k, v in times.items()}
 
@@ -141,10 +141,10 @@ def race_fused(m: int, n: int, book: Book) -> Row:
     fused, norm, quantize = (winner(problem_of(op, m, n), book) for op in (FUSED, "rmsnorm", "quantize"))
 
     def apart(each: Operands, pdl: bool) -> torch.Tensor:
-        summed = torch.add(each.x.tensor, each.residual.tensor, out=each.summed)
-        middle = check_operands(FORMS["rmsnorm"], summed, None, each.weight, None, EPS)
+        summed = torch.add(each.x.tensor, each.other.tensor, out=each.summed)
+        middle = check_operands(NORMS["rmsnorm"], summed, None, each.weight, None, EPS)
         launch(norm, middle, pdl)
-        quantizer.launch(quantize, middle.out, each.out, each.scales, pdl)
+        quantizer.launch(quantize, middle.out, each.values, each.scales, pdl)
         return middle.out
 
     first = workload.sets[0]

@@ -79,6 +79,7 @@ def test_one_rank_runs_vllms_fused_norms_up_to_their_limit(tmp_path):
     within, beyond, *uncompiled = json.loads(done.stdout.splitlines()[-1])
     assert (within["kernels"], within["unfused"]) == ({"rms_norm": 1, "fused_add_rms_norm": 2}, 0)
     assert (beyond["kernels"], beyond["unfused"]) == ({}, 3)
+    assert "add_rmsnorm_quantize" in set(beyond["ours"]) - set(within["ours"])
     assert max(within["error"], beyond["error"]) < 0.1  # two roundings of one value to fp8 differ by 4%
     assert [call["kernels"] for call in uncompiled] == [{"fused_add_rms_norm": 1}, {}]
     assert max(call["error"] for call in uncompiled) < 0.01

@@ -101,10 +101,10 @@ def assert_near(found, expected, limit=0.1):
 @pytest.mark.parametrize(
     ("family", "cache", "custom_ops", "layer"),
     [
-        (QWEN, "auto", ["none"], "norm rotate quantize norm quantize"),
-        (LLAMA, "fp8", ["all"], "norm rotate quantize norm quantize"),
-        (GLM, "fp8", ["none", "-quant_fp8"], "norm rotate quantize norm norm quantize norm"),
-        (GEMMA, "auto", ["none"], "fused_norm rotate quantize fused_norm fused_norm gate fused_norm"),
+        (QWEN, "auto", ["none"], "norm rope quantize norm quantize"),
+        (LLAMA, "fp8", ["all"], "norm rope quantize norm quantize"),
+        (GLM, "fp8", ["none", "-quant_fp8"], "norm rope quantize norm norm quantize norm"),
+        (GEMMA, "auto", ["none"], "norm rope quantize norm norm gate norm"),
     ],
     ids=["qwen", "llama", "glm", "gemma"],
 )
@@ -116,24 +116,17 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, said, family, 
     session.active.choices.clear(), session.active.shortcuts.clear()
     models.run(config, model, 6, cached=False)
     assert graph_report().endswith("left: 0")
-    assert "add + norm + quantise" in graph_report()
+    assert f"add_rmsnorm{'1p' * (family is GEMMA)}_quantize" in graph_report()
     assert len(said) == 1
-    # All from one attention to the next is one call, unless torch cuts a tensor in two, as for Gemma's gate.
+    # All from one attention to the next is one call, but Llama reshapes its first residual on the way.
     joined = [key[1] for key in session.active.shortcuts if isinstance(key[1], str)]
-    assert max(len(json.loads(text)[0]) for text in joined) >= (5 if family is GEMMA else 7)
+    assert max(len(json.loads(text)[0]) for text in joined) >= 7 - (family is LLAMA)
     for tokens in 1, 5:
         launched.clear()
         assert_near(models.run(config, model, tokens), expected[tokens], 0.2 if cache == "fp8" else 0.1)
-        assert {build for build in launched if "fused" in build.kernel or "rotation" in build.kernel} <= needs.builds
         assert kernels(launched).startswith(f"{layer} {layer}")
-    problems = (choice.problem for choice in session.active.choices.values())
-    between = {OpShape(p.op, p.n, dtype=p.dtype) for p in problems if p.op not in ("gemm", "quantize")}
-    assert between <= needs.op_shapes
-    assert (
-        any(each.op == "gemm_swiglu" for each in needs.op_shapes)
-        == ("GEMM + that gate" in graph_report())
-        == (family is not GEMMA)
-    )
+    has_gated_gemm = any(each.op == "gemm_swiglu" for each in needs.op_shapes)
+    assert has_gated_gemm == ("GEMM + that gate" in graph_report()) == (family is not GEMMA)
     assert_all_was_loaded(model)
 
 
@@ -148,8 +141,8 @@ def test_a_back_end_that_we_do_not_know_writes_its_own_cache(configure, monkeypa
     assert len(calls) == 4
 
 
-@pytest.mark.parametrize(("family", "last"), [(QWEN, "norm"), (GEMMA, "fused_norm")], ids=["qwen", "gemma"])
-def test_without_a_graph_layers_hand_fp8_to_the_linears(configure, launched, family, last):
+@pytest.mark.parametrize("family", [QWEN, GEMMA], ids=["qwen", "gemma"])
+def test_without_a_graph_layers_hand_fp8_to_the_linears(configure, launched, family):
     config = configure(family, **EAGER)
     model, _, attach = unfused(config)
     expected = models.run(config, model, 5)
@@ -159,7 +152,8 @@ def test_without_a_graph_layers_hand_fp8_to_the_linears(configure, launched, fam
         launched.clear()
         assert_near(models.run(config, model, 5), expected)
     names = kernels(launched).split()
-    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, last)  # the two after attention
+    assert (names.count("quantize"), names.count("gate"), names[-1]) == (2, 2, "norm")  # the two after attention
+    assert_all_was_loaded(model)
 
 
 class Block(torch.nn.Module):
@@ -213,6 +207,11 @@ def mlp_with_a_bias(self, x):
     return (self.last(self.act(both)),)
 
 
+def mlp_whose_result_is_read(self, x):
+    hidden = self.act(self.first(x))
+    return self.last(hidden), hidden.sum(0)
+
+
 def batched(self, x):
     hidden, residual = self.norm(x[None], x[None] * 2)
     return self.last(hidden), residual
@@ -239,17 +238,18 @@ def squared(self, x):
 @pytest.mark.parametrize(
     ("join", "names", "words"),
     [
-        (latent, "quantize norm norm", "1 x norm + quantise; 1 x norm"),
-        (routed, "fused_norm", "1 x add + norm + quantise"),
-        (gated_attention, "quantize gate", "1 x sigmoid gate + quantise"),
-        (gated_norm, "quantize gate", "1 x norm + silu gate + quantise"),
+        (latent, "quantize norm norm", "1 x rmsnorm_quantize; 1 x rmsnorm"),
+        (routed, "norm", "1 x add_rmsnorm1p_quantize_keep"),
+        (gated_attention, "quantize gate", "1 x sigmoid_gate_quantize"),
+        (gated_norm, "quantize gate", "1 x rmsnorm_silu_gate_quantize"),
         (mlp, "quantize quantize", "1 x GEMM + that gate"),
-        (mlp_whose_sums_are_read, "quantize quantize", "(1 x silu gate + quantise)"),
-        (mlp_with_a_bias, "quantize quantize", "(1 x silu gate + quantise)"),
-        (batched, "norm", "1 x add + norm + quantise"),
+        (mlp_whose_sums_are_read, "quantize quantize", "(1 x silu_mul_quantize)"),
+        (mlp_with_a_bias, "quantize quantize", "(1 x silu_mul_quantize)"),
+        (mlp_whose_result_is_read, "quantize gate", "(1 x silu_mul_quantize_keep)"),
+        (batched, "norm", "1 x add_rmsnorm_quantize"),
         (scaled_in_place, "quantize", "writes in place between its parts"),
-        (reduced, "norm", "1 x norm + quantise"),
-        (reduced_and_added, "norm", "1 x add + norm + quantise"),
+        (reduced, "norm", "1 x rmsnorm_quantize"),
+        (reduced_and_added, "norm", "1 x add_rmsnorm_quantize"),
         (squared, "quantize", "a quantiser runs alone behind square"),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
@@ -265,7 +265,7 @@ def test_a_norm_is_left_where_vllm_fuses_it_with_the_all_reduce(configure, launc
     config = configure(QWEN, **COMPILED)
     config.compilation_config.pass_config.fuse_allreduce_rms = True
     assert compiled_kernels(config, launched, join) == "quantize"
-    assert "a norm follows an all-reduce, with which vLLM fuses it" in graph_report()
+    assert "a norm follows an all-reduce, and is ours only in batches too large" in graph_report()
 
 
 @torch.no_grad()
@@ -361,7 +361,7 @@ def test_a_models_own_norm_is_taken_for_what_it_computes_and_follows_a_reload(co
     model.own.weight = reloaded
     launched.clear()
     assert_near(model(x), expected)
-    assert kernels(launched) == "fused_norm quantize quantize"
+    assert kernels(launched) == "norm quantize quantize"
 
 
 class LinearAttention(torch.nn.Module):

@@ -94,8 +94,7 @@ def test_a_compiled_layer_is_all_our_kernels(configure, launched, cutlass, famil
     for tokens in 1, 5:
         launched.clear()
         assert_near(models.run(config, model, tokens), expected[tokens])
-        assert {build for build in launched if "norm_rowwise" in build.kernel} <= session.active.ops.builds
-        layer = "norm_rowwise rotate quantize_rowwise norm_rowwise quantize_rowwise"
+        layer = "norm rope quantize_rowwise norm quantize_rowwise"
         assert kernels(launched) == f"{layer} {layer} norm"
     assert_all_was_loaded(model)
 
@@ -105,7 +104,7 @@ def two_readers(self, x):
     return self.first(hidden), self.last(hidden)
 
 
-@pytest.mark.parametrize(("name", "names"), [("fp8", "norm_rowwise quantize_rowwise"), ("channel", "norm_rowwise")])
+@pytest.mark.parametrize(("name", "names"), [("fp8", "norm quantize_rowwise"), ("channel", "norm")])
 @torch.no_grad()
 def test_linears_share_a_norms_fp8_unless_each_has_a_static_scale(configure, launched, name, names):
     config = configure(QWEN | {"quantization_config": FORMATS[name]}, **COMPILED)

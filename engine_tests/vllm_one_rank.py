@@ -16,6 +16,8 @@ import vllm_models as models
 from vllm.compilation.passes import pass_manager
 from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 
+import tilebook
+
 ran, library = Counter(), torch.library.Library("_C", "FRAGMENT")
 
 
@@ -64,12 +66,18 @@ def stand_in_for_cuda():
     pass_manager.RMSNormReshapeFusionPass = add_rms_fusion.RMSNormReshapeFusionPass
 
 
+def asked():
+    return Counter(tilebook.misses())
+
+
 def step(config, model, tokens, expected):
     ran.clear()
+    before = asked()
     with torch.profiler.profile() as profiler:
         error = (models.run(config, model, tokens)[0] - expected).norm() / expected.norm()
     ops = Counter(event.name for event in profiler.events())
-    return {"error": float(error), "kernels": dict(ran), "unfused": ops["tilebook_bench::no_exchange"]}
+    ours = sorted({problem.op for problem, calls in asked().items() if calls > before[problem]})
+    return {"error": float(error), "kernels": dict(ran), "ours": ours, "unfused": ops["tilebook_bench::no_exchange"]}
 
 
 def uncompiled():

@@ -3,8 +3,6 @@
 SCALE_BLOCK = 128
 """One scale covers 1x128 activations or 128x128 weights."""
 
-K_MULTIPLE = 16
-"""What k must be a multiple of with row-wise scales, so that rows of fp8 start on 16 bytes."""
 
 GROUP_ALIGNMENT = 128
 """In a contiguous grouped GEMM, every group starts on a multiple of this many rows."""

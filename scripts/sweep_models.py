@@ -25,8 +25,8 @@ from transformers.quantizers.quantizer_finegrained_fp8 import FineGrainedFP8HfQu
 
 from tilebook.client.engines.transformers import accelerate, experts, linears, norms, takeover
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.kernels.rows.norm_reference import norm_reference
 from tilebook.kernels.rows.quantize_reference import dequantize_weights
+from tilebook.kernels.rows.reference import norm_reference
 
 SMALL = {
     128: "hidden_size d_model n_embd dim embed_dim emb_dim embedding_dim embedding_size word_embed_proj_dim lru_width "

@@ -12,8 +12,8 @@ from torch import Tensor
 
 import tilebook
 from tilebook.client.runtime import session
-from tilebook.kernels.gemm.rowwise_reference import quantize_reference
 from tilebook.kernels.rows.quantize_config import FP8_MAX
+from tilebook.kernels.rows.quantize_reference import quantize_by_row
 from tilebook.kernels.sizes import ceil_div
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
@@ -21,8 +21,7 @@ from tilebook.tuner.books.variants import variant_of
 from tilebook.tuner.measure.graphs import Graph, race
 from tilebook.tuner.measure.workload import COLD_BYTES
 from tilebook.tuner.ops.formats import ROWWISE_GEMM
-from tilebook.tuner.ops.gemm_rowwise import QUANTIZE
-from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
+from tilebook.tuner.ops.gemm.workload import random_rows
 
 Row = dict[str, Any]
 
@@ -52,14 +51,16 @@ class Case(NamedTuple):
 
     def problems(self) -> tuple[Problem, Problem]:
         (n, k), variant = LAYERS[self.layer], variant_of(static=int(self.scales == "tensor"))
-        return make_problem(self.m, n, k, op=ROWWISE_GEMM), make_problem(self.m, k, op=QUANTIZE, variant=variant)
+        return make_problem(self.m, n, k, op=ROWWISE_GEMM), make_problem(
+            self.m, k, op="quantize_rowwise", variant=variant
+        )
 
 
 def race_layer(case: Case) -> Row:
     (n, k), static = LAYERS[case.layer], case.scales == "tensor"
     x, wide = random_rows(case.m, k), random_rows(n, k)
     scale, b_scale = (each.abs().max().float().view(1) / FP8_MAX if static else None for each in (x, wide))
-    b, b_scales = quantize_reference(wide, b_scale)
+    b, b_scales = quantize_by_row(wide, b_scale)
     sides = _sides(x, scale, b_scales)
 
     right = x.float() @ (b.float() * b_scales).T

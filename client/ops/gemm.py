@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.compiler import is_compiling
 
+from tilebook.client.ops.fused import step
 from tilebook.client.runtime import custom_ops, eager, prepare
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.tensors import VECTOR_BYTES
@@ -19,18 +20,22 @@ def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
     Returns the values and their fp32 scales, [..., m, k / 128], in the layout that the GEMMs read fastest.
     """
-    values, scales = custom_ops.quantize(x, False) if is_compiling() else eager.run(prepare.quantize, (x,), False)
+    values, scales = step("quantize", x)
     return values, scales
 
 
 def quantize_view(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """For modules: `quantize` of rows with any strides, which a compiled graph knows in full only when it runs."""
-    values, scales = _quantize_view_op(x) if is_compiling() else _quantize_view(x)
+    values, scales = step_on_view(x, "quantize", None)
     return values, scales
 
 
-def _quantize_view(x: torch.Tensor) -> Sequence[torch.Tensor]:
-    return eager.run(prepare.quantize, (dense(x),), False)
+def step_on_view(x: torch.Tensor, name: str, scale: torch.Tensor | None) -> Sequence[torch.Tensor]:
+    return (_view_op if is_compiling() else _step_on_view)(x, name, scale)
+
+
+def _step_on_view(x: torch.Tensor, name: str, scale: torch.Tensor | None) -> Sequence[torch.Tensor]:
+    return eager.run(prepare.step, (dense(x), None, None, scale, None, None, None), name, 0.0)
 
 
 def dense(x: torch.Tensor) -> torch.Tensor:
@@ -40,8 +45,8 @@ def dense(x: torch.Tensor) -> torch.Tensor:
     return x.clone(memory_format=torch.contiguous_format)
 
 
-_quantize_view_op = custom_ops.define(
-    "quantize_view(Tensor x) -> Tensor[]", _quantize_view, lambda x: custom_ops.fake_quantize(x, False)
+_view_op = custom_ops.define(
+    "step_on_view(Tensor x, str name, Tensor? scale) -> Tensor[]", _step_on_view, custom_ops.fake_step
 )
 
 

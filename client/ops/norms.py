@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
+from tilebook.client.ops.fused import step
 from tilebook.client.runtime import custom_ops, eager, prepare
 from tilebook.kernels.tensors import check_tensor
 
@@ -102,7 +103,7 @@ def add_rms_norm_quantize(
 
 def silu_mul_quantize(x: Tensor) -> tuple[Tensor, Tensor]:
     """`silu(gate) * up` in the form that `quantize` gives, where `x`, [m, 2n] or [groups, m, 2n], is gate beside up."""
-    values, scales = custom_ops.quantize(x, True) if is_compiling() else eager.run(prepare.quantize, (x,), True)
+    values, scales = step("silu_mul_quantize", x)
     return values, scales
 
 
@@ -118,9 +119,9 @@ def _run(
 ) -> Sequence[Tensor]:
     """The output, and then its scales and the sum if the op has them."""
     if not is_compiling():
-        return eager.run(prepare.norm, (x, residual, weight, bias, mean_out, rstd_out), op, eps)
+        return eager.run(prepare.step, (x, residual, weight, None, bias, mean_out, rstd_out), op, eps)
     statistics = 2 if mean_out is not None else int(rstd_out is not None)
-    outputs: list[Tensor] = custom_ops.norm(x, residual, weight, bias, op, eps, statistics)
+    outputs: list[Tensor] = custom_ops.step(x, op, residual, weight, None, eps, bias, statistics)
     for name, target, at in ("mean_out", mean_out, -2), ("rstd_out", rstd_out, -1):
         if target is not None:
             check_tensor(name, target, x.device, (torch.float32,), x.shape[:-1])

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tilebook.client.runtime import eager, prepare
-from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows.steps import BLOCK, ROWWISE, STEPS
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 _library = torch.library.Library("tilebook", "DEF")
@@ -41,31 +41,42 @@ def _gemm_out(*arguments: Any) -> None:
     eager.run(prepare.gemm, arguments[:6], *arguments[6:])
 
 
-def fake_quantize(x: Tensor, gated: bool) -> list[Tensor]:
-    *planes, m, n = x.shape
-    n //= 1 + gated
-    values = x.new_empty((*planes, m, n), dtype=torch.float8_e4m3fn)
-    return [values, _fake_scales(x, planes, [m], n)]
-
-
-def _norm(
-    x: Tensor, residual: Tensor | None, weight: Tensor | None, bias: Tensor | None, op: str, eps: float, statistics: int
-) -> list[Tensor]:
+def _step(
+    x: Tensor,
+    name: str,
+    other: Tensor | None = None,
+    weight: Tensor | None = None,
+    scale: Tensor | None = None,
+    eps: float = 0.0,
+    bias: Tensor | None = None,
+    statistics: int = 0,
+) -> Sequence[Tensor]:
+    if not statistics:
+        return eager.run(prepare.step, (x, other, weight, scale, bias, None, None), name, eps)
     extra = _empty_statistics(x, statistics)
-    mean, rstd = [None, None, *extra][-2:]
-    return [*eager.run(prepare.norm, (x, residual, weight, bias, mean, rstd), op, eps), *extra]
+    mean, rstd = [None, *extra][-2:]
+    return [*eager.run(prepare.step, (x, other, weight, scale, bias, mean, rstd), name, eps), *extra]
 
 
-def _fake_norm(
-    x: Tensor, residual: Tensor | None, weight: Tensor | None, bias: Tensor | None, op: str, eps: float, statistics: int
-) -> list[Tensor]:
-    form = FORMS[op]
-    outputs = [x.new_empty(x.shape, dtype=torch.float8_e4m3fn if form.quantize else x.dtype)]
-    if form.quantize:
-        outputs.append(_fake_scales(x, [], x.shape[:-1], x.shape[-1]))
-    if form.add:
+def fake_step(x: Tensor, name: str, *rest: Any) -> list[Tensor]:
+    """Takes the op's arguments, of which the dispatcher drops those at the end that have their default."""
+    step = STEPS[name]
+    rows, n = x.shape[:-1], x.shape[-1] // (1 + step.packed)
+    outputs = [x.new_empty((*rows, n))] if step.writes_float else []
+    if step.quantize:
+        outputs.append(x.new_empty((*rows, n), dtype=torch.float8_e4m3fn))
+    if step.quantize == BLOCK:
+        planes = len(rows) - 1 if step.kernel == "quantize" else 0
+        outputs.append(_fake_scales(x, rows[:planes], rows[planes:], n))
+    elif step.quantize == ROWWISE:
+        outputs.append(x.new_empty((*rows, 1), dtype=torch.float32))
+    if step.add:
         outputs.append(x.new_empty(x.shape))
-    return outputs + _empty_statistics(x, statistics)
+    return outputs + _empty_statistics(x, sum(rest[5:]))
+
+
+def fake_quantize(x: Tensor, gated: bool) -> list[Tensor]:
+    return fake_step(x, "silu_mul_quantize" if gated else "quantize")
 
 
 def _empty_statistics(x: Tensor, count: int) -> list[Tensor]:
@@ -86,15 +97,11 @@ _OPTIONS = "Tensor? routing, int kind, SymInt expected_m, bool pdl, bool constan
 
 gemm = define(f"gemm({_OPERANDS}, {_OPTIONS}) -> Tensor", _gemm, _fake_gemm)
 gemm_out = define(f"gemm_out({_OPERANDS}, Tensor(a!) out, {_OPTIONS}) -> ()", _gemm_out, lambda *_: None)
-quantize = define(
-    "quantize(Tensor x, bool gated) -> Tensor[]",
-    lambda x, gated: eager.run(prepare.quantize, (x,), gated),
-    fake_quantize,
-)
-norm = define(
-    "norm(Tensor x, Tensor? residual, Tensor? weight, Tensor? bias, str op, float eps, int statistics) -> Tensor[]",
-    _norm,
-    _fake_norm,
+step = define(
+    "step(Tensor x, str name, Tensor? other=None, Tensor? weight=None, Tensor? scale=None, float eps=0., "
+    "Tensor? bias=None, int statistics=0) -> Tensor[]",
+    _step,
+    fake_step,
 )
 matmul_fp16 = define(
     "matmul_fp16(Tensor a, Tensor b) -> Tensor",

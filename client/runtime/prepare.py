@@ -18,15 +18,14 @@ from tilebook.kernels.gemm import launch as gemm_kernel
 from tilebook.kernels.gemm import operands as gemm_operands
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.rows import norm_launch as norm_kernel
-from tilebook.kernels.rows import norm_operands
-from tilebook.kernels.rows import quantize_launch as quantize_kernel
-from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows import launch as step_kernel
+from tilebook.kernels.rows import operands as step_operands
+from tilebook.kernels.rows.steps import STEPS
 from tilebook.kernels.runtime.cuda_build import has_nvrtc
 from tilebook.kernels.tensors import DTYPE_NAMES, gpu_of
 from tilebook.tuner.books.keys import TIMINGS
 from tilebook.tuner.ops.experts import experts_kind
-from tilebook.tuner.ops.quantize import GATED
+from tilebook.tuner.ops.rows.keys import key_of
 
 
 def gemm(
@@ -104,31 +103,24 @@ def experts_call(
     return Call(outputs, launch, device, op, dtype, tokens, width, hidden, groups, variant=variant)
 
 
-def quantize(x: Tensor, gated: bool) -> Call:
-    values, scales = quantize_kernel.empty_quantized(x, gated)
-    n = values.shape[-1]
-    return Call(
-        [values, scales],
-        lambda config, _: quantize_kernel.launch(config, x, values, scales, pdl=True),
-        *(x.device, GATED if gated else "quantize", DTYPE_NAMES[x.dtype], values.numel() // n, n),
-    )
-
-
-def norm(
+def step(
     x: Tensor,
-    residual: Tensor | None,
+    other: Tensor | None,
     weight: Tensor | None,
+    scale: Tensor | None,
     bias: Tensor | None,
     mean_out: Tensor | None,
     rstd_out: Tensor | None,
-    op: str,
+    name: str,
     eps: float,
 ) -> Call:
-    operands = norm_operands.check_operands(FORMS[op], x, residual, weight, bias, eps, mean_out, rstd_out)
+    operands = step_operands.check_operands(STEPS[name], x, other, weight, scale, eps, bias, mean_out, rstd_out)
+    op, variant = key_of(operands.step)
     return Call(
-        [each for each in (operands.out, operands.scales, operands.summed) if each is not None],
-        lambda config, _: norm_kernel.launch(config, operands, pdl=True),
-        *(x.device, op, DTYPE_NAMES[x.dtype], operands.x.m, operands.x.n),
+        operands.outputs,
+        lambda config, _: step_kernel.launch(config, operands, pdl=True),
+        *(x.device, op, DTYPE_NAMES[x.dtype], operands.x.m, operands.n),
+        variant=variant,
     )
 
 

@@ -1,4 +1,4 @@
-"""Norms and rotates a token's queries and keys, and writes its keys and values to a paged cache.
+"""Applies RMSNorm and RoPE to a token's queries and keys, and writes its keys and values to a paged cache.
 
 Strides count vectors, which tells Triton their alignment: 8 elements for the inputs, and 16 for the cache.
 """
@@ -6,6 +6,8 @@ Strides count vectors, which tells Triton their alignment: 8 elements for the in
 import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
+
+from tilebook.kernels.rows.kernel import rms_apply, rms_rstd
 
 
 @triton.jit
@@ -33,7 +35,7 @@ def _cast(held: tl.tensor, target: tl.tensor, scale: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def tilebook_rotate(
+def tilebook_rope(
     q: tl.tensor,
     k: tl.tensor,
     v: tl.tensor,
@@ -113,9 +115,9 @@ def tilebook_rotate(
     value = tl.load(v + (token * v_stride + head * v_head_stride) * 8 + columns, cached, 0.0)
     own, partner = raw.to(tl.float32), raw_partner.to(tl.float32)
     if has_norms != 0:
-        rstd = tl.rsqrt(tl.sum(own * own, 1, keep_dims=True) / HEAD + eps)
-        own *= rstd * (gamma.to(tl.float32) + offset)
-        partner *= rstd * (partner_gamma.to(tl.float32) + offset)
+        rstd = rms_rstd(own * own, 1 / HEAD, eps)
+        own = rms_apply(own, rstd, gamma.to(tl.float32) + offset)
+        partner = rms_apply(partner, rstd, partner_gamma.to(tl.float32) + offset)
     leads = columns < ROTARY // 2 if NEOX else columns % 2 == 0
     rotated = own * cos.to(tl.float32) + tl.where(leads, -partner, partner) * sin.to(tl.float32)
     rotated = tl.where(in_rotary, rotated, own)

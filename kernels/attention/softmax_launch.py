@@ -37,8 +37,8 @@ def check_operands(x: torch.Tensor, scale: float, causal: bool) -> Operands:
 
 def launch(config: RowConfig, operands: Operands, pdl: bool) -> None:
     x, out, scale, queries = operands
-    if fault := config.fault(x.n):
-        raise InputError("config", f"{config}: {fault}")
+    if reason := config.unsupported_reason(x.n):
+        raise InputError("config", f"{config}: {reason}")
     dtype, aligned = DTYPE_NAMES[out.dtype], x.aligned
     vector = vector_length(dtype, aligned)
     triton_launch.run(

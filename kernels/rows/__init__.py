@@ -1,7 +1,6 @@
 """The kernels that work on a row at a time. It uses `runtime`, and no other room.
 
-`norm` is LayerNorm and RMSNorm, alone or with the residual add and quantisation. `quantize` writes fp8 with block
-scales, and every Triton kernel that writes fp8 takes its rounding from there. `rowwise` writes fp8 with a scale for
-each row, or a static one. `fused` has the other norms and activations that models put before an fp8 GEMM.
-`config`, `layout` and `kernel` are shared by the kernels that reduce along a row.
+A `Step` says what is done to each row: add, norm, gate, quantise. `operands`, `builds`, `launch` and `reference` each
+take one, and lead to one of four kernels. `norm_kernel` reduces along whole rows. `gate_kernel` and `quantize_kernel`
+work on blocks of 128 values, and `rowwise_kernel` writes fp8 under one scale for a row.
 """

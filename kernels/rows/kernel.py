@@ -1,4 +1,4 @@
-"""Triton functions that find a program's rows. With one row they give scalars, and with more, columns of values."""
+"""Triton functions on a program's rows. With one row they give scalars, and with more, columns of values."""
 
 import triton
 import triton.language as tl
@@ -41,3 +41,14 @@ def row_sum(values: tl.tensor) -> tl.tensor:
 @triton.jit
 def row_max(values: tl.tensor) -> tl.tensor:
     return tl.max(values) if len(values.shape) == 1 else tl.max(values, 1, keep_dims=True)
+
+
+@triton.jit
+def rms_rstd(squares: tl.tensor, inverse_n: tl.tensor, eps: tl.tensor) -> tl.tensor:
+    """RMSNorm's statistic, of a row or of a head."""
+    return tl.rsqrt(row_sum(squares) * inverse_n + eps)
+
+
+@triton.jit
+def rms_apply(x: tl.tensor, rstd: tl.tensor, gamma: tl.tensor) -> tl.tensor:
+    return x * rstd * gamma.to(tl.float32)

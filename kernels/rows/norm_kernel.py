@@ -8,8 +8,14 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-from tilebook.kernels.rows.kernel import first_columns, own_rows, row_starts, row_sum
+from tilebook.kernels.rows import steps
+from tilebook.kernels.rows.kernel import first_columns, own_rows, rms_apply, rms_rstd, row_max, row_starts, row_sum
 from tilebook.kernels.rows.quantize_kernel import to_fp8
+from tilebook.kernels.rows.rowwise_kernel import scale_for, scaled_to_fp8
+
+BY_BLOCK = tl.constexpr(steps.SCALINGS.index(steps.BLOCK))
+BY_ROW = tl.constexpr(steps.SCALINGS.index(steps.ROWWISE))
+STATIC = tl.constexpr(steps.SCALINGS.index(steps.STATIC))
 
 # The variance comes from the same pass as the mean unless the pivot's squared distance from the mean is more than
 # this many variances. Up to there, the subtraction of the two loses at most 4 of fp32's 24 bits.
@@ -59,23 +65,29 @@ def _read_affine(affine: tl.tuple, columns: tl.tensor, CENTERED: tl.constexpr) -
 
 @triton.jit
 def _normalize(
-    shifted: tl.tensor, mean: tl.tensor, rstd: tl.tensor, affine: tl.tuple, CENTERED: tl.constexpr
+    shifted: tl.tensor, mean: tl.tensor, rstd: tl.tensor, affine: tl.tuple, CENTERED: tl.constexpr, OFFSET: tl.constexpr
 ) -> tl.tensor:
-    gamma, offset = affine
+    gamma, beta = affine
     if CENTERED:
-        result = (shifted - mean) * rstd * gamma.to(tl.float32) + offset.to(tl.float32)
+        result = rms_apply(shifted - mean, rstd, gamma) + beta.to(tl.float32)
     else:
-        result = shifted * rstd * gamma.to(tl.float32)
+        result = rms_apply(shifted, rstd, gamma.to(tl.float32) + 1.0 if OFFSET else gamma)
     return result
 
 
 @triton.jit
-def _write(result: tl.tensor, out: tl.tensor, columns: tl.tensor, n: tl.tensor, QUANTIZE: tl.constexpr) -> tl.tensor:
-    """Writes one piece, and returns its scales if it has any."""
-    scale = 0.0
-    if QUANTIZE:
+def _write(
+    result: tl.tensor, targets: tl.tuple, scale: tl.tensor, columns: tl.tensor, n: tl.tensor, QUANTIZE: tl.constexpr
+) -> tl.tensor:
+    """Writes one piece under the row's scale, or under those of its blocks, which it then returns."""
+    out = targets[0]
+    if len(targets) > 1:
+        tl.store(targets[1] + columns, result, columns < n)
+    if QUANTIZE == BY_BLOCK:
         quantized, scale = to_fp8(tl.reshape(result, (result.numel // 128, 128)))
         result = tl.reshape(quantized, result.shape)
+    elif QUANTIZE:
+        result = scaled_to_fp8(result, scale)
     tl.store(out + columns, result, columns < n)
     return scale
 
@@ -88,6 +100,15 @@ def _write_scales(scale: tl.tensor, target: tl.tuple, first: tl.tensor, n: tl.te
     at = tl.arange(0, scale.numel)
     row, k_block = tl.program_id(0) * ROWS + at // per_row, first // 128 + at % per_row
     tl.store(scales + k_block.to(tl.int64) * k_stride + row, scale, (row < m) & (k_block * 128 < n))
+
+
+@triton.jit
+def _write_row_scale(sizes: tl.tensor, rstd: tl.tensor, target: tl.tuple, ROWS: tl.constexpr) -> tl.tensor:
+    """`sizes` are those of the results before `rstd`, so a loop can gather them in its first pass."""
+    scales, _, m = target
+    scale = scale_for(row_max(sizes) * rstd)
+    tl.store(scales + own_rows(m, ROWS), scale)
+    return scale
 
 
 @triton.jit
@@ -117,6 +138,7 @@ def _held(
     eps: tl.tensor,
     CENTERED: tl.constexpr,
     ADD: tl.constexpr,
+    OFFSET: tl.constexpr,
     QUANTIZE: tl.constexpr,
     BLOCK: tl.constexpr,
     PIECES: tl.constexpr,
@@ -125,7 +147,7 @@ def _held(
     EVICT: tl.constexpr,
 ) -> tl.tuple:
     """The compiler moves no load ahead of a store, so the order here decides both latency and registers."""
-    out, summed, scales_target = outputs
+    targets, summed, scales_target, scale = outputs
     columns = first_columns(BLOCK, ROWS)
     in_last = columns + (PIECES - 1) * BLOCK < n  # only the last piece can hang over the row's end
     weights: tl.tuple = ()
@@ -151,7 +173,7 @@ def _held(
         sums += pieces[i]
         squares += pieces[i] * pieces[i]
     if not CENTERED:
-        mean, variance = 0.0, row_sum(squares) * inverse_n
+        mean = 0.0
     elif ROWS > 1:  # narrow rows stay within a warp, where a second pass costs less than asking who needs one
         mean = row_sum(sums) * inverse_n
         variance = _variance_about(mean, pieces, in_last, inverse_n)
@@ -159,17 +181,23 @@ def _held(
         mean, variance = _mean_and_variance(sums, squares, inverse_n)
         if mean * mean > FAR_PIVOT * variance:
             variance = _variance_about(mean, pieces, in_last, inverse_n)
-    rstd = tl.rsqrt(variance + eps)
+    rstd = tl.rsqrt(variance + eps) if CENTERED else rms_rstd(squares, inverse_n, eps)
 
+    if QUANTIZE == BY_ROW:
+        sizes = tl.zeros_like(squares)
+        for i in tl.static_range(PIECES):
+            own = weights[i] if EARLY else _read_affine(affine, columns + i * BLOCK, CENTERED)
+            sizes = tl.maximum(sizes, tl.abs(_normalize(pieces[i], mean, 1.0, own, CENTERED, OFFSET)))
+        scale = _write_row_scale(sizes, rstd, scales_target, ROWS)
     scales: tl.tuple = ()
     if not EARLY:
         weights += (_read_affine(affine, columns, CENTERED),)
     for i in tl.static_range(PIECES):
         if not EARLY and i + 1 < PIECES:  # one piece ahead
             weights += (_read_affine(affine, columns + (i + 1) * BLOCK, CENTERED),)
-        result = _normalize(pieces[i], mean, rstd, weights[i], CENTERED)
-        scales += (_write(result, out, columns + i * BLOCK, n, QUANTIZE),)
-    if QUANTIZE:  # last, because each change of layout is a barrier
+        result = _normalize(pieces[i], mean, rstd, weights[i], CENTERED, OFFSET)
+        scales += (_write(result, targets, scale, columns + i * BLOCK, n, QUANTIZE),)
+    if QUANTIZE == BY_BLOCK:  # last, because each change of layout is a barrier
         for i in tl.static_range(PIECES):
             _write_scales(scales[i], scales_target, i * BLOCK, n, ROWS)
     return pivot + mean, rstd
@@ -185,39 +213,46 @@ def _looped(
     eps: tl.tensor,
     CENTERED: tl.constexpr,
     ADD: tl.constexpr,
+    OFFSET: tl.constexpr,
     QUANTIZE: tl.constexpr,
     BLOCK: tl.constexpr,
     EVICT: tl.constexpr,
 ) -> tl.tuple:
-    out, summed, scales_target = outputs
+    targets, summed, scales_target, scale = outputs
     columns, pivot = tl.arange(0, BLOCK), _pivot(inputs, CENTERED, ADD)
-    sums, squares = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    zeros = tl.zeros((BLOCK,), tl.float32)
+    sums, squares, sizes = zeros, zeros, zeros
     for first in range(0, n, BLOCK):
         piece = _read(inputs, first + columns, n, ADD, False).to(tl.float32)
         piece = tl.where(first + columns < n, piece - pivot, 0.0)
         sums += piece
         squares += piece * piece
+        if QUANTIZE == BY_ROW:
+            weighted = _normalize(piece, 0.0, 1.0, _read_affine(affine, first + columns, CENTERED), CENTERED, OFFSET)
+            sizes = tl.maximum(sizes, tl.abs(weighted))
     if CENTERED:
         mean, variance = _mean_and_variance(sums, squares, inverse_n)
         if mean * mean > FAR_PIVOT * variance:
-            squares = tl.zeros((BLOCK,), tl.float32)
+            squares = zeros
             for first in range(0, n, BLOCK):
                 piece = _read(inputs, first + columns, n, ADD, False).to(tl.float32)
                 piece = tl.where(first + columns < n, piece - pivot - mean, 0.0)
                 squares += piece * piece
             variance = tl.sum(squares) * inverse_n
+        rstd = tl.rsqrt(variance + eps)
     else:
-        mean, variance = 0.0, tl.sum(squares) * inverse_n
-    rstd = tl.rsqrt(variance + eps)
+        mean, rstd = 0.0, rms_rstd(squares, inverse_n, eps)
+    if QUANTIZE == BY_ROW:
+        scale = _write_row_scale(sizes, rstd, scales_target, 1)
 
     for first in range(0, n, BLOCK):
         raw, own = _read(inputs, first + columns, n, ADD, EVICT), _read_affine(affine, first + columns, CENTERED)
         if ADD:
             tl.store(summed + (first + columns), raw, first + columns < n)
-        result = _normalize(raw.to(tl.float32) - pivot, mean, rstd, own, CENTERED)
-        scale = _write(result, out, first + columns, n, QUANTIZE)
-        if QUANTIZE:
-            _write_scales(scale, scales_target, first, n, 1)
+        result = _normalize(raw.to(tl.float32) - pivot, mean, rstd, own, CENTERED, OFFSET)
+        scales = _write(result, targets, scale, first + columns, n, QUANTIZE)
+        if QUANTIZE == BY_BLOCK:
+            _write_scales(scales, scales_target, first, n, 1)
     return pivot + mean, rstd
 
 
@@ -230,7 +265,7 @@ def tilebook_norm(
     out: tl.tensor,
     summed: tl.tensor,
     scales: tl.tensor,
-    means: tl.tensor,
+    extra: tl.tensor,
     rstds: tl.tensor,
     m: tl.tensor,
     n_vectors: tl.tensor,
@@ -249,7 +284,9 @@ def tilebook_norm(
     eps: tl.tensor,
     CENTERED: tl.constexpr,
     ADD: tl.constexpr,
+    OFFSET: tl.constexpr,
     QUANTIZE: tl.constexpr,
+    KEEP: tl.constexpr,
     BLOCK: tl.constexpr,
     PIECES: tl.constexpr,
     ROWS: tl.constexpr,
@@ -259,7 +296,10 @@ def tilebook_norm(
     VECTOR: tl.constexpr,
     PDL: tl.constexpr,
 ) -> None:
-    """An optional tensor that is absent has a length of 0."""
+    """An optional tensor that is absent has a length of 0.
+
+    `extra` takes LayerNorm's means, or with `KEEP`, which only RMSNorm has, the result before it is quantised.
+    """
     if PDL:
         gdc_launch_dependents()  # first of all, so that the GEMM behind fetches its weights meanwhile
     row, n = own_rows(m, ROWS), n_vectors * VECTOR
@@ -267,7 +307,10 @@ def tilebook_norm(
     if ADD:
         residual = row_starts(residual, row, residual_stride, residual_run, residual_gap, VECTOR)
     inputs, affine = (x, residual), (weight, weight_vectors * VECTOR, bias, bias_vectors * VECTOR)
-    outputs = out + row.to(tl.int64) * n, summed + row.to(tl.int64) * n, (scales, scales_k_stride, m)
+    at = row.to(tl.int64) * n
+    targets = (out + at, extra + at) if KEEP else (out + at,)
+    scale = tl.load(scales) if QUANTIZE == STATIC else 0.0  # a checkpoint's constant, so it is read before the wait
+    outputs = targets, summed + at, (scales, scales_k_stride, m), scale
     if PDL:
         if tl.program_id(0) == 0:  # in a server, weights have left L2 since the last step
             span: tl.constexpr = BLOCK * triton.next_power_of_2(PIECES)
@@ -277,12 +320,26 @@ def tilebook_norm(
         gdc_wait()
 
     if LOOP:
-        mean, rstd = _looped(inputs, affine, outputs, n, inverse_n, eps, CENTERED, ADD, QUANTIZE, BLOCK, EVICT)
+        mean, rstd = _looped(inputs, affine, outputs, n, inverse_n, eps, CENTERED, ADD, OFFSET, QUANTIZE, BLOCK, EVICT)
     else:
         mean, rstd = _held(
-            inputs, affine, outputs, n, inverse_n, eps, CENTERED, ADD, QUANTIZE, BLOCK, PIECES, ROWS, EARLY, EVICT
+            inputs,
+            affine,
+            outputs,
+            n,
+            inverse_n,
+            eps,
+            CENTERED,
+            ADD,
+            OFFSET,
+            QUANTIZE,
+            BLOCK,
+            PIECES,
+            ROWS,
+            EARLY,
+            EVICT,
         )
     if (means_length | rstds_length) != 0:
         if CENTERED:
-            tl.store(means + row, mean, row < means_length)
+            tl.store(extra + row, mean, row < means_length)
         tl.store(rstds + row, rstd, row < rstds_length)

@@ -21,8 +21,7 @@ class QuantizeConfig(Config):
     def __str__(self) -> str:
         return f"{self.blocks} blocks w{self.warps}"
 
-    def fault(self) -> str | None:
-        """Why this config cannot run, or None."""
+    def unsupported_reason(self) -> str | None:
         if self.blocks not in (1, 2, 4, 8, 16, 32, 64, 128) or self.warps not in (1, 2, 4, 8, 16):
             return "blocks must be a power of two up to 128, and warps one up to 16"
         if self.blocks > 16 * self.warps:

@@ -3,12 +3,11 @@
 import torch
 
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.rows.layout import FLOATS
 from tilebook.kernels.rows.quantize_config import QuantizeConfig, quantize_build
 from tilebook.kernels.runtime import triton_launch
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div, round_up
 from tilebook.kernels.tensors import DTYPE_NAMES, VECTOR_BYTES, check_device, check_tensor, check_vector_rows, gpu_of
-
-_FLOATS = (torch.bfloat16, torch.float16, torch.float32)
 
 
 def empty_scales(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
@@ -23,7 +22,7 @@ def empty_quantized(x: torch.Tensor, gated: bool = False) -> tuple[torch.Tensor,
     Gated ones hold a gate and its input side by side, so the values are half as wide.
     """
     device = check_device("x", x)
-    check_tensor("x", x, device, _FLOATS)
+    check_tensor("x", x, device, FLOATS)
     multiple = SCALE_BLOCK << gated
     if x.dim() not in (2, 3) or x.shape[-1] == 0 or x.shape[-1] % multiple:
         raise InputError("x", f"must be [m, k] or [groups, m, k], k a multiple of {multiple}, not {list(x.shape)}")
@@ -39,8 +38,8 @@ def launch(config: QuantizeConfig, x: torch.Tensor, values: torch.Tensor, scales
     gpu = gpu_of(x.device)
     if not gpu.has_fp8:
         raise InputError("x", f"is on {gpu.name}, which has no fp8")
-    if fault := config.fault():
-        raise InputError("config", f"{config}: {fault}")
+    if reason := config.unsupported_reason():
+        raise InputError("config", f"{config}: {reason}")
     blocks, gated = values.numel() // SCALE_BLOCK, x.shape[-1] == 2 * values.shape[-1]
     *_, m, k_blocks = scales.shape
     row_stride = x.stride(-2) if m > 1 else x.stride(0)

@@ -17,6 +17,13 @@ def quantize_reference(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return (blocks / scales[..., None]).to(torch.float8_e4m3fn).flatten(-2), scales
 
 
+def quantize_by_row(x: torch.Tensor, scale: torch.Tensor | None = None) -> tuple[torch.Tensor, torch.Tensor]:
+    """fp8 values, and a scale for each row as [..., 1] unless one is given. It serves for weights too."""
+    if scale is None:
+        scale = x.float().abs().amax(-1, keepdim=True).clamp(min=MIN_AMAX) / FP8_MAX
+    return (x.float() / scale).clamp_(-FP8_MAX, FP8_MAX).to(torch.float8_e4m3fn), scale
+
+
 def silu_mul_reference(x: torch.Tensor) -> torch.Tensor:
     gate, up = x.chunk(2, -1)
     return torch.nn.functional.silu(gate.float()).mul_(up)

@@ -1,4 +1,4 @@
-"""Kernels that write fp8 under one scale a row. With `static`, `scales` is one given scale, and else they fill it."""
+"""Writes fp8 under one scale a row. With `static`, `scales` is one given scale, and else the kernel fills it."""
 
 import triton
 import triton.language as tl
@@ -9,12 +9,12 @@ from tilebook.kernels.rows.quantize_kernel import FP8_MAX, MIN_AMAX
 
 
 @triton.jit
-def _scale_for(sizes: tl.tensor) -> tl.tensor:
-    return tl.maximum(tl.max(sizes), MIN_AMAX) / FP8_MAX
+def scale_for(amax: tl.tensor) -> tl.tensor:
+    return tl.maximum(amax, MIN_AMAX) / FP8_MAX
 
 
 @triton.jit
-def _to_fp8(x_fp32: tl.tensor, scale: tl.tensor) -> tl.tensor:
+def scaled_to_fp8(x_fp32: tl.tensor, scale: tl.tensor) -> tl.tensor:
     """What lies beyond a static scale's range saturates."""
     return tl.clamp(x_fp32 / scale, -FP8_MAX, FP8_MAX, tl.PropagateNan.ALL).to(tl.float8e4nv)
 
@@ -55,52 +55,9 @@ def tilebook_quantize_rowwise(
         sizes = tl.abs(held)
         for first in range(BLOCK, n, BLOCK):
             sizes = tl.maximum(sizes, tl.abs(_read(source, first + columns, n, GATED)))
-        scale = _scale_for(sizes)
+        scale = scale_for(tl.max(sizes))
         tl.store(scales + row, scale)
         for first in range(BLOCK, n, BLOCK):
             later = first + columns
-            tl.store(target + later, _to_fp8(_read(source, later, n, GATED), scale), later < n)
-    tl.store(target + columns, _to_fp8(held, scale), columns < n)
-
-
-@triton.jit
-def tilebook_norm_rowwise(
-    x: tl.tensor,
-    residual: tl.tensor,
-    weight: tl.tensor,
-    summed: tl.tensor,
-    out: tl.tensor,
-    values: tl.tensor,
-    scales: tl.tensor,
-    n_vectors: tl.tensor,
-    static: tl.tensor,
-    has_residual: tl.tensor,
-    has_out: tl.tensor,
-    x_vectors: tl.tensor,
-    residual_vectors: tl.tensor,
-    offset: tl.tensor,
-    eps: tl.tensor,
-    BLOCK: tl.constexpr,
-    PDL: tl.constexpr,
-) -> None:
-    """RMSNorm of one row, times `weight + offset`. It reads the weight and a static scale before it waits."""
-    if PDL:
-        gdc_launch_dependents()
-    n = n_vectors * 8  # knowing of 16, Triton would shuffle the row through shared memory to store fp8 wider
-    row, columns = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
-    inside, at = columns < n, row * n + columns
-    gamma, scale = tl.load(weight + columns, inside, 0.0), tl.load(scales, static != 0, 0.0)
-    if PDL:
-        gdc_wait()
-    held = tl.load(x + row * x_vectors * 8 + columns, inside, 0.0).to(tl.float32)
-    if has_residual != 0:
-        held += tl.load(residual + row * residual_vectors * 8 + columns, inside, 0.0).to(tl.float32)
-        held = held.to(tl.bfloat16).to(tl.float32)  # the norm is of the sum as it is stored
-        tl.store(summed + at, held, inside)
-    held *= tl.rsqrt(tl.sum(held * held) / n + eps) * (gamma.to(tl.float32) + offset)
-    if has_out != 0:
-        tl.store(out + at, held, inside)
-    if static == 0:
-        scale = _scale_for(tl.abs(held))
-        tl.store(scales + row, scale)
-    tl.store(values + at, _to_fp8(held, scale), inside)
+            tl.store(target + later, scaled_to_fp8(_read(source, later, n, GATED), scale), later < n)
+    tl.store(target + columns, scaled_to_fp8(held, scale), columns < n)

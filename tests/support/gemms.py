@@ -8,19 +8,17 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, globaltimer
 
-from tilebook.kernels.gemm import rowwise_reference
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import check_bf16, check_operands, check_rowwise
 from tilebook.kernels.gemm.portable.config import TritonConfig
 from tilebook.kernels.gemm.reference import gemm_reference, output_of
 from tilebook.kernels.rows.quantize_launch import empty_scales
-from tilebook.kernels.rows.quantize_reference import quantize_reference
+from tilebook.kernels.rows.quantize_reference import quantize_by_row, quantize_reference
 from tilebook.kernels.runtime import cubins
 from tilebook.tuner.measure.workload import mismatch
 from tilebook.tuner.ops.gemm.routing import row_groups
-from tilebook.tuner.ops.gemm.workload import random_activations, random_weights
-from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
+from tilebook.tuner.ops.gemm.workload import random_activations, random_rows, random_weights
 
 GUARD = 8  # rows below and columns beside the output, which no kernel may touch
 
@@ -118,7 +116,7 @@ def assert_right(operands, context=""):
 def _quantized_rows(rows, k, per_row, device):
     """The values are followed by NaN, which a kernel that reads past k would add."""
     x = random_rows(rows, k, device)
-    values, scales = rowwise_reference.quantize_reference(x, None if per_row else torch.tensor(0.013, device=device))
+    values, scales = quantize_by_row(x, None if per_row else torch.tensor(0.013, device=device))
     padded = torch.full((rows, k + 16), torch.nan, device=device).to(values.dtype)
     spaced = torch.full((rows, 3), torch.nan, device=device)
     return padded[:, :k].copy_(values), spaced[:, 1:2].copy_(scales) if per_row else scales

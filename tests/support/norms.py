@@ -3,10 +3,10 @@
 import torch
 import torch.nn.functional as F
 
-from tilebook.kernels.rows.norm_forms import FORMS
-from tilebook.kernels.rows.norm_launch import launch
-from tilebook.kernels.rows.norm_operands import check_operands
+from tilebook.kernels.rows.launch import launch
+from tilebook.kernels.rows.operands import check_operands
 from tilebook.kernels.rows.quantize_reference import dequantize_activations
+from tilebook.kernels.rows.steps import NORMS
 from tilebook.tuner.ops.expected import Expected, ExpectedFp8, poison
 
 EPS = 1e-5
@@ -21,27 +21,29 @@ def random_rows(*shape, dtype=torch.float32, device="cpu"):
 
 def run_norm(op, config, x, residual=None, weight=None, bias=None, pdl=True):
     mean, rstd = (torch.empty(x.shape[:-1], device=x.device) for _ in range(2))
-    operands = check_operands(FORMS[op], x, residual, weight, bias, EPS, mean if FORMS[op].centered else None, rstd)
-    poison(operands.out, operands.summed, operands.scales, mean, rstd)
+    operands = check_operands(
+        NORMS[op], x, residual, weight, None, EPS, bias, mean if NORMS[op].centered else None, rstd
+    )
+    poison(*operands.outputs, mean, rstd)
     launch(config, operands, pdl)
     return operands
 
 
 def assert_right(operands):
     x, n = operands.x.tensor, operands.x.n
-    if operands.form.add:
-        assert_close(operands.summed, x.double() + operands.residual.tensor.double())
+    if operands.step.add:
+        assert_close(operands.summed, x.double() + operands.other.tensor.double())
         x = operands.summed
     x = x.double()
     weight, bias = (None if each is None else each.double() for each in (operands.weight, operands.bias))
-    if operands.form.centered:
+    if operands.step.centered:
         expected, variance = F.layer_norm(x, (n,), weight, bias, EPS), x.var(-1, correction=0)
         torch.testing.assert_close(operands.mean.double(), x.mean(-1), rtol=1e-5, atol=1e-4 * float(x.abs().max()))
     else:
         expected, variance = F.rms_norm(x, (n,), weight, EPS), x.square().mean(-1)
     torch.testing.assert_close(operands.rstd.double(), (variance + EPS).rsqrt(), rtol=1e-4, atol=0)
-    if operands.form.quantize:
-        assert_quantized(operands.out, operands.scales, expected)
+    if operands.step.quantize:
+        assert_quantized(operands.values, operands.scales, expected)
     else:
         # The interpreter adds up a row one element after another, which is less exact than a GPU's tree.
         assert_close(operands.out, expected, typical=10 if x.is_cuda else 100)

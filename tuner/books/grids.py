@@ -32,6 +32,8 @@ TOKENS: Grid = tuple(sorted({*DECODE_TOKENS, *_SGLANG_PREFILL}))
 GATED_TOKENS: Grid = tuple(m for m in TOKENS if m % 64 == 0 or m in (16, 32))
 # The weights' bytes set the time of a bf16 GEMM of few rows, so it changes slowly with m. Many rows are left to cuBLAS.
 BF16_TOKENS: Grid = tuple(m for m in _half_octaves(512) if m == 1 or m % 8 == 0)
+OCTAVES: Grid = tuple(1 << shift for shift in range(14))
+"""For small kernels with few configs, whose winner changes once or twice as m grows."""
 
 # Routing blurs where an expert's rows end, so finer steps than these would time the same thing twice.
 ROWS_PER_EXPERT: Grid = _half_octaves(4096)

@@ -9,12 +9,11 @@ from typing import Any
 from tilebook.kernels.errors import InputError
 from tilebook.tuner.books.grids import bucket
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import attention, experts, gemm, gemm_rowwise, norm, quantize
+from tilebook.tuner.ops import attention, experts, gemm, rows
+from tilebook.tuner.ops.attention import rope
 from tilebook.tuner.ops.record import Op, Space
 
-OPS: dict[str, Op] = {
-    op.name: op for op in (*gemm.OPS, *experts.OPS, *norm.OPS, *quantize.OPS, *attention.OPS, *gemm_rowwise.OPS)
-}
+OPS: dict[str, Op] = {op.name: op for op in (*gemm.OPS, *experts.OPS, *rows.OPS, *attention.OPS, rope.OP)}
 """Those whose code this process has. `packages.load_packages` adds those of other packages."""
 OUTLINED: dict[str, Op] = {}
 """Those that workers have described: enough to make keys and to queue jobs."""

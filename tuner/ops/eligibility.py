@@ -6,18 +6,21 @@ The engines and the planner each describe their layers in these terms, so that t
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tilebook.kernels.attention.rope_config import Rope
 from tilebook.kernels.experts import sizes
 from tilebook.kernels.experts.activation import SILU, Activation
 from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.formats import BF16, FP8_BLOCK, WeightFormat
 from tilebook.kernels.gemm.kinds import n_multiple
 from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.kernels.rows.steps import BLOCK, ROWWISE, STATIC, Step
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
-from tilebook.tuner.books.variants import variant_of
+from tilebook.tuner.ops.attention.rope import ROPE, rope_variant
 from tilebook.tuner.ops.experts import experts_kind
 from tilebook.tuner.ops.experts.route import ROUTE, route_variant
 from tilebook.tuner.ops.formats import BF16_GEMM, EXPERT_OPS_BY_FORMAT, GATED_GEMM, LINEAR_OPS
+from tilebook.tuner.ops.rows.keys import key_of
 
 
 class OpShape(NamedTuple):
@@ -49,6 +52,13 @@ class Linear(NamedTuple):
         reason = None if self.format == BF16 else unsupported_format_reason(self.format)
         return reason or _unsupported_dtype_reason(self.dtype) or unsupported_size_reason(self.n, self.k, self.format)
 
+    @property
+    def scaling(self) -> str:
+        """How the step in front of its GEMM quantises, if that is ours and does."""
+        if self.bounded or self.format.activation_dtype != "fp8":
+            return ""
+        return STATIC if self.static and self.format.rowwise else ROWWISE if self.format.rowwise else BLOCK
+
     def op_shapes(self) -> list[OpShape]:
         if self.format == BF16:
             return [OpShape(BF16_GEMM, self.n, self.k, dtype=self.dtype)]
@@ -62,9 +72,7 @@ class Linear(NamedTuple):
 
     def quantizer(self, *, silu_mul: bool = False) -> OpShape:
         """The op in front of its GEMM, alone or fused with an MLP's activation."""
-        ops = LINEAR_OPS[self.format]
-        variant = variant_of(static=int(self.static)) if self.format.rowwise else ""
-        return OpShape(ops.silu_mul_quantize if silu_mul else ops.quantize, self.k, variant=variant, dtype=self.dtype)
+        return step_shape(Step(gate="silu" * silu_mul, packed=silu_mul, quantize=self.scaling), self.k, self.dtype)
 
 
 class Experts(NamedTuple):
@@ -111,6 +119,16 @@ class Experts(NamedTuple):
 def routing_op_shape(rule: Rule, total: int) -> OpShape:
     """For a rule that has no `unsupported_reason` among that many experts."""
     return OpShape(ROUTE, total, variant=route_variant(rule), dtype="bf16")
+
+
+def step_shape(step: Step, n: int, dtype: str = "bf16") -> OpShape:
+    """`n` is the width of the step's result."""
+    op, variant = key_of(step)
+    return OpShape(op, n, variant=variant, dtype=dtype)
+
+
+def rope_shape(rope: Rope) -> OpShape:
+    return OpShape(ROPE, rope.head, variant=rope_variant(rope), dtype="bf16")
 
 
 def unsupported_format_reason(format: WeightFormat) -> str | None:

@@ -43,6 +43,16 @@ class Invariant(Space[C]):
         return super().fault(config, problem) or self.order_mismatch(config, problem)  # type: ignore[safe-super]
 
 
+class OneConfig(Invariant[C]):
+    """For a small kernel whose layout sets the order of a sum: only the baseline."""
+
+    def order_mismatch(self, config: C, problem: Problem) -> str | None:
+        return None if config == (own := self.baseline(problem)) else f"only {own} keeps the order of the sum"
+
+    def ranked(self, problem: Problem, count: int) -> list[C]:
+        return [self.baseline(problem)]
+
+
 class Unsplit(Invariant[C]):
     """For a Hopper kernel, whose tiles all multiply one k block at a time, and add the blocks in the order of k."""
 

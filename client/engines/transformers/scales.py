@@ -6,8 +6,7 @@ from torch import Tensor
 from tilebook.client.engines.transformers.takeover import FP8
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.formats import FP8_BLOCK
-from tilebook.kernels.gemm.rowwise_reference import quantize_reference
-from tilebook.kernels.rows.quantize_reference import quantize_weights
+from tilebook.kernels.rows.quantize_reference import quantize_by_row, quantize_weights
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 UE8M0 = torch.float8_e8m0fnu
@@ -44,7 +43,7 @@ def is_unscaled(weight: Tensor) -> bool:
 def quantize_rows(weight: Tensor, shape: torch.Size, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The rows are divided evenly among scales of this shape, which `dtype` holds exactly."""
     rows = weight.reshape(shape.numel(), -1)
-    values, scales = quantize_reference(rows, _round_up(quantize_reference(rows)[1], dtype))
+    values, scales = quantize_by_row(rows, _round_up(quantize_by_row(rows)[1], dtype))
     return values.view(weight.shape), scales.view(shape)
 
 

@@ -17,6 +17,7 @@ RELEASES = "0.36.0", "0.35.0"
 _LINEAR = "vllm.model_executor.kernels.linear"
 _LAYERS = "vllm.model_executor.layers"
 _MOE = f"{_LAYERS}.fused_moe"
+_PASSES = "vllm.compilation.passes"
 _KEYS = f"{_LAYERS}.quantization.utils.quant_utils"
 
 _CORE = {
@@ -205,7 +206,10 @@ ACTIVATIONS = {"_C::silu_and_mul": "silu", "_C::gelu_and_mul": "gelu", "_C::gelu
 _FUSION = {
     "split_graph": Name("vllm.compilation.backends:split_graph", takes="graph,splitting_ops"),
     "cache_hashes": Name("vllm.compilation.caching:compute_env_and_config_hashes", takes="vllm_config"),
+    "FusedModelConfig": Name("vllm.config:ModelConfig", has="using_transformers_backend"),
     "cache_envs": Name("vllm.envs", has="VLLM_CACHE_ROOT"),
+    "PostGradPassManager": Name(f"{_PASSES}.pass_manager:PostGradPassManager", has="configure add(self,pass_)"),
+    "CallableInductorPass": Name(f"{_PASSES}.inductor_pass:CallableInductorPass", takes="callable,uuid"),
     "PassConfig": Name("vllm.config:PassConfig", has="fuse_allreduce_rms"),
     "LayerNameType": Name("vllm.utils.torch_utils:LayerNameType"),
     "resolve_layer_name": Name("vllm.utils.torch_utils:_resolve_layer_name", takes="layer_name"),
@@ -216,7 +220,7 @@ _FUSION = {
     "ACTIVATION_QUANTIZER_CHECKS": Name(f"{_LAYERS}.fusion.fused_act_quant:_FUSED_ACT_QUANT_SUPPORT"),
     "Attention": Name(
         f"{_LAYERS}.attention.attention:Attention",
-        has="impl attn_type head_size head_size_v num_kv_heads kv_cache_dtype query_quant",
+        has="impl attn_type head_size head_size_v num_heads num_kv_heads kv_cache_dtype query_quant",
     ),
     "get_attention_context": Name(f"{_LAYERS}.attention.attention:get_attention_context", takes="layer_name"),
     "write_kv_cache": Name(f"{_LAYERS}.attention.attention:unified_kv_cache_update", takes="key,value,layer_name"),
@@ -246,7 +250,6 @@ _METRICS = {
     "finish_app_state": Name(f"{API_SERVER}:init_endpoint_plugins_state", takes="engine_client,state,args"),
 }
 
-_PASSES = "vllm.compilation.passes"
 _BENCH = {
     "LLM": Name("vllm:LLM"),
     "SamplingParams": Name("vllm:SamplingParams"),
@@ -256,7 +259,6 @@ _BENCH = {
     "TaskType": Name("vllm.benchmarks.serve:TaskType"),
     "SampleRequest": Name("vllm.benchmarks.serve:SampleRequest"),
     "get_tp_group": Name("vllm.distributed:get_tp_group"),
-    "PostGradPassManager": Name(f"{_PASSES}.pass_manager:PostGradPassManager"),
     "InductorPass": Name(f"{_PASSES}.inductor_pass:InductorPass"),
     "all_reduce_fusion": Name(f"{_PASSES}.fusion.allreduce_rms_fusion"),
     "RowParallelLinear": Name(f"{_LAYERS}.linear:RowParallelLinear"),

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from tilebook.client.engines.linear import fp8_linear
-from tilebook.client.engines.vllm import handover
+from tilebook.client.engines.vllm import activation_cache
 from tilebook.client.engines.vllm.api import (
     BLOCK_KERNELS,
     DYNAMIC_TOKEN,
@@ -61,7 +61,7 @@ class TilebookFp8BlockKernel(BlockKernel):
             replace_parameter(layer, params.block_scale_attr, params.block_scale.data.float())  # exact for ue8m0
 
     def apply_weights(self, layer: torch.nn.Module, x: Tensor, bias: Tensor | None = None, **kwargs: object) -> Tensor:
-        params, quantized = self._get_layer_params(layer), handover.take(layer, x)
+        params, quantized = self._get_layer_params(layer), activation_cache.take(layer, x)
         return fp8_linear(x, params.weight, params.block_scale, bias, quantized).to(self.config.out_dtype)
 
     def apply_block_scaled_mm(self, A: Tensor, B: Tensor, As: Tensor, Bs: Tensor) -> Tensor:

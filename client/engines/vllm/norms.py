@@ -8,9 +8,11 @@ from torch import Tensor
 from tilebook.client.engines.vllm.api import CompilationMode, RMSNorm, envs, get_config, ir_add_rms_norm, ir_rms_norm
 from tilebook.client.ops.norms import add_rms_norm, rms_norm
 from tilebook.kernels.rows.config import MAX_WIDTH
-from tilebook.kernels.rows.norm_forms import Form
+from tilebook.kernels.rows.steps import Step
 from tilebook.kernels.tensors import DTYPES
-from tilebook.tuner.ops.eligibility import OpShape
+from tilebook.tuner.ops.eligibility import OpShape, step_shape
+
+BATCH_INVARIANT_REASON = "vLLM runs its own batch-invariant norm"
 
 _PROVIDER = "tilebook"
 _loaded: set[tuple[int, torch.dtype]] = set()
@@ -24,7 +26,7 @@ def survey(model: torch.nn.Module, dtype: str) -> dict[str, list[OpShape] | str]
         return found
     for name, layer in model.named_modules():
         if isinstance(layer, RMSNorm):
-            op_shapes = [OpShape(Form(False, add).op, layer.hidden_size, dtype=dtype) for add in (False, True)]
+            op_shapes = [step_shape(Step(add, "rmsnorm"), layer.hidden_size, dtype) for add in (False, True)]
             found[name] = _unsupported_reason(layer) or op_shapes
             if found[name] is op_shapes:
                 _loaded.add((layer.hidden_size, DTYPES[dtype]))
@@ -43,7 +45,7 @@ def _unsupported_reason(layer: Any) -> str | None:
     if layer.variance_size_override is not None or layer.hidden_size > MAX_WIDTH:
         return "its rows are too wide, or its variance is over a part of them"
     if envs.VLLM_BATCH_INVARIANT:
-        return "vLLM runs its own batch-invariant norm"
+        return BATCH_INVARIANT_REASON
     return None if layer.enabled() else "rms_norm is not among vLLM's custom ops"
 
 

@@ -8,11 +8,10 @@ from torch.nn import Module
 
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import parts
-from tilebook.client.engines.vllm.api import LinearBase, get_config
+from tilebook.client.engines.vllm.api import LinearBase
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.formats import BF16
 from tilebook.kernels.gpus import Gpu
-from tilebook.kernels.rows.norm_forms import FORMS
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Linear, OpShape
 
@@ -55,7 +54,7 @@ def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
                 found.reports["routing"].add(f"{name}.router", "routing", reason)
     if not parts.off_reason("fusion"):
         with parts.guarded("fusion"):
-            _add_fusions(found, model, gpu, dtype)
+            _add_fusions(found, model, dtype)
     return found
 
 
@@ -104,7 +103,7 @@ def _add_router(found: Survey, name: str, runner: Module) -> str | None:
     return None
 
 
-def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
+def _add_fusions(found: Survey, model: Module, dtype: str) -> None:
     from tilebook.client.engines.vllm import norms
     from tilebook.client.engines.vllm.fusion import survey
 
@@ -115,11 +114,4 @@ def _add_fusions(found: Survey, model: Module, gpu: Gpu, dtype: str) -> None:
     # A linear with a bound on its input's scales keeps vLLM's quantiser, so nothing is fused in front of it.
     found.linears = {layer: form for layer, form in found.linears.items() if not form.bounded}
     if found.linears:
-        found.builds.update(survey.builds(model, found.linears, gpu))
-        # Only norms of the hidden size are on the residual stream. Any other add would still run on what is loaded.
-        hidden = get_config().model_config.get_hidden_size()
-        found.between = {
-            op_shape
-            for op_shape in survey.op_shapes(model, found.linears)
-            if op_shape.n == hidden or not (op_shape.op in FORMS and FORMS[op_shape.op].add)
-        }
+        found.between = set(survey.op_shapes(model, found.linears))

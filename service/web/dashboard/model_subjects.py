@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows.steps import NORMS
 from tilebook.service import limits
 from tilebook.service.db.tables import deployments, job_plans, job_problems, jobs, key_of
 from tilebook.service.errors import NotFoundError
@@ -111,13 +111,13 @@ def _one_form_of_each_norm(layers: Sequence[Layer]) -> list[Layer]:
 
     The widest norms are on the residual stream, and so run with the add. The others run without.
     """
-    norms = [layer for layer in layers if layer.get("op") in FORMS and layer.get("name")]
+    norms = [layer for layer in layers if layer.get("op") in NORMS and layer.get("name")]
     widest = max((layer["n"] for layer in norms), default=0)
-    running = {layer["name"]: layer for layer in norms if FORMS[layer["op"]].add == (layer["n"] == widest)}
+    running = {layer["name"]: layer for layer in norms if NORMS[layer["op"]].add == (layer["n"] == widest)}
     widths = {layer["n"] for layer in norms}
 
     def runs(layer: Layer) -> bool:
-        if layer.get("op") not in FORMS:
+        if layer.get("op") not in NORMS:
             return True
         return running.get(layer["name"], layer) is layer if layer.get("name") else layer["n"] not in widths
 

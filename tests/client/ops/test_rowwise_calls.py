@@ -5,11 +5,10 @@ import torch
 
 import tilebook
 from support.gemms import assert_right, make_rowwise
-from tilebook.client.ops import rowwise
+from tilebook.client.ops.fused import step
 from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import KernelSet, books_for
 from tilebook.kernels.gpus import H100
-from tilebook.kernels.rows.fused_reference import norm_reference
 from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.book import Book, Entry
@@ -17,10 +16,12 @@ from tilebook.tuner.books.bookfile import parse_book
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.expected import ExpectedRowFp8
-from tilebook.tuner.ops.gemm.workload import RowwiseWorkload
-from tilebook.tuner.ops.gemm_rowwise.workloads import RowQuantizeWorkload, random_rows
+from tilebook.tuner.ops.gemm.workload import RowwiseWorkload, random_rows
+from tilebook.tuner.ops.rows.workload import StepWorkload
 
 pytestmark = pytest.mark.usefixtures("exact_rounding")
+
+STATIC_SWIGLU = "silu_mul_quantize_static"
 
 
 def assert_quantized(values, scales, wide, scale=None):
@@ -35,7 +36,8 @@ def test_rows_are_quantised_alone_and_behind_silu(k, dtype, device):
     x[0, 0], x[0, 1, k - 1] = 0, 30
     for scale in None, torch.full((1,), 2**-8, device=device):
         assert_quantized(*tilebook.quantize_rowwise(x[..., :k], scale), x[..., :k], scale)
-        assert_quantized(*rowwise.silu_mul_quantize_rowwise(x, scale), silu_mul_reference(x), scale)
+        gated = step("silu_mul_quantize_rowwise", x) if scale is None else [*step(STATIC_SWIGLU, x, scale=scale), scale]
+        assert_quantized(*gated, silu_mul_reference(x), scale)
 
 
 def test_a_static_scale_may_be_a_number_and_keeps_nan(device):
@@ -43,22 +45,6 @@ def test_a_static_scale_may_be_a_number_and_keeps_nan(device):
     values, scale = tilebook.quantize_rowwise(x, 0.5)
     assert scale.item() == 0.5
     torch.testing.assert_close(values[0, :4].float().cpu(), torch.tensor([2, -448, 448, torch.nan]), equal_nan=True)
-
-
-@pytest.mark.parametrize("static", [False, True])
-@pytest.mark.parametrize(("adds", "wide"), [(False, False), (True, True)])
-def test_a_norm_quantises_its_result(adds, wide, static, device):
-    x, residual = random_rows(3, 2 * 1344, device).chunk(2, 1)
-    weight, scale = random_rows(1, 1344, device)[0], torch.full((), 2**-7, device=device) if static else None
-    outputs = list(rowwise.norm_op(x, residual if adds else None, weight, scale, 1e-5, 1.0, wide))
-    if adds:
-        x = x + residual
-        assert torch.equal(outputs.pop(), x)
-    expected = norm_reference(x, weight, 1e-5, 1.0)
-    if wide:
-        torch.testing.assert_close(outputs.pop(0), expected.bfloat16())
-    values, scales = [*outputs, scale] if static else outputs
-    assert_quantized(values, scales, expected, scale)
 
 
 @pytest.mark.parametrize("shape", [(-1,), (-1, 1), (1, -1)])
@@ -79,12 +65,12 @@ def test_no_rows_give_no_rows(device):
 
 def test_one_compiled_graph_serves_every_m(device):
     _, _, b, b_scales, _, bias = make_rowwise(1, 64, 32, bias=torch.float32, device=device).tensors
-    weight = torch.ones(32, dtype=torch.bfloat16, device=device)
+    weight, scale = torch.ones(32, dtype=torch.bfloat16, device=device), torch.full((), 0.25, device=device)
 
     def layer(x):
-        values, scales, summed = rowwise.norm_op(x, x, weight, None, 1e-5, 0.0, False)
+        values, scales, summed = step("add_rmsnorm_quantize_rowwise", x, x, weight, eps=1e-5)
         hidden = tilebook.fp8_gemm_rowwise(values, scales, b, b_scales, bias=bias, constant_weights=True)
-        tilebook.fp8_gemm_rowwise(*rowwise.silu_mul_quantize_rowwise(hidden, 0.25), b, b_scales, out=hidden)
+        tilebook.fp8_gemm_rowwise(*step(STATIC_SWIGLU, hidden, scale=scale), scale, b, b_scales, out=hidden)
         return hidden, tilebook.fp8_gemm_rowwise(*tilebook.quantize_rowwise(summed), b, b_scales)
 
     compiled = torch.compile(layer, backend="aot_eager", fullgraph=True, dynamic=True)
@@ -133,7 +119,7 @@ def test_the_workloads_accept_their_kernels(timing, device):
     target = {"gpu": gpu_of(torch.empty(0, device=device).device).name, "timing": timing}
     gemm = make_problem(5, 72, 144, op="gemm_rowwise", space="triton" if device == "cpu" else None, **target)
     gate = make_problem(5, 1040, op="silu_mul_quantize_rowwise", variant=f"static={int(timing == 'plain')}", **target)
-    for workload in RowwiseWorkload(gemm, 2, device), RowQuantizeWorkload(gate, 2, device):
+    for workload in RowwiseWorkload(gemm, 2, device), StepWorkload(gate, 2, device):
         config = space_of(workload.problem).predict(workload.problem)
         assert workload.fault(config) is None
         workload.bind(config)(1)
@@ -143,7 +129,7 @@ def test_its_kernels_are_loaded_only_when_asked_for_or_in_a_book():
     problem, book = make_problem(8, 1280, 1344, op="gemm_rowwise", gpu="h100"), Book()
     space = space_of(problem)
     book.add(problem, Entry(space.revision, space.predict(problem).fields(), 1.0, 2.0))
-    own = set(KernelSet(H100, [book], [name for name in OPS if "rowwise" in name]).builds)
+    own = set(KernelSet(H100, [book], [name for name, op in OPS.items() if op.loaded_with == "gemm_rowwise"]).builds)
     assert space.build(space.predict(problem), problem) in own
     assert own.isdisjoint(KernelSet(H100, [], None).builds)
     assert own <= set(KernelSet(H100, [book], None).builds)

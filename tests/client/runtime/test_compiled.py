@@ -74,8 +74,11 @@ def test_statistics_and_attention(device):
 @pytest.mark.parametrize("shape", [(1, K), (5, K), (2, 3, K)], ids=str)
 def test_the_traced_layout_of_scales_is_the_real_one(shape, device):
     x = torch.randn(shape, device=device)
-    for op, arguments in (
-        (custom_ops.quantize, (x, True)),
-        (custom_ops.norm, (x, x, None, None, "add_layernorm_quantize", 1e-5, 2)),
+    for arguments in (
+        (x, "silu_mul_quantize"),
+        (x, "add_layernorm_quantize", x, None, None, 1e-5, None, 2),
+        (x.bfloat16(), "rmsnorm_quantize_rowwise_keep"),
+        (x.bfloat16(), "gelu_mul_quantize_keep"),
     ):
-        assert torch.library.opcheck(op, arguments, test_utils="test_faketensor") == {"test_faketensor": "SUCCESS"}
+        checked = torch.library.opcheck(custom_ops.step, arguments, test_utils="test_faketensor")
+        assert checked == {"test_faketensor": "SUCCESS"}

@@ -65,8 +65,9 @@ def test_what_no_call_can_get_is_not_loaded(write_book):
 def test_the_fallbacks_cover_any_shape_under_any_cap(op, gpu):
     kernel_set, record = KernelSet(gpu_named(gpu), [], [op]), OPS[op]
     sizes = [(1, 128), (77, 384), (300, 7168), (1 << 20, 131_072)]
+    sizes = [(m, min(n, 1024)) for m, n in sizes] if op == "rope" else sizes  # its n is a head's
     for (m, n), sms, dtype in ((size, sms, dtype) for size in sizes for sms in (1, 3, 57) for dtype in record.dtypes):
-        target = {"dtype": dtype, "gpu": gpu, "num_sms": sms, "variant": "top_k=2,total=8" * (op == "experts")}
+        target = {"dtype": dtype, "gpu": gpu, "num_sms": sms, "variant": record.any_variant}
         problem = make_problem(m, n, 256 * record.uses_k, 1 + 7 * record.grouped, op=op, **target)
         space = space_of(problem)
         assert not space.fault(kernel_set.choose(problem), problem), problem

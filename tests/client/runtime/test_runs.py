@@ -71,7 +71,8 @@ def test_one_tensor_in_two_roles_is_not_taken_for_one_input(monkeypatch):
 
 def test_a_run_of_our_kernels_gives_the_bits_of_its_ops_on_any_tensors(device):
     options = [None, int(Kind.DENSE), 0, True, True, None]
-    steps = [("quantize", [[0], False]), ("gemm", [[3], [4], [1], [2], *options]), ("quantize", [[5], True])]
+    steps = [("step", [[0], "quantize"]), ("gemm", [[3], [4], [1], [2], *options])]
+    steps.append(("step", [[5], "silu_mul_quantize"]))
     session.hold()
     for m in 5, 5, 8:
         x = torch.randn(m, 128, dtype=torch.bfloat16, device=device)

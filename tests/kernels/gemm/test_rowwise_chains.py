@@ -6,11 +6,13 @@ import torch
 from support.gemms import HOPPER_CONFIGS, TRITON_CONFIGS, assert_right, copy_late, deepest, make_rowwise
 from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch
-from tilebook.kernels.rows import rowwise_launch as quantizer
-from tilebook.kernels.rows.rowwise_config import RowQuantizeConfig
+from tilebook.kernels.rows import launch as quantizer
+from tilebook.kernels.rows import operands as rows_operands
+from tilebook.kernels.rows.config import RowQuantizeConfig
+from tilebook.kernels.rows.steps import STEPS
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.measure.graphs import Graph
-from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
+from tilebook.tuner.ops.gemm.workload import random_rows
 
 pytestmark = pytest.mark.gpu
 
@@ -20,7 +22,7 @@ pytestmark = pytest.mark.gpu
 def test_a_chain_gives_the_bits_of_single_launches(config, m):
     # All calls share A and its scales, so one that reads too early or too late sees another call's.
     xs = [random_rows(m, 1552) * (call + 1) for call in range(4)]
-    first = quantizer.check_operands(xs[0])
+    first = rows_operands.check_operands(STEPS["quantize_rowwise"], xs[0])
     fronts = [first._replace(x=first.x._replace(tensor=x)) for x in xs]
     shared = make_rowwise(m, 2112, 1552, bias=torch.bfloat16, device="cuda")
     outs, sms = shared.out.new_empty(len(xs), m, 2112), gpu_of(shared.a.device).num_sms

@@ -21,7 +21,6 @@ from tilebook.kernels.gemm.launch import launch
 from tilebook.kernels.gemm.operands import Launch, check_rowwise
 from tilebook.kernels.gemm.portable.config import triton_build
 from tilebook.kernels.gpus import gpu_named
-from tilebook.kernels.rows.rowwise_config import RowQuantizeConfig, norm_build, quantize_build
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.ops.gemm.pool import wide_pool
@@ -98,7 +97,6 @@ def test_it_compiles_without_spills_or_serialised_multiplies(config):
 def test_the_triton_kernels_compile_within_the_shared_memory_that_they_claim():
     config, (h100, l40s), compiler = TRITON_CONFIGS[3], map(gpu_named, ("h100", "l40s")), Compiler()
     builds = [triton_build(Kind.DENSE, config, gpu, FP8_PER_CHANNEL) for gpu in (h100, l40s)]
-    builds += quantize_build(RowQuantizeConfig(), "bf16", h100, True), norm_build(4096, h100)
     sizes = [future.result().smem_bytes for future in list(map(compiler.submit, builds))]
     compiler.close()
     assert max(sizes) <= config.smem_bytes

@@ -12,6 +12,7 @@ from tilebook.deep_gemm.padding import _plan as plan_padding
 from tilebook.kernels import formats
 from tilebook.kernels.attention import baseline_launch, matmul_launch, rope_launch, softmax_launch, transpose_launch
 from tilebook.kernels.attention.matmul_config import MatmulConfig
+from tilebook.kernels.attention.rope_config import RopeConfig
 from tilebook.kernels.attention.transpose_config import TransposeConfig
 from tilebook.kernels.experts import launch as experts_launch
 from tilebook.kernels.experts import operands as experts_operands
@@ -27,14 +28,12 @@ from tilebook.kernels.gemm.hopper.config import GATED_CONFIGS, HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.operands import Launch, check_bf16, check_operands, check_rowwise
 from tilebook.kernels.gemm.portable.config import TritonConfig
-from tilebook.kernels.rows import fused_launch, norm_launch, norm_operands, quantize_launch
-from tilebook.kernels.rows import rowwise_launch as rowwise_quantize
-from tilebook.kernels.rows.config import RowConfig
-from tilebook.kernels.rows.fused_builds import ACTIVATIONS
-from tilebook.kernels.rows.norm_config import NormConfig
-from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows import quantize_launch
+from tilebook.kernels.rows.config import NormConfig, RowConfig, RowQuantizeConfig
+from tilebook.kernels.rows.launch import launch as step_launch
+from tilebook.kernels.rows.operands import check_operands as check_step
 from tilebook.kernels.rows.quantize_config import QuantizeConfig
-from tilebook.kernels.rows.rowwise_config import RowQuantizeConfig
+from tilebook.kernels.rows.steps import NORMS, ROWWISE, STATIC, STEPS, Step
 
 BF16, FP16, FP32, FP8 = torch.bfloat16, torch.float16, torch.float32, torch.float8_e4m3fn
 TOKENS = 1, 37, 300, 4100
@@ -229,11 +228,10 @@ def _():
         ("rmsnorm_quantize", NormConfig(256, 4, rows=2), BF16, 512),
     ]
     for (op, config, dtype, n), m in product(cases, TOKENS):
-        form, x = FORMS[op], empty(m, 2 * n, dtype=dtype)[:, :n]
+        form, x = NORMS[op], empty(m, 2 * n, dtype=dtype)[:, :n]
         weight, bias = empty(n, dtype=dtype), empty(n, dtype=dtype) if form.centered else None
         mean, rstd = (empty(m, dtype=FP32) if form.centered else None for _ in range(2))
-        operands = norm_operands.check_operands(form, x, empty(m, n, dtype=dtype), weight, bias, 1e-6, mean, rstd)
-        norm_launch.launch(config, operands, pdl=True)
+        step_launch(config, check_step(form, x, empty(m, n, dtype=dtype), weight, None, 1e-6, bias, mean, rstd), True)
 
 
 @kernel("QUANTIZE", "rows")
@@ -247,24 +245,30 @@ def _():
 def _():
     for (dtype, gated), m, static in product(((BF16, False), (FP16, True)), TOKENS, (False, True)):
         scale = empty(1, dtype=FP32) if static else None
-        operands = rowwise_quantize.check_operands(empty(m, 4128, dtype=dtype), scale, gated)
-        rowwise_quantize.launch(RowQuantizeConfig(1024, 4), operands, pdl=True)
+        step = Step(gate="silu" * gated, packed=gated, quantize=STATIC if static else ROWWISE)
+        step_launch(RowQuantizeConfig(1024, 4), check_step(step, empty(m, 4128, dtype=dtype), scale=scale), pdl=True)
 
 
-@kernel("FUSED_NORMS", "rows")
+@kernel("FUSED_NORM", "rows")
 def _():
-    for m, add, bf16_too in product(TOKENS, (False, True), (False, True)):
-        x, residual, weight = empty(m, 2560), empty(m, 5120)[:, :2560] if add else None, empty(2560)
-        fused_launch.plan_norm(x, residual, weight, 1e-6, 1.0, bf16_too, True)[1]()
-        rowwise_quantize.plan_norm(x, residual, weight, None, 1e-6, 1.0, bf16_too)[1]()
+    cases = [
+        ("add_rmsnorm1p_quantize_keep", NormConfig(1024, 4, early=True)),
+        ("rmsnorm_quantize_rowwise", NormConfig(1024, 4, early=True)),
+        ("add_rmsnorm_quantize_rowwise_keep", NormConfig(2048, 8, rows=2)),
+        ("rmsnorm1p_quantize_rowwise", NormConfig(512, 4, loop=True)),
+        ("add_rmsnorm_quantize_static", NormConfig(2048, 8)),
+    ]
+    for (name, config), m in product(cases, TOKENS):
+        x, residual, scale = empty(m, 2048), empty(m, 4096)[:, :2048], empty(1, dtype=FP32)
+        step_launch(config, check_step(STEPS[name], x, residual, empty(2048), scale, 1e-6), pdl=True)
 
 
-@kernel("FUSED_GATES", "rows")
+@kernel("GATE", "rows")
 def _():
-    for activation, m in product(ACTIVATIONS, TOKENS):
-        normed = activation == "silu"
+    names = "rmsnorm_silu_gate_quantize_keep", "sigmoid_gate_quantize", "gelu_mul_quantize", "gelu_tanh_mul"
+    for step, m in product(map(STEPS.get, names), TOKENS):
         x, gate = empty(m, 4096).chunk(2, 1)
-        fused_launch.plan_gate(x, gate, empty(128) if normed else None, activation, 1e-6, normed)[1]()
+        step_launch(QuantizeConfig(), check_step(step, x, gate, empty(128) if step.norm else None, eps=1e-6), pdl=True)
 
 
 @kernel("ROPE", "attention")
@@ -276,13 +280,14 @@ def _():
         cached = plain._replace(q_weight=empty(128), k_weight=empty(128), table=empty(8192, 128), v=v, slots=positions)
         fp8 = cached._replace(q_out=empty(*q.shape, dtype=FP8), q_scale=scale, k_scale=scale, v_scale=scale)
         by_token = plain._replace(positions=None, table=empty(m, 128, dtype=FP32), sines=empty(m, 128, dtype=FP32))
-        for operands, neox, cache_dtype in (
-            (plain, False, "bf16"),
-            (cached._replace(cache=empty(64, 8, 16, 256)), True, "bf16"),
-            (fp8._replace(cache=empty(64, 8, 16, 256, dtype=FP8)), True, "fp8"),
-            (by_token, True, "bf16"),
+        for operands, neox, fp8_cache in (
+            (plain, False, False),
+            (cached._replace(cache=empty(64, 8, 16, 256)), True, False),
+            (fp8._replace(cache=empty(64, 8, 16, 256, dtype=FP8)), True, True),
+            (by_token, True, False),
         ):
-            rope_launch.plan(operands, eps=1e-6, offset=0.0, neox=neox, cache_dtype=cache_dtype)()
+            rope = rope_launch.check_operands(operands, neox, fp8_cache)
+            rope_launch.launch(RopeConfig(), rope, operands, eps=1e-6, offset=0.0, pdl=True)
 
 
 @kernel("MATMUL", "attention")

@@ -117,7 +117,7 @@ def test_changed_machine_code_is_named(copy, pinned_compilers):
 
 def test_a_changed_launch_and_a_kernel_without_samples_are_named(copy):
     copy.edit("gemm/hopper/launch.py", "gpu.num_sms * config.resident", "gpu.num_sms")
-    copy.edit("rows/norm_launch.py", "ceil_div(m, config.rows)", "m")
+    copy.edit("rows/launch.py", "ceil_div(m, config.rows)", "m")
     copy.edit("experts/hopper/prepare.py", "smem_bytes=8 *", "smem_bytes=16 *")
     (copy.kernels / "gemm/hopper/cuda/new.cu").touch()
     (copy.kernels / "rows/new.py").write_text("@triton.jit\ndef tilebook_new(): ...")

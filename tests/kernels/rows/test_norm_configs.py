@@ -5,8 +5,8 @@ import torch
 
 from support.norms import assert_right, random_rows, run_norm
 from tilebook.kernels.errors import InputError
-from tilebook.kernels.rows.norm_config import NormConfig
-from tilebook.kernels.rows.norm_forms import FORMS
+from tilebook.kernels.rows.config import NormConfig
+from tilebook.kernels.rows.steps import NORMS
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import space_of
 
@@ -19,7 +19,7 @@ KINDS = [ONE_ROW, SEVERAL_ROWS, LOOP]
 def run_random(op, config, m, n, dtype, device):
     x, residual = (random_rows(m, n, dtype=dtype, device=device) for _ in range(2))
     weight, bias = (torch.randn(n, dtype=dtype, device=device) for _ in range(2))
-    return run_norm(op, config, x, residual, weight, bias if FORMS[op].centered else None)
+    return run_norm(op, config, x, residual, weight, bias if NORMS[op].centered else None)
 
 
 def every_config(n):
@@ -29,7 +29,7 @@ def every_config(n):
 
 
 @pytest.mark.parametrize("config", KINDS, ids=str)
-@pytest.mark.parametrize("op", FORMS)
+@pytest.mark.parametrize("op", NORMS)
 def test_each_op(op, config, device):
     # 640 ends inside a piece, and 7 inside a program's rows.
     assert_right(run_random(op, config, 7, 640, torch.bfloat16, device))
@@ -77,7 +77,7 @@ def test_nan_stays_in_its_row(config, device):
 @pytest.mark.gpu  # the interpreter truncates to bf16
 def test_results_are_rounded_to_the_nearest():
     operands = run_random("add_layernorm", ONE_ROW, 64, 640, torch.bfloat16, "cuda")
-    assert torch.equal(operands.summed, operands.x.tensor + operands.residual.tensor)
+    assert torch.equal(operands.summed, operands.x.tensor + operands.other.tensor)
     wide = (each.double() for each in (operands.weight, operands.bias))
     expected = torch.nn.functional.layer_norm(operands.summed.double(), (640,), *wide)
     assert (operands.out == expected.bfloat16()).float().mean() > 0.995

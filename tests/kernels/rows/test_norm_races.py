@@ -7,9 +7,8 @@ import pytest
 import torch
 
 from support.norms import assert_right, random_rows, run_norm
-from tilebook.kernels.rows.config import WARPS
-from tilebook.kernels.rows.norm_config import NormConfig
-from tilebook.kernels.rows.norm_launch import launch
+from tilebook.kernels.rows.config import WARPS, NormConfig
+from tilebook.kernels.rows.launch import launch
 
 WIDTHS = [*range(768, 2049, 256), 4096]
 CASES = [("layernorm", n, NormConfig(min(256 * warps, 4096), warps)) for n in WIDTHS for warps in WARPS]
@@ -37,7 +36,7 @@ def test_few_rows(op, n, config, device):
 def test_many_rows_come_out_the_same_in_every_run(op, n, config):
     first = run(op, 4099, n, config, "cuda")  # several programs for each SM, even with one warp each
     assert_right(first)
-    outputs = [each.view(torch.uint8) for each in (first.out, first.rstd)]
+    outputs = [each.view(torch.uint8) for each in (first.outputs[0], first.rstd)]
     expected, differences = [each.clone() for each in outputs], 0
     for _ in range(50):
         launch(config, first, pdl=True)

@@ -10,7 +10,7 @@ from tilebook.tuner.books.results import Failure
 from tilebook.tuner.measure.workload import mismatch
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import workload
-from tilebook.tuner.ops.norm.workload import NormWorkload
+from tilebook.tuner.ops.rows.workload import StepWorkload
 from tilebook.tuner.search.tuner import Tuner
 
 
@@ -38,7 +38,7 @@ def assert_bound_calls_match(inputs, outputs):
 
 
 def test_a_bound_norm_runs_each_call_on_its_own_tensors(device):
-    inputs = NormWorkload(make_problem(5, 384, op="add_rmsnorm"), 3, device)
+    inputs = StepWorkload(make_problem(5, 384, op="add_rmsnorm"), 3, device)
     assert_bound_calls_match(inputs, [each.out for each in inputs.sets])
 
 

@@ -15,24 +15,33 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 
 NAMES = [name for name in OPS if not name.startswith(("gemm", "experts", "route"))]
+WIDTHS = [*(128 * blocks for blocks in (1, 2, 3, 5, 8, 9, 16, 56, 65, 128, 129, 256, 257, 1024)), 1, 7, 64, 100, 257]
+WIDTHS += 4097, 32_769
 
 
 def problem_of(op, m, n, gpu="h100", **fields):
-    return make_problem(m, n, 72 if OPS[op].uses_k else None, op=op, gpu=gpu, **fields)
+    return make_problem(m, n, 72 if OPS[op].uses_k else None, op=op, gpu=gpu, variant=OPS[op].any_variant, **fields)
+
+
+def takes(op, n):
+    try:
+        return bool(problem_of(op, 1, n))
+    except InputError:
+        return False
 
 
 def workload_of(op, n, device):
     # The interpreter rounds fp16 as a GPU does, but not bf16.
-    problem = problem_of(op, 5, n, gpu_of(torch.empty(0, device=device).device).name, dtype="fp16")
+    dtype = "fp16" if "fp16" in OPS[op].dtypes else None
+    problem = problem_of(op, 5, n, gpu_of(torch.empty(0, device=device).device).name, dtype=dtype)
     return pkgutil.resolve_name(OPS[op].workload)(problem, 2, device)
 
 
 @pytest.mark.parametrize("op", NAMES)
 @pytest.mark.parametrize("gpu", ["h100", "NVIDIA L4"])
 def test_every_problem_has_a_few_legal_candidates(op, gpu):
-    widths = [128 * blocks for blocks in (1, 2, 3, 5, 8, 9, 16, 56, 65, 128, 129, 256, 257, 1024)]
-    if "quantize" not in op:
-        widths += 1, 7, 64, 100, 257, 4097, 32_769
+    widths = [n for n in WIDTHS if takes(op, n)]
+    assert 384 in widths
     for problem in (
         problem_of(op, m, n, gpu, dtype=dtype) for m in (1, 300, 1 << 20) for n in widths for dtype in OPS[op].dtypes
     ):
@@ -45,7 +54,7 @@ def test_every_problem_has_a_few_legal_candidates(op, gpu):
             assert space.build(config, problem).arch == gpu_named(gpu).arch
 
 
-@pytest.mark.parametrize(("op", "n"), [(op, n) for op in NAMES for n in (384, 100) if n == 384 or "quant" not in op])
+@pytest.mark.parametrize(("op", "n"), [(op, n) for op in NAMES for n in (384, 100) if takes(op, n)])
 def test_a_workload_launches_the_build_that_the_space_names_and_sees_an_unwritten_output(op, n, device, monkeypatch):
     workload, builds = workload_of(op, n, device), []
     monkeypatch.setattr(triton_launch, "run", lambda build, *_: builds.append(build))

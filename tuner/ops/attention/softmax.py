@@ -9,8 +9,8 @@ from tilebook.kernels.rows.config import RowConfig, untuned
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import whole_vectors
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops import rowwise
 from tilebook.tuner.ops.record import Space
+from tilebook.tuner.ops.rows import divisions
 
 
 class SoftmaxSpace(Space[RowConfig]):
@@ -24,7 +24,7 @@ class SoftmaxSpace(Space[RowConfig]):
         return True
 
     def fault(self, config: RowConfig, problem: Problem) -> str | None:
-        return config.fault(problem.n)
+        return config.unsupported_reason(problem.n)
 
     def baseline(self, problem: Problem) -> RowConfig:
         return untuned(problem.n)
@@ -38,10 +38,10 @@ class SoftmaxSpace(Space[RowConfig]):
         return [softmax.softmax_build(config, pieces, problem.dtype, aligned, gpu) for aligned in (True, False)]
 
     def fallbacks(self, problem: Problem) -> Sequence[RowConfig]:
-        return rowwise.FALLBACKS
+        return divisions.FALLBACKS
 
     def best_of(self, configs: Sequence[RowConfig], problem: Problem) -> RowConfig:
-        return super().best_of([rowwise.least_wasteful(configs, problem.n), *configs], problem)
+        return super().best_of([divisions.least_wasteful(configs, problem.n), *configs], problem)
 
     def ranked(self, problem: Problem, count: int) -> list[RowConfig]:
-        return rowwise.likely(problem)[:count]
+        return divisions.likely(problem)[:count]

@@ -12,12 +12,13 @@ from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.gemm.launch import GemmConfig, launch
 from tilebook.kernels.gemm.operands import Launch, Operands, check_bf16, check_operands, check_rowwise
 from tilebook.kernels.gemm.reference import Reference, gemm_reference, output_of
-from tilebook.kernels.gemm.rowwise_reference import quantize_reference
 from tilebook.kernels.gpus import gpu_named
+from tilebook.kernels.rows import launch as row_quantizer
+from tilebook.kernels.rows import operands as row_operands
 from tilebook.kernels.rows import quantize_launch as quantizer
-from tilebook.kernels.rows import rowwise_launch as row_quantizer
 from tilebook.kernels.rows.quantize_config import QuantizeConfig
-from tilebook.kernels.rows.quantize_reference import quantize_weights
+from tilebook.kernels.rows.quantize_reference import quantize_by_row, quantize_weights
+from tilebook.kernels.rows.steps import ROWWISE, Step
 from tilebook.kernels.runtime.pending import Launcher, hold_back
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, SCALE_BLOCK, round_up
 from tilebook.tuner.books.keys import make_problem
@@ -30,11 +31,16 @@ from tilebook.tuner.ops.expected import poison
 from tilebook.tuner.ops.formats import LINEAR_OPS
 from tilebook.tuner.ops.gemm.cost import gemm_bytes
 from tilebook.tuner.ops.gemm.routing import MIX_SIZE, draw_counts, mix, row_groups
-from tilebook.tuner.ops.gemm_rowwise.workloads import random_rows
 
 _KINDS = {kind.op: kind for kind in Kind}
 _QUANTIZER = QuantizeConfig()
 _FEWEST_ROUTINGS = 4  # the fourth of the mix has a hot expert
+
+
+def random_rows(m: int, k: int, device: str = "cuda", dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
+    """Every row has a size of its own, so that a kernel that takes a wrong scale is caught."""
+    rows = torch.randn(m, k, device=device, dtype=dtype)
+    return rows.mul_(torch.rand_like(rows[:, :1]) + 0.25)
 
 
 def random_activations(*shape: int, device: str = "cuda") -> Tensor:
@@ -53,7 +59,7 @@ def _weights(format: WeightFormat, groups: int, n: int, k: int, device: str) -> 
     """Workloads add the copies that they need to the list. Tensor maps are cached by address, so those are kept too."""
     if not format.blockwise:
         values, scales = (
-            quantize_reference(random_rows(n, k, device)) if format.rowwise else (random_rows(n, k, device), None)
+            quantize_by_row(random_rows(n, k, device)) if format.rowwise else (random_rows(n, k, device), None)
         )
         return [values], scales
     values = torch.empty(groups, n, k, dtype=torch.float8_e4m3fn, device=device)
@@ -190,10 +196,13 @@ class RowwiseWorkload(_ChainedWorkload):
     def __init__(self, problem: Problem, calls: int, device: str = "cuda") -> None:
         super().__init__(problem, calls)
         weights, b_scales = _weights(FP8_PER_CHANNEL, 1, problem.n, problem.k, device)
-        self._rows = rows = row_quantizer.check_operands(random_rows(problem.m, problem.k, device))
+        self._rows = rows = row_operands.check_operands(
+            Step(quantize=ROWWISE), random_rows(problem.m, problem.k, device)
+        )
         op = OPS[LINEAR_OPS[FP8_PER_CHANNEL].quantize]
         self._quantizer = op.spaces["triton"].predict(problem._replace(op=op.name, n=problem.k, variant=op.any_variant))
         row_quantizer.launch(self._quantizer, rows, pdl=False)
+        assert rows.values is not None and rows.scales is not None
         self.operands = self._cold(check_rowwise(rows.values, rows.scales, weights[0], b_scales), weights, problem.m)
         self.front = [(rows.x.tensor, each.a, rows.scales) for each in self.operands]
 

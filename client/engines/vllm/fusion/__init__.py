@@ -1,7 +1,7 @@
 """Puts our own kernels between our GEMMs, so that each GEMM fetches its weights while the kernel in front runs.
 
 Under torch.compile, `graph` rewrites the model's graph. Without it, `norms` implements vLLM's RMSNorm ops, and `eager`
-wraps layers, which hand their quantised outputs over to the linears. In both modes, `activation` stands where vLLM
+wraps layers, which cache their quantised outputs for the linears. In both modes, `activation` stands where vLLM
 itself fuses a gate for a row-wise linear.
 """
 

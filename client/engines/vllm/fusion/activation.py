@@ -12,10 +12,10 @@ from tilebook.client.engines.vllm.api import (
     QuantizedActivation,
     SiluAndMul,
 )
+from tilebook.client.ops.fused import step
 from tilebook.client.ops.gemm import dense
-from tilebook.client.ops.rowwise import silu_mul_quantize_rowwise
+from tilebook.kernels.formats import FP8_PER_CHANNEL
 from tilebook.kernels.rows.config import MAX_WIDTH
-from tilebook.kernels.sizes import K_MULTIPLE
 
 
 def install() -> None:
@@ -25,17 +25,14 @@ def install() -> None:
 
 
 def _fits(activation: Any, x: Tensor, linear: Any) -> bool:
-    return x.shape[-1] % (2 * K_MULTIPLE) == 0 and x.shape[-1] <= MAX_WIDTH
+    return x.shape[-1] % (2 * FP8_PER_CHANNEL.k_multiple) == 0 and x.shape[-1] <= MAX_WIDTH
 
 
 def _static(x: Tensor, linear: Any) -> Any:
-    return _quantized(x, linear.input_scale, STATIC_TENSOR)
+    (values,) = step("silu_mul_quantize_static", dense(x), scale=linear.input_scale)
+    return QuantizedActivation(values, linear.input_scale, x.dtype, values.shape, STATIC_TENSOR)
 
 
 def _per_token(x: Tensor, linear: Any) -> Any:
-    return _quantized(x, None, DYNAMIC_TOKEN)
-
-
-def _quantized(x: Tensor, scale: Tensor | None, key: Any) -> Any:
-    values, scales = silu_mul_quantize_rowwise(dense(x), scale)
-    return QuantizedActivation(values, scales, x.dtype, values.shape, key)
+    values, scales = step("silu_mul_quantize_rowwise", dense(x))
+    return QuantizedActivation(values, scales, x.dtype, values.shape, DYNAMIC_TOKEN)

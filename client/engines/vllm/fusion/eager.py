@@ -3,6 +3,7 @@
 A wrapper calls the layer's own code while it is traced, and on any input that our kernels do not take.
 """
 
+import functools
 import inspect
 import math
 import sys
@@ -16,51 +17,48 @@ from torch.compiler import is_compiling
 from torch.nn import Module
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm import api, handover
+from tilebook.client.engines.vllm import activation_cache, api, norms
 from tilebook.client.engines.vllm.fusion import survey
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused
-from tilebook.client.ops.norms import add_rms_norm, rms_norm
-from tilebook.kernels.rows.fused_reference import norm_reference
+from tilebook.kernels.rows.reference import step_reference
+from tilebook.kernels.rows.steps import Step
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 _TOLERANCE = 0.01  # of a row's length: twice what three roundings to bf16 can cost
-_UNKNOWN_READER = "its output is not known to go straight to one of our GEMMs"
+_NO_FP8 = "its output is not known to go straight to a block-fp8 GEMM"
 
 
 @dataclass(eq=False)
 class _Wrapper:
     theirs: Callable[..., Any]
+    step: Step
+
+    def run(self, x: Tensor, other: Tensor | None = None, weight: Tensor | None = None, eps: float = 0.0) -> Any:
+        """The result, and the sum if `other` is a residual."""
+        outputs = fused.step(self._names[other is not None], x, other, weight, None, eps)
+        return activation_cache.store(outputs) if self.step.keep else outputs
+
+    @functools.cached_property
+    def _names(self) -> tuple[str, str]:
+        return self.step.name, self.step._replace(add=not self.step.gate).name
 
 
 @dataclass(eq=False)
 class _Norm(_Wrapper):
     layer: Any
-    offset: float
-    quantize: bool
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Any:
-        weight, eps = self.layer.weight, self.layer.variance_epsilon  # a reload may replace the weight
-        if is_compiling() or not (fits_rows(x, residual) and weight.device == x.device):
+        weight = self.layer.weight  # a reload may replace it
+        if is_compiling() or not (fits_rows(self.step, x, residual) and weight.device == x.device):
             return self.theirs(x, residual)
-        if self.quantize:
-            outputs = handover.attach(fused.norm(x, residual, weight, eps, self.offset, True, True))
-        elif self.offset:
-            outputs = list(fused.norm(x, residual, weight, eps, self.offset, True, False))
-        else:
-            return rms_norm(x, weight, eps) if residual is None else add_rms_norm(x, residual, weight, eps)
+        outputs = self.run(x, residual, weight, self.layer.variance_epsilon)
         return outputs[0] if residual is None else tuple(outputs)
 
 
-@dataclass(eq=False)
 class _Activation(_Wrapper):
-    activation: str
-
     def __call__(self, x: Tensor) -> Any:
-        if is_compiling() or not (fits_rows(x) and x.shape[1] % (2 * SCALE_BLOCK) == 0):
-            return self.theirs(x)
-        gate, up = x.chunk(2, 1)
-        return handover.attach(fused.gate(up, gate, None, self.activation, 0.0, True))[0]
+        return self.theirs(x) if is_compiling() or not fits_rows(self.step, x) else self.run(x)[0]
 
 
 @dataclass(eq=False)
@@ -69,9 +67,9 @@ class _SigmoidGate(_Wrapper):
 
     def __call__(self, x: Tensor, gate: Tensor, *arguments: Any, **options: Any) -> Any:
         """Further arguments ask for vLLM's own fp8."""
-        if is_compiling() or arguments or options or not fits_rows(x, gate):
+        if is_compiling() or arguments or options or not fits_rows(self.step, x, gate):
             return self.theirs(x, gate, *arguments, **options)
-        out = handover.attach(fused.gate(x, gate, None, "sigmoid", 0.0, True))[0]
+        (out,) = self.run(x, gate)
         return (out, None) if self.returns_scales else out
 
 
@@ -85,55 +83,65 @@ class _GatedNorm(_Wrapper):
             return self.theirs(*arguments, **given)
         x, z, weight, activation = given["x"], given["z"], given["weight"], survey.GATES.get(given["activation"])
         known = given["norm_before_gate"] and (weight.shape, weight.dtype) == ((SCALE_BLOCK,), x.dtype)
-        if not (activation and known and fits_rows(x, z)):
+        if not (known and activation == self.step.gate and fits_rows(self.step, x, z)):
             return self.theirs(**given)
-        return handover.attach(fused.gate(x, z, weight, activation, given["eps"], True))[0]
+        return self.run(x, z, weight, given["eps"])[0]
 
 
 def wrap(model: Module, linears: survey.Linears, compiled: bool) -> Report:
     """A compiled model's norms are in its graph, so only its activations are wrapped."""
     report, modules = Report(), dict(model.named_modules(remove_duplicate=False))  # MLPs may share an activation
-    takers = {layer for layer, form in linears.items() if form.format.blockwise}
     for name, layer in modules.items():
-        parent, _, step = name.rpartition(".")
+        parent_name, _, child = name.rpartition(".")
         is_op = hasattr(layer, "forward_native") and hasattr(layer, "_forward_method")
-        theirs = getattr(layer, slot := "_forward_method" if is_op else "forward")
-        is_wrapped = isinstance(theirs, _Wrapper)
-        if activation := survey.activation_of(layer):
-            if (known := handover.connect(modules[parent], step, takers)) and not is_wrapped:
-                setattr(layer, slot, _Activation(theirs, activation))
-            if takers and not compiled:
-                report.add(name, "activation", None if known else _UNKNOWN_READER)
-        elif compiled or is_wrapped:
+        parent, theirs = modules[parent_name], getattr(layer, slot := "_forward_method" if is_op else "forward")
+        if (activation := survey.activation_of(layer)) and any(down in linears for _, down in survey.mlps_in(parent)):
+            step = survey.eager_step(Step(gate=activation, packed=True), parent, child, linears)
+            if not isinstance(theirs, _Wrapper):
+                setattr(layer, slot, _Activation(theirs, step))
+            if not compiled:
+                report.add(name, "activation", None)
+        elif compiled or isinstance(theirs, _Wrapper):
             continue
         elif survey.norm_width(layer):
-            offset = _offset_of(theirs, layer.weight, layer.variance_epsilon)
-            if offset is not None:
-                setattr(layer, slot, _Norm(theirs, layer, offset, handover.connect(modules[parent], step, takers)))
-            report.add(name, "norm", f"{type(layer).__name__} is another kind of norm" if offset is None else None)
-        elif takers and (gated_norm := getattr(layer, api.GATED_NORM, None)):
-            if (known := handover.connect(layer, api.GATED_NORM, takers)) and not isinstance(gated_norm, _Wrapper):
-                setattr(layer, api.GATED_NORM, _GatedNorm(gated_norm))
-            report.add(name, "gated norm", None if known else _UNKNOWN_READER)
-        elif takers and survey.has_sigmoid_gate(layer):
-            known = handover.connect(layer, api.SIGMOID_GATE, takers)
-            report.add(name, "output gate", _wrap_sigmoid_gate(layer) if known else _UNKNOWN_READER)
+            if isinstance(found := _norm_step(layer, theirs), Step):
+                setattr(layer, slot, _Norm(theirs, survey.eager_step(found, parent, child, linears), layer))
+            report.add(name, "norm", found if isinstance(found, str) else None)
+        elif (gate := survey.output_gate(layer)) and (form := linears.get(survey.output_linear(layer))):
+            step = survey.eager_step(gate, layer, api.GATED_NORM if gate.norm else api.SIGMOID_GATE, linears)
+            # vLLM's own kernel is as good unless ours ends where the GEMM begins.
+            report.add(
+                name, "output gate", _NO_FP8 if form.scaling != step.quantize else _wrap_output_gate(layer, step)
+            )
     return report
 
 
-def _wrap_sigmoid_gate(layer: Module) -> str | None:
-    """It is a function, which the module that defines the layer's `forward` has imported. Returns why it is left."""
-    names = vars(sys.modules[type(layer).forward.__module__])
-    theirs = names[api.SIGMOID_GATE]
-    if not isinstance(theirs, _Wrapper):
-        if (returns_scales := api.sigmoid_gate_returns_scales(theirs)) is None:
-            return f"{api.SIGMOID_GATE} takes other parameters now"
-        names[api.SIGMOID_GATE] = _SigmoidGate(theirs, returns_scales)
+def _wrap_output_gate(layer: Module, step: Step) -> str | None:
+    """Returns why it is left. A plain gate is a function, which the module of the layer's `forward` has imported."""
+    owner = layer if step.norm else sys.modules[type(layer).forward.__module__]
+    theirs = getattr(owner, name := api.GATED_NORM if step.norm else api.SIGMOID_GATE, None)
+    if theirs is None:
+        return "the model does not call vLLM's kernel for it"
+    if isinstance(theirs, _Wrapper):
+        return None
+    if step.norm:
+        setattr(owner, name, _GatedNorm(theirs, step))
+    elif (returns_scales := api.sigmoid_gate_returns_scales(theirs)) is not None:
+        setattr(owner, name, _SigmoidGate(theirs, step, returns_scales))
+    else:
+        return f"{name} takes other parameters now"
     return None
 
 
+def _norm_step(layer: Any, theirs: Callable[..., Any]) -> Step | str:
+    """What the layer computes, or why it is left."""
+    if api.envs.VLLM_BATCH_INVARIANT and isinstance(layer, api.RMSNorm):
+        return norms.BATCH_INVARIANT_REASON
+    return _try_norm(theirs, layer.weight, layer.variance_epsilon) or f"{type(layer).__name__} is another kind of norm"
+
+
 @torch.inference_mode()
-def _offset_of(norm: Callable[..., Any], weight: Tensor, eps: float) -> float | None:
+def _try_norm(norm: Callable[..., Any], weight: Tensor, eps: float) -> Step | None:
     """Models bring norms of their own, so each is tried: is it RMSNorm times its weight, or times 1 + its weight?"""
     # Rows that are off centre and louder at one end tell other statistics apart, and the faint one shows eps.
     noise = torch.randn(2, 2, len(weight), generator=torch.Generator().manual_seed(0), device="cpu").float()
@@ -144,12 +152,12 @@ def _offset_of(norm: Callable[..., Any], weight: Tensor, eps: float) -> float | 
             return None
         alone, (added, summed) = norm(x.clone()), norm(x.clone(), residual.clone())
         errors = {
-            offset: max(
+            step: max(
                 _error(summed, x + residual),
-                _error(alone, norm_reference(x, weight, eps, offset)),
-                _error(added, norm_reference(x + residual, weight, eps, offset)),
+                _error(alone, step_reference(step, x, weight=weight, eps=eps)),
+                _error(added, step_reference(step, x + residual, weight=weight, eps=eps)),
             )
-            for offset in (0.0, 1.0)
+            for step in (Step(norm="rmsnorm"), Step(norm="rmsnorm", offset=True))
         }
     except Exception:  # it is anyone's code, and may need more than a loaded model has yet
         return None

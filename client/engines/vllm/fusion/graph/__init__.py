@@ -3,10 +3,14 @@
 There the norms and RoPE are still whole ops, and the cache write is still beside them. vLLM's `inductor_passes`
 run on each piece, and so cannot see those together. Every pass of vLLM's own comes later, and finds what this one has
 left. Each rewrite adds its nodes before it takes any away, so a graph stays whole if one fails.
+
+Norms behind an all-reduce wait for vLLM's pass that fuses the two. That covers only small batches, and each range of
+batch sizes is compiled on its own, so a last pass of ours takes those that are left in a range.
 """
 
 import functools
 import hashlib
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,7 @@ from torch import fx
 from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api, log, status
-from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, quantizers, rope, runs
+from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, rope, runs, steps
 
 
 @functools.cache
@@ -44,26 +48,47 @@ def install() -> None:
         return split(graph, splitting_ops)
 
     api.replace("split_graph", fuse_and_split)
+    if vllm_fuses_all_reduces:
+        configure = api.PostGradPassManager.configure
+
+        def configure_with_ours(manager: Any, *arguments: Any) -> None:
+            configure(manager, *arguments)
+            manager.add(
+                api.CallableInductorPass(fuse_left_norms, uuid=api.envs.environment_variables["VLLM_TILEBOOK"]())
+            )
+
+        api.PostGradPassManager.configure = configure_with_ours
 
 
 def fuse(module: fx.GraphModule, *, vllm_fuses_all_reduces: bool) -> Report:
-    graph, report = module.graph, Report()
-    nodes.tidy(graph)
     # RoPE comes first, since it takes the norms of its heads along.
     rewrites = (
         ({api.CACHE_WRITE}, rope.fuse),
-        (norms.OPS, functools.partial(norms.fuse, vllm_fuses_all_reduces=vllm_fuses_all_reduces)),
-        (quantizers.OPS, gates.fuse),
-        ({quantizers.BY_BLOCK}, mlps.fuse),
+        (norms.OPS, functools.partial(norms.fuse, leave_reduced=vllm_fuses_all_reduces)),
+        ({steps.OP, nodes.BF16_LINEAR}, gates.fuse),
+        ({steps.OP}, mlps.fuse),
     )
+    report = _rewrite(module.graph, rewrites)
+    if not vllm_fuses_all_reduces:  # or the last pass would not find the quantisers behind the norms
+        runs.join(module.graph)
+    return report
+
+
+def fuse_left_norms(graph: fx.Graph) -> None:
+    log.debug("Tilebook fuses behind vLLM's passes: %s", _rewrite(graph, [(norms.OPS, norms.fuse)]))
+    runs.join(graph)
+
+
+def _rewrite(graph: fx.Graph, rewrites: Iterable[tuple[Container[str], Callable[[fx.Node], str | None]]]) -> Report:
+    report = Report()
+    nodes.tidy(graph)
     for ops, rewrite in rewrites:
         for node in [node for node in graph.nodes if nodes.name(node) in ops]:
             try:
-                if kind := rewrite(node):
+                if not node._erased and (kind := rewrite(node)):
                     report.taken[node.name] = kind
             except nodes.Unfit as reason:
                 report.left[node.name] = str(reason)
             except Exception as error:  # an op of another vLLM or torch may take other arguments
                 report.left[node.name] = f"{nodes.name(node)} was not understood: {error!r}"
-    runs.join(graph)
     return report

@@ -1,105 +1,56 @@
-"""Makes one kernel of a gate and the quantiser behind it: an MLP's activation, attention's gate, or a gated norm."""
+"""Matches the gate in front of one of our GEMMs: an MLP's activation, attention's output gate, or a gated norm."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch.fx import Node
 
 from tilebook.client.engines.vllm.api import ACTIVATIONS
-from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
+from tilebook.client.engines.vllm.fusion.graph import nodes, steps
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, before_upcast, name, operands, source, value
-from tilebook.client.engines.vllm.fusion.graph.quantizers import Scaling
-from tilebook.client.engines.vllm.fusion.layouts import fits_rows
-from tilebook.client.ops import fused, rowwise
-from tilebook.client.runtime import custom_ops
+from tilebook.client.engines.vllm.fusion.graph.steps import Match
+from tilebook.client.engines.vllm.fusion.layouts import is_same_shape
+from tilebook.kernels.rows.steps import Step
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 
-class _Gate(NamedTuple):
-    x: Node
-    gate: Node
-    activation: str
-    reads: list[Node]
-    """The nodes that read x and the gate."""
-    weight: Node | None = None
-    """Of a norm over each head of x."""
-    eps: float = 0.0
-
-
-def fuse(quantizer: Node) -> str | None:
-    found = quantizers.read(quantizer)
-    if found is None or value(found[0]).dim() != 2:
+def fuse(reader: Node) -> str | None:
+    """The reader is a quantiser, or a bf16 linear."""
+    if not (steps.quantizer(reader) or name(reader) == nodes.BF16_LINEAR):
         return None
-    x, scaling = found
-    made, n = source(x), value(x).shape[1]
-    others = [each for each in nodes.readers(made) if each is not quantizer]
-    if name(made) == "empty" and len(others) == 1:
-        return _fuse_kernel(quantizer, scaling, others[0], n)
-    gate = _read(made)
-    if gate is None:
-        raise Unfit(f"a quantiser runs alone behind {_maker(made)}")
-    if others:
-        raise Unfit("a gate's result has other users")
-    nodes.check_quiet(gate.reads, quantizer)
-    both = _halves_of(gate, n)
-    if both is not None and gate.activation == "silu":
-        nodes.replace_outputs(quantizer, _add_silu(quantizer, scaling, both, n))
-    else:
-        nodes.replace_outputs(quantizer, _add_gate(quantizer, scaling, gate, n))
-    return f"{'norm + ' * (gate.weight is not None)}{gate.activation} gate + quantise"
+    x = nodes.bound(reader)["x"]
+    made, n = source(x), value(x).shape[-1]
+    writers = [each for each in nodes.readers(made) if nodes.writes(each)] if name(made) == "empty" else []
+    maker = writers[0] if len(writers) == 1 else made
+    if match := _of_kernel(maker, made, n) or _of_formula(made, n):
+        return steps.fuse(match)
+    while name(maker) == "getitem":
+        maker = operands(maker, "getitem")[0]
+    if name(reader) == steps.OP and "attention" not in name(maker):  # nothing lies between attention and it
+        raise Unfit(f"a quantiser runs alone behind {name(maker) or 'an input of the graph'}")
+    return None
 
 
-def _fuse_kernel(quantizer: Node, scaling: Scaling, kernel: Node, n: int) -> str | None:
-    if "attention" in name(kernel):  # which is no loss to report: nothing lies between it and the quantiser
+def _of_kernel(kernel: Node, result: Node, n: int) -> Match | None:
+    """One of vLLM's, which fills a tensor that it is given."""
+    out, both = operands(kernel, *ACTIVATIONS) or (None, None)
+    if out is not result or value(both).shape[-1] != 2 * n or any(user < kernel for user in result.users):
         return None
-    if name(kernel) not in ACTIVATIONS:
-        raise Unfit(f"a quantiser runs alone behind {name(kernel)}")
-    activation, (_, both) = ACTIVATIONS[name(kernel)], operands(kernel, *ACTIVATIONS)
-    nodes.check_quiet([kernel], quantizer, own=[kernel])
-    if activation == "silu":
-        outputs = _add_silu(quantizer, scaling, both, n)
-    else:
-        gate, up = nodes.add_outputs(quantizer, torch.chunk, both, 2, -1)
-        outputs = _add_gate(quantizer, scaling, _Gate(up, gate, activation, []), n)
-    nodes.replace_outputs(quantizer, outputs)
-    nodes.erase(kernel)
-    return f"{activation} gate + quantise"
+    return Match(Step(gate=ACTIVATIONS[name(kernel)], packed=True), n, kernel, result, [kernel], both)
 
 
-def _add_silu(quantizer: Node, scaling: Scaling, both: Node, n: int) -> list[Node]:
-    """This form has tuned configs."""
-    rows = nodes.as_rows(quantizer, both, 2 * n)
-    if value(both).shape[-1] != 2 * n or not fits_rows(value(rows)):
-        raise Unfit("a gate's inputs are not aligned bf16 rows")
-    if scaling.rowwise:
-        return nodes.add_outputs(quantizer, rowwise.quantize_op, rows, scaling.scale, True)
-    return nodes.add_outputs(quantizer, custom_ops.quantize, rows, True)
-
-
-def _add_gate(quantizer: Node, scaling: Scaling, gate: _Gate, n: int) -> list[Node]:
-    if scaling.rowwise:
-        raise Unfit("a row-wise quantiser takes no gate but an MLP's SiLU")
-    shapes = [value(each).shape for each in (gate.x, gate.gate)]
-    if len(shapes[0]) != len(shapes[1]) or any(
-        isinstance(a, int) and str(a) != str(b) for a, b in zip(*shapes, strict=True)
-    ):
-        raise Unfit("a gate is broadcast")
-    x, opening = (nodes.as_rows(quantizer, each, n) for each in (gate.x, gate.gate))
-    if not fits_rows(value(x), value(opening)):
-        raise Unfit("a gate's inputs are not aligned bf16 rows")
-    return nodes.add_outputs(quantizer, fused.gate_op, x, opening, gate.weight, gate.activation, gate.eps, False)
-
-
-def _read(made: Node) -> _Gate | None:
+def _of_formula(made: Node, n: int) -> Match | None:
     """`x * activation(gate)` in either order, in bf16 or by way of fp32."""
     product = operands(made, "to")[0] if name(made) == "to" else made
     factors = operands(product, "mul")
-    for x, opened in (factors, factors[::-1]) if factors else ():
-        if isinstance(x, Node) and (activation := _activation_of(opened)):
-            gate = operands(opened, name(opened))[0]
-            reads = [product, opened, *(each for each in (x, gate) if before_upcast(each) is not each)]
-            plain = _Gate(before_upcast(x), before_upcast(gate), activation, reads)
-            return _with_norm(plain) or plain
+    for x, activated in (factors, factors[::-1]) if factors else ():
+        if isinstance(x, Node) and (activation := _activation_of(activated)):
+            gate = activated.args[0]
+            if not is_same_shape(value(x), value(gate)):
+                raise Unfit("a gate is broadcast")
+            reads = [product, activated, *(each for each in (x, gate) if before_upcast(each) is not each)]
+            plain = Match(Step(gate=activation), n, made, made, reads, before_upcast(x), before_upcast(gate))
+            return _with_norm(plain) or _packed(plain) or plain
     return None
 
 
@@ -109,7 +60,7 @@ def _activation_of(node: Any) -> str | None:
     return "gelu_tanh" if node.kwargs.get("approximate") == "tanh" else name(node)
 
 
-def _with_norm(gate: _Gate) -> _Gate | None:
+def _with_norm(gate: Match) -> Match | None:
     """If x is `fp32 * rsqrt(fp32.pow(2).mean(dim=-1) + eps) * weight`, over heads that are one block each."""
     normed, weight = operands(gate.x, "mul") or (None, None)
     fp32, rstd = operands(normed, "mul") or (None, None)
@@ -122,19 +73,14 @@ def _with_norm(gate: _Gate) -> _Gate | None:
     fits = nodes.is_input(weight) and (value(weight).shape, value(weight).dtype) == ((SCALE_BLOCK,), torch.bfloat16)
     if not (fits and isinstance(eps, float) and value(fp32).shape[-1] == SCALE_BLOCK):
         raise Unfit(f"a gated norm is not over heads of {SCALE_BLOCK} with a bf16 weight")
-    first = squares if before_upcast(fp32) is fp32 else fp32
-    return gate._replace(x=before_upcast(fp32), reads=[*gate.reads, first], weight=weight, eps=eps)
+    step, first = gate.step._replace(norm="rmsnorm"), squares if before_upcast(fp32) is fp32 else fp32
+    return gate._replace(step=step, x=before_upcast(fp32), reads=[*gate.reads, first], weight=weight, eps=eps)
 
 
-def _halves_of(gate: _Gate, n: int) -> Node | None:
-    """The tensor that holds the gate beside x."""
-    both: Node | None = (operands(gate.gate, "getitem") or (None,))[0]
-    halves = [(both, (..., slice(None, n))), (both, (..., slice(n, None)))]
-    is_split = [operands(each, "getitem") for each in (gate.gate, gate.x)] == halves
-    return both if is_split and gate.weight is None else None
-
-
-def _maker(node: Node) -> str:
-    while name(node) == "getitem":
-        node = operands(node, "getitem")[0]
-    return name(node) or "an input of the graph"
+def _packed(gate: Match) -> Match | None:
+    """If one tensor holds the gate beside x."""
+    both, *_ = operands(gate.other, "getitem") or (None,)
+    halves = [(both, (..., slice(None, gate.n))), (both, (..., slice(gate.n, None)))]
+    if [operands(each, "getitem") for each in (gate.other, gate.x)] != halves or value(both).shape[-1] != 2 * gate.n:
+        return None
+    return gate._replace(step=gate.step._replace(packed=True), x=both, other=None)

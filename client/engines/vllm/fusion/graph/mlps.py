@@ -2,17 +2,21 @@
 
 from torch.fx import Node
 
-from tilebook.client.engines.vllm.fusion.graph import nodes, quantizers
-from tilebook.client.engines.vllm.fusion.graph.nodes import name, operands, source, value
+from tilebook.client.engines.vllm.fusion.graph import nodes
+from tilebook.client.engines.vllm.fusion.graph.nodes import name, source, value
 from tilebook.client.ops.gemm import DENSE
 from tilebook.client.ops.linears import swiglu_op
 
 
 def fuse(quantizer: Node) -> str | None:
     """A GEMM with a bias, or whose sums have another reader, stays as it is."""
-    both, has_gate = operands(quantizer, quantizers.BY_BLOCK)
-    gemm = source(both)
-    if not has_gate or name(gemm) != "tilebook::gemm" or list(nodes.readers(gemm)) != [quantizer]:
+    step = nodes.bound(quantizer)
+    gemm = source(both := step["x"])
+    if (
+        step["name"] != "silu_mul_quantize"
+        or name(gemm) != "tilebook::gemm"
+        or list(nodes.readers(gemm)) != [quantizer]
+    ):
         return None
     given = nodes.bound(gemm)
     if given["kind"] != DENSE or not given["constant_weights"] or value(gemm).shape[1] != value(both).shape[1]:

@@ -1,4 +1,10 @@
-"""Reads and edits Dynamo's graph, whose nodes are the model's own calls: methods, operators and ops, some in place."""
+"""Reads and edits Dynamo's graph, whose nodes are the model's own calls: methods, operators and ops, some in place.
+
+torch's pattern matcher cannot do this. It compares ATen ops in a functional graph, which vLLM makes only of each piece,
+after it has cut RoPE from the cache write. Here one op has several spellings, any run of reshapes may lie between two
+steps, and writes in place must not be crossed. A pattern also has fixed outputs, while what a step writes follows from
+its readers, and one that does not match cannot say why, which the log and `/metrics` do.
+"""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,10 +15,11 @@ from torch import fx
 from torch._ops import OpOverload, OpOverloadPacket
 from torch.fx import Node
 
-GEMMS = frozenset({"tilebook::gemm", "tilebook::scaled_mm"})
+BF16_LINEAR = "tilebook::linear"
+GEMMS = frozenset({"tilebook::gemm", "tilebook::scaled_mm", BF16_LINEAR})
 
-_RESHAPES = frozenset({"view", "reshape", "flatten", "unflatten", "contiguous", "to"})
-_LOOK_UPS = frozenset({"size", "getitem", "aten::sym_size"})
+_RESHAPES = frozenset({"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "contiguous", "to"})
+_LOOK_UPS = frozenset({"size", "getitem", "sym_size"})
 _IN_PLACE = frozenset({"setitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "iand", "ior"})
 
 
@@ -21,18 +28,18 @@ class Unfit(Exception):
 
 
 def name(node: object) -> str:
-    """`namespace::op` for an op. A function, a method and an operator of one name all get that name."""
+    """`namespace::op` for an op. A function, a method, an operator and an ATen op of one name all get that name."""
     if not isinstance(node, Node) or node.op not in ("call_function", "call_method"):
         return ""
     target = node.target.overloadpacket if isinstance(node.target, OpOverload) else node.target
     if isinstance(target, OpOverloadPacket):
-        return str(target._qualified_op_name)
+        return str(target._qualified_op_name).removeprefix("aten::")
     return target if isinstance(target, str) else getattr(target, "__name__", "")
 
 
 def value(node: Node) -> Any:
-    """A fake of what the node gives."""
-    return node.meta.get("example_value")
+    """A fake of what the node gives, under Dynamo's name for it or Inductor's."""
+    return node.meta.get("example_value", node.meta.get("val"))
 
 
 def operands(node: object, *names: str) -> tuple[Any, ...]:
@@ -78,7 +85,7 @@ def item(node: Node, index: int) -> Node | None:
 
 def before_upcast(node: Any) -> Any:
     """What the node is an fp32 copy of, or else the node."""
-    is_copy = name(node) in ("float", "to") and value(node).dtype == torch.float32
+    is_copy = name(node) in ("float", "to", "prims::convert_element_type") and value(node).dtype == torch.float32
     return node.args[0] if is_copy else node
 
 
@@ -98,23 +105,20 @@ def check_quiet(first: Iterable[Node], last: Node, own: Iterable[Node] = ()) -> 
         if node.op == "root":
             raise Unfit("its parts come in another order")
         ahead.discard(node)
-        if node not in ignored and _writes(node):
+        if node not in ignored and writes(node):
             raise Unfit(f"{name(node)} writes in place between its parts")
 
 
-def add(before: Node, target: Callable[..., Any] | str, *arguments: Any, **options: Any) -> Node:
-    """Inserts a call of a function or a method, with the fake result that vLLM needs to cut the graph."""
+def add(before: Node, target: Callable[..., Any], *arguments: Any, **options: Any) -> Node:
+    """Inserts a call, with the fake result that vLLM needs to cut the graph and Inductor to lay out its inputs."""
     fakes, fake_options = fx.node.map_arg((arguments, options), value)
     tensor = fakes[0][0] if isinstance(fakes[0], list | tuple) else fakes[0]
     with tensor.fake_mode, torch.no_grad():  # by now Dynamo has made another mode the current one
-        if isinstance(target, str):
-            result = getattr(fakes[0], target)(*fakes[1:], **fake_options)
-        else:
-            result = target(*fakes, **fake_options)
+        result = target(*fakes, **fake_options)
     with before.graph.inserting_before(before):
-        kind = "call_method" if isinstance(target, str) else "call_function"
-        node = before.graph.create_node(kind, target, arguments, options)
-    node.meta["example_value"] = result
+        node = before.graph.call_function(target, arguments, options)
+    is_dynamos = "example_value" in before.meta or "val" not in before.meta
+    node.meta |= {"example_value": result} if is_dynamos else {"val": result, "eager_input_vals": (fakes, fake_options)}
     return node
 
 
@@ -125,7 +129,17 @@ def add_outputs(before: Node, op: Callable[..., Any], *arguments: Any) -> list[N
 
 def as_rows(before: Node, node: Node, n: int) -> Node:
     fake = value(node)
-    return node if fake.dim() == 2 and fake.shape[1] == n else add(before, "reshape", node, -1, n)
+    return node if fake.dim() == 2 and fake.shape[1] == n else reshape(before, node, -1, n)
+
+
+def shaped_like(before: Node, node: Node, like: Node) -> Node:
+    """A shape has at most one size that is traced, which follows from the others."""
+    sizes = [size if isinstance(size, int) else -1 for size in value(like).shape]
+    return node if sizes[1:] == list(value(node).shape[1:]) else reshape(before, node, *sizes)
+
+
+def reshape(before: Node, node: Node, *sizes: int) -> Node:
+    return add(before, torch.ops.aten.reshape.default, node, list(sizes))
 
 
 def replace_outputs(old: Node, new: Sequence[Node]) -> None:
@@ -145,7 +159,7 @@ def erase(node: Node) -> None:
     inputs = node.all_input_nodes
     node.graph.erase_node(node)
     for each in inputs:
-        if name(each) and not _writes(each):
+        if name(each) and not writes(each):
             erase(each)
 
 
@@ -179,7 +193,7 @@ def _schemas(node: Node) -> list[Any]:
     return [node.target._schema] if isinstance(node.target, OpOverload) else []
 
 
-def _writes(node: Node) -> bool:
+def writes(node: Node) -> bool:
     called = name(node)
     if called.startswith("vllm_ir::"):  # vLLM makes these functional before it compiles them
         return False
@@ -188,8 +202,8 @@ def _writes(node: Node) -> bool:
 
 
 def _writes_to(tensor: Node, node: Node) -> bool:
-    if not (_writes(node) and (schemas := _schemas(node))):
-        return _writes(node) and node.args[:1] == (tensor,)
+    if not (writes(node) and (schemas := _schemas(node))):
+        return writes(node) and node.args[:1] == (tensor,)
     given = bound(node)
     return any(
         each.alias_info and each.alias_info.is_write and given[each.name] is tensor for each in schemas[0].arguments

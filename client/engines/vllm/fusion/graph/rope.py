@@ -5,14 +5,15 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from tilebook.client.engines.vllm.api import ATTENTION, STATIC_QUANTIZER
-from tilebook.client.engines.vllm.fusion.attention import rotate_and_cache
+from tilebook.client.engines.vllm.api import ATTENTION, RMS_NORM, STATIC_QUANTIZER
+from tilebook.client.engines.vllm.fusion.attention import rope_and_cache
 from tilebook.client.engines.vllm.fusion.graph import nodes, norms, rope_patterns
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
+from tilebook.client.engines.vllm.fusion.graph.steps import Match
 from tilebook.client.engines.vllm.fusion.layouts import is_aligned
 from tilebook.kernels.rows.quantize_config import FP8_MAX
 
-OURS = "tilebook::rotate_and_cache"
+OURS = "tilebook::rope_and_cache"
 
 
 def fuse(write: Node) -> str:
@@ -28,28 +29,26 @@ def fuse(write: Node) -> str:
 
     inputs, first, eps, offset = rope.inputs, rope.readers, 0.0, 0.0
     weights: list[Node | None] = [None, None]
-    found = dict(filter(None, (_norm_of(each, rope.readers, head) for each in inputs)))
-    if len(found) == 2 and len(settings := {(norm.eps, norm.offset) for norm in found.values()}) == 1:
-        inputs, weights = [norm.x for norm in found.values()], [norm.weight for norm in found.values()]
-        first, (eps, offset) = list(found), settings.pop()
+    found = [norm for each in inputs if (norm := _norm_of(each, rope.readers, head))]
+    if len(found) == 2 and len(settings := {(norm.eps, float(norm.step.offset)) for norm in found}) == 1:
+        inputs, weights = [norm.x for norm in found], [norm.weight for norm in found]
+        first, (eps, offset) = [norm.maker for norm in found], settings.pop()
     nodes.check_quiet(first, write, own)
 
-    q, k = (
-        nodes.add(write, "reshape", x, -1, *value(like).shape[1:]) for x, like in zip(inputs, (query, key), strict=True)
-    )
+    q, k = (nodes.reshape(write, x, -1, *value(like).shape[1:]) for x, like in zip(inputs, (query, key), strict=True))
     if not all(is_aligned(value(each)) for each in (q, k, v)):
         raise Unfit("queries, keys or values are not aligned bf16")
     dense = torch.contiguous_format
     q_out = nodes.add(write, torch.empty_like, q, dtype=value(query).dtype, memory_format=dense)
     k_out = nodes.add(write, torch.empty_like, k, memory_format=dense)
     tensors = q, k, v, *weights, rope.positions, rope.table, rope.sines, q_out, k_out, q_scale
-    ours = nodes.add(write, rotate_and_cache, *tensors, eps, offset, rope.neox, written["layer_name"])
+    ours = nodes.add(write, rope_and_cache, *tensors, eps, offset, rope.neox, written["layer_name"])
 
     for old, new in (query, q_out), (key, k_out), (write, ours):
         attention.replace_input_with(old, new)
     for old in write, query, *own:
         nodes.erase(old)
-    return f"{'head norms + ' * (weights[0] is not None)}rotation + cache write"
+    return f"{'head norms + ' * (weights[0] is not None)}RoPE + cache write"
 
 
 def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
@@ -72,14 +71,12 @@ def _before_quantizer(query: Node) -> tuple[Any, Node | None, list[Node]]:
     return source(before), scale, [reader]
 
 
-def _norm_of(x: Node, rope_nodes: list[Node], head: int) -> tuple[Node, norms.Norm] | None:
+def _norm_of(x: Node, rope_nodes: list[Node], head: int) -> Match | None:
     """The norm over each head that x comes from, if the RoPE kernel can take it along."""
-    result = source(x)
-    node = norms.giver(result)
-    if node is None or value(result).shape[-1] != head or set(nodes.readers(result)) - set(rope_nodes):
+    node = source(x)
+    if name(node) != RMS_NORM or value(node).shape[-1] != head or set(nodes.readers(node)) - set(rope_nodes):
         return None
     try:
-        norm = norms.read(node)
+        return norms.read(node, node)
     except Unfit:
         return None
-    return (node, norm) if norm.residual is None else None

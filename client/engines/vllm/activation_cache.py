@@ -1,6 +1,6 @@
-"""Without a graph, a norm or a gate writes fp8 beside its bf16 output, and the next linear takes that.
+"""Without a graph, a norm or a gate caches its quantised activation on its bf16 output, for the next linear.
 
-Any code in between could change the bf16 tensor unseen, through its address. So fp8 is handed over only where the
+Any code in between could change the bf16 tensor unseen, through its address. So the cache is used only where the
 model's code is known to pass the tensor straight on, as `api.NEXT_READERS` lists it.
 """
 
@@ -32,21 +32,21 @@ class _Path(NamedTuple):
         )
 
 
-def connect(parent: Module, step: str, linears: Container[Module]) -> bool:
-    """Whether that step of the parent's `forward` leads straight to one of these linears, which then takes its fp8."""
+def connect(parent: Module, step: str, linears: Container[Module]) -> Module | None:
+    """The one of these linears that this step of the parent's `forward` leads straight to. It then uses the cache."""
     path, module = _Path(parent._modules.get(step), []), parent
     while module not in linears:
         name = next((name for name in _next_readers(module).get(step, "").split() if name in module._modules), None)
         if name is None:
-            return False
+            return None
         path.steps.append((module, name, child := getattr(module, name)))
         module, step = child, api.INPUT
     vars(module)[_PATH] = path
-    return True
+    return module
 
 
-def attach(outputs: Sequence[Tensor]) -> list[Tensor]:
-    """Of a bf16 result, its fp8 values, their scales and maybe more, this hangs the middle two on the first."""
+def store(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Of a bf16 result, its fp8 values, their scales and maybe more, this caches the middle two on the first."""
     out, values, scales, *rest = outputs
     vars(out)[_FP8] = values, scales
     return [out, *rest]

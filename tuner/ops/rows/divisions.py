@@ -45,7 +45,7 @@ def one_row(n: int, least_block: int = 1) -> tuple[RowConfig, ...]:
     configs = [
         RowConfig(min(warps * _WARP_SPAN, whole), warps) for warps in WARPS if warps == 1 or warps * _WARP_SPAN <= whole
     ]
-    return tuple(c for c in reversed(configs) if c.per_thread(n) <= _MAX_PER_THREAD and not c.fault(n))
+    return tuple(c for c in reversed(configs) if c.per_thread(n) <= _MAX_PER_THREAD and not c.unsupported_reason(n))
 
 
 @functools.cache
