@@ -93,12 +93,12 @@ def main() -> None:
 
     by_target: defaultdict[tuple[str, str], list[Timings]] = defaultdict(list)
     for timings in read(arguments.timings):
-        by_target[timings.problem.gpu, timings.problem.timing].append(timings)
+        by_target[timings.problem.gpu, cost.fit_name(timings.problem)].append(timings)
     fits = json.loads(cost.FITTED.read_text())
-    for (gpu, timing), sweep in by_target.items():
-        constants = cost.fitted(gpu, timing) if arguments.judge else fit(sweep)
-        fits.setdefault(gpu, {})[timing] = constants._asdict()
-        print(f"{gpu}, {timing}, {len(sweep)} problems. {judge(sweep, constants)}")
+    for (gpu, name), sweep in by_target.items():
+        constants = cost.fitted(sweep[0].problem) if arguments.judge else fit(sweep)
+        fits.setdefault(gpu, {})[name] = constants._asdict()
+        print(f"{gpu}, {name}, {len(sweep)} problems. {judge(sweep, constants)}")
     if not arguments.judge:
         cost.FITTED.write_text(json.dumps(fits, indent=2) + "\n")
 

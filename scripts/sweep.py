@@ -21,6 +21,7 @@ from tilebook.tuner.ops import space_of
 # Layers of Llama 3.1 8B and of the smaller Qwen3 models at several tp. The benchmarks use none of them.
 WEIGHTS = [(6144, 4096), (28672, 4096), (4096, 14336), (1536, 4096), (4096, 512), (768, 4096), (4096, 1792)]
 WEIGHTS += [(5120, 2048), (2048, 4096), (14336, 1024), (2560, 6144), (2048, 384)]
+ROUTERS = [(64, 2048), (160, 5120), (384, 7168)]
 ROWS = [2, 16, 24, 40, 64, 96, 128, 200, 320, 512, 1024, 3072]
 FAVOURITES, PER_TILE, OTHERS, OTHERS_AMONG = 60, 6, 12, 300
 ROUNDS = 2
@@ -30,10 +31,14 @@ def problems(gpu: str) -> Iterator[Problem]:
     for timing in TIMINGS:
         for n, k in WEIGHTS:
             yield from (make_problem(m, n, k, gpu=gpu, timing=timing) for m in ROWS if m * n * k < 1.5e11)
+    for n, k in *WEIGHTS, *ROUTERS:
+        yield from (make_problem(m, n, k, op="gemm_bf16", gpu=gpu) for m in ROWS if m <= 320)
 
 
 def configs_of(problem: Problem) -> list[HopperConfig]:
     """Those that the model likes, and a sample of those that it does not, so that a fit can correct it."""
+    if problem.dtype == "bf16":  # it has few
+        return list(space_of(problem).table(problem).configs)
     liked, rest, tiles = [], [], Counter()
     for config in space_of(problem).widely_ranked(problem, OTHERS_AMONG):
         tiles[config.block_m, config.block_n] += 1

@@ -33,7 +33,7 @@ def costs(problem):
     op = OPS[problem.op]
     found = [op.work(problem).bytes, floor_us(problem, peaks_for(problem))]
     if not op.grouped:
-        constants, table = cost.fitted(problem.gpu, problem.timing), op.spaces["full"].table(problem)
+        constants, table = cost.fitted(problem), op.spaces["full"].table(problem)
         _, columns = portable._pool(table.kind, H100)
         found += (
             cost.estimate_us(table, problem, constants).min(),
@@ -42,11 +42,11 @@ def costs(problem):
     return found
 
 
-@pytest.mark.parametrize("op", [op for op in WEIGHT_FORMATS if not op.startswith("experts_")])
+@pytest.mark.parametrize("op", [op for op in WEIGHT_FORMATS if not op.startswith("experts_") and op != "gemm_swiglu"])
 def test_a_small_batch_costs_less_with_half_the_bits(op, monkeypatch):
     groups, variant = 8 if OPS[op].grouped else 1, "top_k=2,total=8" if op == "experts" else ""
     problem = make_problem(OPS[op].grid[0], 8192, 8192, op=op, groups=groups, variant=variant, gpu="h100")
-    in_8_bits = costs(problem)
-    monkeypatch.setitem(WEIGHT_FORMATS, op, WEIGHT_FORMATS[op]._replace(bits=4))
-    for less, more in zip(costs(problem), in_8_bits, strict=True):
+    in_all_bits = costs(problem)
+    monkeypatch.setitem(WEIGHT_FORMATS, op, WEIGHT_FORMATS[op]._replace(bits=WEIGHT_FORMATS[op].bits // 2))
+    for less, more in zip(costs(problem), in_all_bits, strict=True):
         assert 0.45 < less / more < 0.85

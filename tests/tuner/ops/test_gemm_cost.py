@@ -22,7 +22,7 @@ from tilebook.tuner.ops.gemm import cost
 
 
 def estimates_us(kind, configs, problem):
-    return cost.estimate_us(cost.Table(kind, list(configs)), problem, cost.fitted(problem.gpu, problem.timing))
+    return cost.estimate_us(cost.Table(kind, list(configs)), problem, cost.fitted(problem))
 
 
 def losses(path, gpu):

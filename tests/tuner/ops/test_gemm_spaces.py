@@ -10,7 +10,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.gemm.hopper.config import HopperConfig
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.books.resolve import resolve
+from tilebook.tuner.books.resolve import prefers_alternative, resolve
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.gemm import pool
 
@@ -33,6 +33,34 @@ def test_whatever_a_space_offers_is_legal(kind, m, n, k, groups, target, num_sms
     assert len(configs) == 9
     assert [space.fault(config, problem) for config in configs] == [None] * 9
     assert space.legal(resolve(problem, []).config, problem) == space.predict(problem)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    m=st.integers(1, 600) | st.integers(1, 1 << 24),
+    n=st.integers(1, 1 << 18),
+    k=st.integers(1, 4096).map(lambda k: 8 * k),
+    name=st.sampled_from(["full", "invariant", "triton"]),
+    num_sms=st.none() | st.integers(1, 58),
+)
+def test_whatever_a_bf16_space_offers_is_legal(m, n, k, name, num_sms):
+    space = space_of(problem := make_problem(m, n, k, op="gemm_bf16", gpu="h100", space=name, num_sms=num_sms))
+    configs = [space.baseline(problem), space.predict(problem), *space.ranked(problem, 8)]
+    assert not any(space.fault(config, problem) for config in configs)
+
+
+def test_untuned_bf16_splits_a_router_among_many_sms_and_not_an_output_head():
+    def predicted(n):
+        return space_of(problem := make_problem(8, n, 7168, op="gemm_bf16", gpu="h100")).predict(problem)
+
+    assert (predicted(256).swap, predicted(256).split_k) == (True, 8)
+    assert predicted(262_144).split_k <= 2
+
+
+@pytest.mark.parametrize(("op", "most"), [("gemm_rowwise", 256), ("gemm_bf16", 128)])
+def test_large_batches_that_were_never_raced_are_left_to_the_alternative(op, most):
+    left = [prefers_alternative(make_problem(m, 1288, 8192, op=op, gpu="h100"), []) for m in (1, most, most + 1)]
+    assert left == [False, False, True]
 
 
 def test_the_full_pool_varies_every_field_with_few_cubins():

@@ -10,7 +10,8 @@ from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, WeightFor
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM
+from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM, WEIGHT_FORMATS
+from tilebook.tuner.ops.gemm.bf16 import Bf16Space, InvariantBf16Space
 from tilebook.tuner.ops.gemm.cost import gemm_bytes
 from tilebook.tuner.ops.gemm.gated import GatedSpace
 from tilebook.tuner.ops.gemm.hopper import ClassicSpace, FullSpace, InvariantSpace
@@ -24,18 +25,21 @@ _WORKLOADS = "tilebook.tuner.ops.gemm.workload"
 _gemm_op = functools.partial(Op, uses_k=True, obeys_cap=True)
 
 
-def _work(kind: Kind, format: WeightFormat, problem: Problem) -> Work:
+def _work(kind: Kind, problem: Problem) -> Work:
     load, n, k = expected_load(kind, problem), problem.n, problem.k
     rows = load.groups * float(load.rows.mean())
-    return Work(flops=round(2 * rows * n * k), bytes=round(gemm_bytes(format, rows, n, k, load.groups)))
+    return Work(
+        flops=round(2 * rows * n * k), bytes=round(gemm_bytes(WEIGHT_FORMATS[problem.op], rows, n, k, load.groups))
+    )
 
 
 def _spaces(kind: Kind, format: WeightFormat) -> dict[str, Space[Any]]:
+    full, unsplit = (Bf16Space, InvariantBf16Space) if format == BF16 else (FullSpace, InvariantSpace)
     return {
-        "full": FullSpace(kind, format),
+        "full": full(kind, format),
         **({"classic": ClassicSpace(kind)} if format.blockwise else {}),
         "triton": TritonSpace(kind, format),
-        INVARIANT: InvariantSpace(kind, format),
+        INVARIANT: unsplit(kind, format),
         INVARIANT_TRITON: InvariantTritonSpace(kind, format),
     }
 
@@ -47,7 +51,7 @@ def _block(kind: Kind, grid: grids.Grid) -> Op:
         grid=grid,
         spaces=_spaces(kind, FP8_BLOCK),
         check=lambda problem: check_weight_sizes(problem.n, problem.k),
-        work=functools.partial(_work, kind, FP8_BLOCK),
+        work=functools.partial(_work, kind),
         workload=f"{_WORKLOADS}:for_tuning",
         grouped=kind is not Kind.DENSE,
         waves=lambda problem: classic_fields(wave_config(kind, problem), problem.k),
@@ -63,7 +67,7 @@ def _with_alternative(
         grid=grid,
         spaces={"full": GatedSpace(Kind.DENSE)} if gated else _spaces(Kind.DENSE, format),
         check=lambda problem: check_weight_sizes(problem.n, problem.k, format, gated),
-        work=functools.partial(_work, Kind.DENSE, format),
+        work=functools.partial(_work, Kind.DENSE),
         workload=f"{_WORKLOADS}:{workload}",
         loaded_with=name,
         alternative=alternative,

@@ -24,6 +24,8 @@ FITTED = Path(__file__).with_name("constants.json")
 
 ROWS_AHEAD_OF_CUTLASS = 256
 """Up to here the row-wise GEMM has beaten CUTLASS's on every shape raced. At twice as many, some are only level."""
+ROWS_AHEAD_OF_CUBLAS = 128
+"""The same for the bf16 GEMM and cuBLAS. From there to 512 rows, either may be ahead by a tenth."""
 
 # Twenty times the error that `_rough_power` can leave in an estimate.
 _ROUGH_ERROR = 1e-4
@@ -71,11 +73,20 @@ class Constants(NamedTuple):
     total_norm: float = 4.0
 
 
+def fit_name(problem: Problem) -> str:
+    """fp8 has a fit for each timing, and bf16 one for both."""
+    return "bf16" if problem.dtype == "bf16" else problem.timing
+
+
+def fitted(problem: Problem) -> Constants:
+    return _fitted(problem.gpu, fit_name(problem))
+
+
 @functools.cache
-def fitted(gpu: str, timing: str) -> Constants:
+def _fitted(gpu: str, name: str) -> Constants:
     """A GPU that has no fit of its own takes the H100's."""
     fits = json.loads(FITTED.read_text("utf-8"))
-    return Constants(**fits.get(gpu, fits[H100.name])[timing])
+    return Constants(**fits.get(gpu, fits[H100.name])[name])
 
 
 class Table:
@@ -184,11 +195,11 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
     format = format_of(target.op)
     steady = _steady(t, c, format, gpu_named(target.gpu).num_sms, target.num_sms)
     waves = _waves(t, steady, sizes, target.groups)
-    steps = np.ceil(sizes.k / SCALE_BLOCK / t.split_k)
+    steps = np.ceil(sizes.k * format.activation_bytes / SCALE_BLOCK / t.split_k)  # a k block is 128 bytes in any format
 
     # One k block: what the CTAs on an SM must share, and the latencies that each meets alone.
     a_rows = np.minimum(t.block_m, sizes.m) if t.kind is Kind.DENSE else t.block_m
-    a_kb = a_rows / t.share_a * (SCALE_BLOCK * format.activation_bytes / 1024)
+    a_kb = a_rows / t.share_a * (SCALE_BLOCK / 1024)
     fetch = c.fetch_kb * (a_kb + steady.b_kb) + c.outside_row * waves.outside_rows / waves.per_cta
     shared_limits = steady.on_chip + power(fetch, c.step_norm)
     shared_step = power(shared_limits, 1 / c.step_norm)
@@ -227,8 +238,8 @@ def _steady(t: Table, c: Constants, format: WeightFormat, device_sms: int, num_s
     sms = np.minimum(device_sms * np.where(t.cluster > 2, np.where(t.resident > 1, 0.95, 0.9), 1), num_sms)
     sms = np.maximum(sms // t.cluster, 1) * t.cluster
     # For each k block: every subtile reads both its operands from shared memory, and TMA writes the stage once.
-    smem_rows = (t.subtile_rows + t.block_m) * format.activation_bytes + t.block_n * format.weight_bytes
-    smem_kb = smem_rows * SCALE_BLOCK / 1024
+    b_rows = t.block_n * format.weight_bytes / format.activation_bytes  # of 128 bytes
+    smem_kb = (t.subtile_rows + t.block_m + b_rows) * SCALE_BLOCK / 1024
     tile_kb = t.area / 512
     store = (c.store_kb + c.direct_kb * t.swap) * tile_kb + c.store_box * t.store_boxes
     store = store / np.minimum(t.split_k, 2)
@@ -237,7 +248,7 @@ def _steady(t: Table, c: Constants, format: WeightFormat, device_sms: int, num_s
         sms=sms,
         slots=sms * (t.resident if num_sms == device_sms else 1),
         room=device_sms * t.resident,
-        b_kb=t.block_n / t.share_b * SCALE_BLOCK * format.weight_bytes / 1024,
+        b_kb=b_rows / t.share_b * SCALE_BLOCK / 1024,
         on_chip=(c.tensor * t.area / 8192) ** c.step_norm + (c.smem_kb * smem_kb) ** c.step_norm,
         between_subtiles=c.subtile + (c.subtile_column + c.swap_column * t.swap) * t.subtile_y,
         ring=((c.load + c.pair * (t.share_a * t.share_b - 1)) / (t.stages - 1)) ** c.step_norm,

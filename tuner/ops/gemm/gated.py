@@ -32,8 +32,6 @@ class GatedSpace(HopperSpace):
         return _TABLE
 
     def expects_loss(self, problem: Problem) -> bool:
-        saved_us = (
-            cost.fitted(problem.gpu, problem.timing).front_mb * _SAVED_BYTES * problem.m * problem.n / 2**20 / 1000
-        )
+        saved_us = cost.fitted(problem).front_mb * _SAVED_BYTES * problem.m * problem.n / 2**20 / 1000
         fused_us = times_us(_TABLE, problem)[GATED_CONFIGS.index(self.predict(problem))]
         return bool(fused_us >= times_us(_PLAIN.table(problem), problem).min() + saved_us)

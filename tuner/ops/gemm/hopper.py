@@ -117,7 +117,7 @@ class FullSpace(HopperSpace):
         chosen = {}
         for (table, _), places in alike.items():
             first = problems[places[0]]
-            constants = cost.fitted(first.gpu, first.timing)
+            constants = cost.fitted(first)
             count = _AT_ONCE // len(table.configs)
             for start in range(0, len(places), count):
                 some = places[start : start + count]
@@ -169,7 +169,7 @@ class ClassicSpace(HopperSpace):
 
 
 def times_us(table: cost.Table, problem: Problem) -> cost.Array:
-    return cost.estimate_us(table, problem, cost.fitted(problem.gpu, problem.timing))
+    return cost.estimate_us(table, problem, cost.fitted(problem))
 
 
 _table_of = functools.lru_cache(maxsize=64)(cost.Table)

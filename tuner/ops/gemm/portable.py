@@ -16,6 +16,7 @@ from tilebook.kernels.gpus import Gpu, gpu_named
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.formats import format_of
 from tilebook.tuner.ops.gemm.cost import ROWS_AHEAD_OF_CUTLASS, Array
 from tilebook.tuner.ops.gemm.routing import expected_load
 from tilebook.tuner.ops.invariance import OneTile
@@ -81,14 +82,15 @@ class TritonSpace(Space[TritonConfig]):
 
     def _estimate_ns(self, columns: Array, problem: Problem) -> Array:
         block_m, block_n, stages, resident, wide = columns
-        format = self.format
+        format = format_of(problem.op)
         load, k_blocks = expected_load(self.kind, problem), ceil_div(problem.k * format.activation_bytes, SCALE_BLOCK)
         tiles = load.groups * np.ceil(load.rows[:, None] / block_m).mean(0) * np.ceil(problem.n / block_n)
         if problem.num_sms < gpu_named(problem.gpu).num_sms:
             resident = np.ones_like(resident)
         per_sm, waves = np.ceil(tiles / problem.num_sms), np.ceil(tiles / problem.num_sms / resident)
         tensor = _TENSOR * block_m * block_n / 8192 * (2 - wide)
-        fetch = _FETCH_KB * (np.minimum(block_m, load.rows.mean()) + block_n) * SCALE_BLOCK / 1024
+        b_rows = block_n * format.weight_bytes / format.activation_bytes  # of 128 bytes
+        fetch = _FETCH_KB * (np.minimum(block_m, load.rows.mean()) + b_rows) * SCALE_BLOCK / 1024
         limits = (
             per_sm * k_blocks * tensor,
             per_sm * k_blocks * fetch,
