@@ -109,6 +109,7 @@ def _record(name: str) -> Op:
         grouped=True,
         obeys_cap=True,
         variant=variant,
+        alternative="vllm",
         loaded_with=None if name == EXPERTS else name,
     )
 

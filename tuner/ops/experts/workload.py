@@ -1,6 +1,7 @@
 """The expert layer as a server runs it, from bf16 in to bf16 out: weights cold, and another routing in every call."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -22,6 +23,8 @@ from tilebook.tuner.ops.experts.layers import random_weights
 from tilebook.tuner.ops.experts.load import format_in, is_gated
 from tilebook.tuner.ops.experts.routings import ROUTINGS, draw_routing
 from tilebook.tuner.ops.gemm.workload import random_activations
+from tilebook.tuner.ops.vllm_experts import VllmExperts
+from tilebook.tuner.ops.vllm_kernels import module
 
 _AMPLE_BYTES = 10 * COLD_BYTES  # among so many weights, a call seldom picks an expert that is still in L2
 _SAMPLED_TOKENS = 8  # the reference takes about a millisecond for each expert that they name
@@ -38,6 +41,12 @@ def _layers(format: WeightFormat, sizes: tuple[int, int, int], activation: Activ
     return []
 
 
+@functools.lru_cache(maxsize=1)
+def _vllm_layers(shape: tuple[object, ...]) -> list[VllmExperts]:
+    """As `_layers`."""
+    return []
+
+
 class ExpertsWorkload(Workload):
     """The layer begins with its own quantiser, so both timings run the same."""
 
@@ -50,6 +59,7 @@ class ExpertsWorkload(Workload):
         layers = _layers(format, shape, activation, device)
         while len(layers) < copies:
             layers.append(repack(random_weights(format, *shape, activation=activation, device=device)))
+        self._layers = layers[:copies]
 
         x = random_activations(problem.m, round_up(problem.k, SCALE_BLOCK), device=device)[:, : problem.k].contiguous()
         out, generator = torch.empty_like(x), torch.Generator(device).manual_seed(seed)
@@ -62,6 +72,20 @@ class ExpertsWorkload(Workload):
 
     def run(self, config: ExpertsConfig, call: int) -> None:
         launch(config, self.operands[call], self.problem.num_sms)
+
+    def alternative(self) -> Callable[[int], object] | None:
+        """What the plug-in would run instead: Triton's experts on the same layout, or vLLM's choice for 4 bits."""
+        if not module():
+            return None
+        problem, operands = self.problem, self.operands
+        backend, variant = "auto" if format_in(problem).bits == 4 else "triton", problem.variant_values
+        layers = _vllm_layers((problem.op, problem.groups, problem.k, problem.n, problem.variant))
+        try:
+            for layer in self._layers[len(layers) :]:
+                layers.append(VllmExperts(layer, top_k=variant["top_k"], total=variant["total"], backend=backend))
+        except (ValueError, NotImplementedError):  # vLLM has no kernel for these sizes
+            return None
+        return lambda call: layers[call % len(self._layers)](*operands[call][:3])
 
     def fault(self, config: ExpertsConfig) -> str | None:
         self.run(config, 1)  # or the scratch memory might still hold the right rows, from the config before
