@@ -15,7 +15,10 @@ gc.set_threshold(100_000)  # an engine leaves millions of objects for each colle
 import torch  # noqa: E402
 
 from support import interpreter  # noqa: E402
-from tilebook.client.runtime import session  # noqa: E402
+from tilebook.client.ops import experts  # noqa: E402
+from tilebook.client.runtime import picker, session  # noqa: E402
+from tilebook.kernels.experts.operands import check_operands  # noqa: E402
+from tilebook.kernels.experts.reference import experts_reference  # noqa: E402
 from tilebook.kernels.gpus import H100  # noqa: E402
 from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights  # noqa: E402
 from tilebook.tuner.books.book import Book  # noqa: E402
@@ -42,6 +45,27 @@ def book_id(tmp_path, monkeypatch):
     monkeypatch.setenv("TILEBOOK_BOOK", str(tmp_path / "book.json"))
     monkeypatch.setenv("TILEBOOK_CACHE", str(tmp_path))
     return id_of(data)
+
+
+@pytest.fixture(autouse=True)
+def hopper_experts(monkeypatch):
+    """The reference stands in for the expert layers that have no Triton kernel."""
+
+    def run(x, ids, weights, out, expert_map, total, layer, triton=experts._run):
+        if not layer.needs_hopper:
+            return triton(x, ids, weights, out, expert_map, total, layer)
+        check_operands(x, ids, weights, **layer._asdict(), out=out, expert_map=expert_map)
+        ids = ids if expert_map is None else expert_map[ids.long()].masked_fill(ids < 0, -1)
+        return (torch.empty_like(x) if out is None else out).copy_(experts_reference(x, ids, weights, *layer))
+
+    def prefers_alternative(shape, m, device, theirs=picker.prefers_alternative):
+        """The books are asked about the Hopper kernels."""
+        with monkeypatch.context() as patch:
+            patch.setattr(session.current().kernel_set(device), "in_triton", not shape.op.startswith("experts"))
+            return theirs(shape, m, device)
+
+    monkeypatch.setattr(experts, "_run", run)
+    monkeypatch.setattr(picker, "prefers_alternative", prefers_alternative)
 
 
 @pytest.fixture

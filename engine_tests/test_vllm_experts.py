@@ -23,6 +23,7 @@ from vllm_platform import H100OnCpu
 
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
+from tilebook.kernels.experts.activation import Activation
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.tuner.ops.experts.layers import random_layer
 
@@ -272,7 +273,6 @@ def test_experts_with_a_hook_on_their_rows_go_to_vllms_triton_kernels(build, run
     runner, hooks = build(), []
     # Its kernels need a GPU, so this sees only that they are reached with the hook.
     monkeypatch.setattr(api.TritonExperts, "apply", lambda self, **_: hooks.append(self.post_gemm2_hook))
-    monkeypatch.setattr(api.TritonExperts, "expects_unquantized_inputs", True)
     runner.routed_experts.quant_method.moe_kernel.fused_experts.post_gemm2_hook = print
     for tokens in 33, 2:
         run(runner, *batch(tokens))
@@ -315,19 +315,25 @@ def test_balanced_experts_keep_vllms_routing(build, said):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"activation": "gelu"}, "its activation is gelu"),
-        ({"swiglu_limit": 7.0}, "silu with a clamp"),
-        ({"change": lambda experts: setattr(experts, "swiglu_limit", 7.0)}, "its activation has a clamp"),
-        ({"has_bias": True}, "biases"),
+        ({"activation": "swigluoai"}, "interleaved"),
+        ({"swiglu_alpha": 2.0}, "silu with an alpha"),
+        ({"activation": "gelu", "change": lambda experts: setattr(experts, "swiglu_limit", 7.0)}, "takes no limit"),
         ({"intermediate_size": 192}, "not for blocks of 128x128"),  # vLLM refines them
-        ({"quant_config": None}, "no fp8 kernel"),
     ],
 )
 def test_other_experts_are_left(build, said, options, cause):
-    chosen = back_end(build(**options))
-    # For bf16 experts, vLLM's choice depends on which of its libraries are installed.
-    assert chosen == "TritonExperts" or (options == {"quant_config": None} and chosen.startswith("FlashInfer"))
+    assert back_end(build(**options)) == "TritonExperts"
     assert cause in said[0]
+
+
+def test_fp8_experts_with_biases_and_a_clamp_that_the_model_sets_late(build, run):
+    runner, (x, logits) = build(lambda experts: setattr(experts, "swiglu_limit", 0.1), has_bias=True), batch(3)
+    (weights, ids), layer = runner.router._compute_routing(x, logits, None), runner.routed_experts
+    right = experts_reference(
+        x, ids, weights, *weights_of(runner), layer.w13_bias, layer.w2_bias, Activation(limit=0.1)
+    )
+    assert (run(runner, x, logits) - right).norm() < 0.01 * right.norm()
+    assert "experts_block" in {each.op for each in session.active.ops.op_shapes}
 
 
 @pytest.mark.parametrize(

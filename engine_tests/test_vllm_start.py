@@ -199,8 +199,8 @@ def test_a_part_fails_alone(config, monkeypatch, said, capsys, part):
 
 
 def test_doctor_finds_a_new_abstract_method_and_a_new_parameter(monkeypatch, capsys):
-    monkeypatch.setattr(api.ModularExperts, "new", abc.abstractmethod(lambda: None), raising=False)
-    abc.update_abstractmethods(api.ModularExperts)
+    monkeypatch.setattr(api.TritonExperts, "new", abc.abstractmethod(lambda: None), raising=False)
+    abc.update_abstractmethods(api.TritonExperts)
     monkeypatch.setattr(api.BlockKernel, "apply_block_scaled_mm", lambda self, A, B, As, Bs, out: None)
     parts = diagnosis(capsys)[1]["engines"]["vllm"]["parts"]
     assert "wants new of TilebookExperts" in parts["experts"]

@@ -8,7 +8,7 @@ imported, so a change costs only the parts that depend on it.
 import functools
 import importlib.metadata
 import inspect
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilebook.client.engines.names import Name, first_missing
 
@@ -121,29 +121,78 @@ _EXPERTS = {
         f"{_MOE}.config:FusedMoEParallelConfig",
         has="dp_size use_ep all2all_backend use_all2all_kernels use_ag_rs_all2all_kernels use_passthrough_all2all",
     ),
-    "MoEQuantConfig": Name(f"{_MOE}.config:FusedMoEQuantConfig", has="w1_scale w2_scale w1_bias w2_bias"),
+    "KernelConfig": Name("vllm.config:KernelConfig", has="monokernel"),
+    "MoEQuantConfig": Name(
+        f"{_MOE}.config:FusedMoEQuantConfig", has="make use_fp8_w8a8 w1_scale w2_scale w1_bias w2_bias"
+    ),
+    "MoEActivation": Name(f"{_MOE}.activation:MoEActivation", has="SWIGLUOAI SWIGLUOAI_UNINTERLEAVE"),
     "ActivationConfig": Name(
-        f"{_MOE}.activation:ApplyMoEActivationConfig", has="from_configs(moe_config,quant_config)"
+        f"{_MOE}.activation:ApplyMoEActivationConfig",
+        takes="clamp_limit,alpha,beta,activation_situ_beta,activation_situ_linear_beta",
+        has="from_configs(moe_config,quant_config)",
     ),
     "ActivationFormat": Name(f"{_MOE}.modular_kernel:FusedMoEActivationFormat", has="Standard"),
     "MoEKernel": Name(f"{_MOE}.modular_kernel:FusedMoEKernel", has="fused_experts prepare_finalize"),
     "MoEMethod": Name(f"{_MOE}.fused_moe_method_base:FusedMoEMethodBase", has="moe_kernel"),
-    "ModularExperts": Name(
-        f"{_MOE}.modular_kernel:FusedMoEExpertsModular",
-        has="moe_config quant_config w1_scale w2_scale expects_unquantized_inputs post_gemm2_hook "
+    "TritonExperts": Name(
+        f"{_MOE}.experts.triton_moe:TritonExperts",
+        has="moe_config quant_config expects_unquantized_inputs post_gemm2_hook "
         "is_supported_config(cls,moe_config,weight_key,activation_key,activation_format) "
         "workspace_shapes(self,M,N,K,topk,global_num_experts,local_num_experts,expert_tokens_meta,activation) "
         "apply(self,output,hidden_states,w1,w2,topk_weights,topk_ids,activation,global_num_experts,expert_map,"
         "a1q_scale,a2_scale,workspace13,workspace2,expert_tokens_meta,apply_router_weight_on_input)",
     ),
-    "TritonExperts": Name(f"{_MOE}.experts.triton_moe:TritonExperts"),
-    "NoReduce": Name(f"{_MOE}.topk_weight_and_reduce:TopKWeightAndReduceNoOP"),
     "RoutedExperts": Name(
         f"{_MOE}.routed_experts:RoutedExperts",
         has="moe_config quant_method top_k global_num_experts expert_map_manager",
     ),
     "ExpertMapManager": Name(f"{_MOE}.expert_map_manager:ExpertMapManager", has="num_fused_shared_experts"),
 }
+
+MAX_TRITON_EXPERTS = 992
+"""Its kernel that sorts tokens takes no more."""
+
+_EXPERTS_LOADING = {
+    "LoadedExperts": Name(
+        f"{_MOE}.routed_experts:RoutedExperts", has="_get_quant_method _expert_routing_tables(self) params_dtype"
+    ),
+    "make_moe_kernel": Name(f"{_MOE}.oracle.base:make_moe_kernel"),
+}
+
+
+class StoredExperts(NamedTuple):
+    """The parameters of one of vLLM's methods, without `w13_` or `w2_`."""
+
+    family: str
+    values: str
+    scales: str | None
+    is_gptq: bool = False
+    """Its matrices have k first."""
+
+
+_QUANTIZED = f"{_LAYERS}.quantization"
+_COMPRESSED = f"{_QUANTIZED}.compressed_tensors.compressed_tensors_moe.compressed_tensors_moe"
+_MXFP4 = StoredExperts("mxfp4", "weight", "weight_scale")
+_PACKED_MXFP4 = _MXFP4._replace(values="weight_packed")
+EXPERT_METHODS = {
+    f"{_MOE}.unquantized_fused_moe_method.UnquantizedFusedMoEMethod": StoredExperts("bf16", "weight", None),
+    f"{_QUANTIZED}.mxfp4.GptOssMxfp4MoEMethod": _MXFP4,
+    f"{_QUANTIZED}.mxfp4.Mxfp4MoEMethod": _MXFP4,
+    f"{_QUANTIZED}.mxfp4.PackedMxfp4MoEMethod": _PACKED_MXFP4,
+    f"{_COMPRESSED}_w4a4_mxfp4.CompressedTensorsW4A4Mxfp4MoEMethod": _PACKED_MXFP4,
+    f"{_COMPRESSED}_w4a8_mxfp4.CompressedTensorsW4A8Mxfp4MoEMethod": _PACKED_MXFP4,
+    f"{_COMPRESSED}_wna16.CompressedTensorsWNA16MoEMethod": StoredExperts("int", "weight_packed", "weight_scale"),
+    f"{_QUANTIZED}.auto_gptq.AutoGPTQMoEMethod": StoredExperts("int", "qweight", "scales", is_gptq=True),
+}
+"""Their `apply` passes `w13_weight` and `w2_weight` to their `moe_kernel`. Read them again for each new release."""
+EXPERT_LAYERS = frozenset(
+    {
+        f"{_MOE}.routed_experts.RoutedExperts",
+        "vllm.model_executor.models.gpt_oss.GptOssRoutedExperts",
+        "vllm.model_executor.models.transformers.moe.TransformersRoutedExperts",
+    }
+)
+"""These differ only in how they load."""
 
 _ROUTER = (
     "select_experts top_k global_num_experts scoring_func renormalize eplb_state capture_fn _routing_replay_out bias_vl"
@@ -270,6 +319,7 @@ _TABLES = {
     "core": _CORE,
     "linears": _FP8 | _LINEARS,
     "experts": _FP8 | _EXPERTS,
+    "experts_loading": _EXPERTS_LOADING,
     "unquantized": _DENSE | _UNQUANTIZED,
     "routing": _DENSE | _ROUTING,
     "norms": _NORMS,
@@ -330,6 +380,11 @@ def __getattr__(key: str) -> Any:
     if key not in _NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {key!r}")
     return _NAMES[key].get()
+
+
+def class_of(value: object) -> str:
+    """As the tables here name a class."""
+    return f"{type(value).__module__}.{type(value).__name__}"
 
 
 def missing(part: str) -> str | None:

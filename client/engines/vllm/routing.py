@@ -11,16 +11,17 @@ from torch import Tensor
 
 from tilebook.client.engines.vllm import status
 from tilebook.client.engines.vllm.api import (
+    EXPERT_LAYERS,
     GroupedTopKRouter,
     LocalDispatch,
     MoERunner,
-    RoutedExperts,
     SharedExpertsOrder,
     TopKBiasRouter,
     TopKRouter,
+    class_of,
     get_moe_padding_mask,
 )
-from tilebook.client.engines.vllm.experts import is_ours
+from tilebook.client.engines.vllm.experts import TilebookExperts, is_ours
 from tilebook.client.ops.experts import mapped_experts
 from tilebook.client.ops.routed import routed_experts
 from tilebook.client.runtime import picker
@@ -76,12 +77,14 @@ class FusedRouter:
             runner._forward_impl = self._theirs
             status.leave("routing", self._name, "vLLM routes, since the layer was changed after loading")
             return False
-        kernel = runner.routed_experts.quant_method.moe_kernel
+        layer = runner.routed_experts
+        kernel = layer.quant_method.moe_kernel
         return (
             len(x) > 0
             and not _is_observed(router)
             and is_ours(kernel.fused_experts)
             and type(kernel.prepare_finalize) is LocalDispatch
+            and not kernel.fused_experts.prefers_triton(_weights_of(layer), len(x), router.top_k)
         )
 
     def _experts(self, x: Tensor, logits: Tensor) -> Tensor:
@@ -112,8 +115,8 @@ def router_of(name: str, runner: Any) -> FusedRouter | str:
 
 
 def _weights_of(layer: Any) -> Weights:
-    experts = layer.quant_method.moe_kernel.fused_experts
-    return Weights(layer.w13_weight, experts.w1_scale, layer.w2_weight, experts.w2_scale)
+    experts: TilebookExperts = layer.quant_method.moe_kernel.fused_experts
+    return experts.weights(layer.w13_weight, layer.w2_weight)
 
 
 def _is_observed(router: Any) -> bool:
@@ -124,8 +127,8 @@ def _unsupported_runner_reason(runner: Any) -> str | None:
     if invariance.is_on():
         return "bits must not depend on the batch, as our choice of router does"
     layer = runner.routed_experts
-    for part, plain in (runner, MoERunner), (layer, RoutedExperts):
-        if type(part) is not plain:
+    for part, is_known in (runner, type(runner) is MoERunner), (layer, class_of(layer) in EXPERT_LAYERS):
+        if not is_known:
             return f"the model has a {type(part).__name__}"
     config = runner.moe_config
     if config.dp_size > 1 or config.pcp_size > 1 or config.is_sequence_parallel:

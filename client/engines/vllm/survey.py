@@ -44,7 +44,7 @@ def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
         if isinstance(module, LinearBase) or module in heads:
             reason = parts.off_reason("linears") or _add_linear(found, model, name, module)
             found.reports["linears"].add(name, "linear", reason)
-        elif hasattr(module, "w13_weight"):
+        elif hasattr(module, "w13_weight") or name.endswith(".routed_experts"):
             reason = parts.off_reason("experts") or _add_experts(found, name, module)
             found.reports["experts"].add(name, "experts", reason)
     for name, module in model.named_modules():
@@ -87,9 +87,9 @@ def _add_linear(found: Survey, model: Module, name: str, layer: Module) -> str |
 def _add_experts(found: Survey, name: str, layer: Module) -> str | None:
     from tilebook.client.engines.vllm import experts
 
-    if reason := experts.unsupported_reason(layer):
-        return reason
-    found.op_shapes[name] = experts.loaded_form(layer).op_shapes()
+    if isinstance(form := experts.form_of(layer), str):
+        return form
+    found.op_shapes[name] = form.op_shapes()
     return None
 
 
