@@ -1,6 +1,5 @@
 """The race of one case, and the table of a suite."""
 
-import functools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -11,35 +10,38 @@ import torch
 
 import tilebook
 from experts import peers
-from experts.cases import Case, weights_of
-from tilebook.client.ops.routed import routed_experts
+from experts.cases import Case, Routing, weights_of
 from tilebook.client.runtime import session
 from tilebook.kernels.experts.reference import experts_reference
-from tilebook.tuner.measure.graphs import Graph, race
+from tilebook.tuner.measure.graphs import Graph, race, warm_up
 
 Row = dict[str, Any]
 
 ROUNDS = 5
-PEAK_BYTES_PER_US, PEAK_FLOPS_PER_US = 3.35e6, 1.98e9  # an H100's data sheet
+PEAK_BYTES_PER_US, PEAK_FLOPS_PER_US = 3.35e6, {"fp8": 1.98e9, "bf16": 0.99e9}  # an H100's data sheet
 MAX_ERROR = 0.06  # of a token's output from an fp32 layer's. fp8 activations alone cost 0.04 to 0.05
-ROUTERS = 16
 
 
-def race_layer(case: Case) -> Row:
+def race_layer(case: Case, backends: tuple[str, ...]) -> Row:
     layer, weights, x, routings = case.layer, weights_of(case.layer), case.x(), case.routings()
-    ours = functools.partial(tilebook.fp8_experts, total_experts=layer.total)
-    rivals = peers.peers_of(case)
-    sides = {"tilebook": lambda *batch: ours(*batch, *weights)} | rivals
+    router = None if layer.is_routed_before else next(iter(peers.layers_of(layer, backends).values()))
 
-    ids, shares = routings[0]
+    def ours(x: torch.Tensor, routing: Routing) -> torch.Tensor:
+        ids, shares = router.route(x, routing.logits) if router else routing[:2]
+        return tilebook.fused_experts(x, ids, shares, weights, total_experts=layer.total)
+
+    rivals = peers.peers_of(case, backends)
+    sides = {"tilebook": ours} | rivals
+
+    ids, shares, _ = routings[0]
     sample = (ids < layer.experts).any(1).nonzero()[:4, 0]
     right = experts_reference(x[sample], ids[sample], shares[sample], *weights, rounded=False)
-    errors = {name: float((run(x, ids, shares)[sample] - right).norm() / right.norm()) for name, run in sides.items()}
+    errors = {name: float((run(x, routings[0])[sample] - right).norm() / right.norm()) for name, run in sides.items()}
     if not all(error <= MAX_ERROR for error in errors.values()):
         sys.exit(f"{case}: a side is wrong: {errors}")
 
-    floor_us = mean(_floor_us(case, ids[ids < layer.experts]) for ids, _ in routings)
-    runs = {name: lambda call, run=run: run(x, *routings[call]) for name, run in sides.items()}
+    floor_us = mean(_floor_us(case, each.ids[each.ids < layer.experts]) for each in routings)
+    runs = {name: lambda call, run=run: run(x, routings[call]) for name, run in sides.items()}
     times = _times(runs, len(routings), floor_us)
     best, default = min(rivals, key=times.__getitem__), next(iter(rivals))
     return {
@@ -55,27 +57,8 @@ def race_layer(case: Case) -> Row:
         "speedup": times[best] / times["tilebook"],
         "error": errors["tilebook"],
         "peer_error": errors[default],
+        "peers": " / ".join(f"{name} {times[name]:.1f}" for name in rivals),
     }
-
-
-def race_routing(case: Case) -> Row:
-    """Microseconds that routing adds to Tilebook's layer. Each call has a router of its own, as a model's layers do."""
-    layer, weights, x, rule = case.layer, weights_of(case.layer), case.x(), case.layer.rule
-    gates = (torch.randn(ROUTERS, layer.total, layer.hidden, device="cuda") / layer.hidden**0.5).bfloat16()
-    bias = 0.05 * torch.randn(layer.total, device="cuda") if rule.sigmoid else None
-    logits = [x @ gate.T for gate in gates]
-    routed = functools.partial(routed_experts, x, rule, layer=tilebook.ExpertWeights(*weights), bias=bias)
-    routings = [routed(each)[1:] for each in logits]
-    ours, theirs = (ids.sort().values for ids, _ in (routings[0], peers.route(rule, x, logits[0], bias)))
-    runs = {
-        "given": lambda call: tilebook.fp8_experts(x, *routings[call], *weights),
-        "logits": lambda call: routed(logits[call]),
-        "peer_logits": lambda call: tilebook.fp8_experts(x, *peers.route(rule, x, logits[call], bias), *weights),
-    }
-    times = _times(runs, ROUTERS, _floor_us(case, routings[0][0]))
-    given_us = times.pop("given")
-    row = {"layer": layer.name, "tokens": case.tokens, "same_ids": float((ours == theirs).float().mean())}
-    return row | {"given_us": given_us} | {f"{name}_us": time_us - given_us for name, time_us in times.items()}
 
 
 def print_table(suite: str, rows: Sequence[Row]) -> None:
@@ -86,25 +69,27 @@ def print_table(suite: str, rows: Sequence[Row]) -> None:
             sep=", ",
         )
     for column in "speedup", "over_floor":
-        parts = defaultdict(list)
-        for row in rows:
-            if column in row:
-                parts[row["tokens"]].append(row[column])
-        if every := [value for part in parts.values() for value in part]:
-            means = "  ".join(f"{name}: {geometric_mean(part):.3f}" for name, part in {**parts, "all": every}.items())
-            print(f"{column}  {means}  from {min(every):.3f} to {max(every):.3f}")
+        every = [row[column] for row in rows]
+        print(f"{column}: geometric mean {geometric_mean(every):.3f}, from {min(every):.3f} to {max(every):.3f}")
+        for key in "layer", "tokens":
+            parts = defaultdict(list)
+            for row in rows:
+                parts[row[key]].append(row[column])
+            print(f"  by {key}", *(f"{name}: {geometric_mean(part):.3f}" for name, part in parts.items()), sep="  ")
 
 
 def _floor_us(case: Case, ids: torch.Tensor) -> float:
     """Each expert that has a row is read once, and every row is multiplied."""
-    weights = 3 * case.layer.width * case.layer.hidden
-    return weights * max(len(ids.unique()) / PEAK_BYTES_PER_US, 2 * ids.numel() / PEAK_FLOPS_PER_US)
+    layer, format = case.layer, case.layer.format
+    reading = len(ids.unique()) * (format.weight_bytes + format.group_scale_bytes) / PEAK_BYTES_PER_US
+    multiplying = 2 * ids.numel() / PEAK_FLOPS_PER_US[format.activation_dtype]
+    return (2 + layer.activation.gated) * layer.width * layer.hidden * max(reading, multiplying)
 
 
 def _times(runs: Mapping[str, Callable[[int], object]], calls: int, floor_us: float) -> dict[str, float]:
     graphs = []
     for run in runs.values():
-        run(0)
+        warm_up(run)
         graphs.append(Graph(run, calls))
     rest_us = 10_000 + 2 * calls * floor_us  # keeps the GPU off its power cap
     return dict(zip(runs, map(median, race(graphs, ROUNDS, rest_us)), strict=True))
