@@ -38,6 +38,7 @@ MOVES = {
     "linears": "vllm.model_executor.kernels.linear._POSSIBLE_FP8_KERNELS",
     "routing": "vllm.model_executor.layers.fused_moe.router.base_router.get_moe_padding_mask",
     "fusion": "vllm.compilation.backends.split_graph",
+    "attention": "vllm.v1.attention.backends.flash_attn.FlashAttentionMetadata",
     "sm_cap": "vllm.v1.worker.ubatch_utils.SMControlContextManager",
     "metrics": f"{api.API_SERVER}.init_endpoint_plugins_state",
 }
@@ -88,7 +89,7 @@ def test_a_compiled_model_logs_one_line_too_and_shows_its_layers_on_metrics(conf
     models.run(config, models.load(config), 2)
     assert len(said) == 1
     assert "runs 9 linear layers" in said[0]
-    assert "Left" not in said[0]
+    assert said[0].endswith("Left to the engine: 2 (2 x its back end is Impl, not FlashAttention).")
     fused = len(status.graphs()[0].taken)
     status._graphs.clear()  # as in a start from vLLM's compile cache, where the pass does not run
     lines = metrics(config).splitlines()

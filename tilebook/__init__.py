@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tilebook.client.autotune import share_autotune
     from tilebook.client.engines.transformers import accelerate
     from tilebook.client.ops.attention import CausalAttention, matmul_fp16, softmax, transpose
+    from tilebook.client.ops.decode import decode_attention, decode_workspace
     from tilebook.client.ops.experts import fp8_experts, fused_experts
     from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
     from tilebook.client.ops.linears import bf16_gemm, fp8_gemm_rowwise
@@ -47,6 +48,8 @@ __all__ = [
     "add_rms_norm",
     "add_rms_norm_quantize",
     "bf16_gemm",
+    "decode_attention",
+    "decode_workspace",
     "fp8_experts",
     "fp8_gemm",
     "fp8_gemm_contiguous",
@@ -77,6 +80,7 @@ _MODULES = {
     "tilebook.client.autotune": ("share_autotune",),
     "tilebook.client.ops.attention": ("CausalAttention", "matmul_fp16", "softmax", "transpose"),
     "tilebook.client.engines.transformers": ("accelerate",),
+    "tilebook.client.ops.decode": ("decode_attention", "decode_workspace"),
     "tilebook.client.ops.experts": ("fp8_experts", "fused_experts"),
     "tilebook.client.ops.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
     "tilebook.client.remote.http": ("Client", "ServiceError"),

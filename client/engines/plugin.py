@@ -6,7 +6,7 @@ import os
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.runtime import cuda_build
 
-PARTS = "autotune", "experts", "fusion", "linears", "metrics", "routing"
+PARTS = "attention", "autotune", "experts", "fusion", "linears", "metrics", "routing"
 PLUGIN = "1"
 """In `TILEBOOK_REQUIRE`, the plug-in as a whole."""
 

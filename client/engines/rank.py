@@ -17,7 +17,7 @@ from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.ops import invariance
 from tilebook.version import __version__
 
-_NOUNS = {"linear": "linear layer", "experts": "expert layer", "routing": "router"}
+_NOUNS = {"linear": "linear layer", "experts": "expert layer", "routing": "router", "attention": "attention layer"}
 
 
 def device() -> torch.device:

@@ -40,6 +40,8 @@ ROWS_PER_EXPERT: Grid = _half_octaves(4096)
 EXPERT_ROWS: Grid = tuple(GROUP_ALIGNMENT * blocks for blocks in _half_octaves(2048))
 # Those of a whole expert layer. Under expert parallelism, it takes the batches of several GPUs at once.
 EXPERT_TOKENS: Grid = tuple(m for m in _half_octaves(32_768) if m >= 8 or m in DECODE_TOKENS)
+# Decode attention shares out its work on the device, so its best config changes only slowly with the batch.
+SEQUENCES: Grid = tuple(1 << shift for shift in range(9))
 
 
 def bucket(grid: Grid, m: int) -> int:

@@ -6,6 +6,7 @@ The engines and the planner each describe their layers in these terms, so that t
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tilebook.kernels.attention.decode_config import Heads
 from tilebook.kernels.attention.rope_config import Rope
 from tilebook.kernels.experts import sizes
 from tilebook.kernels.experts.activation import SILU, Activation
@@ -16,6 +17,7 @@ from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.steps import BLOCK, ROWWISE, STATIC, Step
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.keys import MAX_K, MAX_N
+from tilebook.tuner.ops.attention.decode import DECODE, decode_variant
 from tilebook.tuner.ops.attention.rope import ROPE, rope_variant
 from tilebook.tuner.ops.experts import experts_kind
 from tilebook.tuner.ops.experts.route import ROUTE, route_variant
@@ -114,6 +116,27 @@ class Experts(NamedTuple):
         gated, total = self.activation.gated, max(self.total, self.groups)
         op, dtype, variant = experts_kind(self.format, plain=self.is_plain, gated=gated, top_k=self.top_k, total=total)
         return [OpShape(op, self.width, self.hidden, self.groups, variant, dtype)]
+
+
+class DecodeAttention(NamedTuple):
+    """One GPU's share of a layer of causal attention on a paged cache."""
+
+    heads: Heads
+    window: int = 0
+    dtype: str = "bf16"
+    """Of its output."""
+
+    def unsupported_reason(self) -> str | None:
+        """Why it stays on the engine's kernels, or None."""
+        return _unsupported_dtype_reason(self.dtype) or self.heads.unsupported_reason()
+
+    def op_shapes(self) -> list[OpShape]:
+        """For steps with one new token in each sequence, and then for any of speculative decoding."""
+        forms = (self.heads._replace(queries=queries) for queries in sorted({1, self.heads.queries}))
+        return [
+            OpShape(DECODE, each.q_heads, each.size, variant=decode_variant(each, window=self.window), dtype=each.dtype)
+            for each in forms
+        ]
 
 
 def routing_op_shape(rule: Rule, total: int) -> OpShape:

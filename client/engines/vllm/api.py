@@ -282,6 +282,41 @@ _FUSION = {
     },
 }
 
+_FLASH = "vllm.v1.attention.backends.flash_attn"
+_DECODE = {
+    "SpeculatingConfig": Name("vllm.config:VllmConfig", has="num_speculative_tokens"),
+    "ContextParallelConfig": Name(
+        "vllm.config:ParallelConfig", has="decode_context_parallel_size prefill_context_parallel_size"
+    ),
+    "CUDAGraphMode": Name("vllm.config:CUDAGraphMode", has="PIECEWISE"),
+    "get_forward_context": Name("vllm.forward_context:get_forward_context"),
+    "ForwardContext": Name("vllm.forward_context:ForwardContext", has="cudagraph_runtime_mode"),
+    "AttentionLayer": Name(
+        f"{_LAYERS}.attention.attention:Attention",
+        has="impl layer_name dtype head_size head_size_v kv_sharing_target_layer_name",
+    ),
+    # A new parameter of the layer, or a new field of a step, may ask for something that our kernel does not compute.
+    "FlashAttentionImpl": Name(
+        f"{_FLASH}:FlashAttentionImpl",
+        takes="num_heads,head_size,scale,num_kv_heads,alibi_slopes,sliding_window,kv_cache_dtype,logits_soft_cap,"
+        "attn_type,kv_sharing_target_layer_name,sinks",
+        has="get_impl_variants(self) "
+        "forward(self,layer,query,key,value,kv_cache,attn_metadata,output,output_scale,output_block_scale)",
+    ),
+    "FlashAttentionMetadata": Name(
+        f"{_FLASH}:FlashAttentionMetadata",
+        takes="num_actual_tokens,max_query_len,query_start_loc,max_seq_len,seq_lens,block_table,slot_mapping,"
+        "max_dcp_context_kv_len,dcp_context_kv_lens,num_decode_reqs,num_prefill_reqs,num_decode_tokens,"
+        "num_prefill_tokens,scheduler_metadata,max_num_splits,causal,mm_prefix_query_range_tensor,rswa_prefix_lens,"
+        "rswa_window,rswa_window_tensor",
+    ),
+    "FlashAttentionBuilder": Name(
+        f"{_FLASH}:FlashAttentionMetadataBuilder",
+        has="layer_names device _get_scheduler_metadata(self,aot_schedule,batch_size,cu_query_lens,max_query_len,"
+        "seqlens,max_seq_len,causal,max_num_splits)",
+    ),
+}
+
 _SM_CAP = {
     "SMControl": Name(
         "vllm.v1.worker.ubatch_utils:SMControlContextManager",
@@ -324,6 +359,7 @@ _TABLES = {
     "routing": _DENSE | _ROUTING,
     "norms": _NORMS,
     "fusion": _FP8 | _FUSION,
+    "attention": _DECODE,
     "sm_cap": _SM_CAP,
     "worker": _WORKER,
     "metrics": _WORKER | _METRICS,

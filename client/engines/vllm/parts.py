@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from tilebook.client.engines import plugin
 from tilebook.client.engines.vllm import api
 
-LAYER_PARTS = "linears", "experts", "routing", "fusion"
+LAYER_PARTS = "linears", "experts", "routing", "fusion", "attention"
 PARTS = *LAYER_PARTS, "sm_cap", "metrics"
 
 _NEEDS = {"routing": "experts", "fusion": "norms"}

@@ -22,7 +22,7 @@ from tilebook.tuner.ops import invariance
 
 @functools.cache
 def install() -> None:
-    """Routing and fusion wait for a model, since only a process that has one should import them."""
+    """Routing, fusion and attention wait for a model, since only a process that has one should import them."""
     if api.API_SERVER in sys.modules or "metrics" in plugin.required():
         _install("metrics")
     if not api.missing("worker"):
@@ -106,8 +106,8 @@ def _start(model: torch.nn.Module) -> None:
 
         for layer in found.unquantized:
             unquantized.attach(layer)
-    for router in found.routers:
-        router.attach()
+    for each in *found.routers, *found.decoders:
+        each.attach()
     fuses_graph = False
     if not parts.off_reason("fusion"):
         from tilebook.client.engines.vllm import fusion
@@ -115,7 +115,7 @@ def _start(model: torch.nn.Module) -> None:
         with parts.guarded("fusion"):
             found.reports["fusion"].update(fusion.attach(model, found.linears))
             fuses_graph = bool(found.linears) and is_compiled()
-    for part in "routing", "fusion":
+    for part in "routing", "fusion", "attention":
         if not parts.skip_reason(part) and (reason := parts.off_reason(part)):
             plugin.lose(log, part, reason)
     if not status.models:  # a draft comes second, and need not be in fp8

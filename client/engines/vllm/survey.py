@@ -29,7 +29,8 @@ class Survey:
     unquantized: list[Module] = field(default_factory=list)
     """The bf16 linears and heads that are taken. Each has yet to be attached."""
     routers: list[Any] = field(default_factory=list)
-    """Each has yet to be attached."""
+    decoders: list[Any] = field(default_factory=list)
+    """Like the routers, each has yet to be attached."""
 
     @property
     def scope(self) -> Scope:
@@ -47,6 +48,10 @@ def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
         elif hasattr(module, "w13_weight") or name.endswith(".routed_experts"):
             reason = parts.off_reason("experts") or _add_experts(found, name, module)
             found.reports["experts"].add(name, "experts", reason)
+        elif hasattr(module, "impl") and hasattr(module, "kv_cache"):
+            with parts.guarded("attention"):
+                reason = parts.off_reason("attention") or _add_attention(found, name, module)
+                found.reports["attention"].add(name, "attention", reason)
     for name, module in model.named_modules():
         if f"{name}.routed_experts" in found.reports["experts"].taken:
             with parts.guarded("routing"):
@@ -100,6 +105,16 @@ def _add_router(found: Survey, name: str, runner: Module) -> str | None:
         return router
     found.routers.append(router)
     found.op_shapes[name] = [router.op_shape]
+    return None
+
+
+def _add_attention(found: Survey, name: str, layer: Module) -> str | None:
+    from tilebook.client.engines.vllm import attention
+
+    if isinstance(decoder := attention.decoder_of(name, layer), str):
+        return decoder
+    found.decoders.append(decoder)
+    found.op_shapes[name] = decoder.form.op_shapes()
     return None
 
 

@@ -61,7 +61,7 @@ def test_what_no_call_can_get_is_not_loaded(write_book):
 
 
 @pytest.mark.parametrize("gpu", ["h100", "l4"])
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", [op for op in OPS if op != "decode_attention"])  # which has a build for each shape
 def test_the_fallbacks_cover_any_shape_under_any_cap(op, gpu):
     kernel_set, record = KernelSet(gpu_named(gpu), [], [op]), OPS[op]
     sizes = [(1, 128), (77, 384), (300, 7168), (1 << 20, 131_072)]

@@ -10,7 +10,15 @@ from mock_gpu import DEVICE
 
 from tilebook.deep_gemm.padding import _plan as plan_padding
 from tilebook.kernels import formats
-from tilebook.kernels.attention import baseline_launch, matmul_launch, rope_launch, softmax_launch, transpose_launch
+from tilebook.kernels.attention import (
+    baseline_launch,
+    decode_launch,
+    matmul_launch,
+    rope_launch,
+    softmax_launch,
+    transpose_launch,
+)
+from tilebook.kernels.attention.decode_config import DecodeConfig, Heads
 from tilebook.kernels.attention.matmul_config import MatmulConfig
 from tilebook.kernels.attention.rope_config import RopeConfig
 from tilebook.kernels.attention.transpose_config import TransposeConfig
@@ -288,6 +296,20 @@ def _():
         ):
             rope = rope_launch.check_operands(operands, neox, fp8_cache)
             rope_launch.launch(RopeConfig(), rope, operands, eps=1e-6, offset=0.0, pdl=True)
+
+
+@kernel("DECODE_ATTENTION", "attention")
+def _():
+    forms = Heads(32, 8, 128), Heads(12, 2, 64, "fp8", queries=7)  # a thread merges one packet, and three in two passes
+    for heads, config, m in product(forms, (DecodeConfig(), DecodeConfig(resident=2, buffer_kb=96)), (1, 300)):
+        dtype, scale = FP8 if heads.dtype == "fp8" else BF16, empty(heads.kv_heads, dtype=FP32)
+        q = empty(m * heads.queries, heads.q_heads, heads.size, dtype=dtype)
+        cache = empty(64, 48, heads.kv_heads, 2 * heads.size, dtype=dtype).transpose(1, 2)
+        table, lengths, out = empty(m, 20, dtype=torch.int32), empty(m, dtype=torch.int32), empty(*q.shape)
+        operands = decode_launch.Operands(
+            q, cache, table, lengths, None, None, scale, scale, scale, decode_launch.new_workspace(DEVICE), out
+        )
+        decode_launch.launch(config, operands, decode_launch.Options(queries=heads.queries, window=500, early=True))
 
 
 @kernel("MATMUL", "attention")

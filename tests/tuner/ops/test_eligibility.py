@@ -1,16 +1,18 @@
 import pytest
 
+from tilebook.kernels.attention.decode_config import Heads
 from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.formats import BF16, FP8_PER_TENSOR, INT4_GROUPS, MXFP4, WeightFormat, fp8_blocks
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops.eligibility import Experts, Linear, unsupported_block_reason
+from tilebook.tuner.ops.eligibility import DecodeAttention, Experts, Linear, unsupported_block_reason
 from tilebook.tuner.ops.formats import LINEAR_OPS
 
 EXPERTS = Experts(width=768, hidden=2048, groups=16, top_k=8, total=128)
+ATTENTION = DecodeAttention(Heads(28, 4, 128, "fp8", queries=3), window=100)
 
 
 @pytest.mark.parametrize(
-    "layer", [*(Linear(2112, 7168, each) for each in LINEAR_OPS), EXPERTS, EXPERTS._replace(groups=129)]
+    "layer", [*(Linear(2112, 7168, each) for each in LINEAR_OPS), EXPERTS, EXPERTS._replace(groups=129), ATTENTION]
 )
 def test_a_layer_that_is_taken_asks_for_keys_that_a_book_can_hold(layer):
     assert layer.unsupported_reason() is None

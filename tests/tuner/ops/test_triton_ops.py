@@ -14,7 +14,7 @@ from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import OPS, space_of
 
-NAMES = [name for name in OPS if not name.startswith(("gemm", "experts", "route"))]
+NAMES = [name for name in OPS if not name.startswith(("gemm", "experts", "route", "decode"))]
 WIDTHS = [*(128 * blocks for blocks in (1, 2, 3, 5, 8, 9, 16, 56, 65, 128, 129, 256, 257, 1024)), 1, 7, 64, 100, 257]
 WIDTHS += 4097, 32_769
 

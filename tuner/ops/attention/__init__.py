@@ -1,4 +1,4 @@
-"""The records of the three ops of an attention layer.
+"""The records of decode attention, and of the three stages of an unfused attention layer.
 
 Each has a module for its space. Only the workloads and the comparison of whole layers load torch.
 """
@@ -7,6 +7,7 @@ from tilebook.kernels.rows.config import check_width
 from tilebook.kernels.vectors import ITEM_BYTES
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
+from tilebook.tuner.ops.attention import decode
 from tilebook.tuner.ops.attention.matmul import MatmulSpace
 from tilebook.tuner.ops.attention.softmax import SoftmaxSpace
 from tilebook.tuner.ops.attention.transpose import TransposeSpace
@@ -55,4 +56,5 @@ OPS = (
         work=_softmax_work,
         workload="tilebook.tuner.ops.attention.workloads:SoftmaxWorkload",
     ),
+    decode.OP,
 )

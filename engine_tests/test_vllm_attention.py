@@ -1,0 +1,180 @@
+"""Decode steps of vLLM's own FlashAttention layers. The fp32 reference stands in for both sides' kernels."""
+
+import contextlib
+
+import pytest
+import torch
+import vllm_models as models
+
+# isort: split
+from vllm.config.logging import LoggingConfig
+from vllm.forward_context import set_forward_context
+from vllm.logger import configure_logging
+from vllm.v1.attention.backend import CommonAttentionMetadata
+from vllm.v1.attention.backends import flash_attn
+from vllm.v1.kv_cache_interface import AttentionSpec
+
+from tilebook.client.engines.vllm import status
+from tilebook.client.runtime import picker
+from tilebook.kernels.attention import decode_launch
+from tilebook.kernels.attention.decode_launch import Operands, Options
+from tilebook.kernels.attention.decode_reference import decode_reference
+from tilebook.kernels.rows.quantize_reference import quantize_reference
+from tilebook.kernels.runtime.pending import Pending, submit
+from tilebook.tuner.ops import OPS
+
+configure_logging(LoggingConfig())  # as each worker does
+
+QWEN = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3"}
+GEMMA = {
+    "architectures": ["Gemma3ForCausalLM"],
+    "model_type": "gemma3_text",
+    "query_pre_attn_scalar": 20,
+    "sliding_window": 8,
+    "layer_types": ["sliding_attention", "full_attention"],
+}
+EAGER = {"mode": 0, "custom_ops": ["all"]}
+PAGE = 16
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """Which kernel each layer has run, and each schedule that was made for FlashAttention."""
+    log = []
+
+    def flash(q, k, v, out, cu_seqlens_q, seqused_k, block_table, softmax_scale, window_size, softcap, s_aux, **given):
+        scales = (given[f"{name}_descale"][0] for name in "qkv")
+        cache = torch.cat([k, v], -1).transpose(1, 2)
+        operands = Operands(q, cache, block_table, seqused_k, cu_seqlens_q, s_aux, *scales, None)
+        out.copy_(decode_reference(operands, Options(softmax_scale, window=window_size[0] + 1, soft_cap=softcap)))
+        log.append("flash")
+
+    def launch(config, operands, options):
+        def launcher(*tensors):
+            given = Operands(*tensors)
+            given.out.copy_(decode_reference(given, options))
+            if given.values is not None:
+                for to, made in zip(
+                    (given.values, given.scales), quantize_reference(given.out.flatten(1)), strict=True
+                ):
+                    to.copy_(made)
+            log.append("ours" if given.values is None else "ours+quantize")
+
+        submit(Pending(None, operands, lambda: launcher))
+
+    def schedule(**_):
+        log.append("schedule")
+        return torch.zeros(5, dtype=torch.int32)
+
+    monkeypatch.setattr(decode_launch, "launch", launch)
+    monkeypatch.setitem(OPS["decode_attention"].spaces, "triton", OPS["decode_attention"].spaces["full"])
+    monkeypatch.setattr(models, "PAGE", PAGE)
+    monkeypatch.setattr(models, "Impl", flash_attn.FlashAttentionImpl)
+    for name, value in {
+        "flash_attn_varlen_func": flash,
+        "get_scheduler_metadata": schedule,
+        "get_flash_attn_version": lambda **_: 3,
+        "flash_attn_supports_kv_cache_dtype": lambda *_, **__: True,
+    }.items():
+        monkeypatch.setattr(flash_attn, name, value, raising=False)
+    return log
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch, ran):
+    """Loads a model, and gives the function that runs one step of it on the same earlier tokens each time."""
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
+
+    def load(family, cache_dtype="auto", drafts=0, **compilation):
+        config = models.configure(stack, tmp_path, family, cache_dtype, **compilation or EAGER)
+        monkeypatch.setattr(type(config), "num_speculative_tokens", drafts)
+        model, layers = models.load(config), config.compilation_config.static_forward_context
+        models.run(config, model, 6, cached=False)
+        spec = AttentionSpec(block_size=PAGE, num_kv_heads=2, head_size=64, dtype=torch.bfloat16)
+        builder = flash_attn.FlashAttentionMetadataBuilder(spec, list(layers), config, torch.device("cpu"))
+        pages = torch.randn(6, PAGE, 2, 128)
+        pages = pages.mul(30).to(torch.float8_e4m3fn).view(torch.uint8) if cache_dtype == "fp8" else pages.bfloat16()
+
+        @torch.inference_mode()
+        def step(queries, causal=True, **context):
+            lengths, table = (
+                torch.tensor([30, 17], dtype=torch.int32),
+                torch.tensor([[4, 1], [2, 5]], dtype=torch.int32),
+            )
+            starts = torch.tensor([0, queries[0], sum(queries)], dtype=torch.int32)
+            places = [(row, at) for row in (0, 1) for at in range(lengths[row] - queries[row], lengths[row])]
+            rows, positions = torch.tensor(places).T.contiguous()
+            slots = table[rows, positions // PAGE] * PAGE + positions % PAGE
+            common = CommonAttentionMetadata(
+                query_start_loc=starts,
+                query_start_loc_cpu=starts,
+                seq_lens=lengths,
+                num_reqs=2,
+                num_actual_tokens=len(slots),
+                max_query_len=max(queries),
+                max_seq_len=30,
+                block_table_tensor=table,
+                slot_mapping=slots,
+                causal=causal,
+            )
+            for layer in layers.values():
+                layer.kv_cache = pages.clone().transpose(1, 2)
+            ran.clear()
+            steps = dict.fromkeys(layers, builder.build(0, common))
+            with set_forward_context(steps, config, slot_mapping=dict.fromkeys(layers, slots), **context):
+                return model(positions + 3, positions)
+
+        step.layers = list(layers.values())
+        return step
+
+    with contextlib.ExitStack() as stack:
+        yield load
+
+
+@pytest.mark.parametrize(
+    ("family", "cache_dtype", "drafts"), [(QWEN, "fp8", 2), (GEMMA, "auto", 0)], ids=["qwen", "gemma"]
+)
+def test_decode_steps_are_ours_and_give_what_flash_attention_does(
+    serve, ran, said, monkeypatch, family, cache_dtype, drafts
+):
+    step = serve(family, cache_dtype, drafts)
+    assert "2 attention layers" in said[0]
+    ours = step([1 + drafts, 1])
+    assert ran == ["ours"] * 2
+    monkeypatch.setattr(picker, "prefers_alternative", lambda shape, *_: shape.op == "decode_attention")
+    assert torch.equal(ours, step([1 + drafts, 1]))
+    assert ran[-2:] == ["flash"] * 2
+
+
+def test_other_steps_stay_flash_attentions(serve, ran, said, monkeypatch):
+    from tilebook.client.engines.vllm import attention
+
+    step, theirs = serve(QWEN), ["schedule", "flash", "flash"]
+    step([1, 1], causal=False)
+    assert ran == theirs
+    monkeypatch.setattr(attention, "_is_capturing", lambda _: True)
+    step([1, 2])
+    assert ran == theirs
+    step([1, 1])  # which may be a replay of that graph
+    assert ran == ["schedule", "ours", "ours"]
+
+    step.layers[0].impl.sinks = torch.zeros(4, dtype=torch.float32)
+    step([1, 1])
+    assert ran[1:] == ["flash", "ours"]
+    assert "sinks: must be torch.bfloat16" in said[-1]
+
+
+@pytest.mark.parametrize(
+    ("variable", "sizes", "reason"),
+    [
+        ("TILEBOOK_SKIP=attention", {}, "TILEBOOK_SKIP names attention"),
+        ("TILEBOOK_INVARIANT=1", {}, "not batch-invariant"),
+        ("TILEBOOK_SKIP=", {"head_dim": 32, "num_attention_heads": 8}, "32 elements"),
+    ],
+    ids=["skipped", "invariant", "size"],
+)
+def test_a_layer_that_is_left_says_why(serve, monkeypatch, variable, sizes, reason):
+    monkeypatch.setenv(*variable.split("="))
+    step = serve(QWEN | sizes)
+    assert [reason in each for each in status.reports["attention"].left.values()] == [True, True]
+    assert not any("forward" in vars(layer.impl) for layer in step.layers)
