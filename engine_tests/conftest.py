@@ -40,6 +40,7 @@ def pytest_collection_modifyitems(items):
 def book_id(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # in the checkout, a child process would take our `kernels` for Hugging Face's
     torch.manual_seed(0)
+    interpreter.prefer_large_tiles(monkeypatch)
     data = dump_book(Book(), H100)
     (tmp_path / "book.json").write_bytes(data)
     monkeypatch.setenv("TILEBOOK_BOOK", str(tmp_path / "book.json"))

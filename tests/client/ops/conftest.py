@@ -1,6 +1,12 @@
 import pytest
 
+from support import interpreter
 from tilebook.kernels.runtime import cuda_build
+
+
+@pytest.fixture(autouse=True)
+def large_tiles(monkeypatch):
+    interpreter.prefer_large_tiles(monkeypatch)
 
 
 @pytest.fixture(params=["triton", pytest.param("full", marks=pytest.mark.gpu)])
