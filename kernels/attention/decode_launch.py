@@ -89,11 +89,7 @@ def check_inputs(operands: Operands, options: Options, quantize: bool = False) -
     _check_rows("cache", cache)
 
     check_tensor("page_table", page_table, device, (torch.int32,))
-    if (
-        page_table.dim() != 2
-        or len(page_table) > MAX_SEQUENCES
-        or (page_table.shape[1] > 1 and page_table.stride(1) != 1)
-    ):
+    if page_table.dim() != 2 or len(page_table) > MAX_SEQUENCES or not page_table[:1].is_contiguous():
         shape = list(page_table.shape)
         raise InputError("page_table", f"must have a dense row for each of up to {MAX_SEQUENCES} sequences: {shape}")
     sequences = len(page_table)
@@ -106,8 +102,12 @@ def check_inputs(operands: Operands, options: Options, quantize: bool = False) -
         raise InputError("page_table", "has no sequences, but q has tokens")
     if operands.sinks is not None:
         _check_dense("sinks", operands.sinks, device, _BF16, heads.q_heads)
-    for name in ("q_scale", "k_scale", "v_scale") if q.dtype == _FP8 else ():
-        check_tensor(name, scale := getattr(operands, name), device, (torch.float32,))
+    for name in "q_scale", "k_scale", "v_scale":
+        if ((scale := getattr(operands, name)) is None) == (q.dtype == _FP8):
+            raise InputError(name, "an fp8 cache needs it, and a bf16 one takes none")
+        if scale is None:
+            continue
+        check_tensor(name, scale, device, (torch.float32,))
         if scale.numel() not in (1, heads.kv_heads) or not scale.is_contiguous():
             raise InputError(name, f"must be one value, or {heads.kv_heads} in a row, not {list(scale.shape)}")
     _check_dense("workspace", operands.workspace, device, torch.uint8, workspace_bytes(device))
@@ -141,16 +141,27 @@ def _bind(config: DecodeConfig, operands: Operands, options: Options) -> Launche
     stages, smem_bytes = decode_config.lay_out(config, heads, len(table))
     team = heads.kv_heads * heads.passes
     scales = operands.q_scale, operands.k_scale, operands.v_scale
-    send = load(decode_config.decode_build(heads), device.index).bind(
+    scale_strides = [scale is not None and scale.numel() > 1 for scale in scales]
+    send = load(decode_config.decode_build(heads), device.index).bind(  # the rest of Arguments, in its order
         (team, max(1, config.resident * gpu_of(device).num_sms // team), 1),
         True,
         _ADDRESSES,
-        *(q.stride(0) * q.itemsize, q.stride(1) * q.itemsize, out.stride(0), heads.q_heads * heads.size),
-        *(0 if out_scales is None else out_scales.stride(1), table.stride(0)),
-        *(len(table), len(q), options.queries, min(table.shape[1] * page_size, MAX_LENGTH), page_size // TILE),
+        q.stride(0) * q.itemsize,
+        q.stride(1) * q.itemsize,
+        out.stride(0),
+        heads.q_heads * heads.size,
+        0 if out_scales is None else out_scales.stride(1),
+        table.stride(0),
+        len(table),
+        len(q),
+        options.queries,
+        min(table.shape[1] * page_size, MAX_LENGTH),
+        page_size // TILE,
         min(options.window or MAX_LENGTH, MAX_LENGTH),
-        *(scale is not None and scale.numel() > 1 for scale in scales),
-        *(stages, config.min_tiles, options.early),
+        *scale_strides,
+        stages,
+        config.min_tiles,
+        options.early,
         heads.size**-0.5 if options.scale is None else options.scale,
         options.soft_cap,
         smem_bytes=smem_bytes,

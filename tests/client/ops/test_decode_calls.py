@@ -47,7 +47,7 @@ def test_the_reference_is_plain_attention():
         (lambda b: {"window": -1}, "window: must be an int"),
         (lambda b: {"scale": float("nan")}, "scale: must be a finite"),
         (lambda b: {"workspace": b.workspace[:64]}, "workspace: must have the shape"),
-        (lambda b: {"q": b.q.to(torch.float8_e4m3fn), "cache": b.cache.to(torch.float8_e4m3fn)}, "q_scale: must be a"),
+        (lambda b: {"q": b.q.to(torch.float8_e4m3fn), "cache": b.cache.to(torch.float8_e4m3fn)}, "q_scale: an fp8"),
         (lambda b: {"q": b.q[:, :2, :64], "cache": b.cache[..., :128], "quantize": True}, "fill blocks of 128"),
     ],
 )

@@ -26,7 +26,8 @@ USUAL_CONTEXT = 1024
 """For a caller that does not know its contexts. Configs differ most at short ones."""
 
 _MAX_CONTEXT, _MAX_KV_HEADS = 1 << 20, 4096
-_MOST_PAIRED_SUMS = 1024  # with more, two CTAs' sums leave too little shared memory for tiles
+_MOST_PAIRED_SUMS = 2048  # with more, two CTAs' sums leave too little shared memory for tiles
+_MOST_FAST_ROWS = 16
 _PAIRED_FROM = 32  # sequences times KV heads
 
 
@@ -73,7 +74,7 @@ class DecodeSpace(Space[DecodeConfig]):
     def expects_loss(self, problem: Problem) -> bool:
         """With many rows for each KV head, a large batch is bound by arithmetic, where FlashAttention has wgmma."""
         heads = heads_of(problem)
-        return heads.passes > 1 and problem.m * heads.kv_heads >= _PAIRED_FROM
+        return heads.group * heads.queries > _MOST_FAST_ROWS and problem.m * heads.kv_heads >= _PAIRED_FROM
 
 
 def _check(problem: Problem) -> None:
