@@ -7,6 +7,7 @@ import torch
 import vllm_models as models
 
 # isort: split
+from vllm.config import CUDAGraphMode
 from vllm.config.logging import LoggingConfig
 from vllm.forward_context import set_forward_context
 from vllm.logger import configure_logging
@@ -15,7 +16,7 @@ from vllm.v1.attention.backends import flash_attn
 from vllm.v1.kv_cache_interface import AttentionSpec
 
 from tilebook.client.engines.vllm import status
-from tilebook.client.runtime import picker
+from tilebook.client.runtime import picker, session
 from tilebook.kernels.attention import decode_launch
 from tilebook.kernels.attention.decode_launch import Operands, Options
 from tilebook.kernels.attention.decode_reference import decode_reference
@@ -144,6 +145,19 @@ def test_decode_steps_are_ours_and_give_what_flash_attention_does(
     monkeypatch.setattr(picker, "prefers_alternative", lambda shape, *_: shape.op == "decode_attention")
     assert torch.equal(ours, step([1 + drafts, 1]))
     assert ran[-2:] == ["flash"] * 2
+
+
+def test_a_compiled_decode_step_needs_no_quantizer_behind_attention(serve, ran):
+    step = serve(QWEN, mode=3, backend="eager", custom_ops=["none"])
+    expected = step([1, 1], cudagraph_runtime_mode=CUDAGraphMode.PIECEWISE)
+    assert ran == ["ours"] * 2
+    assert "2 x attention + quantise" in str(status.graphs()[0])
+    for _ in range(2):  # the second is a replay of the first one's launches
+        found = step([1, 1])
+        assert ran == ["ours+quantize"] * 2
+        assert (found - expected).float().norm() < 0.1 * expected.float().norm()  # the interpreter misrounds some fp8
+    programs = [key[1] for key in session.active.shortcuts if isinstance(key[1], str)]
+    assert any(text.startswith('[[["gemm"') for text in programs)
 
 
 def test_other_steps_stay_flash_attentions(serve, ran, said, monkeypatch):

@@ -6,6 +6,7 @@ reach the FlashAttention inside a composite back end, as Gemma 3 has.
 
 import functools
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -34,6 +35,7 @@ decoders: "dict[str, Decoder]" = {}
 """Those that are attached, by vLLM's name of their layer."""
 
 _workspaces: dict[torch.device, Tensor] = {}
+_latest = SimpleNamespace(decoder=None, quantized=())  # the layer that ran last, and the fp8 form of its output
 
 
 class Decoder:
@@ -54,9 +56,8 @@ class Decoder:
         self._options = options, options._replace(queries=form.heads.queries)
         self._shapes = form.op_shapes()[0], form.op_shapes()[-1]
         self._most_queries = form.heads.queries
+        self.sees_every_step = layer.impl is impl  # a composite back end sends some steps elsewhere
         self.feeds_quantizer = False
-        self.quantized: Sequence[Tensor] = ()
-        """The fp8 form of the latest output, if the kernel has written that too."""
 
     def attach(self) -> None:
         self._impl.forward = self.forward
@@ -79,7 +80,7 @@ class Decoder:
         output_scale: Tensor | None = None,
         output_block_scale: Tensor | None = None,
     ) -> Any:
-        self.quantized = ()
+        _latest.decoder, _latest.quantized = self, ()
         if attn_metadata is None:
             _workspace(query)
         elif attn_metadata.max_query_len <= self._most_queries and output_scale is output_block_scale is None:
@@ -121,8 +122,17 @@ class Decoder:
             )
         # A piece of a graph has captured its quantiser, which then runs whatever happens here.
         quantize = self.feeds_quantizer and get_forward_context().cudagraph_runtime_mode != CUDAGraphMode.PIECEWISE
-        self.quantized = decode.run(operands, self._options[step.max_query_len > 1], USUAL_CONTEXT, quantize)
+        _latest.quantized = decode.run(operands, self._options[step.max_query_len > 1], USUAL_CONTEXT, quantize)
         return True
+
+
+def take_quantized() -> Sequence[Tensor]:
+    """The fp8 form of the latest layer's output, or nothing. A layer writes one once it has been asked."""
+    quantized: Sequence[Tensor] = _latest.quantized
+    _latest.quantized = ()
+    if (decoder := _latest.decoder) and not decoder.feeds_quantizer:
+        decoder.feeds_quantizer = decoder.form.heads.can_quantize
+    return quantized
 
 
 def decoder_of(name: str, layer: Module) -> Decoder | str:

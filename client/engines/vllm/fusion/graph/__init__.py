@@ -19,7 +19,7 @@ from torch import fx
 from tilebook.client.engines import plugin
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api, log, status
-from tilebook.client.engines.vllm.fusion.graph import gates, mlps, nodes, norms, rope, runs, steps
+from tilebook.client.engines.vllm.fusion.graph import decode, gates, mlps, nodes, norms, rope, runs, steps
 
 
 @functools.cache
@@ -67,16 +67,19 @@ def fuse(module: fx.GraphModule, *, vllm_fuses_all_reduces: bool) -> Report:
         (norms.OPS, functools.partial(norms.fuse, leave_reduced=vllm_fuses_all_reduces)),
         ({steps.OP, nodes.BF16_LINEAR}, gates.fuse),
         ({steps.OP}, mlps.fuse),
+        ({steps.OP}, decode.fuse),
     )
     report = _rewrite(module.graph, rewrites)
     if not vllm_fuses_all_reduces:  # or the last pass would not find the quantisers behind the norms
         runs.join(module.graph)
+        decode.mark_runs(module.graph)
     return report
 
 
 def fuse_left_norms(graph: fx.Graph) -> None:
     log.debug("Tilebook fuses behind vLLM's passes: %s", _rewrite(graph, [(norms.OPS, norms.fuse)]))
     runs.join(graph)
+    decode.mark_runs(graph)
 
 
 def _rewrite(graph: fx.Graph, rewrites: Iterable[tuple[Container[str], Callable[[fx.Node], str | None]]]) -> Report:
