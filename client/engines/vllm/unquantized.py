@@ -43,7 +43,8 @@ def form_of(model: Module, name: str, layer: Any) -> Linear | str:
         return "it is in an image or audio encoder, whose batches are too large for our bf16 GEMM"
     if reason := unsupported_mode_reason() or _unsupported_method_reason(layer) or _unsupported_layer_reason(layer):
         return reason
-    form = Linear(*layer.weight.shape, format=BF16, dtype=dtype_name(layer.weight.dtype))
+    n, k = layer.weight.shape
+    form = Linear(n, k, BF16, dtype=dtype_name(layer.weight.dtype))
     return form.unsupported_reason() or form
 
 
