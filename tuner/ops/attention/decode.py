@@ -56,7 +56,7 @@ class DecodeSpace(Space[DecodeConfig]):
         return config.unsupported_reason()
 
     def baseline(self, problem: Problem) -> DecodeConfig:
-        return DecodeConfig()
+        return DecodeConfig(resident=2, buffer_kb=32) if problem.dtype == "fp8" else DecodeConfig()
 
     def build(self, config: DecodeConfig, problem: Problem) -> DecodeBuild:
         return decode_build(heads_of(problem))
