@@ -1,5 +1,6 @@
 """The GEMMs of a linear layer beyond the block GEMM: row-wise fp8, bf16, and an MLP's first GEMM with its SwiGLU."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,10 +69,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, fp32_out: bool) -> Te
     """For plug-ins: a bf16 layer on our GEMM or on cuBLAS, whichever is faster. With `fp32_out` it has no bias."""
     n, k = weight.shape
     # Nothing is raced past the grid, so those batches go to cuBLAS without a lookup.
-    if (m := x.numel() // k) <= BF16_TOKENS[-1]:
+    if (m := x.numel() // k) <= BF16_TOKENS[-1] and not picker.prefers_alternative(_bf16_shape(n, k), m, x.device):
         rows = x if x.dim() == 2 else x.reshape(m, k)
-        shape = OpShape(BF16_GEMM, n, k, dtype="bf16")
-        if _has_vector_rows(rows) and not picker.prefers_alternative(shape, m, x.device):
+        if _has_vector_rows(rows):
             dtype = torch.float32 if fp32_out else torch.bfloat16
             (out,) = eager.run(_plan_bf16, (rows, weight, bias), dtype, True, None)
             return out if rows is x else out.view(*x.shape[:-1], n)
@@ -89,10 +89,15 @@ def gemm_swiglu(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> Seq
     return silu_mul_quantize(fp8_gemm(a, a_scales, b, b_scales, constant_weights=True))
 
 
+@functools.cache
+def _bf16_shape(n: int, k: int) -> OpShape:
+    return OpShape(BF16_GEMM, n, k, dtype="bf16")
+
+
 def _has_vector_rows(x: Tensor) -> bool:
     """Whether TMA can read the matrix as it lies."""
     row, column = x.stride()
-    return column == 1 and row >= x.shape[1] and (row | x.storage_offset()) * x.itemsize % VECTOR_BYTES == 0
+    return column == 1 and row >= x.shape[1] and (row | int(x.storage_offset())) * x.itemsize % VECTOR_BYTES == 0
 
 
 def _plan_rowwise(

@@ -24,7 +24,7 @@ _SPLIT_K = {8: (64,), 16: (64,), 32: (64,), 64: (32, 64), 128: (32, 64)}
 _TWO_RESIDENT = 1.1
 _WORTH_TIMING = 1.25  # times the favourite's estimate, which is well above the model's error
 
-_FEW_ROWS = HopperConfig(8, 64, 0, swap=True, split_k=2), HopperConfig(32, 64, 0, swap=True, split_k=2)
+_FEW_ROWS = [HopperConfig(rows, 64, 0, swap=True, split_k=split_k) for rows in (8, 32) for split_k in (2, 8)]
 _FALLBACKS = HopperConfig(64, 64, 0), HopperConfig(128, 128, 0), *_FEW_ROWS
 
 
