@@ -6,7 +6,21 @@ import pytest
 import torch
 import vllm_models as models
 from test_vllm import CPU, config  # noqa: F401  # the fixture
-from test_vllm_fusion import COMPILED, GEMMA, QWEN, assert_near, configure, launched, surveyed  # noqa: F401
+from test_vllm_fusion import (  # noqa: F401
+    COMPILED,
+    EAGER,
+    GEMMA,
+    LLAMA,
+    QWEN,
+    assert_all_was_loaded,
+    assert_near,
+    configure,
+    graph_report,
+    kernels,
+    launched,
+    surveyed,
+    unfused,
+)
 
 # isort: split
 from vllm.config.lora import LoRAConfig
@@ -122,7 +136,7 @@ def test_the_others_are_left_with_their_reasons(config, monkeypatch):
     assert "batch-invariant" in surveyed(model).reports["linears"].left["plain"]
 
 
-@pytest.mark.parametrize(("family", "tied"), [(QWEN, False), (GEMMA, True)], ids=["qwen", "gemma"])
+@pytest.mark.parametrize(("family", "tied"), [(LLAMA, False), (GEMMA, True)], ids=["llama", "gemma"])
 def test_a_compiled_model_and_its_head_run_on_our_gemm(configure, launched, family, tied):
     config = configure(family | BF16 | {"tie_word_embeddings": tied}, **COMPILED)
     model = models.load(config)
@@ -134,9 +148,23 @@ def test_a_compiled_model_and_its_head_run_on_our_gemm(configure, launched, fami
     launched.clear()
     with torch.inference_mode():
         ours = model.compute_logits(models.run(config, model, 5)[0].bfloat16())
+    assert kernels(list(launched)) == ("norm rope norm norm gate norm norm" if tied else "norm rope norm gate norm")
+    assert graph_report().endswith("left: 0")
+    assert_all_was_loaded(model)
     assert gemms(launched) == 5
     with pytest.MonkeyPatch.context() as patch, torch.inference_mode():
         patch.setattr("tilebook.client.runtime.picker.prefers_alternative", lambda *_: True)
         theirs = model.compute_logits(models.run(config, model, 5, skip_compiled=True)[0].bfloat16())
     assert gemms(launched) == 0
     assert_near([ours], [theirs], 0.03)
+
+
+def test_without_a_graph_our_norms_and_gate_run_between_the_gemms(configure, launched):
+    config = configure(QWEN | BF16, **EAGER)
+    model, _, attach = unfused(config)
+    expected = models.run(config, model, 5)
+    assert not attach().left
+    launched.clear()
+    assert_near(models.run(config, model, 5), expected)
+    assert kernels(launched) == "norm norm norm norm gate norm"
+    assert_all_was_loaded(model)

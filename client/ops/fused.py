@@ -21,8 +21,8 @@ def step(
 ) -> Sequence[Tensor]:
     """Runs one of `STEPS`. It returns those that the step has of: the result, its fp8 values, their scales, the sum.
 
-    `other` is the residual, or a gate's input. No kernel queued just before may write a gate's weight, or a static
-    scale behind a norm.
+    `other` is the residual, or a gate's input. Unless the step is a public call, no kernel queued just before may write
+    its weight or its static scale.
     """
     if is_compiling():
         outputs: list[Tensor] = custom_ops.step(x, name, other, weight, scale, eps)

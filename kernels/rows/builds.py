@@ -5,7 +5,7 @@ import functools
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.config import NormConfig, StepConfig
 from tilebook.kernels.rows.quantize_config import QuantizeConfig, quantize_build
-from tilebook.kernels.rows.steps import ACTIVATIONS, SCALINGS, Step
+from tilebook.kernels.rows.steps import ACTIVATIONS, NORMS, SCALINGS, Step
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.vectors import pointer_type, vector_length
 
@@ -34,6 +34,7 @@ def step_build(
             "ROWS": config.rows,
             "LOOP": config.loop,
             "EARLY": config.early,
+            "AHEAD": config.early and step.name not in NORMS,  # a public call makes no promise about its weights
             "EVICT": config.evict,
             "VECTOR": vector_length(dtype, aligned),
         }

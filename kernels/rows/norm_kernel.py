@@ -144,6 +144,7 @@ def _held(
     PIECES: tl.constexpr,
     ROWS: tl.constexpr,
     EARLY: tl.constexpr,
+    AHEAD: tl.constexpr,
     EVICT: tl.constexpr,
 ) -> tl.tuple:
     """The compiler moves no load ahead of a store, so the order here decides both latency and registers."""
@@ -154,7 +155,10 @@ def _held(
     if EARLY:
         for i in tl.static_range(PIECES):
             weights += (_read_affine(affine, columns + i * BLOCK, CENTERED),)
-        tl.debug_barrier()  # no load crosses it; otherwise ptxas puts these off until the row has arrived
+        if AHEAD:
+            gdc_wait()
+        else:
+            tl.debug_barrier()  # no load crosses it; otherwise ptxas puts these off until the row has arrived
     raw: tl.tuple = ()
     for i in tl.static_range(PIECES):
         raw += (_read(inputs, columns + i * BLOCK, n, ADD, EVICT),)
@@ -292,6 +296,7 @@ def tilebook_norm(
     ROWS: tl.constexpr,
     LOOP: tl.constexpr,
     EARLY: tl.constexpr,
+    AHEAD: tl.constexpr,
     EVICT: tl.constexpr,
     VECTOR: tl.constexpr,
     PDL: tl.constexpr,
@@ -299,6 +304,7 @@ def tilebook_norm(
     """An optional tensor that is absent has a length of 0.
 
     `extra` takes LayerNorm's means, or with `KEEP`, which only RMSNorm has, the result before it is quantised.
+    With `AHEAD`, early weights are read before the kernel in front has ended.
     """
     if PDL:
         gdc_launch_dependents()  # first of all, so that the GEMM behind fetches its weights meanwhile
@@ -311,7 +317,7 @@ def tilebook_norm(
     targets = (out + at, extra + at) if KEEP else (out + at,)
     scale = tl.load(scales) if QUANTIZE == STATIC else 0.0  # a checkpoint's constant, so it is read before the wait
     outputs = targets, summed + at, (scales, scales_k_stride, m), scale
-    if PDL:
+    if PDL and not AHEAD:
         if tl.program_id(0) == 0:  # in a server, weights have left L2 since the last step
             span: tl.constexpr = BLOCK * triton.next_power_of_2(PIECES)
             _prefetch(weight, weight_vectors * VECTOR, span)
@@ -337,6 +343,7 @@ def tilebook_norm(
             PIECES,
             ROWS,
             EARLY,
+            PDL and AHEAD,
             EVICT,
         )
     if (means_length | rstds_length) != 0:

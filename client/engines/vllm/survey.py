@@ -84,7 +84,7 @@ def _add_linear(found: Survey, model: Module, name: str, layer: Module) -> str |
     found.op_shapes[name] = form.op_shapes()
     if form.format == BF16:
         found.unquantized.append(layer)
-    else:
+    if isinstance(layer, LinearBase):  # nothing is fused around a head
         found.linears[layer] = form
     return None
 

@@ -17,7 +17,8 @@ ROPE = "rope"
 _HEADS = VariantField(1, 4096)
 _FLAGS = {name: VariantField(0, 1, int(default)) for name, default in Rope._field_defaults.items()}
 # Few tokens finish soonest when they are spread thinly, and many when each thread has several loads in flight.
-_FOR_FEW, _FOR_MANY = (RopeConfig(4, 1), RopeConfig(1, 1)), (RopeConfig(4, 1), RopeConfig(2, 2))
+_FOR_FEW = RopeConfig(4, 1), RopeConfig(2, 1), RopeConfig(1, 1)
+_FOR_MANY = RopeConfig(4, 1), RopeConfig(2, 1), RopeConfig(2, 2)
 
 
 def rope_variant(rope: Rope) -> str:

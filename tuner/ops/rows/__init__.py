@@ -54,19 +54,20 @@ def _record(name: str, space: Space[Any], invariant: Space[Any] | None = None, l
     )
 
 
-def _norm_record(name: str, revision: str, needs_fp8: bool) -> Op:
+def _norm_record(name: str) -> Op:
+    revision, needs_fp8 = revisions.NORM, bool(NORMS[name].quantize)
     return _record(name, spaces.NormSpace(revision, needs_fp8), spaces.InvariantNormSpace(revision, needs_fp8))
 
 
 _ROWWISE = LINEAR_OPS[FP8_PER_CHANNEL]
 
 OPS = (
-    *(_norm_record(name, revisions.NORM, bool(step.quantize)) for name, step in NORMS.items()),
+    *map(_norm_record, NORMS),
     *(_record(name, spaces.BlockSpace(revisions.QUANTIZE)) for name in ("quantize", "silu_mul_quantize")),
     *(
         _record(name, spaces.RowQuantizeSpace(revisions.ROWWISE_QUANTIZE), loaded_with=_ROWWISE.gemm)
         for name in (_ROWWISE.quantize, _ROWWISE.silu_mul_quantize)
     ),
-    _norm_record(FUSED_NORM, revisions.FUSED_NORM, needs_fp8=True),
+    _record(FUSED_NORM, spaces.FusedNormSpace(revisions.FUSED_NORM), spaces.InvariantNormSpace(revisions.FUSED_NORM)),
     _record(GATE, spaces.GateSpace(revisions.GATE), spaces.InvariantGateSpace(revisions.GATE)),
 )

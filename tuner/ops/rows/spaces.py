@@ -39,6 +39,7 @@ _LOOP = divisions.LOOPS[0]
 # programs large enough that the rate of their launches is no limit.
 _FOR_FEW = QuantizeConfig(8, 4), QuantizeConfig(2, 1), QuantizeConfig(16, 4)
 _FOR_MANY = QuantizeConfig(32, 4), QuantizeConfig(16, 4), QuantizeConfig(32, 8), QuantizeConfig(64, 8)
+_GATE_FOR_MANY = QuantizeConfig(8, 4), QuantizeConfig(16, 8), QuantizeConfig(32, 4)
 _FEW_PER_SM = 64
 
 _SPREAD, _WIDE = RowQuantizeConfig(1024, 4), RowQuantizeConfig(8192, 16)
@@ -76,8 +77,6 @@ class NormSpace(StepSpace[NormConfig]):
         return self._builds(config, problem, True) + self._builds(config, problem, False)
 
     def fallbacks(self, problem: Problem) -> list[NormConfig]:
-        if problem.op == FUSED_NORM:  # a graph may hold a variant that was not foreseen, and a loop would slow it
-            return [_in_one_piece(problem.n)]
         return [NormConfig(**shape.fields()) for shape in divisions.FALLBACKS]
 
     def best_of(self, configs: Sequence[NormConfig], problem: Problem) -> NormConfig:
@@ -117,6 +116,30 @@ class NormSpace(StepSpace[NormConfig]):
         return NormConfig(**shape.fields(), early=early and fits and not shape.loop)
 
 
+class FusedNormSpace(NormSpace):
+    """Its early weights are read while the kernel in front runs, so they pay at any m."""
+
+    def baseline(self, problem: Problem) -> NormConfig:
+        return self.ranked(problem._replace(m=1), 1)[0]
+
+    def fallbacks(self, problem: Problem) -> list[NormConfig]:
+        """A graph may hold a variant that was not foreseen, and a loop would slow it."""
+        return [self.baseline(problem)]
+
+    def best_of(self, configs: Sequence[NormConfig], problem: Problem) -> NormConfig:
+        return Space.best_of(self, configs, problem)
+
+    def ranked(self, problem: Problem, count: int) -> list[NormConfig]:
+        n, few = problem.n, divisions.has_few_rows(problem)
+        shapes = [each for each in divisions.one_row(n, _least_block(problem)) if each.per_thread(n) <= 32]
+        shapes.sort(key=lambda shape: abs(shape.warps - 8))  # more spend longer on their barriers
+        configs = [self._vary(shape, problem, early=True) for shape in shapes[:3]]
+        usual = super().ranked(problem, 1)
+        if few and configs:
+            return configs[:count]
+        return list(dict.fromkeys(configs + usual if n > 1024 else usual + configs))[:count]
+
+
 class InvariantNormSpace(Invariant[NormConfig], NormSpace):
     """The threads that share a row set the order of its sum. So its width chooses them, and only the loads vary."""
 
@@ -128,7 +151,7 @@ class InvariantNormSpace(Invariant[NormConfig], NormSpace):
         return None if is_own else f"for rows of {problem.n:,}, only early and evict may differ from {own}"
 
     def baseline(self, problem: Problem) -> NormConfig:
-        return _in_one_piece(problem.n)
+        return NormConfig(**next((shape for shape in _ONE_PIECE if shape.block >= problem.n), _LOOP).fields())
 
     def fallbacks(self, problem: Problem) -> list[NormConfig]:
         """No config is legal for every width, so the first is that of the problem's."""
@@ -166,9 +189,9 @@ class GateSpace(BlockSpace):
         return [_FOR_FEW[0]]
 
     def ranked(self, problem: Problem, count: int) -> list[QuantizeConfig]:
-        """With two inputs, a thread has twice the loads in flight, so it needs fewer blocks than a quantiser's."""
+        """It is seldom faster with more than one load of each input for a thread."""
         few = super().ranked(problem, 1)[0] == _FOR_FEW[0]
-        return [_FOR_FEW[0], _FOR_FEW[1 if few else 2]][:count]
+        return list(_FOR_FEW[:2] if few else _GATE_FOR_MANY)[:count]
 
 
 class InvariantGateSpace(OneConfig[QuantizeConfig], GateSpace):
@@ -201,7 +224,3 @@ class RowQuantizeSpace(StepSpace[RowQuantizeConfig]):
 
 def _least_block(problem: Problem) -> int:
     return SCALE_BLOCK if step_of(problem).quantize == BLOCK else 1
-
-
-def _in_one_piece(n: int) -> NormConfig:
-    return NormConfig(**next((shape for shape in _ONE_PIECE if shape.block >= n), _LOOP).fields())
