@@ -6,20 +6,15 @@ from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 from tilebook.kernels.rows.kernel import rms_apply, rms_rstd
 from tilebook.kernels.rows.quantize_kernel import to_fp8
-from tilebook.kernels.rows.steps import ACTIVATIONS
-
-SILU = tl.constexpr(ACTIVATIONS.index("silu"))
-SIGMOID = tl.constexpr(ACTIVATIONS.index("sigmoid"))
-GELU = tl.constexpr(ACTIVATIONS.index("gelu"))
 
 
 @triton.jit
-def _activate(gate: tl.tensor, ACTIVATION: tl.constexpr) -> tl.tensor:
-    if ACTIVATION == SILU:
+def _activate(gate: tl.tensor, STEP: tl.constexpr) -> tl.tensor:
+    if STEP.gate == "silu":
         result = gate * tl.sigmoid(gate)
-    elif ACTIVATION == SIGMOID:
+    elif STEP.gate == "sigmoid":
         result = tl.sigmoid(gate)
-    elif ACTIVATION == GELU:
+    elif STEP.gate == "gelu":
         result = 0.5 * gate * (1.0 + tl.erf(gate * 0.7071067811865476))
     else:  # (1 + tanh(u)) / 2 is sigmoid(2u), and the constant is 2 * sqrt(2 / pi)
         result = gate * tl.sigmoid(1.5957691216057308 * (gate + 0.044715 * gate * gate * gate))
@@ -41,14 +36,11 @@ def tilebook_gate(
     gate_stride: tl.tensor,
     scales_k_stride: tl.tensor,
     eps: tl.tensor,
-    ACTIVATION: tl.constexpr,
-    NORM: tl.constexpr,
-    FLOAT: tl.constexpr,
-    QUANTIZE: tl.constexpr,
+    STEP: tl.constexpr,
     BLOCKS: tl.constexpr,
     PDL: tl.constexpr,
 ) -> None:
-    """`x * activation(gate)`, by blocks of 128. With `NORM`, each block of x is a head that goes through RMSNorm.
+    """`x * activation(gate)`, by blocks of 128. Under a norm, each block of x is a head.
 
     Strides, and `x_first`, the column at which x starts, count vectors of 8. That tells Triton their alignment.
     """
@@ -60,20 +52,20 @@ def tilebook_gate(
     in_block = tl.broadcast_to(tl.arange(0, 128)[None, :], (BLOCKS, 128))
     columns = k_block[:, None] * 128 + in_block
     inside = (block < blocks)[:, None] & (columns < n)
-    if NORM:
+    if STEP.norm != "":
         gamma = tl.load(weight + in_block)  # before the wait, since in a server it has left L2
     if PDL:
         gdc_wait()
     held = tl.load(x + (row * x_stride + x_first)[:, None] * 8 + columns, inside, 0.0)
     opening = tl.load(gate + (row * gate_stride)[:, None] * 8 + columns, inside, 0.0)
     result = held.to(tl.float32)
-    if NORM:
+    if STEP.norm != "":
         result = rms_apply(result, rms_rstd(result * result, 1 / 128, eps), gamma)
-    result *= _activate(opening.to(tl.float32), ACTIVATION)
+    result *= _activate(opening.to(tl.float32), STEP)
     at = row.to(tl.int64)[:, None] * n + columns
-    if FLOAT:
+    if STEP.keep or STEP.quantize == "":
         tl.store(out + at, result, inside)
-    if QUANTIZE:
+    if STEP.quantize != "":
         quantized, scale = to_fp8(result)
         tl.store(values + at, quantized, inside)
         tl.store(scales + k_block * scales_k_stride + row, scale, block < blocks)

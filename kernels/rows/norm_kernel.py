@@ -8,14 +8,9 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-from tilebook.kernels.rows import steps
 from tilebook.kernels.rows.kernel import first_columns, own_rows, rms_apply, rms_rstd, row_max, row_starts, row_sum
 from tilebook.kernels.rows.quantize_kernel import to_fp8
 from tilebook.kernels.rows.rowwise_kernel import scale_for, scaled_to_fp8
-
-BY_BLOCK = tl.constexpr(steps.SCALINGS.index(steps.BLOCK))
-BY_ROW = tl.constexpr(steps.SCALINGS.index(steps.ROWWISE))
-STATIC = tl.constexpr(steps.SCALINGS.index(steps.STATIC))
 
 # The variance comes from the same pass as the mean unless the pivot's squared distance from the mean is more than
 # this many variances. Up to there, the subtraction of the two loses at most 4 of fp32's 24 bits.
@@ -48,45 +43,43 @@ def _read(inputs: tl.tuple, columns: tl.tensor, n: tl.tensor, ADD: tl.constexpr,
 
 
 @triton.jit
-def _pivot(inputs: tl.tuple, CENTERED: tl.constexpr, ADD: tl.constexpr) -> tl.tensor:
+def _pivot(inputs: tl.tuple, STEP: tl.constexpr) -> tl.tensor:
     x, residual = inputs
     pivot = 0.0
-    if CENTERED:
-        pivot = (_add(tl.load(x), tl.load(residual)) if ADD else tl.load(x)).to(tl.float32)
+    if STEP.norm == "layernorm":
+        pivot = (_add(tl.load(x), tl.load(residual)) if STEP.add else tl.load(x)).to(tl.float32)
     return pivot
 
 
 @triton.jit
-def _read_affine(affine: tl.tuple, columns: tl.tensor, CENTERED: tl.constexpr) -> tl.tuple:
+def _read_affine(affine: tl.tuple, columns: tl.tensor, STEP: tl.constexpr) -> tl.tuple:
     weight, weight_length, bias, bias_length = affine
     gamma = tl.load(weight + columns, columns < weight_length, 1.0)
-    return gamma, tl.load(bias + columns, columns < bias_length, 0.0) if CENTERED else gamma
+    return gamma, tl.load(bias + columns, columns < bias_length, 0.0) if STEP.norm == "layernorm" else gamma
 
 
 @triton.jit
-def _normalize(
-    shifted: tl.tensor, mean: tl.tensor, rstd: tl.tensor, affine: tl.tuple, CENTERED: tl.constexpr, OFFSET: tl.constexpr
-) -> tl.tensor:
+def _normalize(shifted: tl.tensor, mean: tl.tensor, rstd: tl.tensor, affine: tl.tuple, STEP: tl.constexpr) -> tl.tensor:
     gamma, beta = affine
-    if CENTERED:
+    if STEP.norm == "layernorm":
         result = rms_apply(shifted - mean, rstd, gamma) + beta.to(tl.float32)
     else:
-        result = rms_apply(shifted, rstd, gamma.to(tl.float32) + 1.0 if OFFSET else gamma)
+        result = rms_apply(shifted, rstd, gamma.to(tl.float32) + 1.0 if STEP.offset else gamma)
     return result
 
 
 @triton.jit
 def _write(
-    result: tl.tensor, targets: tl.tuple, scale: tl.tensor, columns: tl.tensor, n: tl.tensor, QUANTIZE: tl.constexpr
+    result: tl.tensor, targets: tl.tuple, scale: tl.tensor, columns: tl.tensor, n: tl.tensor, STEP: tl.constexpr
 ) -> tl.tensor:
     """Writes one piece under the row's scale, or under those of its blocks, which it then returns."""
     out = targets[0]
-    if len(targets) > 1:
+    if STEP.keep:
         tl.store(targets[1] + columns, result, columns < n)
-    if QUANTIZE == BY_BLOCK:
+    if STEP.quantize == "block":
         quantized, scale = to_fp8(tl.reshape(result, (result.numel // 128, 128)))
         result = tl.reshape(quantized, result.shape)
-    elif QUANTIZE:
+    elif STEP.quantize != "":
         result = scaled_to_fp8(result, scale)
     tl.store(out + columns, result, columns < n)
     return scale
@@ -136,39 +129,34 @@ def _held(
     n: tl.tensor,
     inverse_n: tl.tensor,
     eps: tl.tensor,
-    CENTERED: tl.constexpr,
-    ADD: tl.constexpr,
-    OFFSET: tl.constexpr,
-    QUANTIZE: tl.constexpr,
-    BLOCK: tl.constexpr,
+    STEP: tl.constexpr,
+    CONFIG: tl.constexpr,
     PIECES: tl.constexpr,
-    ROWS: tl.constexpr,
-    EARLY: tl.constexpr,
     AHEAD: tl.constexpr,
-    EVICT: tl.constexpr,
 ) -> tl.tuple:
     """The compiler moves no load ahead of a store, so the order here decides both latency and registers."""
+    BLOCK: tl.constexpr = CONFIG.block
     targets, summed, scales_target, scale = outputs
-    columns = first_columns(BLOCK, ROWS)
+    columns = first_columns(BLOCK, CONFIG.rows)
     in_last = columns + (PIECES - 1) * BLOCK < n  # only the last piece can hang over the row's end
     weights: tl.tuple = ()
-    if EARLY:
+    if CONFIG.early:
         for i in tl.static_range(PIECES):
-            weights += (_read_affine(affine, columns + i * BLOCK, CENTERED),)
+            weights += (_read_affine(affine, columns + i * BLOCK, STEP),)
         if AHEAD:
             gdc_wait()
         else:
             tl.debug_barrier()  # no load crosses it; otherwise ptxas puts these off until the row has arrived
     raw: tl.tuple = ()
     for i in tl.static_range(PIECES):
-        raw += (_read(inputs, columns + i * BLOCK, n, ADD, EVICT),)
-    pivot = _pivot(inputs, CENTERED, ADD)
+        raw += (_read(inputs, columns + i * BLOCK, n, STEP.add, CONFIG.evict),)
+    pivot = _pivot(inputs, STEP)
     pieces: tl.tuple = ()
     for i in tl.static_range(PIECES):
-        if ADD:
+        if STEP.add:
             tl.store(summed + (columns + i * BLOCK), raw[i], columns + i * BLOCK < n)
         piece = raw[i].to(tl.float32)
-        if CENTERED:
+        if STEP.norm == "layernorm":
             piece = tl.where(in_last, piece - pivot, 0.0) if i == PIECES - 1 else piece - pivot
         pieces += (piece,)
 
@@ -176,34 +164,34 @@ def _held(
     for i in tl.static_range(1, PIECES):
         sums += pieces[i]
         squares += pieces[i] * pieces[i]
-    if not CENTERED:
+    if STEP.norm == "rmsnorm":
         mean = 0.0
-    elif ROWS > 1:  # narrow rows stay within a warp, where a second pass costs less than asking who needs one
+    elif CONFIG.rows > 1:  # narrow rows stay within a warp, where a second pass costs less than asking who needs one
         mean = row_sum(sums) * inverse_n
         variance = _variance_about(mean, pieces, in_last, inverse_n)
     else:
         mean, variance = _mean_and_variance(sums, squares, inverse_n)
         if mean * mean > FAR_PIVOT * variance:
             variance = _variance_about(mean, pieces, in_last, inverse_n)
-    rstd = tl.rsqrt(variance + eps) if CENTERED else rms_rstd(squares, inverse_n, eps)
+    rstd = tl.rsqrt(variance + eps) if STEP.norm == "layernorm" else rms_rstd(squares, inverse_n, eps)
 
-    if QUANTIZE == BY_ROW:
+    if STEP.quantize == "rowwise":
         sizes = tl.zeros_like(squares)
         for i in tl.static_range(PIECES):
-            own = weights[i] if EARLY else _read_affine(affine, columns + i * BLOCK, CENTERED)
-            sizes = tl.maximum(sizes, tl.abs(_normalize(pieces[i], mean, 1.0, own, CENTERED, OFFSET)))
-        scale = _write_row_scale(sizes, rstd, scales_target, ROWS)
+            own = weights[i] if CONFIG.early else _read_affine(affine, columns + i * BLOCK, STEP)
+            sizes = tl.maximum(sizes, tl.abs(_normalize(pieces[i], mean, 1.0, own, STEP)))
+        scale = _write_row_scale(sizes, rstd, scales_target, CONFIG.rows)
     scales: tl.tuple = ()
-    if not EARLY:
-        weights += (_read_affine(affine, columns, CENTERED),)
+    if not CONFIG.early:
+        weights += (_read_affine(affine, columns, STEP),)
     for i in tl.static_range(PIECES):
-        if not EARLY and i + 1 < PIECES:  # one piece ahead
-            weights += (_read_affine(affine, columns + (i + 1) * BLOCK, CENTERED),)
-        result = _normalize(pieces[i], mean, rstd, weights[i], CENTERED, OFFSET)
-        scales += (_write(result, targets, scale, columns + i * BLOCK, n, QUANTIZE),)
-    if QUANTIZE == BY_BLOCK:  # last, because each change of layout is a barrier
+        if not CONFIG.early and i + 1 < PIECES:  # one piece ahead
+            weights += (_read_affine(affine, columns + (i + 1) * BLOCK, STEP),)
+        result = _normalize(pieces[i], mean, rstd, weights[i], STEP)
+        scales += (_write(result, targets, scale, columns + i * BLOCK, n, STEP),)
+    if STEP.quantize == "block":  # last, because each change of layout is a barrier
         for i in tl.static_range(PIECES):
-            _write_scales(scales[i], scales_target, i * BLOCK, n, ROWS)
+            _write_scales(scales[i], scales_target, i * BLOCK, n, CONFIG.rows)
     return pivot + mean, rstd
 
 
@@ -215,47 +203,47 @@ def _looped(
     n: tl.tensor,
     inverse_n: tl.tensor,
     eps: tl.tensor,
-    CENTERED: tl.constexpr,
-    ADD: tl.constexpr,
-    OFFSET: tl.constexpr,
-    QUANTIZE: tl.constexpr,
-    BLOCK: tl.constexpr,
-    EVICT: tl.constexpr,
+    STEP: tl.constexpr,
+    CONFIG: tl.constexpr,
 ) -> tl.tuple:
+    BLOCK: tl.constexpr = CONFIG.block
     targets, summed, scales_target, scale = outputs
-    columns, pivot = tl.arange(0, BLOCK), _pivot(inputs, CENTERED, ADD)
+    columns, pivot = tl.arange(0, BLOCK), _pivot(inputs, STEP)
     zeros = tl.zeros((BLOCK,), tl.float32)
     sums, squares, sizes = zeros, zeros, zeros
     for first in range(0, n, BLOCK):
-        piece = _read(inputs, first + columns, n, ADD, False).to(tl.float32)
+        piece = _read(inputs, first + columns, n, STEP.add, False).to(tl.float32)
         piece = tl.where(first + columns < n, piece - pivot, 0.0)
         sums += piece
         squares += piece * piece
-        if QUANTIZE == BY_ROW:
-            weighted = _normalize(piece, 0.0, 1.0, _read_affine(affine, first + columns, CENTERED), CENTERED, OFFSET)
+        if STEP.quantize == "rowwise":
+            weighted = _normalize(piece, 0.0, 1.0, _read_affine(affine, first + columns, STEP), STEP)
             sizes = tl.maximum(sizes, tl.abs(weighted))
-    if CENTERED:
+    if STEP.norm == "layernorm":
         mean, variance = _mean_and_variance(sums, squares, inverse_n)
         if mean * mean > FAR_PIVOT * variance:
             squares = zeros
             for first in range(0, n, BLOCK):
-                piece = _read(inputs, first + columns, n, ADD, False).to(tl.float32)
+                piece = _read(inputs, first + columns, n, STEP.add, False).to(tl.float32)
                 piece = tl.where(first + columns < n, piece - pivot - mean, 0.0)
                 squares += piece * piece
             variance = tl.sum(squares) * inverse_n
         rstd = tl.rsqrt(variance + eps)
     else:
         mean, rstd = 0.0, rms_rstd(squares, inverse_n, eps)
-    if QUANTIZE == BY_ROW:
+    if STEP.quantize == "rowwise":
         scale = _write_row_scale(sizes, rstd, scales_target, 1)
 
     for first in range(0, n, BLOCK):
-        raw, own = _read(inputs, first + columns, n, ADD, EVICT), _read_affine(affine, first + columns, CENTERED)
-        if ADD:
+        raw, own = (
+            _read(inputs, first + columns, n, STEP.add, CONFIG.evict),
+            _read_affine(affine, first + columns, STEP),
+        )
+        if STEP.add:
             tl.store(summed + (first + columns), raw, first + columns < n)
-        result = _normalize(raw.to(tl.float32) - pivot, mean, rstd, own, CENTERED, OFFSET)
-        scales = _write(result, targets, scale, first + columns, n, QUANTIZE)
-        if QUANTIZE == BY_BLOCK:
+        result = _normalize(raw.to(tl.float32) - pivot, mean, rstd, own, STEP)
+        scales = _write(result, targets, scale, first + columns, n, STEP)
+        if STEP.quantize == "block":
             _write_scales(scales, scales_target, first, n, 1)
     return pivot + mean, rstd
 
@@ -286,67 +274,44 @@ def tilebook_norm(
     scales_k_stride: tl.tensor,
     inverse_n: tl.tensor,
     eps: tl.tensor,
-    CENTERED: tl.constexpr,
-    ADD: tl.constexpr,
-    OFFSET: tl.constexpr,
-    QUANTIZE: tl.constexpr,
-    KEEP: tl.constexpr,
-    BLOCK: tl.constexpr,
+    STEP: tl.constexpr,
+    CONFIG: tl.constexpr,
     PIECES: tl.constexpr,
-    ROWS: tl.constexpr,
-    LOOP: tl.constexpr,
-    EARLY: tl.constexpr,
     AHEAD: tl.constexpr,
-    EVICT: tl.constexpr,
     VECTOR: tl.constexpr,
     PDL: tl.constexpr,
 ) -> None:
     """An optional tensor that is absent has a length of 0.
 
-    `extra` takes LayerNorm's means, or with `KEEP`, which only RMSNorm has, the result before it is quantised.
+    `extra` takes LayerNorm's means, or with `keep`, which only RMSNorm has, the result before it is quantised.
     With `AHEAD`, early weights are read before the kernel in front has ended.
     """
     if PDL:
         gdc_launch_dependents()  # first of all, so that the GEMM behind fetches its weights meanwhile
-    row, n = own_rows(m, ROWS), n_vectors * VECTOR
+    row, n = own_rows(m, CONFIG.rows), n_vectors * VECTOR
     x = row_starts(x, row, x_stride, x_run, x_gap, VECTOR)
-    if ADD:
+    if STEP.add:
         residual = row_starts(residual, row, residual_stride, residual_run, residual_gap, VECTOR)
     inputs, affine = (x, residual), (weight, weight_vectors * VECTOR, bias, bias_vectors * VECTOR)
     at = row.to(tl.int64) * n
-    targets = (out + at, extra + at) if KEEP else (out + at,)
-    scale = tl.load(scales) if QUANTIZE == STATIC else 0.0  # a checkpoint's constant, so it is read before the wait
+    targets = (out + at, extra + at) if STEP.keep else (out + at,)
+    scale = (
+        tl.load(scales) if STEP.quantize == "static" else 0.0
+    )  # a checkpoint's constant, so it is read before the wait
     outputs = targets, summed + at, (scales, scales_k_stride, m), scale
     if PDL and not AHEAD:
         if tl.program_id(0) == 0:  # in a server, weights have left L2 since the last step
-            span: tl.constexpr = BLOCK * triton.next_power_of_2(PIECES)
+            span: tl.constexpr = CONFIG.block * triton.next_power_of_2(PIECES)
             _prefetch(weight, weight_vectors * VECTOR, span)
-            if CENTERED:
+            if STEP.norm == "layernorm":
                 _prefetch(bias, bias_vectors * VECTOR, span)
         gdc_wait()
 
-    if LOOP:
-        mean, rstd = _looped(inputs, affine, outputs, n, inverse_n, eps, CENTERED, ADD, OFFSET, QUANTIZE, BLOCK, EVICT)
+    if CONFIG.loop:
+        mean, rstd = _looped(inputs, affine, outputs, n, inverse_n, eps, STEP, CONFIG)
     else:
-        mean, rstd = _held(
-            inputs,
-            affine,
-            outputs,
-            n,
-            inverse_n,
-            eps,
-            CENTERED,
-            ADD,
-            OFFSET,
-            QUANTIZE,
-            BLOCK,
-            PIECES,
-            ROWS,
-            EARLY,
-            PDL and AHEAD,
-            EVICT,
-        )
+        mean, rstd = _held(inputs, affine, outputs, n, inverse_n, eps, STEP, CONFIG, PIECES, PDL and AHEAD)
     if (means_length | rstds_length) != 0:
-        if CENTERED:
+        if STEP.norm == "layernorm":
             tl.store(extra + row, mean, row < means_length)
         tl.store(rstds + row, rstd, row < rstds_length)
