@@ -127,14 +127,6 @@ def test_rms_norm_matches_vllms_own_and_keeps_its_class(config, asked):
     assert type(norm) is type(RMSNorm(128)) is RMSNorm  # DFlash drafts ask this before they fuse
 
 
-def test_a_norm_that_is_not_to_be_a_custom_op_is_left(config, said, asked):
-    load_general_plugins()
-    config.compilation_config.custom_ops = ["all", "-rms_norm"]
-    load(config, norm=RMSNorm(128)).norm(torch.randn(2, 128))
-    assert not asked()
-    assert "Left to the engine: 1 (1 x rms_norm is not among vLLM's custom ops)" in said[0]
-
-
 def test_the_layers_compile_into_one_graph_for_any_batch(config):
     load_general_plugins()
     model = load(config, linear=RowParallelLinear(256, 128, bias=False, quant_config=fp8()))
@@ -212,6 +204,6 @@ def test_under_batch_invariance_a_row_keeps_its_bits(config, monkeypatch, said, 
     assert torch.equal(model.linear(model.norm(x))[0][-1:], model.linear(model.norm(x[-1:]))[0])
     spaces = {(choice.problem.op, choice.problem.space) for choice in session.active.choices.values()}
     assert spaces - {("rmsnorm", "invariant")} == {("quantize", "triton"), ("gemm", "invariant_triton")}
-    assert (("rmsnorm", "invariant") in spaces) == ("Left to the engine" not in " ".join(said))
+    assert (("rmsnorm", "invariant") in spaces) == ("vLLM runs its own batch-invariant norm" not in " ".join(said))
     assert "gemm,,128,256,1,fp8,,,,invariant" in (tmp_path / "layers.csv").read_text()
     assert any("need VLLM_BATCH_INVARIANT=1" in line for line in said) == (switch == "TILEBOOK_INVARIANT")

@@ -16,7 +16,7 @@ import vllm_models as models
 from vllm.compilation.passes import pass_manager
 from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 
-import tilebook
+from tilebook.client.runtime import session
 
 ran, library = Counter(), torch.library.Library("_C", "FRAGMENT")
 
@@ -67,7 +67,7 @@ def stand_in_for_cuda():
 
 
 def asked():
-    return Counter(tilebook.misses())
+    return Counter(session.misses())
 
 
 def step(config, model, tokens, expected):

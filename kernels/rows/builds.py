@@ -1,7 +1,7 @@
 """The build that runs a step with a config."""
 
 import functools
-from typing import Any
+from collections.abc import Hashable
 
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.rows.config import NormConfig, StepConfig
@@ -20,7 +20,7 @@ def step_build(
     """Only a norm's depends on the last two. Whether it has a weight, a bias or statistics is decided at run time."""
     x, fp8 = pointer_type(dtype, aligned), pointer_type("fp8", aligned)
     types: tuple[str, ...]
-    constants: dict[str, Any]
+    constants: dict[str, Hashable]
     if isinstance(config, NormConfig):
         weight, extra = pointer_type(weight_dtype or dtype, aligned), x if step.keep else "*fp32"
         pointers = x, x, weight, weight, fp8 if step.quantize else x, x, "*fp32", extra, "*fp32"

@@ -8,7 +8,7 @@ import importlib
 import pkgutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +36,7 @@ class TritonBuild:
     types: tuple[str, ...]
     """Those of the leading, run-time parameters, such as `*bf16` or `i32`. The suffix `:16` promises a multiple of 16:
     in bytes for a pointer, and in value for a number."""
-    constants: tuple[tuple[str, int | bool], ...]
+    constants: tuple[tuple[str, Hashable], ...]
     arch: int
     warps: int
     stages: int = 1

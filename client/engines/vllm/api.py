@@ -238,12 +238,6 @@ _ROUTING = {
     "SharedExpertsOrder": Name(f"{_MOE}.runner.shared_experts:SharedExpertsOrder", has="NO_OVERLAP"),
 }
 
-_NORMS = {
-    "RMSNorm": Name(f"{_LAYERS}.layernorm:RMSNorm", has="hidden_size variance_size_override enabled"),
-    "ir_rms_norm": Name("vllm.ir.ops:rms_norm", has="register_impl get_priority set_default"),
-    "ir_add_rms_norm": Name("vllm.ir.ops:fused_add_rms_norm"),
-}
-
 # The ops that the graph pass matches. Those of vLLM's CUDA library exist only on a GPU, and so are not checked.
 ALL_REDUCE = "vllm::all_reduce"
 ATTENTION = "vllm::unified_attention_with_output"
@@ -273,6 +267,7 @@ _FUSION = {
     ),
     "get_attention_context": Name(f"{_LAYERS}.attention.attention:get_attention_context", takes="layer_name"),
     "write_kv_cache": Name(f"{_LAYERS}.attention.attention:unified_kv_cache_update", takes="key,value,layer_name"),
+    "RMSNorm": Name(f"{_LAYERS}.layernorm:RMSNorm"),
     "GemmaRMSNorm": Name(f"{_LAYERS}.layernorm:GemmaRMSNorm"),
     "RMSNormGated": Name(f"{_LAYERS}.layernorm:RMSNormGated", has="activation"),
     "RotaryEmbedding": Name(f"{_LAYERS}.rotary_embedding.base:RotaryEmbedding", has="rotary_dim is_neox_style"),
@@ -357,7 +352,6 @@ _TABLES = {
     "experts_loading": _EXPERTS_LOADING,
     "unquantized": _DENSE | _UNQUANTIZED,
     "routing": _DENSE | _ROUTING,
-    "norms": _NORMS,
     "fusion": _FP8 | _FUSION,
     "attention": _DECODE,
     "sm_cap": _SM_CAP,

@@ -12,7 +12,7 @@ from tilebook.client.engines.vllm import api
 LAYER_PARTS = "linears", "experts", "routing", "fusion", "attention"
 PARTS = *LAYER_PARTS, "sm_cap", "metrics"
 
-_NEEDS = {"routing": "experts", "fusion": "norms"}
+_NEEDS = {"routing": "experts"}
 _failures: dict[str, str] = {}
 
 

@@ -37,7 +37,6 @@ def install() -> None:
         log.warning("Tilebook keeps its kernels' bits from the batch, but vLLM's own need VLLM_BATCH_INVARIANT=1")
     for part in "linears", "experts", "sm_cap":
         _install(part)
-    parts.load_error("norms")  # vLLM warns of an implementation that comes after its worker has ranked them
     # vLLM's variables are in the key of its compile cache. `additional_config` is too, but models copy their config.
     api.envs.environment_variables["VLLM_TILEBOOK"] = _compile_key
 

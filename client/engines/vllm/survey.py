@@ -59,7 +59,7 @@ def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
                 found.reports["routing"].add(f"{name}.router", "routing", reason)
     if not parts.off_reason("fusion"):
         with parts.guarded("fusion"):
-            _add_fusions(found, model, dtype)
+            _add_fusions(found, model)
     return found
 
 
@@ -118,15 +118,9 @@ def _add_attention(found: Survey, name: str, layer: Module) -> str | None:
     return None
 
 
-def _add_fusions(found: Survey, model: Module, dtype: str) -> None:
-    from tilebook.client.engines.vllm import norms
+def _add_fusions(found: Survey, model: Module) -> None:
     from tilebook.client.engines.vllm.fusion import survey
 
-    for name, op_shapes in norms.survey(model, dtype).items():
-        found.reports["fusion"].add(name, "norm", op_shapes if isinstance(op_shapes, str) else None)
-        if not isinstance(op_shapes, str):
-            found.op_shapes[name] = op_shapes
     # A linear with a bound on its input's scales keeps vLLM's quantiser, so nothing is fused in front of it.
     found.linears = {layer: form for layer, form in found.linears.items() if not form.bounded}
-    if found.linears:
-        found.between = set(survey.op_shapes(model, found.linears))
+    found.between = set(survey.op_shapes(model, found.linears))

@@ -1,14 +1,12 @@
 """Puts our own kernels between our GEMMs, so that each GEMM fetches its weights while the kernel in front runs.
 
-Under torch.compile, `graph` rewrites the model's graph. Without it, `norms` implements vLLM's RMSNorm ops, and `eager`
-wraps layers, which cache their quantised outputs for the linears. In both modes, `activation` stands where vLLM
-itself fuses a gate for a row-wise linear.
+Under torch.compile, `graph` rewrites the model's graph. Without it, `eager` wraps layers, which cache their quantised
+outputs for the linears. In both modes, `activation` stands where vLLM itself fuses a gate for a row-wise linear.
 """
 
 import torch
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm import norms
 from tilebook.client.engines.vllm.fusion import activation, eager, graph, survey
 from tilebook.client.engines.vllm.platform import is_compiled
 
@@ -18,13 +16,10 @@ def attach(model: torch.nn.Module, linears: survey.Linears) -> Report:
 
     A second call changes nothing.
     """
-    report = Report()
-    if linears:
-        report = eager.wrap(model, linears, is_compiled())
+    report = eager.wrap(model, linears, is_compiled())
+    if linears and is_compiled():
         report.left.update(survey.caches_left(model))
-        if is_compiled():
-            graph.install()
-        if any(form.format.rowwise for form in linears.values()):
-            activation.install()
-    norms.install()  # last, so that the trials run on vLLM's own kernels
+        graph.install()
+    if any(form.format.rowwise for form in linears.values()):
+        activation.install()
     return report

@@ -17,7 +17,7 @@ from torch.compiler import is_compiling
 from torch.nn import Module
 
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.vllm import activation_cache, api, norms
+from tilebook.client.engines.vllm import activation_cache, api
 from tilebook.client.engines.vllm.fusion import survey
 from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.ops import fused
@@ -50,10 +50,16 @@ class _Norm(_Wrapper):
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Any:
         weight = self.layer.weight  # a reload may replace it
-        if is_compiling() or not (fits_rows(self.step, x, residual) and weight.device == x.device):
+        if is_compiling() or not self._takes(x, residual, weight):
             return self.theirs(x, residual)
         outputs = self.run(x, residual, weight, self.layer.variance_epsilon)
         return outputs[0] if residual is None else tuple(outputs)
+
+    def _takes(self, x: Tensor, residual: Tensor | None, weight: Tensor) -> bool:
+        """The kernel walks any strides, as of the heads in a fused qkv, but a linear wants its fp8 as a matrix."""
+        alike = residual is None or (residual.dtype, residual.shape) == (x.dtype, x.shape)
+        fits = (x.dtype, x.device, x.shape[-1:]) == (weight.dtype, weight.device, weight.shape)
+        return alike and fits and (x.dim() == 2 or not self.step.keep)
 
 
 class _Activation(_Wrapper):
@@ -136,7 +142,7 @@ def _wrap_output_gate(layer: Module, step: Step) -> str | None:
 def _norm_step(layer: Any, theirs: Callable[..., Any]) -> Step | str:
     """What the layer computes, or why it is left."""
     if api.envs.VLLM_BATCH_INVARIANT and isinstance(layer, api.RMSNorm):
-        return norms.BATCH_INVARIANT_REASON
+        return "vLLM runs its own batch-invariant norm"
     return _try_norm(theirs, layer.weight, layer.variance_epsilon) or f"{type(layer).__name__} is another kind of norm"
 
 

@@ -65,6 +65,8 @@ def output_gate(layer: Module) -> Step | None:
 
 def op_shapes(model: Module, linears: Linears) -> Iterator[OpShape]:
     """A step that this misses is compiled on first use, which is vLLM's first run, still before it serves."""
+    if is_compiled() and not linears:  # the graph pass then does not run
+        return
     yield from (rope_shape(rope) for _, rope, _ in _with_rope(model) if not rope.unsupported_reason())
     for step, n in *_norms(model, linears), *_gates(model, linears):
         if n % step.width_multiple == 0:
@@ -122,9 +124,8 @@ def _gates_in(layer: Module) -> Iterator[tuple[Step, str, Any]]:
 
 def _activation_in(mlp: Module) -> tuple[str, str]:
     """Its name there, and ours for it. One that is no layer of vLLM's is taken to be SiLU."""
-    return next(
-        ((name, found) for name, child in mlp.named_children() if (found := activation_of(child))), ("", "silu")
-    )
+    found = {name: activation for name, child in mlp.named_children() if (activation := activation_of(child))}
+    return next(iter(found.items()), ("", "silu"))
 
 
 def mlps_in(layer: Module) -> Iterator[tuple[Module, Module]]:

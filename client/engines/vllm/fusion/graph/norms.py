@@ -13,14 +13,14 @@ OPS = frozenset({RMS_NORM, ADD_RMS_NORM})
 
 
 def fuse(node: Node, *, leave_reduced: bool = False) -> str | None:
-    """Takes a norm that feeds our GEMM or follows it. Any other is no concern of ours."""
+    """Takes a norm that feeds our GEMM or follows a kernel of ours. Any other is no concern of ours."""
     result, x = node if name(node) == RMS_NORM else nodes.item(node, 0), nodes.bound(node)["x"]
     if result is None:
         return None
     if leave_reduced and _is_reduced(node):
         raise Unfit("a norm follows an all-reduce, and is ours only in batches too large for vLLM to fuse the two")
     terms = _terms_of(x, node) if result is node else ()
-    if not (steps.feeds_gemm(result) or any(map(_follows_gemm, terms)) or (value(x).dim() == 2 and _follows_gemm(x))):
+    if not (steps.feeds_gemm(result) or any(map(_follows_ours, terms)) or (value(x).dim() == 2 and _follows_ours(x))):
         return None
     match = read(node, result)
     if terms:
@@ -63,7 +63,7 @@ def _terms_of(x: Node, node: Node) -> tuple[Node, ...]:
     return terms if len(forms) == 1 else ()
 
 
-def _follows_gemm(x: Node) -> bool:
+def _follows_ours(x: Node) -> bool:
     while name(x := source(x)) in ("getitem", "split", "chunk"):
         x = operands(x, name(x))[0]
-    return name(x) in nodes.GEMMS or name(x) == ALL_REDUCE
+    return name(x) in (*nodes.GEMMS, steps.OP, ALL_REDUCE)
