@@ -17,7 +17,7 @@ from tilebook.kernels.rows.config import (
     untuned,
 )
 from tilebook.kernels.rows.quantize_config import QuantizeConfig
-from tilebook.kernels.rows.steps import BLOCK
+from tilebook.kernels.rows.steps import BLOCK, STATIC
 from tilebook.kernels.runtime.triton_build import TritonBuild
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.vectors import ITEM_BYTES, whole_vectors
@@ -39,7 +39,6 @@ _LOOP = divisions.LOOPS[0]
 # programs large enough that the rate of their launches is no limit.
 _FOR_FEW = QuantizeConfig(8, 4), QuantizeConfig(2, 1), QuantizeConfig(16, 4)
 _FOR_MANY = QuantizeConfig(32, 4), QuantizeConfig(16, 4), QuantizeConfig(32, 8), QuantizeConfig(64, 8)
-_GATE_FOR_MANY = QuantizeConfig(8, 4), QuantizeConfig(16, 8), QuantizeConfig(32, 4)
 _FEW_PER_SM = 64
 
 _SPREAD, _WIDE = RowQuantizeConfig(1024, 4), RowQuantizeConfig(8192, 16)
@@ -132,12 +131,13 @@ class FusedNormSpace(NormSpace):
     def ranked(self, problem: Problem, count: int) -> list[NormConfig]:
         n, few = problem.n, divisions.has_few_rows(problem)
         shapes = [each for each in divisions.one_row(n, _least_block(problem)) if each.per_thread(n) <= 32]
-        shapes.sort(key=lambda shape: abs(shape.warps - 8))  # more spend longer on their barriers
-        configs = [self._vary(shape, problem, early=True) for shape in shapes[:3]]
-        usual = super().ranked(problem, 1)
-        if few and configs:
-            return configs[:count]
-        return list(dict.fromkeys(configs + usual if n > 1024 else usual + configs))[:count]
+        # More than 8 warps spend longer on their barriers. They pay when each SM has a row or two to write in fp8.
+        fills_sms = not few and problem.m <= 2 * gpu_named(problem.gpu).num_sms
+        warps = 32 if fills_sms and step_of(problem).quantize in (BLOCK, STATIC) else 8
+        shapes.sort(key=lambda shape: abs(shape.warps - warps))
+        early = [self._vary(shape, problem, early=True) for shape in shapes[:3]]
+        usual = [] if few and early else super().ranked(problem, 1)  # narrow rows then share a program
+        return list(dict.fromkeys(early + usual if n > 1024 else usual + early))[:count]
 
 
 class InvariantNormSpace(Invariant[NormConfig], NormSpace):
@@ -191,7 +191,7 @@ class GateSpace(BlockSpace):
     def ranked(self, problem: Problem, count: int) -> list[QuantizeConfig]:
         """It is seldom faster with more than one load of each input for a thread."""
         few = super().ranked(problem, 1)[0] == _FOR_FEW[0]
-        return list(_FOR_FEW[:2] if few else _GATE_FOR_MANY)[:count]
+        return [_FOR_FEW[0], _FOR_FEW[1] if few else _FOR_MANY[0]][:count]
 
 
 class InvariantGateSpace(OneConfig[QuantizeConfig], GateSpace):
