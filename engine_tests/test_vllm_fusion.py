@@ -22,7 +22,6 @@ from vllm.model_executor.models.qwen3_next import Qwen3NextAttention, Qwen3NextC
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import session
-from tilebook.kernels.gpus import H100
 from tilebook.kernels.runtime import triton_launch
 from tilebook.tuner.ops.eligibility import OpShape
 
@@ -77,7 +76,7 @@ def unfused(config, model=None):
 def surveyed(model):
     from tilebook.client.engines.vllm.survey import survey
 
-    return survey(model, H100, "bf16")
+    return survey(model)
 
 
 def graph_report():

@@ -14,7 +14,7 @@ from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.record import Served
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api, log, parts, status
-from tilebook.client.engines.vllm.platform import dtype_name, is_compiled, unsupported_gpu_reason
+from tilebook.client.engines.vllm.platform import is_compiled, unsupported_gpu_reason
 from tilebook.client.engines.vllm.survey import survey
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.ops import invariance
@@ -88,10 +88,8 @@ def _start_after_loading() -> None:
 
 def _start(model: torch.nn.Module) -> None:
     gpu, config = gpu_of(rank.device()), api.get_config()
-    name, dtype = type(model).__name__, "bf16"
-    if config and config.model_config:
-        name, dtype = config.model_config.served_model_name, dtype_name(config.model_config.dtype)
-    found = survey(model, gpu, dtype)
+    name = config.model_config.served_model_name if config and config.model_config else type(model).__name__
+    found = survey(model)
     scope = found.scope
     if config and config.parallel_config.use_ubatching and not parts.load_error("sm_cap"):
         from tilebook.client.engines.vllm import sm_cap

@@ -11,7 +11,6 @@ from tilebook.client.engines.vllm import parts
 from tilebook.client.engines.vllm.api import LinearBase
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.formats import BF16
-from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Linear, OpShape
 
@@ -37,8 +36,8 @@ class Survey:
         return Scope(frozenset(self.between).union(*self.op_shapes.values()), frozenset(self.builds))
 
 
-def survey(model: Module, gpu: Gpu, dtype: str) -> Survey:
-    """`dtype` is that of its hidden states. This launches nothing."""
+def survey(model: Module) -> Survey:
+    """This launches nothing."""
     found = Survey()
     heads = _heads(model)
     for name, module in model.named_modules():

@@ -71,10 +71,15 @@ def op_shapes(model: Module, linears: Linears) -> Iterator[OpShape]:
     for step, n in *_norms(model, linears), *_gates(model, linears):
         if n % step.width_multiple == 0:
             yield step_shape(step, n)
-    for layer in model.modules() if is_compiled() else ():
-        for up, down in mlps_in(layer) if _activation_in(layer)[1] == "silu" else ():
+    for name, layer in model.named_modules():
+        for up, down in mlps_in(layer) if _is_in_graph(name) and _activation_in(layer)[1] == "silu" else ():
             if up in linears and down in linears and linears[down].scaling == BLOCK and (gated := linears[up].gated()):
                 yield gated
+
+
+def _is_in_graph(name: str) -> bool:
+    """Shared experts run inside vLLM's MoE op."""
+    return is_compiled() and "shared" not in name
 
 
 def eager_step(step: Step, parent: Module, child: str, linears: Linears) -> Step:
@@ -109,7 +114,7 @@ def _gates(model: Module, linears: Linears) -> Iterator[tuple[Step, int]]:
         for step, child, reader in _gates_in(layer):
             if (form := linears.get(reader)) and (is_compiled() or form.format.rowwise):  # vLLM asks for the latter
                 yield step.then(form.scaling), form.k
-            if form and (not is_compiled() or "shared" in name):  # shared experts run inside vLLM's MoE op
+            if form and not _is_in_graph(name):
                 yield eager_step(step, layer, child, linears), form.k
 
 
