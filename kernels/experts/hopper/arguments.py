@@ -45,10 +45,10 @@ def scale_strides(layer: Weights) -> tuple[int, ...]:
     return *plane_strides(scales.gate_up), *plane_strides(scales.down)
 
 
-def beyond_plain(layer: Weights, x: Tensor) -> tuple[float, ...]:
+def beyond_plain(layer: Weights, x: Tensor, down_split: int) -> tuple[float, ...]:
     _, hidden, width = layer.sizes
     group_shift = (layer.format.k_multiple // UNIT).bit_length() - 1 if layer.format.bits == 4 else 0
-    return hidden, width, plane_strides(x)[1] * x.itemsize, group_shift, *_numbers_of(layer.activation)
+    return hidden, width, plane_strides(x)[1] * x.itemsize, group_shift, down_split, *_numbers_of(layer.activation)
 
 
 def _repacked_layout(tensor: Tensor, box_columns: int) -> Layout:

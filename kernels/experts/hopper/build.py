@@ -25,11 +25,13 @@ PER_LANE = (4, 8, 16, 32)
 class _Build(CudaBuild):
     FOLDERS = (gemm.FOLDER,)
 
-    def _lines(self, constants: Mapping[str, int]) -> list[str]:
+    def _lines(self, constants: Mapping[str, int], bits: int | None = None) -> list[str]:
         return [
             "#pragma once",
             '#include "ptx.cuh"',
             gemm.FP8_LIMITS,
+            f"#define PLAIN {int(bits is None)}",
+            f"#define BITS {bits or 8}",
             *(f"constexpr int {name} = {int(value)};" for name, value in constants.items()),
         ]
 
@@ -41,8 +43,8 @@ class PrepareBuild(_Build):
 
     per_lane: int = 0
     """0 if it is given the ids, and else one of `PER_LANE`."""
-    ragged: bool = False
-    """Whether it can quantise tokens whose last block is not whole. One that routes always can."""
+    plain: bool = True
+    """Whether it is the plain layer's, which takes only whole blocks. One that routes serves every layer."""
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -58,8 +60,9 @@ class PrepareBuild(_Build):
 
     def _header(self) -> str:
         constants = {"THREADS": self.threads, "QUANTIZED_BLOCKS": QUANTIZED_BLOCKS, "PER_LANE": self.per_lane}
-        constants |= {"FETCHING_CTAS": FETCHING_CTAS, "RAGGED": self.ragged or self.per_lane > 0}
-        return "\n".join([*self._lines(constants), f"#define ROUTES {int(self.per_lane > 0)}"])
+        constants |= {"FETCHING_CTAS": FETCHING_CTAS}
+        lines = self._lines(constants, bits=None if self.plain and not self.per_lane else 8)
+        return "\n".join([*lines, f"#define ROUTES {int(self.per_lane > 0)}"])
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class MainBuild(_Build):
     @property
     def parameters(self) -> tuple[str, ...]:
         # Both are padded to 64 bytes.
-        return (f"{'128s ' * 4} 6Q {_LAYER} 14i 9f 4x" if self.format else f"128s 128s 3Q {_LAYER} 9i 20x",)
+        return (f"{'128s ' * 4} 6Q {_LAYER} 15i 9f" if self.format else f"128s 128s 3Q {_LAYER} 9i 20x",)
 
     @property
     def threads(self) -> int:
@@ -92,13 +95,14 @@ class MainBuild(_Build):
         pipeline, format = self.pipeline, self.pipeline.format
         constants = {"BLOCK_M": self.block_m, "MAY_SPLIT": HopperExpertsConfig(self.block_m).may_split}
         constants |= {"STAGES": pipeline.stages, "STAGE_K": pipeline.stage_k, "STAGE_BYTES": pipeline.stage_bytes}
-        constants |= {"PER_CHANNEL": format.rowwise, "MXFP4": format == MXFP4}
+        constants |= {"PER_CHANNEL": format.rowwise}
         constants |= zip(("REGISTERS", "MATH_REGISTERS", "LOAD_REGISTERS"), pipeline.registers, strict=True)
         if format.bits == 8:
             multiplies = [gemm._wgmma(columns) for columns in (8, 16, 32, 48, 64, 128)]
         else:
             multiplies = [_bf16_wgmma(columns, format.bits == 4) for columns in (8, *range(16, self.block_m + 1, 16))]
-        return "\n".join([*self._lines(constants), *_format_lines(self.format and format.bits), *multiplies])
+        lines = *self._lines(constants, self.format and format.bits), f"#define MXFP4 {int(format == MXFP4)}"
+        return "\n".join([*lines, *multiplies])
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ class CombineBuild(_Build):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return (f"3Q q 2i {_LAYER}",)
+        return (f"3Q q 2i {_LAYER}" + " i 4x" * bool(self.bits),)
 
     @property
     def threads(self) -> int:
@@ -122,7 +126,7 @@ class CombineBuild(_Build):
         return 0
 
     def _header(self) -> str:
-        return "\n".join([*self._lines({"THREADS": self.threads}), *_format_lines(self.bits)])
+        return "\n".join(self._lines({"THREADS": self.threads}, self.bits))
 
 
 def routing_build(rule: Rule, total: int) -> PrepareBuild:
@@ -134,11 +138,7 @@ def builds_for(block_m: int, format: WeightFormat | None) -> tuple[MainBuild, Pr
     if format in INT4_GROUPS.values():
         format = INT4_GROUPS[32]
     bits = format.bits if format else None
-    return MainBuild(block_m, format), PrepareBuild(ragged=bits == 8), CombineBuild(bits)
-
-
-def _format_lines(bits: int | None) -> list[str]:
-    return [f"#define PLAIN {int(bits is None)}", f"#define BITS {bits or 8}"]
+    return MainBuild(block_m, format), PrepareBuild(plain=format is None), CombineBuild(bits)
 
 
 def _bf16_wgmma(columns: int, from_registers: bool) -> str:

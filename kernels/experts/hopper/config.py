@@ -11,8 +11,8 @@ from tilebook.kernels.sizes import SCALE_BLOCK, round_up
 MAX_SPLIT_K = 16
 MAX_STAGES = 12
 SHORT, MIDDLE, TALL = 16, 64, 128
-BLOCK_MS = {8: (SHORT, TALL), 16: (SHORT, MIDDLE, TALL, 192), 4: (SHORT, MIDDLE, TALL, 160)}
-"""By the bits of a weight. In fp8, no size between the two is faster than both."""
+BLOCK_MS = {8: (SHORT, TALL), 16: (SHORT, TALL), 4: (SHORT, MIDDLE, TALL)}
+"""By the bits of a weight. Only 4-bit weights gain by the stages that a middle size leaves room for."""
 
 _JOB_BYTES, _BARRIER_BYTES = 4 * 64, 24
 _NEIGHBOUR_BYTES = 6 << 10  # what the kernel in front needs to stay on the SM
@@ -30,13 +30,11 @@ class Pipeline(NamedTuple):
 
         Short tiles trade none, and leave room on the SM for the kernels in front and behind.
         """
-        if self.block_m == SHORT:
-            return 96, 0, 0
-        return (168, 216, 72) if self.block_m <= TALL else (168, 224, 56)
+        return (96, 0, 0) if self.block_m == SHORT else (168, 216, 72)
 
     @property
     def stage_k(self) -> int:
-        return 64 if self.format.bits == 16 or self.block_m > TALL else 128
+        return 64 if self.format.bits == 16 else 128
 
     @property
     def stage_bytes(self) -> int:
@@ -74,9 +72,11 @@ class HopperExpertsConfig(Config):
     """The most stages of the first GEMM's weights that a CTA has on their way at one time."""
     down_depth: int = 2
     """Those of the second's. With fewer, the first GEMM gets more of DRAM, and its rows are there sooner."""
+    down_split: int = 1
+    """The jobs that share the k range of the second GEMM. Each writes a row of its own for the last kernel to add."""
 
     def __str__(self) -> str:
-        options = ("k", self.split_k, 1), ("x", self.span, 1), ("ahead", self.ahead_kb, 0)
+        options = ("k", self.split_k, 1), ("j", self.down_split, 1), ("x", self.span, 1), ("ahead", self.ahead_kb, 0)
         named = (f"{tag}{value}" for tag, value, plain in options if value > plain)
         return " ".join([f"{self.block_m} rows d{self.up_depth}/{self.down_depth}", *named])
 
@@ -85,10 +85,15 @@ class HopperExpertsConfig(Config):
         """One warp adds the parts up, row by row, which takes too long for a tall tile."""
         return self.block_m == SHORT
 
-    def fault(self, format: WeightFormat = FP8_BLOCK) -> str | None:
-        """Why the kernel cannot run this config, or None. No config is illegal for a shape or a cap."""
-        if self.block_m not in BLOCK_MS[format.bits]:
-            return f"block_m must be {' or '.join(map(str, BLOCK_MS[format.bits]))}"
+    def fault(self, format: WeightFormat | None = None) -> str | None:
+        """Why the kernel cannot run this config, or None. A format of None stands for a plain layer in block fp8.
+
+        No config is illegal for a shape or a cap.
+        """
+        if self.block_m not in (block_ms := BLOCK_MS[(format or FP8_BLOCK).bits]):
+            return f"block_m must be {' or '.join(map(str, block_ms))}"
+        if not 1 <= self.down_split <= (MAX_SPLIT_K if format and self.may_split else 1):
+            return f"down_split must be from 1 to {MAX_SPLIT_K}, and 1 for a plain layer or a block_m above {SHORT}"
         if not 1 <= self.split_k <= (MAX_SPLIT_K if self.may_split else 1):
             return f"split_k must be from 1 to {MAX_SPLIT_K}, and 1 with a block_m above {SHORT}"
         if not (1 <= self.span <= 64 and 0 <= self.ahead_kb <= 4096):

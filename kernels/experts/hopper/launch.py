@@ -27,7 +27,7 @@ def launch(config: HopperExpertsConfig, operands: Operands, num_sms: int, router
     x, layer = operands.x, operands.layer
     if not x.is_cuda or not device_at(x.device.index).gpu.is_hopper:
         raise InputError("x", f"is on {x.device}, which is not a Hopper GPU")
-    if fault := config.fault(layer.format):
+    if fault := config.fault(layer.kernel_format):
         raise InputError("config", f"{config}: {fault}")
     if len(x):
         tensors = *operands.tensors, *((router.logits, router.bias, router.padding) if router else (None,) * 3)
@@ -48,7 +48,7 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
         *scratch.layer,
         *arguments.scale_strides(layer),
         *(config.span, min(config.up_depth, pipeline.stages), min(config.down_depth, pipeline.stages)),
-        *(() if plain else arguments.beyond_plain(layer, operands.x)),
+        *(() if plain else arguments.beyond_plain(layer, operands.x, scratch.down_split)),
     )
     warps = sizes.tokens * ceil_div(sizes.hidden, 2 * SCALE_BLOCK)
     combine = load(combine_build, device.index).bind(
@@ -57,6 +57,7 @@ def _bind(config: HopperExpertsConfig, operands: Operands, num_sms: int, router:
         _COMBINE_ADDRESSES,
         out.stride(0) * out.itemsize // VECTOR_BYTES,
         *(operands.expert_weights.dtype == torch.bfloat16, scratch.missing_vectors, *scratch.layer),
+        *(() if plain else [scratch.down_split]),
     )
     gate_up_layout, down_layout, *scale_layouts = arguments.layouts(layer, pipeline.stage_k)
     current_stream = stream_getter(device)

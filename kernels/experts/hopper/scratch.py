@@ -18,6 +18,7 @@ class Scratch(NamedTuple):
     layer: tuple[int, ...]
     """The struct Layer of cuda/layer.cuh, which says what the parts are."""
     most_jobs: int
+    down_split: int
     quantized_blocks: int
     """Of each token. There are none unless the weights are fp8."""
     missing_vectors: int
@@ -33,7 +34,11 @@ def lay_out(config: HopperExpertsConfig, sizes: Sizes, format: WeightFormat = FP
     tokens, top_k, experts, hidden, width = sizes
     slots, fp8, pairs = tokens * top_k, format.bits == 8, ceil_div(hidden, _PAIR)
     hidden_blocks, width_blocks = ceil_div(hidden, SCALE_BLOCK), ceil_div(width, SCALE_BLOCK if gated or fp8 else _PAIR)
-    split_k = min(config.split_k, ceil_div(hidden, Pipeline(config.block_m, format).stage_k))
+    stage_k = Pipeline(config.block_m, format).stage_k
+    split_k, down_split = (
+        min(config.split_k, ceil_div(hidden, stage_k)),
+        min(config.down_split, ceil_div(width, stage_k)),
+    )
     tiles = sizes.most_tiles(config.block_m)
     counters = _LINE_BYTES // 4 + tiles * (1 + width_blocks * (split_k > 1))
     parts = (
@@ -46,9 +51,9 @@ def lay_out(config: HopperExpertsConfig, sizes: Sizes, format: WeightFormat = FP
         slots * (width_blocks * SCALE_BLOCK if fp8 else 2 * width),
         fp8 * 4 * slots * round_up(width_blocks, 4),
         4 * slots * width_blocks * _PAIR * split_k * (split_k > 1),
-        2 * slots * pairs * _PAIR,
+        2 * slots * pairs * _PAIR * down_split,
     )
     *offsets, total = accumulate(round_up(size, _LINE_BYTES) for size in parts)
     layer = *offsets, tokens, top_k, experts, hidden_blocks, width_blocks, config.block_m, split_k, tiles, counters
-    most_jobs = tiles * (width_blocks * split_k + ceil_div(pairs, config.span))
-    return Scratch(total, layer, most_jobs, fp8 * hidden_blocks, -hidden % SCALE_BLOCK // 8)
+    most_jobs = tiles * (width_blocks * split_k + ceil_div(pairs, config.span) * down_split)
+    return Scratch(total, layer, most_jobs, down_split, fp8 * hidden_blocks, -hidden % SCALE_BLOCK // 8)

@@ -145,7 +145,7 @@ def test_every_size_of_tile_is_right_and_gives_the_same_bits(format, activation)
         launch(config, operands, num_sms)
         return operands.out.clone()
 
-    assert_right(run(HopperExpertsConfig(16, split_k=3)), expected, format, "split")
+    assert_right(run(HopperExpertsConfig(16, split_k=3, down_split=2)), expected, format, "split")
     assert_right(first := run(HopperExpertsConfig(16)), expected, format)
     for block_m in BLOCK_MS[format.bits]:
         assert torch.equal(run(HopperExpertsConfig(block_m, 1, 2, 64, 12, 1), 5), first), block_m
@@ -168,3 +168,15 @@ def test_the_calls_take_every_format_eager_compiled_and_routed(format):
         out, ids, weights = routed_experts(x, Rule(3), torch.randn(tokens, 8).cuda(), layer, expert_map=expert_map)
         assert_right(out, experts_reference(x, expert_map[ids], weights, *layer), format)
     torch.compiler.reset()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("tokens", "top_k", "experts"), [(1, 1, 2), (1, 32, 40), (8, 4, 5), (16, 2, 1), (11, 3, 5)])
+def test_few_slots_are_placed_whether_their_experts_repeat_or_are_absent(tokens, top_k, experts):
+    torch.manual_seed(0)
+    layer = repack(random_weights(MXFP4, experts, 256, 64))
+    x, weights = torch.randn(tokens, 256).cuda().bfloat16(), torch.rand(tokens, top_k).cuda()
+    for least, end in (0, experts), (-1, experts + 1), (-1, 0):
+        batch = x, torch.randint(least, end, weights.shape).cuda(), weights
+        launch(HopperExpertsConfig(16), operands := check_operands(*batch, **layer._asdict()), 132)
+        assert_right(operands.out, experts_reference(*batch, *layer), MXFP4)

@@ -56,6 +56,10 @@ def machine_code(cubin):
     return digest([parts, registers, cubin.smem_bytes])
 
 
+def code_of(build):
+    return digest(build._header()) if samples.is_left_uncompiled(build) else machine_code(fetch(build))
+
+
 def capture(function):
     _DRIVER.launches = []
     with CudaTensors():
@@ -79,7 +83,7 @@ def fingerprint(kernel, compiles=True):
     tile_launches, tile_choices = hopper_tiles() if kernel in ("HOPPER_GEMM", "HOPPER_ROWWISE_GEMM") else ([], [])
     found = {"launch": digest([[launch for _, launch in launches], tile_launches])}
     if compiles:
-        code = {build: machine_code(fetch(build)) for build in dict(launches)}
+        code = {build: code_of(build) for build in dict(launches)}
         found["machine code"] = digest([[code[build] for build, _ in launches], tile_choices])
     return found
 

@@ -26,6 +26,7 @@ from tilebook.kernels.experts import launch as experts_launch
 from tilebook.kernels.experts import operands as experts_operands
 from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.experts.hopper import launch as hopper_experts
+from tilebook.kernels.experts.hopper.build import MainBuild
 from tilebook.kernels.experts.hopper.config import BLOCK_MS, HopperExpertsConfig
 from tilebook.kernels.experts.portable.config import TritonExpertsConfig
 from tilebook.kernels.experts.repack import as_repacked
@@ -184,8 +185,12 @@ kernel("TRITON_EXPERTS", "experts")(lambda: expert_layers(TRITON_EXPERTS, per_ch
 kernel("TRITON_ROWWISE_EXPERTS", "experts")(lambda: expert_layers(TRITON_EXPERTS[:1], per_channel=True))
 
 
+def is_left_uncompiled(build):
+    """Tall tiles of bf16 rows take 10 s each, and repeat a short one's code for more sizes. Their headers stand in."""
+    return isinstance(build, MainBuild) and build.pipeline.format.bits != 8 and build.block_m > 16
+
+
 def ragged_layers(*formats):
-    """Taller tiles of bf16 rows take long to compile, and have no code that the second size lacks."""
     experts, hidden, width = (16, 2944, 384) if len(formats) > 1 else (16, 2880, 736)
     for format, activation, m in product(formats, (GPT_OSS, Activation("relu2"), Activation("gelu")), TOKENS):
         fields = []
@@ -198,7 +203,8 @@ def ragged_layers(*formats):
         biases = [empty(*each.shape[:2]) if activation == GPT_OSS else None for each in fields[::2]]
         layer = as_repacked(Weights(*fields, *biases, activation))
         batch = empty(m, hidden), empty(m, 4, dtype=torch.int32), empty(m, 4, dtype=FP32)
-        for config in HOPPER_EXPERTS[0], HopperExpertsConfig(BLOCK_MS[format.bits][1], span=2):
+        taller = (HopperExpertsConfig(block_m, span=2) for block_m in BLOCK_MS[format.bits][1:])
+        for config in HopperExpertsConfig(16, split_k=4, ahead_kb=256, up_depth=8, down_split=2), *taller:
             experts_launch.launch(config, experts_operands.check_operands(*batch, **layer._asdict()), 132)
 
 

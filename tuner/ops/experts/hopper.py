@@ -11,14 +11,15 @@ from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.experts.load import expected_load
+from tilebook.tuner.ops.experts import cost
+from tilebook.tuner.ops.experts.load import expected_load, is_gated
 from tilebook.tuner.ops.invariance import Unsplit
 from tilebook.tuner.ops.record import ALL, Space
 
 _SPLITS = (1, 2, 3, 4, 6, 8)
 _FEW_ROWS = 3  # on average, so that even a popular expert's rows fit a short tile
 _SOME_ROWS = 8  # up to here a short tile still wins now and then
-_AHEAD_KB = 768  # for each of eight experts: what DRAM delivers in the 2 us that placing takes
+_CLOSE, _MOST_CLOSE = 1.12, 6  # estimates this near to the best are worth timing
 
 
 class HopperSpace(Space[HopperExpertsConfig]):
@@ -36,7 +37,7 @@ class HopperSpace(Space[HopperExpertsConfig]):
         return gpu.is_hopper
 
     def fault(self, config: HopperExpertsConfig, problem: Problem) -> str | None:
-        return config.fault(self._format)
+        return config.fault(self._kernel_format)
 
     def baseline(self, problem: Problem) -> HopperExpertsConfig:
         return self.predict(problem)
@@ -55,7 +56,19 @@ class HopperSpace(Space[HopperExpertsConfig]):
         return self.predict(problem)
 
     def ranked(self, problem: Problem, count: int) -> list[HopperExpertsConfig]:
-        """By rules of thumb, which sweeps of ten layers bore out. Timing decides among the few that are close."""
+        configs = self._by_rules(problem) if self._format.bits == 8 else self._by_cost(problem)
+        return list(dict.fromkeys(configs))[:count]
+
+    def _by_cost(self, problem: Problem) -> list[HopperExpertsConfig]:
+        """The few whose estimates are close, and the best of them at other depths."""
+        legal = (config for config in cost.candidates(problem) if not self.fault(config, problem))
+        times = {config: cost.estimate_us(config, problem) for config in legal}
+        best, *others = sorted(times, key=times.__getitem__)[:_MOST_CLOSE]
+        close = (config for config in others if times[config] <= _CLOSE * times[best])
+        return [best, *close, *(replace(best, up_depth=depth, down_depth=depth) for depth in (2, 4))]
+
+    def _by_rules(self, problem: Problem) -> list[HopperExpertsConfig]:
+        """For fp8, by rules of thumb that sweeps of ten layers bore out. Timing decides among the close ones."""
         load = expected_load(problem)
         experts = max(load.experts, 1)
         waves = experts * problem.n / SCALE_BLOCK / problem.num_sms  # of the first GEMM, unsplit
@@ -66,24 +79,36 @@ class HopperSpace(Space[HopperExpertsConfig]):
             configs = [*_hurried(problem, experts, waves), *_streaming(problem, waves)[:2]]
         else:
             configs = [*_streaming(problem, waves), *_hurried(problem, experts, waves)[:1], _tall()[0]]
-        return list(dict.fromkeys(configs))[:count]
+        if not is_gated(problem):  # the first GEMM's stages are half empty
+            configs = [replace(config, up_depth=max(config.up_depth, 4)) for config in configs]
+        # A few long jobs of the second GEMM would leave most SMs idle.
+        idle = experts * problem.k / (2 * SCALE_BLOCK) < problem.num_sms / 2 and problem.n >= 8 * SCALE_BLOCK
+        if self._kernel_format and idle and configs[0].may_split:
+            configs.insert(0, replace(configs[0], span=1, down_split=2))
+        return configs
 
 
 class InvariantSpace(Unsplit[HopperExpertsConfig], HopperSpace):
+    def order_mismatch(self, config: HopperExpertsConfig, problem: Problem) -> str | None:
+        if config.down_split > 1:
+            return "down_split changes the order of the sum"
+        return super().order_mismatch(config, problem)
+
     def ranked(self, problem: Problem, count: int) -> list[HopperExpertsConfig]:
-        return list(dict.fromkeys(replace(config, split_k=1) for config in super().ranked(problem, ALL)))[:count]
+        whole = (replace(config, split_k=1, down_split=1) for config in super().ranked(problem, ALL))
+        return list(dict.fromkeys(whole))[:count]
 
 
 def _tall() -> list[HopperExpertsConfig]:
     """An odd depth is slower than either of its neighbours."""
     choices = (1, 4, 2), (1, 2, 2), (1, 4, 4), (2, 4, 4), (1, 2, 4)
-    return [HopperExpertsConfig(TALL, 1, span, _AHEAD_KB, *depths) for span, *depths in choices]
+    return [HopperExpertsConfig(TALL, 1, span, cost.AHEAD_KB, *depths) for span, *depths in choices]
 
 
 def _streaming(problem: Problem, waves: float) -> list[HopperExpertsConfig]:
     """For a layer that keeps DRAM busy for long. Splitting only evens out its end, and a short part is not worth it."""
     splits = _splits_near(min(5 / waves, 4), problem, least_blocks=8)[:4]
-    return [HopperExpertsConfig(SHORT, split_k, 1, _AHEAD_KB) for split_k in splits]
+    return [HopperExpertsConfig(SHORT, split_k, 1, cost.AHEAD_KB) for split_k in splits]
 
 
 def _hurried(problem: Problem, experts: float, waves: float) -> list[HopperExpertsConfig]:
@@ -91,7 +116,7 @@ def _hurried(problem: Problem, experts: float, waves: float) -> list[HopperExper
     crowded = experts * problem.k / (2 * SCALE_BLOCK) > 0.9 * problem.num_sms
     splits = _splits_near(1.1 / waves, problem, least_blocks=4)[:4]
     spans = (2, 1) if crowded else (1, 2)
-    configs = [HopperExpertsConfig(SHORT, split_k, span, _AHEAD_KB, 4, 1) for span in spans for split_k in splits]
+    configs = [HopperExpertsConfig(SHORT, split_k, span, cost.AHEAD_KB, 4, 1) for span in spans for split_k in splits]
     return [*configs, replace(configs[0], up_depth=6), replace(configs[0], up_depth=2)]
 
 

@@ -8,18 +8,19 @@
 #include "products.cuh"
 
 // The compiler would branch round each of these stores.
-DEVICE void store_if(bool wanted, void* first, u32 bytes_on, u32 value) {
+DEVICE void store_if(bool wanted, char* to, u32 value) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.b32 [%1], %2; }"
-               ::"r"(int(wanted)), "l"(static_cast<char*>(first) + bytes_on), "r"(value) : "memory");
+               ::"r"(int(wanted)), "l"(to), "r"(value) : "memory");
 }
 
-DEVICE void store_if(bool wanted, void* first, u32 bytes_on, uint2 value) {
+DEVICE void store_if(bool wanted, char* to, uint2 value) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v2.b32 [%1], {%2, %3}; }"
-               ::"r"(int(wanted)), "l"(static_cast<char*>(first) + bytes_on), "r"(value.x), "r"(value.y) : "memory");
+               ::"r"(int(wanted)), "l"(to), "r"(value.x), "r"(value.y) : "memory");
 }
 
 template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
-  using ColumnSums<ROWS>::smem, ColumnSums<ROWS>::warp, ColumnSums<ROWS>::sums, ColumnSums<ROWS>::for_each_row;
+  using Base = ColumnSums<ROWS>;
+  using Base::FRAGMENTS, Base::smem, Base::warp, Base::sums;
 
   const int group_shift;
 
@@ -28,24 +29,36 @@ template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
     return ptx::descriptor(ptx::matrix_at(smem.rows(stage)) + k / 4 * (BLOCK_M * BLOCK / 16) + k % 4 * 2);
   }
 
+  // Calls `store(wanted, address, index of the sum)` for each of this lane's rows. A tile with 16 rows fewer would have
+  // taken a smaller product.
+  template <class Store> DEVICE void for_each_store(char* first, u32 row_bytes, int rows, Store store) const {
+    const int own = ptx::lane() % 4 * 2;
+    char* to = first + own * row_bytes;
+#pragma unroll
+    for (int i = 0; i < 2 * FRAGMENTS; to += i++ % 2 ? 7 * row_bytes : row_bytes) {
+      const int row = i / 2 * 8 + i % 2;
+      store(row < ROWS - 16 || row < rows - own, to, i / 2 * 4 + i % 2);
+    }
+  }
+
  public:
   DEVICE Bf16Product(const Arguments& args, SharedMemory smem, int warp)
-      : ColumnSums<ROWS>(args, smem, warp), group_shift(args.group_shift) {
+      : Base(args, smem, warp), group_shift(MXFP4 ? 0 : args.group_shift) {
     ptx::pin(sums[0]), ptx::pin(sums[1]);
   }
 
 #if BITS == 4
   // Each 32 of k are dequantized while the 32 before them are multiplied.
   DEVICE void step(u32 stage) {
-    constexpr int UNITS = STAGE_K / 32, GROUP_BYTES = 8 * GroupScales::BYTES;
-    const u32 weights = smem.weights(stage) + warp * UNITS * 512 + ptx::lane() * 16;
-    const u32 first_scales = smem.group_scales(stage) + warp * max(UNITS >> group_shift, 1) * GROUP_BYTES +
-                             ptx::lane() / 4 * GroupScales::BYTES;
+    constexpr int UNITS = STAGE_K / 32, GROUP_BYTES = 8 * Group::LANE_BYTES;
+    const u32 weights = smem.weights(stage) + (warp * UNITS * 512 + ptx::lane() * 16);
+    const u32 scales = smem.group_scales(stage) +
+                       (warp * (UNITS >> group_shift) * GROUP_BYTES + ptx::lane() / 4 * Group::LANE_BYTES);
     int4 words[UNITS];
-    GroupScales scales[UNITS];
+    Group groups[UNITS];
     auto load = [&](int unit) {
       words[unit] = ptx::load_shared_words(weights + 512 * unit);
-      scales[unit].load(first_scales + (MXFP4 ? unit : unit >> group_shift) * GROUP_BYTES);
+      groups[unit].load(scales + (unit >> group_shift) * GROUP_BYTES);
     };
     load(0);
 #pragma unroll
@@ -53,14 +66,14 @@ template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
       if (unit + 1 < UNITS) load(unit + 1);
       u32 fragments[4][4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) dequantize(fragments[i], (&words[unit].x)[i], scales[unit], i / 2);
+      for (int i = 0; i < 4; ++i) groups[unit].dequantize(fragments[i], (&words[unit].x)[i], i / 2);
       ptx::wgmma_fence();
 #pragma unroll
       for (int i = 0; i < 4; ++i) wgmma(sums[i % 2], fragments[i % 2 * 2 + i / 2], rows_at(stage, 2 * unit + i / 2));
       ptx::wgmma_commit();
       if (unit + 1 < UNITS) ptx::wgmma_wait<1>();
     }
-    ptx::wgmma_wait<0>();
+    ptx::wgmma_wait<0>();  // ptxas serialises all multiplies if any from registers runs on into the next stage
     release(smem, stage);
   }
 #else
@@ -88,22 +101,25 @@ template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
     const Channels channels(args, job, job.n_begin);
     const int line = ptx::lane() / 4, odd = line % 2;
 #pragma unroll 1
-    for (int block = 0; block < 2 - args.gated(); ++block) {
-      const int column = channels.column(block, 16 * warp + line + 7 * odd), rows = channels.has(column) ? job.rows : 0;
-      u32* first = inner_at(args, job.first_row, column);
-      for_each_row([&](int row, float near, float far, float next_near, float next_far) {
-        const u32 own = block ? ptx::pack_bf16(next_near, next_far) : ptx::pack_bf16(near, far);
+    for (int block = 0; block < 2; ++block) {
+      const int column = channels.column(block, 16 * warp + line + 7 * odd);
+      char* first = reinterpret_cast<char*>(inner_at(args, job.first_row, column));
+      for_each_store(first, 2 * args.width, job.rows, [&](bool wanted, char* to, int at) {
+        const u32 own = ptx::pack_bf16(sums[0][at], sums[0][at + 2]);
         const u32 pair = __byte_perm(own, __shfl_xor_sync(ptx::ALL_LANES, own, 4), odd ? 0x3276 : 0x5410);
-        store_if(row < rows, first, row * 2 * args.width, pair);
+        store_if(wanted && channels.has(column), to, pair);
       });
+      if (args.gated()) break;
+#pragma unroll
+      for (int i = 0; i < 4 * FRAGMENTS; ++i) sums[0][i] = sums[1][i];
     }
   }
 
   DEVICE void store_rows(Scratch scratch, const Job& job, int pair) const {
-    uint2* first = reinterpret_cast<uint2*>(scratch.rows(job.first_row) + 32 * pair) + 8 * warp + ptx::lane() / 4;
-    const u32 stride = scratch.layer.pairs() * (2 * PAIR);
-    for_each_row([&](int row, float near, float far, float next_near, float next_far) {
-      store_if(row < job.rows, first, row * stride, uint2{ptx::pack_bf16(near, far), ptx::pack_bf16(next_near, next_far)});
+    char* first = reinterpret_cast<char*>(scratch.rows(job.first_row) + 32 * pair) + 8 * (8 * warp + ptx::lane() / 4);
+    for_each_store(first, scratch.layer.pairs() * 2 * PAIR, job.rows, [&](bool wanted, char* to, int at) {
+      const auto two = [&](int block) { return ptx::pack_bf16(sums[block][at], sums[block][at + 2]); };
+      store_if(wanted, to, uint2{two(0), two(1)});
     });
   }
 };

@@ -7,6 +7,7 @@
 
 class Channels {
   bool paired;  // whether both blocks are for the same outputs, as a gate block and its up block are
+  bool up;
   int first, count;
   const float* scales;
   int scale_stride, to_up_scales;
@@ -45,7 +46,8 @@ class Channels {
 
  public:
   DEVICE Channels(const Arguments& args, const Job& job, int n) {
-    const bool up = job.phase == UP, halves = up && args.gated();
+    up = job.phase == UP;
+    const bool halves = up && args.gated();
     const WeightScales& strides = up ? args.gate_up_strides : args.down_strides;
     paired = halves || (up && BITS == 8);
     first = n * (paired ? BLOCK : PAIR), count = up ? args.width : args.hidden;
@@ -72,15 +74,15 @@ class Channels {
 
   // For a tile with the weights on wgmma's 64-row side, in which a lane has two rows of each block.
   template <int VALUES> DEVICE void apply(float (&sums)[2][VALUES], int warp) const {
+    // The second GEMM's rows keep their factor until they are summed, which takes far fewer instructions.
+    if (!PER_CHANNEL && !biases && (SUM_FACTOR == 1 || !up)) return;
     float factors[4], terms[4] = {};
     const int row = 16 * warp + ptx::lane() / 4;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) factors[i] = PER_CHANNEL ? *scale_at(i / 2, row + i % 2 * 8) : SUM_FACTOR;
+    for (int i = 0; i < 4; ++i) factors[i] = PER_CHANNEL ? *scale_at(i / 2, row + i % 2 * 8) : up ? SUM_FACTOR : 1;
     if (biases) {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) terms[i] = bias(i / 2, row + i % 2 * 8);
-    } else if (!PER_CHANNEL && SUM_FACTOR == 1) {
-      return;
+      for (int i = 0; i < 4; ++i) terms[i] = bias(i / 2, row + i % 2 * 8) * (up ? 1 : 1 / SUM_FACTOR);
     }
 #pragma unroll
     for (int i = 0; i < 2 * VALUES; ++i) {

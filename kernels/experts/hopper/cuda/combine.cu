@@ -10,6 +10,11 @@ struct Arguments {
   int bf16_weights;
   int missing_vectors;  // of the last block of a row
   Layer layer;
+#if PLAIN
+  static constexpr int down_split = 1;
+#else
+  int down_split;
+#endif
 };
 
 constexpr int AT_ONCE = 8;  // the top-k of most models
@@ -43,13 +48,14 @@ tilebook_combine_experts(const __grid_constant__ Arguments args) {
   const u32 stride = 32 * layer.pairs();
   const uint4* column = scratch.rows(0) + 32 * pair + ptx::lane();
   float sums[8] = {};
-  for (int first = 0; first < layer.top_k; first += AT_ONCE) {
+  for (int first = 0; first < layer.top_k * args.down_split; first += AT_ONCE) {
     // The kernel in front lets this one start only once all before it have ended, so the routing needs no wait.
     int own_row = -1;
     float own_weight = 0;
-    if (const int choice = first + ptx::lane() % AT_ONCE; choice < layer.top_k) {
-      const int slot = token * layer.top_k + choice;
+    if (const int choice = first + ptx::lane() % AT_ONCE; choice < layer.top_k * args.down_split) {
+      const int slot = token * layer.top_k + choice / args.down_split;
       own_row = __ldcg(scratch.slot_rows() + slot);
+      if (own_row >= 0) own_row += choice % args.down_split * layer.slots();
       own_weight = args.bf16_weights ? ptx::low_bf16(__ldcg(static_cast<const u16*>(args.weights) + slot))
                                        : __ldcg(static_cast<const float*>(args.weights) + slot);
     }
@@ -76,6 +82,8 @@ tilebook_combine_experts(const __grid_constant__ Arguments args) {
     if (own_row >= 0) ptx::discard_line(scratch.rows(own_row) + 32 * pair + ptx::lane() / AT_ONCE * 8);
   }
 
+#pragma unroll
+  for (float& sum : sums) sum *= SUM_FACTOR;
   u32 pairs[4];
 #pragma unroll
   for (int j = 0; j < 4; ++j)

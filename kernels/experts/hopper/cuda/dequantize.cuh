@@ -1,65 +1,83 @@
 // Turns 4-bit weights into wgmma's bf16 fragments. repack.py has put each bit where the fewest instructions reach it.
+// Their count is what matters: each takes about a cycle from the tensor cores, however the two are interleaved.
 //
 // A word is one fragment: a lane's near and far row at one pair of k, and then the same two rows 8 further along k.
+// A weight's bits are masked into the bottom of a bf16, where they are a tiny power of two of its value. One
+// multiplication makes up for that and applies the scale. Its factor would overflow, so it leaves SUM_FACTOR out.
 #pragma once
 
-#include "config.cuh"
-#include "instructions.cuh"
+#include "layer.cuh"
 
-// An e2m1 number whose bits are put at the bottom of a bf16's exponent is 2^-126 of itself. One multiplication makes up
-// for that and applies the scale, which is exact. Its factor would overflow for scales above 2, so the repacked scales
-// have 126 - 32 added, and the sums make up for the rest.
-constexpr float SUM_FACTOR = MXFP4 ? 0x1p32f : 1;
-
-// Of a pair of weights, and one half of a word of scales.
-DEVICE u32 scaled(u32 pair, u32 scales, bool high) {
-  if (high) asm("{ .reg .b16 l, h; .reg .b32 s; mov.b32 {l, h}, %1; mov.b32 s, {h, h}; mul.bf16x2 %0, %0, s; }"
-                : "+r"(pair) : "r"(scales));
-  else asm("{ .reg .b16 l, h; .reg .b32 s; mov.b32 {l, h}, %1; mov.b32 s, {l, l}; mul.bf16x2 %0, %0, s; }"
-           : "+r"(pair) : "r"(scales));
-  return pair;
+// One half of a word, twice. It costs no instruction in front of those below.
+DEVICE u32 both(u32 word, bool high) {
+  if (high) asm("{ .reg .b16 l, h; mov.b32 {l, h}, %0; mov.b32 %0, {h, h}; }" : "+r"(word));
+  else asm("{ .reg .b16 l, h; mov.b32 {l, h}, %0; mov.b32 %0, {l, l}; }" : "+r"(word));
+  return word;
 }
 
-// (bits & mask) | rest, which the compiler would split in two where both are constants.
-DEVICE u32 masked_or(u32 bits, u32 mask, u32 rest) {
-  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(bits) : "r"(mask), "r"(rest));
-  return bits;
+DEVICE u32 multiply_pairs(u32 a, u32 b) {
+  asm("mul.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
 }
 
-// The bf16 scales of a lane's four rows in one group of k.
-class GroupScales {
-  u32 words[2];
+DEVICE u32 fma_pairs(u32 a, u32 b, u32 c) {
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
+// An e2m1 number at the bottom of a bf16's exponent is 2^-126 of itself, and the repacked exponents have 126 - 32 added.
+// The product is exact.
+class Mxfp4Group {
+  u32 factors[2];  // of the near and the far rows, each for both blocks
 
  public:
-  static constexpr int BYTES = MXFP4 ? 4 : 8;
+  static constexpr int LANE_BYTES = 4;
 
   DEVICE void load(u32 address) {
-    if constexpr (MXFP4) {
-      const u32 exponents = __float_as_uint(ptx::load_shared(address));
-      words[0] = exponents << 7 & 0x7f807f80, words[1] = exponents >> 1 & 0x7f807f80;
-    } else {
-      const float2 both = ptx::load_shared_2(address);
-      words[0] = __float_as_uint(both.x), words[1] = __float_as_uint(both.y);
-    }
+    const u32 exponents = __float_as_uint(ptx::load_shared(address));
+    factors[0] = exponents << 7 & 0x7f807f80, factors[1] = exponents >> 1 & 0x7f807f80;
   }
 
-  DEVICE u32 apply(u32 pair, int block, int far) const {
-    return MXFP4 ? scaled(pair, words[far], block) : scaled(pair, words[block], far);
+  DEVICE void dequantize(u32 (&fragment)[4], u32 word, int block) const {
+    constexpr u32 MASK = 0x81c081c0;
+    fragment[0] = word & MASK, fragment[1] = word << 6 & MASK, fragment[2] = __funnelshift_r(word, word, 6) & MASK;
+    // (a & b) | c, which the compiler would split in two
+    asm("lop3.b32 %0, %1, 0x00400040, %2, 0xea;" : "=r"(fragment[3]) : "r"(word >> 4), "r"(word << 4 & 0x81808180));
+#pragma unroll
+    for (int i = 0; i < 4; ++i) fragment[i] = multiply_pairs(fragment[i], both(factors[i % 2], block));
   }
 };
 
-// An integer is exact as a bf16, and its product with the scale is rounded once, as in the checkpoint's own bf16 form.
-DEVICE void dequantize(u32 (&fragment)[4], u32 word, const GroupScales& scales, int block) {
-  if constexpr (MXFP4) {
-    constexpr u32 MASK = 0x81c081c0;
-    fragment[0] = word & MASK, fragment[1] = word << 6 & MASK, fragment[2] = __funnelshift_r(word, word, 6) & MASK;
-    fragment[3] = masked_or(word >> 4, 0x00400040, word << 4 & 0x81808180);
-  } else {
+// A bf16's lowest eight bits count in steps of 2^-133, so a far row's nibble is left where it is 16 times as much. The
+// integer times its scale is rounded once, which gives the very weight that the checkpoint decompresses to in bf16.
+class Int4Group {
+  u32 factors[2], terms[2];  // of either block, each for the near and the far row
+
+ public:
+  static constexpr int LANE_BYTES = 8;
+
+  DEVICE void load(u32 address) {
+    const float2 scales = ptx::load_shared_2(address);
 #pragma unroll
-    for (int i = 0; i < 4; ++i)  // 128 plus the nibble, less 136
-      asm("sub.bf16x2 %0, %1, %2;"
-          : "=r"(fragment[i]) : "r"(masked_or(word >> 4 * i, 0x000f000f, 0x43004300)), "r"(0x43084308));
+    for (int block = 0; block < 2; ++block) {
+      const u32 pair = __float_as_uint(block ? scales.y : scales.x);
+      factors[block] = multiply_pairs(pair, 0x70007200);  // 2^97 and 2^101
+      terms[block] = multiply_pairs(pair, 0xb100b100);    // -8 * 2^-32
+    }
   }
+
+  DEVICE void dequantize(u32 (&fragment)[4], u32 word, int block) const {
 #pragma unroll
-  for (int i = 0; i < 4; ++i) fragment[i] = scales.apply(fragment[i], block, i % 2);
-}
+    for (int i = 0; i < 4; ++i) {
+      const u32 nibbles = word >> i / 2 * 8 & 0x000f000f << i % 2 * 4;
+      fragment[i] = fma_pairs(nibbles, both(factors[block], i % 2), both(terms[block], i % 2));
+    }
+  }
+};
+
+// The scales of a lane's four rows in one group of k.
+#if MXFP4
+using Group = Mxfp4Group;
+#else
+using Group = Int4Group;
+#endif

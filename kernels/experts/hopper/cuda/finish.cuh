@@ -40,7 +40,7 @@ DEVICE void finish_staged(Scratch scratch, SharedMemory smem, const Job& job) {
 
 // The warp takes a row. Parts are added in the order of k, whichever of them came last.
 DEVICE void finish_parts(const Arguments& args, Scratch scratch, const Job& job) {
-  constexpr int AT_ONCE = 4;
+  constexpr int AT_ONCE = PLAIN ? 4 : 8;
   const int split_k = scratch.layer.split_k;
 #pragma unroll 1
   for (int row = 0; row < job.rows; ++row) {

@@ -70,28 +70,26 @@ class Gather {
 
   const SharedMemory smem;
   const int thread, rows;
-  const char* values;
-  int row_bytes, bytes_left;  // the latter in a row, from this lane's place in it
-  u32 sources[COPIES];
+  int bytes_left;  // in a row, from this lane's place in it
+  const char* sources[COPIES];
 
   // Past the end of k it writes zeros, since the weights' zeros would not cancel a stale NaN.
-  DEVICE void copy(u32 to, u32 source, int offset) const {
-    asm volatile("{ .reg .u64 at; mad.wide.u32 at, %2, %3, %1; cp.async.cg.shared.global [%0], [at], 16, %4; }"
-                 ::"r"(to), "l"(values + offset), "r"(source), "r"(row_bytes), "r"(offset < bytes_left ? 16 : 0)
-                 : "memory");
+  DEVICE static void copy(u32 to, const char* from, bool past_the_end) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }"
+                 ::"r"(to), "l"(from), "r"(int(past_the_end)) : "memory");
   }
 
  public:
   DEVICE Gather(const Arguments& args, Scratch scratch, SharedMemory smem, const Job& job, int thread)
       : smem(smem), thread(thread), rows(job.rows) {
     const bool up = job.phase == UP;
-    values = (up ? args.x : scratch.inner()) + thread % 8 * 16;
-    row_bytes = up ? args.x_row_bytes : 2 * args.width;
+    const char* values = (up ? args.x : scratch.inner()) + thread % 8 * 16;
+    const u32 row_bytes = up ? args.x_row_bytes : 2 * args.width;
     bytes_left = 2 * (up ? args.hidden : args.width) - thread % 8 * 16;
 #pragma unroll
     for (int i = 0; i < COPIES; ++i) {
       const int row = job.first_row + min(thread / 8 + i * AT_ONCE, rows - 1);
-      sources[i] = up ? scratch.row_tokens()[row] : row;
+      sources[i] = values + u64(u32(up ? scratch.row_tokens()[row] : row)) * row_bytes;
     }
   }
 
@@ -101,14 +99,16 @@ class Gather {
 #pragma unroll 1
       for (int k = job.k_begin; k < job.k_end; ++k, pipe.advance()) {
         const u32 to = smem.rows(pipe.stage) + thread / 8 * BLOCK + (thread % 8 ^ thread / 8) * 16;
+        const int offset = k * smem.SLABS * BLOCK;
         ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);
 #pragma unroll
         for (int i = 0; i < COPIES; ++i) {
-          if (i % 4 == 0 && i * AT_ONCE >= rows) break;
+          // A taller tile repeats its last row up to a multiple of 16, which takes fewer instructions than to skip them.
+          if (BLOCK_M == 16 ? thread / 8 + i * AT_ONCE >= rows : i % 2 == 0 && i * AT_ONCE >= rows) break;
+          const char* from = sources[i] + offset;
 #pragma unroll
           for (int slab = 0; slab < smem.SLABS; ++slab)
-            if (thread / 8 < rows - i * AT_ONCE)
-              copy(to + (slab * BLOCK_M + i * AT_ONCE) * BLOCK, sources[i], (k * smem.SLABS + slab) * BLOCK);
+            copy(to + (slab * BLOCK_M + i * AT_ONCE) * BLOCK, from + slab * BLOCK, offset + slab * BLOCK >= bytes_left);
         }
         ptx::arrive_when_words_land(smem.rows_landed(pipe.stage));
       }

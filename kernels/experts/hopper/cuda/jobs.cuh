@@ -14,7 +14,8 @@ DEVICE Job draw_job(const Arguments& args, bool& alone) {
   const u32 ticket = ptx::count_up_in_first_lane(scratch.next_ticket());
   // The other lanes bring the first tiles into L1 meanwhile.
   const u32 tiles = ptx::uniform(ptx::load_in_order(scratch.tile_count() + 4 * min(ptx::lane(), layer.max_tiles)));
-  const u32 up_jobs = layer.width_blocks * layer.split_k, down_jobs = ceil_div(layer.pairs(), args.span);
+  const u32 up_jobs = layer.width_blocks * layer.split_k;
+  const u32 down_jobs = ceil_div(layer.pairs(), args.span) * args.down_split;
   u32 number = ptx::uniform(ticket);
   const bool up = number < tiles * up_jobs;
   if (!up) number -= tiles * up_jobs;
@@ -30,8 +31,11 @@ DEVICE Job draw_job(const Arguments& args, bool& alone) {
     job.k_begin = u32(job.part * args.steps(true)) / layer.split_k;
     job.k_end = u32((job.part + 1) * args.steps(true)) / layer.split_k;
   } else {
-    job.phase = DOWN, job.n_begin = piece * args.span, job.n_end = min(job.n_begin + args.span, layer.pairs());
-    job.k_end = args.steps(false);
+    job.phase = DOWN, job.n_begin = piece / args.down_split * args.span;
+    job.n_end = min(job.n_begin + args.span, layer.pairs());
+    job.part = piece % args.down_split;
+    job.k_begin = u32(job.part * args.steps(false)) / args.down_split;
+    job.k_end = u32((job.part + 1) * args.steps(false)) / args.down_split;
   }
   return job;
 }

@@ -11,6 +11,9 @@ constexpr int BLOCK = 128;       // the values of a row, or the side of a square
 constexpr int PAIR = 2 * BLOCK;  // the weight rows that are multiplied at a time: a gate block and its up block, or
                                  // two neighbouring blocks of the down weights
 
+// What the sums of dequantized weights have yet to be multiplied by. dequantize.cuh says why.
+constexpr float SUM_FACTOR = BITS == 4 ? 0x1p32f : 1;
+
 __host__ __device__ constexpr u32 ceil_div(u32 a, u32 b) { return (a + b - 1) / b; }
 
 DEVICE i64 scale_index(i64 row, u32 block, u32 row_blocks) { return row * (4 * ceil_div(row_blocks, 4)) + block; }

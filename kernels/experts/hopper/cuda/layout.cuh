@@ -25,10 +25,13 @@ struct Arguments {
   int span;  // the pairs of blocks in a job of the second GEMM
   int up_depth, down_depth;  // the most stages whose weights are on their way at one time
 #if PLAIN
+  static constexpr int down_split = 1;
+
   DEVICE bool gated() const { return true; }
 #else
   int hidden, width, x_row_bytes;
   int group_shift;  // an int4 group has 32 << group_shift values
+  int down_split;   // the parts of the second GEMM's k, each of which gives a slot a row of its own
   Activation activation;
 
   DEVICE bool gated() const { return activation.function != RELU2; }
@@ -48,7 +51,7 @@ constexpr int SCALE_LANES = BITS == 8 && !PER_CHANNEL ? 2 : 0;  // each copies t
 enum Phase { UP, DOWN, END };
 
 // A tile times some weights. In the first GEMM those are one gate block and its up block, over one part of k. In the
-// second they are some pairs of blocks, over all of k. Without a gate the first GEMM takes a pair of blocks too, or in
+// second they are some pairs of blocks, over a part of k too. Without a gate the first GEMM takes a pair of blocks too, or in
 // fp8 a single one, since one warp quantises it.
 struct Job {
   int expert, first_row, rows, tile;

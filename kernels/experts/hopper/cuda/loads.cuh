@@ -16,11 +16,11 @@ DEVICE void request_weights(const Arguments& args, SharedMemory smem, const Job&
 #if BITS == 4
   // These maps count in 8 bytes, and a row of theirs is a warp's units.
   constexpr int UNITS = STAGE_K / 32;
-  const int shift = MXFP4 ? 0 : args.group_shift, groups = max(UNITS >> shift, 1);
-  ptx::arrive_expecting(landed, 2 * smem.BLOCK_BYTES + MATH_WARPS * groups * 8 * GroupScales::BYTES);
+  const int shift = MXFP4 ? 0 : args.group_shift, groups = UNITS >> shift;
+  ptx::arrive_expecting(landed, 2 * smem.BLOCK_BYTES + MATH_WARPS * groups * 8 * Group::LANE_BYTES);
   ptx::tma_load(map, {k * UNITS * 64, MATH_WARPS * n, job.expert}, smem.weights(stage), landed, policy);
   ptx::tma_load(up ? args.gate_up_scales_map : args.down_scales_map,
-                {(k * UNITS >> shift) * GroupScales::BYTES, MATH_WARPS * n, job.expert}, smem.group_scales(stage),
+                {(k * UNITS >> shift) * Group::LANE_BYTES, MATH_WARPS * n, job.expert}, smem.group_scales(stage),
                 landed);
 #else
   int3 first{k * STAGE_K, (up ? n : 2 * n) * BLOCK, job.expert}, second = first;

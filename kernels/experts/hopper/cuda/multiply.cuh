@@ -16,6 +16,15 @@ DEVICE void do_job(const Arguments& args, SharedMemory smem, int warp, u32 numbe
   const Scratch scratch{args.scratch, args.layer};
 #pragma unroll 1
   for (int n = job.n_begin; n < job.n_end; ++n) {
+#if BITS != 8
+    if (const Channels channels(args, job, n); !channels.has(channels.column(0, warp / 4 * 64))) {
+      // This warpgroup's weights all lie past the edge, and the other is faster alone.
+#pragma unroll 1
+      for (int k = job.k_begin; k < job.k_end; ++k, pipe.advance())
+        ptx::wait(smem.weights_landed(pipe.stage), pipe.phase), release(smem, pipe.stage);
+      continue;
+    }
+#endif
     Product product(args, smem, warp);
     if constexpr (requires { product.single; }) product.single = job.phase == UP && !args.gated();
 #pragma unroll 1
@@ -29,7 +38,9 @@ DEVICE void do_job(const Arguments& args, SharedMemory smem, int warp, u32 numbe
     product.finish(Channels(args, read_job(smem, number), n));
 #endif
     if (job.phase == DOWN) {
-      product.store_rows(scratch, read_job(smem, number), n);
+      Job own = read_job(smem, number);
+      if (!PLAIN) own.first_row += own.part * args.layer.slots();
+      product.store_rows(scratch, own, n);
     } else if (Product::SPLITS && args.layer.split_k > 1) {
       if constexpr (Product::SPLITS) product.store_part(scratch, read_job(smem, number));
     } else {

@@ -31,6 +31,30 @@ struct Ids {
   }
 };
 
+// For up to 32 slots, a lane for each, in a third of the time.
+DEVICE void place_in_one_warp(Scratch scratch, const Ids& ids) {
+  const Layer& layer = scratch.layer;
+  const int slot = ptx::lane();
+  int expert[1];
+  ids.read(expert, slot, layer.slots(), layer.experts);
+  const u32 alike = __match_any_sync(ptx::ALL_LANES, expert[0]);
+  const int rows = __popc(alike), before = __popc(alike & (1u << slot) - 1);
+  const bool here = expert[0] >= 0, opens_tile = here && before % layer.block_m == 0;
+  // The slots that come before this one, by expert and then by their own order.
+  u32 earlier = 0;
+#pragma unroll
+  for (int other = 0; other < 32; ++other)
+    earlier |= u32(u32(__shfl_sync(ptx::ALL_LANES, expert[0], other)) < u32(expert[0])) << other;
+  earlier |= alike & (1u << slot) - 1;
+  const u32 openers = __ballot_sync(ptx::ALL_LANES, opens_tile);
+  const int row = __popc(earlier);
+  if (slot == 0) *scratch.tile_count() = __popc(openers);
+  if (slot < layer.slots()) scratch.slot_rows()[slot] = here ? row : -1;
+  if (here) scratch.row_tokens()[row] = u32(slot) / layer.top_k;
+  if (opens_tile)
+    scratch.tiles()[__popc(earlier & openers)] = {expert[0], row, min(layer.block_m, rows - before), rows <= layer.block_m};
+}
+
 class SlotSorter {
   static constexpr int WARPS = THREADS / 32, AT_ONCE = 8;
 

@@ -39,7 +39,7 @@ DEVICE void quantize(const Arguments& args, Scratch scratch, u32 cta) {
 #pragma unroll
   for (u32 block = first; uint4& vector : loaded) {
     const u32 inside = min(block, blocks - 1), token = inside / k_blocks;
-    const bool missing = RAGGED && (inside - token * k_blocks) * LANES + lane >= k_blocks * LANES - args.missing_vectors;
+    const bool missing = !PLAIN && (inside - token * k_blocks) * LANES + lane >= k_blocks * LANES - args.missing_vectors;
     vector = missing ? uint4{} : args.x[token * args.x_row_vectors + (inside - token * k_blocks) * LANES + lane];
     block += THREADS / LANES;
   }
@@ -116,6 +116,7 @@ tilebook_prepare_experts(const __grid_constant__ Arguments args) {
   if (!args.sort_ctas) return;
 #endif
   __syncthreads();
+  if (!PLAIN && places && args.layer.slots() <= 32) return threadIdx.x < 32 ? place_in_one_warp(scratch, ids) : void();
   if (places) return sorter.place(ids, blockIdx.x, args.sort_ctas);
 
   const u32 cta = blockIdx.x - args.sort_ctas, ctas = gridDim.x - args.sort_ctas;
