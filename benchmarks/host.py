@@ -15,7 +15,8 @@ from statistics import median
 import torch
 
 import tilebook
-from tilebook.client.runtime import picker, session
+from tilebook.client.runtime import picker, runs, session
+from tilebook.kernels.gemm.kinds import Kind
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.ops import space_of
 
@@ -139,6 +140,37 @@ def time_gemms() -> None:
     print(f"quantize: {us['quantize']:.1f} us")
 
 
+def time_runs() -> None:
+    """Eight kernels, as between two attentions, called as a compiled graph calls them."""
+    x, ops = torch.randn(M, K, dtype=torch.bfloat16, device="cuda"), torch.ops.tilebook
+    weights = [each for _ in range(4) for each in tilebook.quantize_weights(torch.randn(K, K, device="cuda") / K**0.5)]
+    options = None, int(Kind.DENSE), 0, True, True, None
+    steps, last = [], 0
+    for at in range(4):
+        first = 1 + len(weights) + 3 * at
+        steps += [
+            ("step", [[last], "quantize"]),
+            ("gemm", [[first], [first + 1], [1 + 2 * at], [2 + 2 * at], *options]),
+        ]
+        last = first + 2
+    program = str(runs.Program(steps, [last]))
+
+    def apart() -> torch.Tensor:
+        y = x
+        for at in range(4):
+            y = ops.gemm.default(*ops.step.default(y, "quantize"), *weights[2 * at : 2 * at + 2], *options)
+        return y
+
+    def joined() -> torch.Tensor:
+        return ops.run.default([x, *weights], program)[0]
+
+    if not all(torch.equal(joined(), apart()) for _ in range(2)):
+        sys.exit("the run disagrees with its ops")
+    rivals = {each.__name__: lambda each=each: [each() for _ in range(PASSES)] for each in (apart, joined)}
+    us = race(rivals, PASSES, torch.cuda.synchronize)
+    print(f"eight kernels: {us['joined']:.0f} us as one run, {us['apart']:.0f} us as eight ops")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--lookups", action="store_true", help="time only the lookups")
@@ -147,6 +179,7 @@ def main() -> None:
         sys.exit("timing the GEMMs needs a GPU: see --help")
     time_lookups(torch.device("cuda", 0) if has_gpu else torch.device("cpu"))
     if not lookups_only:
+        time_runs()
         time_gemms()
 
 

@@ -167,6 +167,8 @@ class KernelSet:
             space, here = OPS[problem.op].spaces[own], here._replace(space=own)
             if config := space.legal(entry.config, here):
                 self._add(here, config, space.usual_builds(config, here))
+                last_resort = space.fallbacks(here)[0]  # a server loads it, in the variant's own build
+                self._add(here, last_resort, [space.build(last_resort, here)])
 
     def _add_scope(self, scope: Scope) -> frozenset[Build]:
         """Returns the builds that no call can do without."""

@@ -12,7 +12,7 @@ from tilebook.tuner.ops.record import Op, Space, Work
 
 ROUTE = "route"
 
-_WARPS = PrepareBuild().threads // 32  # of the CTA that places the slots, each of which routes a token at a time
+_LOAD_OF_ONE_SM = 64  # tokens times the experts in a lane: up to here, one SM is done sooner than a second launch
 
 
 def route_variant(rule: Rule) -> str:
@@ -39,8 +39,9 @@ class RouteSpace(Space[RouteConfig]):
         return None
 
     def ranked(self, problem: Problem, count: int) -> list[RouteConfig]:
-        apart = problem.m > _WARPS
-        return [RouteConfig(apart), RouteConfig(not apart)][: count if problem.m <= 4 * _WARPS else 1]
+        load = problem.m * rule_of(problem).per_lane(problem.n)
+        apart = load > _LOAD_OF_ONE_SM
+        return [RouteConfig(apart), RouteConfig(not apart)][: count if load <= 4 * _LOAD_OF_ONE_SM else 1]
 
     def baseline(self, problem: Problem) -> RouteConfig:
         return self.predict(problem)
