@@ -246,7 +246,8 @@ def processed(monkeypatch):
         method.moe_kernel = SimpleNamespace(fused_experts=SimpleNamespace())
 
     for place in api.EXPERT_METHODS:
-        monkeypatch.setattr(f"{place}.process_weights_after_loading", process)
+        if "Packed" not in place:  # which vLLM 0.35 lacks
+            monkeypatch.setattr(f"{place}.process_weights_after_loading", process)
     return seen
 
 

@@ -98,7 +98,7 @@ class _Loader:
         config, parameters = layer.moe_config, self._parameters(layer)
         activation = experts.activation_of(config, self._quant_config(layer))
         layer.w13_weight, layer.w2_weight = parameters[0], parameters[2]  # the names that the method's `apply` reads
-        tensors = [each if each is None else each.data for each in parameters]
+        tensors: list[Any] = [each if each is None else each.data for each in parameters]
         if Weights(*tensors).is_repacked:
             return
         self._dtype = tensors[0].dtype
