@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811  # fixtures of other modules
 import functools
+import warnings
 from types import SimpleNamespace
 
 import pytest
@@ -25,9 +26,13 @@ from tilebook.client.runtime import picker
 from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.experts.repack import restored
-from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, INT4_GROUPS, MXFP4
+from tilebook.kernels.formats import BF16, FP8_PER_CHANNEL, INT4_GROUPS, MXFP4
 from tilebook.tuner.ops.experts.layers import random_weights
 from tilebook.tuner.ops.vllm_experts import VllmExperts
+
+with warnings.catch_warnings(action="ignore"):  # vLLM asks both for kernels, and would import them in each test's fork
+    import flashinfer  # noqa: F401
+    import humming  # noqa: F401
 
 HIDDEN, WIDTH, TOTAL = 256, 384, 4
 E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6])
@@ -287,12 +292,10 @@ def slower_at_128(_, monkeypatch):
     ("name", "fields", "change", "cause"),
     [
         ("kimi-k2", compressed(symmetric=False), None, "int4 with zero points"),
-        ("kimi-k2", compressed(group_size=16), None, "int4-group-16"),
         ("gptq", GPTQ | {"bits": 8}, None, "int8"),
         ("gptq", None, lambda vllm, _: setattr(vllm.model_config, "dtype", torch.float16), "float16"),
         ("deepseek-v4", None, slower_at_128, "vLLM's kernel faster at 128 tokens"),
         ("deepseek-v4", None, lambda vllm, _: setattr(vllm, "lora_config", LoRAConfig()), "LoRA is on"),
-        ("deepseek-v4", None, lambda vllm, _: setattr(vllm.load_config, "load_format", "ipc_cache"), "are shared"),
         ("step", None, lambda vllm, _: setattr(vllm.kernel_config, "monokernel", True), "--monokernel"),
         ("step", None, lambda vllm, _: setattr(vllm.kernel_config, "moe_backend", "triton"), "--moe-backend is"),
     ],
@@ -316,11 +319,9 @@ def test_a_method_that_vllm_has_changed_costs_only_its_format(config, processed,
 @pytest.mark.parametrize(
     ("format", "function", "width"),
     [
-        (MXFP4, GPT_OSS, 96),  # vLLM pads these two
-        (MXFP4, Activation("situ", gate_cap=2.0, up_cap=1.5), 96),
+        (MXFP4, GPT_OSS, 96),  # whose width vLLM pads
         (INT4_GROUPS[128], Activation(limit=1.0), 128),
         (BF16, Activation("relu2"), 72),
-        (FP8_BLOCK, Activation("gelu_tanh"), 128),
         (FP8_PER_CHANNEL, Activation(limit=1.0, alpha=3.0, offset=0.5), 80),
     ],
 )

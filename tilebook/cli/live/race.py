@@ -20,6 +20,7 @@ from tilebook.cli.live.workload import Load, Traffic, Workload
 from tilebook.kernels.runtime.devices import Device
 
 STOCK, TILEBOOK, YARDSTICK = "stock", "tilebook", "yardstick"
+BOTH = STOCK, TILEBOOK
 
 # Python would else take a `kernels` in the current folder for Hugging Face's.
 _FORCED = {"VLLM_NO_USAGE_STATS": "1", "PYTHONSAFEPATH": "1"}

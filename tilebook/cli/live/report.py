@@ -8,10 +8,9 @@ from typing import Any
 
 from tilebook.cli.live import model
 from tilebook.cli.live.perplexity import perplexity
-from tilebook.cli.live.race import STOCK, TILEBOOK, YARDSTICK, Measured, Outcome, Race
+from tilebook.cli.live.race import BOTH, STOCK, TILEBOOK, YARDSTICK, Measured, Outcome, Race
 from tilebook.cli.live.workload import Load, Traffic, Workload
 
-_BOTH = (STOCK, TILEBOOK)
 _STEP_SLACK = 2  # the scheduler runs a step or two ahead of the outputs
 _SERVED = "tokens_per_s", "ttft_ms", "tpot_ms"
 
@@ -26,7 +25,7 @@ def summarize(name: str, race: Race, outcome: Outcome) -> dict[str, Any]:
         "weights": "seeded" if race.model.seeded else "real",
         "layers": model.depth(race.model.config),
         "tp": race.model.tp,
-        "fused_all_reduce_tokens": {side: sides[side].fused_tokens for side in _BOTH} if race.model.tp > 1 else None,
+        "fused_all_reduce_tokens": {side: sides[side].fused_tokens for side in BOTH} if race.model.tp > 1 else None,
         "gpu": race.device.gpu.name,
         **{name: value for name, value in stock.about.items() if name != "start_s"},
         "side_by_side": outcome.side_by_side,
@@ -49,12 +48,12 @@ def _perplexities(text: str, sides: dict[str, Measured]) -> dict[str, Any]:
 
 def _served(load: Load, sides: dict[str, Measured]) -> dict[str, Any]:
     row: dict[str, Any] = load._asdict()
-    for side in _BOTH:
+    for side in BOTH:
         rounds = sides[side].served[load]
         row[side] = {name: statistics.median(each[name] for each in rounds) for name in _SERVED} | {"rounds": rounds}
     row["ratio"] = {
         name: row[over][name] / row[under][name] if row[under][name] else None
-        for name, (over, under) in zip(_SERVED, (_BOTH[::-1], _BOTH, _BOTH), strict=True)
+        for name, (over, under) in zip(_SERVED, (BOTH[::-1], BOTH, BOTH), strict=True)
     }
     return row
 
@@ -81,18 +80,18 @@ def _stepped(workload: Workload, sides: dict[str, Measured]) -> dict[str, Any]:
         },
         "agreement": others[TILEBOOK],
         "yardstick": others.get(YARDSTICK),
-        "batch_invariant": {side: is_invariant(sides[side].logprobs, workload.batches) for side in _BOTH},
-        "profile": {side: _kernels(sides[side]) for side in _BOTH} if workload.profile else None,
+        "batch_invariant": {side: is_invariant(sides[side].logprobs, workload.batches) for side in BOTH},
+        "profile": {side: _kernels(sides[side]) for side in BOTH} if workload.profile else None,
     }
 
 
 def _compared(stock: list[float], ours: list[float], unit: str, work: float) -> dict[str, Any]:
     """Medians over the rounds. One that is missing, or is not above 0, gives no rate and no ratio."""
     figures: dict[str, Any] = {}
-    for side, rounds in zip(_BOTH, (stock, ours), strict=True):
+    for side, rounds in zip(BOTH, (stock, ours), strict=True):
         time = statistics.median(rounds) if rounds and statistics.median(rounds) > 0 else None
         figures[side] = {unit: time, "tokens_per_s": time and work / time, "rounds": rounds}
-    theirs, own = (figures[side][unit] for side in _BOTH)
+    theirs, own = (figures[side][unit] for side in BOTH)
     return figures | {"ratio": theirs and own and theirs / own}
 
 

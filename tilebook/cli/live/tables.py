@@ -3,10 +3,9 @@
 from typing import Any
 
 from tilebook.cli import output
-from tilebook.cli.live.race import STOCK, TILEBOOK, YARDSTICK
+from tilebook.cli.live.race import BOTH, STOCK, TILEBOOK, YARDSTICK
 from tilebook.cli.live.workload import Load
 
-_BOTH = (STOCK, TILEBOOK)
 _NAMES = {STOCK: "stock", TILEBOOK: "Tilebook", YARDSTICK: "vLLM's eager mode"}
 _KERNELS_SHOWN, _KERNEL_NAME = 20, 100
 _SERVED_ROWS = ("tokens_per_s", "tokens/s", ",.0f"), ("ttft_ms", "TTFT, ms", ",.1f"), ("tpot_ms", "TPOT, ms", ",.2f")
@@ -56,7 +55,7 @@ def _print_loads(loads: list[dict[str, Any]]) -> None:
     for row in loads:
         title = str(Load(*(row[field] for field in Load._fields)))
         for name, label, form in _SERVED_ROWS:
-            table.add_row(title, label, *(f"{row[side][name]:{form}}" for side in _BOTH), *_verdict(row["ratio"][name]))
+            table.add_row(title, label, *(f"{row[side][name]:{form}}" for side in BOTH), *_verdict(row["ratio"][name]))
             title = ""
     console.print(table, "")
     console.print("TTFT is the median time to the first token, and TPOT the median time for each further one.")
@@ -79,12 +78,12 @@ def _print_steps(report: dict[str, Any]) -> None:
     if report["yardstick"]:
         console.print(f"vLLM's eager mode against stock: {_agreement_text(report['yardstick'])}.")
     if None not in (invariant := report["batch_invariant"]).values():
-        theirs, ours = ("yes" if invariant[side] else "no" for side in _BOTH)
+        theirs, ours = ("yes" if invariant[side] else "no" for side in BOTH)
         console.print(f"A prompt's log-probabilities are the same in every batch: stock {theirs}, Tilebook {ours}.")
 
 
 def _cells(figures: dict[str, Any], unit: str, form: str) -> list[str]:
-    sides, ratio = [figures[side] for side in _BOTH], figures["ratio"]
+    sides, ratio = [figures[side] for side in BOTH], figures["ratio"]
     times = [f"{side[unit]:{form}} {unit}" if side[unit] else "unknown" for side in sides]
     rates = [f"{side['tokens_per_s']:,.0f}" if side[unit] else "" for side in sides]
     return [*times, *rates, *_verdict(ratio)]
