@@ -65,7 +65,7 @@ def worker_command(real, device):
 def replace_everywhere(real, fake):
     """In a fork, other modules have imported it already."""
     for name, module in list(sys.modules.items()):
-        if name.startswith("tilebook.") and vars(module).get(real.__name__) is real:
+        if name.startswith("tilebook.") and module and vars(module).get(real.__name__) is real:
             setattr(module, real.__name__, fake)
 
 
