@@ -63,7 +63,7 @@ def fit(sweep: list[Timings]) -> cost.Constants:
         return np.concatenate(parts)
 
     # Terms that rise together could stand in for each other, so those that the hardware fixes are held near it.
-    freedom = np.log([1.3 if name in ("tensor", "dram_mb") else 20 for name in cost.Constants._fields])
+    freedom = np.log([{"tensor": 1.3, "dram_mb": 1.6}.get(name, 20) for name in cost.Constants._fields])
     bounds = start - freedom, start + freedom
     solution = least_squares(residuals, start, bounds=bounds, loss="soft_l1", f_scale=0.05, ftol=1e-4, max_nfev=30)
     return cost.Constants(*(float(f"{value:.3g}") for value in np.exp(solution.x)))

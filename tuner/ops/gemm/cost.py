@@ -58,7 +58,8 @@ class Constants(NamedTuple):
     split: float = 700.0  # to exchange sums in a cluster...
     split_kb: float = 50.0  # ... and for each KiB of them
     # The whole GPU
-    dram_mb: float = 350.0  # to move 1 MiB through DRAM
+    dram_mb: float = 350.0  # to move 1 MiB through DRAM...
+    idle_dram: float = 0.2  # ... and the share of the SMs' idle time that a dense GEMM loses of it
     l2_mb: float = 150.0  # for all SMs together to fetch 1 MiB from L2
     coalesced: float = 0.5  # the share of that for A, whose lines many SMs ask for at the same moment
     # One launch
@@ -221,6 +222,8 @@ def _estimate_us(t: Table, target: Problem, sizes: _Sizes, c: Constants, power: 
         dram = dram - np.minimum(np.minimum(running * (c.dram_mb / 1024 * t.stages * steady.b_kb), c.early), dram / 2)
     if t.kind is Kind.MASKED:
         dram = dram * (1 + _IDLE_DRAM * (_USUALLY_BUSY - waves.ctas / (waves.per_cta * steady.slots)))
+    elif t.kind is Kind.DENSE:
+        dram = dram * (1 + c.idle_dram * (1 - waves.ctas / (waves.per_sm * gpu_named(target.gpu).num_sms)))
     l2 = c.l2_mb / 1024 * waves.ctas * steps * (c.coalesced * a_kb + steady.b_kb)
     busy = power(power(on_sm, c.total_norm) + power(dram, c.total_norm) + power(l2, c.total_norm), 1 / c.total_norm)
 
