@@ -10,7 +10,7 @@ from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, WeightFor
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
-from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM, WEIGHT_FORMATS
+from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM, format_of
 from tilebook.tuner.ops.gemm.bf16 import Bf16Space, InvariantBf16Space
 from tilebook.tuner.ops.gemm.cost import gemm_bytes
 from tilebook.tuner.ops.gemm.gated import GatedSpace
@@ -28,9 +28,7 @@ _gemm_op = functools.partial(Op, uses_k=True, obeys_cap=True)
 def _work(kind: Kind, problem: Problem) -> Work:
     load, n, k = expected_load(kind, problem), problem.n, problem.k
     rows = load.groups * float(load.rows.mean())
-    return Work(
-        flops=round(2 * rows * n * k), bytes=round(gemm_bytes(WEIGHT_FORMATS[problem.op], rows, n, k, load.groups))
-    )
+    return Work(flops=round(2 * rows * n * k), bytes=round(gemm_bytes(format_of(problem.op), rows, n, k, load.groups)))
 
 
 def _spaces(kind: Kind, format: WeightFormat) -> dict[str, Space[Any]]:
