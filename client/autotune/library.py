@@ -64,9 +64,9 @@ class Library:
         kernel = problem._replace(variant="")
         if kernel not in self._in_book:
             self._in_book[kernel] = Neighbours(
-                (family.variant, entry)
-                for family, series in self._book(kernel.gpu).families()
-                if family.op == kernel.op and family._replace(m=kernel.m, variant="") == kernel
+                (shape.variant, entry)
+                for shape, series in self._book(kernel.gpu).shapes()
+                if shape.op == kernel.op and shape._replace(m=kernel.m, variant="") == kernel
                 for entry in series.get(kernel.m, ())
             )
         yield from self._in_book[kernel].nearest_first(problem.variant, revision)

@@ -242,10 +242,10 @@ def _etag_of(frozen: FrozenBook) -> bytes:
 def _warn_if_stale(frozen: FrozenBook) -> None:
     """An old entry does not count where the same key has a current one too."""
     stale = total = 0
-    for family, series in frozen.book.families():
+    for shape, series in frozen.book.shapes():
         total += len(series)
-        if family.op in OPS:
-            revision = space_of(family).revision
+        if shape.op in OPS:
+            revision = space_of(shape).revision
             stale += sum(all(entry.revision != revision for entry in entries) for entries in series.values())
     if stale:
         log.warning(

@@ -194,7 +194,7 @@ class KernelSet:
         fields |= {"n": min(op_shape.n, MAX_N), "k": min(op_shape.k, MAX_K)}
         caps = set(scope.caps or [self.gpu.num_sms])
         if op_shape.op in scope.open_ops:
-            tuned = (key for book in self._books for key, _ in book.families())
+            tuned = (key for book in self._books for key, _ in book.shapes())
             caps.update(key.num_sms for key in tuned if (key.op, key.n, key.k) == op_shape[:3])
         caps = {min(sms, self.gpu.num_sms) for sms in caps}
         return sorted({make_problem(1, **fields, num_sms=sms, timing=timing) for sms in caps for timing in timings})

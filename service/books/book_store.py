@@ -144,7 +144,7 @@ class BookStore:
     def _check_facts(self, connection: sa.Connection, gpu: Gpu) -> None:
         """A book may correct what another has said of a GPU type, but not from under results that rest on that."""
         recorded = registry.recorded_gpu(connection, gpu.name)
-        if recorded not in (None, gpu) and any(each.gpu == gpu.name for each, _ in self._mirror.book.families()):
+        if recorded not in (None, gpu) and any(each.gpu == gpu.name for each, _ in self._mirror.book.shapes()):
             registry.register_gpus(connection)
             raise InputError("book", f"has {gpu}, and the results here are for {recorded}; withdraw those first")
 
@@ -154,8 +154,8 @@ class BookStore:
                 for entry in reversed([entry for entry in entries if entry.revision in revisions] or entries):
                     yield m, entry
 
-        families = (pair for pair in self._mirror.book.families() if pair[0].gpu == gpu.name)
-        data, count = dump_readable(((family, list(rows(series))) for family, series in families), gpu)
+        shapes = (pair for pair in self._mirror.book.shapes() if pair[0].gpu == gpu.name)
+        data, count = dump_readable(((shape, list(rows(series))) for shape, series in shapes), gpu)
         return BookFile(id_of(data), data, count)
 
 

@@ -113,8 +113,8 @@ class Deployments:
         return [problem for problem in problems if not is_measured(self._mirror, problem)]
 
     def _missing_of(self, problems: Mapping[_Key, list[Problem] | str]) -> list[Problem]:
-        families = [each for each in problems.values() if isinstance(each, list)]
-        return self._missing(list(dict.fromkeys(problem for family in families for problem in family)))
+        lists = [each for each in problems.values() if isinstance(each, list)]
+        return self._missing(list(dict.fromkeys(problem for each in lists for problem in each)))
 
     def _queue(self, which: sa.ColumnElement[bool]) -> bool:
         """Queues the one of these that has waited longest. False if none waits, or if it has to go on waiting."""

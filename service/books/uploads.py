@@ -119,7 +119,7 @@ def take_upload(engine: sa.Engine, mirror: Mirror, upload: Upload) -> Uploaded:
 
 def _check_keys(book: Book, gpu: Gpu, results: list[Result]) -> None:
     more = Counter(problem.op for problem in {result.problem for result in results} if not book.series(problem))
-    held = Counter(family.op for family, _ in book.families() if family.op in more and family.gpu == gpu.name)
+    held = Counter(shape.op for shape, _ in book.shapes() if shape.op in more and shape.gpu == gpu.name)
     for kernel, count in more.items():
         if held[kernel] + count > limits.MAX_KERNEL_KEYS:
             raise InputError(

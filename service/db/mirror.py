@@ -69,9 +69,9 @@ class LiveBook(Book):
         for old in series.get(problem.m, ()):
             if old.revision == entry.revision:
                 size -= entry_bytes(problem.m, old)
-        if not series and (family := problem.family) not in seen:
-            seen.add(family)
-            size += shape_bytes(family)
+        if not series and (shape := problem.without_m) not in seen:
+            seen.add(shape)
+            size += shape_bytes(shape)
         if (config := config_key(entry.config)) not in seen and config not in self.tally(problem.gpu).configs:
             seen.add(config)
             size += config_bytes(entry.config)

@@ -78,9 +78,9 @@ def _ids_holding(connection: sa.Connection, entries: Sequence[tuple[Problem, Ent
 
 def count_unknown(connection: sa.Connection, book: Book) -> int:
     """The book's entries that were never stored here. One that has been replaced or withdrawn since is known."""
-    families, known = book.families(), set()
-    of_gpu = results.c.gpu.in_({family.gpu for family, _ in families})
-    for widths in chunks(list({family.n for family, _ in families})):
+    shapes, known = book.shapes(), set()
+    of_gpu = results.c.gpu.in_({shape.gpu for shape, _ in shapes})
+    for widths in chunks(list({shape.n for shape, _ in shapes})):
         for problem, stored in _entries(connection, of_gpu, results.c.n.in_(widths)):
             if (entry := book.measured(problem, stored.revision)) == stored and stored.has_config_of(entry):
                 known.add(id(entry))

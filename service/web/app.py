@@ -110,7 +110,7 @@ def create_app(engine: sa.Engine, settings: Settings, workers: Sequence[Command]
             status="degraded" if trouble else "ok",
             reason=trouble,
             results=mirror.result_count,
-            problems=sum(len(series) for _, series in mirror.book.families()),
+            problems=sum(len(series) for _, series in mirror.book.shapes()),
             version=__version__,
         )
 

@@ -41,8 +41,8 @@ def config_key(config: Fields) -> tuple[object, ...]:
     return (*config, *values, *map(type, values))
 
 
-def _family_key(problem: Problem) -> tuple[Any, ...]:
-    """Equal to `problem.family`, and several times as fast to make."""
+def _shape_key(problem: Problem) -> tuple[Any, ...]:
+    """Equal to `problem.without_m`, and several times as fast to make."""
     return (problem.op, 0) + problem[2:]  # noqa: RUF005
 
 
@@ -55,7 +55,7 @@ class Book:
 
     def __init__(self) -> None:
         self._neighbours: dict[tuple[object, ...], dict[Problem, dict[int, tuple[Entry, ...]]]] = {}
-        self._families: dict[tuple[Any, ...], dict[int, tuple[Entry, ...]]] = {}
+        self._shapes: dict[tuple[Any, ...], dict[int, tuple[Entry, ...]]] = {}
         self._configs: dict[tuple[object, ...], Fields] = {}
         self._forms: dict[str, dict[tuple[str, str], None]] = {}
         self._parsed: dict[tuple[int, type[Config]], Config | None] = {}
@@ -64,12 +64,12 @@ class Book:
 
     def add(self, problem: Problem, entry: Entry) -> None:
         """Adds an entry that is newer than all before it."""
-        if (series := self._families.get(_family_key(problem))) is None:
-            family = problem.family
-            series = self._families.setdefault(family, {})
-            self._neighbours.setdefault(_neighbour_key(problem), {})[family] = series
-            self._forms.setdefault(family.op, {})[family.dtype, family.space] = None
-            self.gpus.add(family.gpu)
+        if (series := self._shapes.get(_shape_key(problem))) is None:
+            shape = problem.without_m
+            series = self._shapes.setdefault(shape, {})
+            self._neighbours.setdefault(_neighbour_key(problem), {})[shape] = series
+            self._forms.setdefault(shape.op, {})[shape.dtype, shape.space] = None
+            self.gpus.add(shape.gpu)
         # Thousands of entries share a few dozen configs and revisions.
         config = self._configs.setdefault(config_key(entry.config), entry.config)
         entry = Entry(sys.intern(entry.revision), config, entry.time_us, entry.baseline_us)
@@ -94,10 +94,10 @@ class Book:
 
     def series(self, problem: Problem) -> Series:
         """The entries of every m of the problem's weight shape and target."""
-        return self._families.get(_family_key(problem), {})
+        return self._shapes.get(_shape_key(problem), {})
 
-    def families(self) -> list[tuple[Problem, Series]]:
-        return list(self._families.items())  # type: ignore[arg-type]
+    def shapes(self) -> list[tuple[Problem, Series]]:
+        return list(self._shapes.items())  # type: ignore[arg-type]
 
     def forms(self, op: str) -> list[tuple[str, str]]:
         """Each dtype and space that the op has entries in, the first to be added first."""
@@ -119,18 +119,18 @@ class Book:
         return _neighbour_key(problem) in self._neighbours
 
     def neighbours(self, problem: Problem) -> list[tuple[Problem, Series]]:
-        """The families that differ from the problem's at most in their group count and GPU."""
+        """The shapes that differ from the problem's at most in their group count and GPU."""
         return list(self._neighbours.get(_neighbour_key(problem), {}).items())
 
     def measured(self, problem: Problem, revision: str) -> Entry | None:
-        for entry in self._families.get(_family_key(problem), _NO_SERIES).get(problem.m, ()):
+        for entry in self._shapes.get(_shape_key(problem), _NO_SERIES).get(problem.m, ()):
             if entry.revision == revision:
                 return entry
         return None
 
     def __iter__(self) -> Iterator[tuple[Problem, Entry]]:
         """Every entry, in an order in which `add` would rebuild the book."""
-        for family, series in self.families():
+        for shape, series in self.shapes():
             for m, entries in list(series.items()):
                 for entry in reversed(entries):
-                    yield family._replace(m=m), entry
+                    yield shape._replace(m=m), entry

@@ -61,9 +61,9 @@ class FrozenBook:
 def dump_book(book: Book, gpu: Gpu) -> bytes:
     """The book's entries for one GPU type."""
     writer = _Writer(gpu)
-    for family, series in book.families():
-        if family.gpu == gpu.name:
-            writer.add(family, [(m, entry) for m, entries in list(series.items()) for entry in reversed(entries)])
+    for shape, series in book.shapes():
+        if shape.gpu == gpu.name:
+            writer.add(shape, [(m, entry) for m, entries in list(series.items()) for entry in reversed(entries)])
     if len(data := writer.data()) > MAX_BYTES:
         raise InputError("book", f"would be over the limit of {MAX_BYTES >> 20} MiB")
     return data
@@ -88,36 +88,36 @@ def parse_book(data: bytes) -> FrozenBook:
         return None if raw is None else _config(where, read_part(where, raw, dict), version)
 
     writer, book, left_out = _Writer(gpu), Book(), 0
-    shape: Any
-    for index, shape in enumerate(document.shapes):
+    stored: Any
+    for index, stored in enumerate(document.shapes):
         where = f"shapes[{index}]"
-        family = _family(where, shape, gpu, version)
-        if family in writer.shapes:
+        shape = _shape_of(where, stored, gpu, version)
+        if shape in writer.shapes:
             raise bad_book(where, "repeats an earlier shape")
-        rows = _rows(where, read_rows(f"{where}.entries", shape.entries), config_named)
-        if not _take(book.add, where, family, rows):
+        rows = _rows(where, read_rows(f"{where}.entries", stored.entries), config_named)
+        if not _take(book.add, where, shape, rows):
             left_out += len(rows)
-        writer.add(family, rows)
+        writer.add(shape, rows)
     return FrozenBook(id_of(writer.data()), gpu, book, left_out)
 
 
-def dump_readable(families: Iterable[tuple[Problem, _Rows]], gpu: Gpu) -> tuple[bytes, int]:
+def dump_readable(shapes: Iterable[tuple[Problem, _Rows]], gpu: Gpu) -> tuple[bytes, int]:
     """A file of the entries that `parse_book` would not refuse, and their number. Those of one m come oldest first.
 
     A stored entry can turn illegal, as when a driver corrects the facts of a GPU. It must not cost readers the others.
     """
 
-    def passes(family: Problem, rows: _Rows) -> bool:
+    def passes(shape: Problem, rows: _Rows) -> bool:
         try:
-            _take(lambda _problem, _entry: None, "", family, rows)
+            _take(lambda _problem, _entry: None, "", shape, rows)
         except InputError:
             return False
         return True
 
     writer, count = _Writer(gpu), 0
-    for family, rows in families:
-        if rows and (legal := rows if passes(family, rows) else [row for row in rows if passes(family, [row])]):
-            writer.add(family, legal)
+    for shape, rows in shapes:
+        if rows and (legal := rows if passes(shape, rows) else [row for row in rows if passes(shape, [row])]):
+            writer.add(shape, legal)
             count += len(legal)
     return writer.data(), count
 
@@ -126,13 +126,13 @@ def _own_revisions() -> set[str]:
     return {space.revision for op in OPS.values() for space in op.spaces.values()}
 
 
-def _take(add: _Add, where: str, family: Problem, rows: _Rows) -> bool:
+def _take(add: _Add, where: str, shape: Problem, rows: _Rows) -> bool:
     """Checks and adds the entries of one shape. False if they are of another release, and so are left out."""
     # An entry at the revision of a kernel of this release is held to its rules, so a misspelt name is caught.
-    if _is_known(family) or not _own_revisions().isdisjoint(entry.revision for _, entry in rows):
-        _add_checked(add, where, family, rows)
-    elif family.op not in OPS and family.timing in TIMINGS:
-        _add_foreign(add, where, family, rows)
+    if _is_known(shape) or not _own_revisions().isdisjoint(entry.revision for _, entry in rows):
+        _add_checked(add, where, shape, rows)
+    elif shape.op not in OPS and shape.timing in TIMINGS:
+        _add_foreign(add, where, shape, rows)
     else:
         return False
     return True
@@ -146,10 +146,10 @@ class _Writer:
         self._plain = True
         self.shapes: dict[Problem, bytes] = {}
 
-    def add(self, family: Problem, rows: _Rows) -> None:
-        self._plain = self._plain and not family.variant and _is_plain(family.op)
+    def add(self, shape: Problem, rows: _Rows) -> None:
+        self._plain = self._plain and not shape.variant and _is_plain(shape.op)
         lines = [_entry_line(m, entry, self._name(entry.config)) for m, entry in sorted(rows, key=itemgetter(0))]
-        self.shapes[family] = _shape_text(family, lines).encode()
+        self.shapes[shape] = _shape_text(shape, lines).encode()
 
     def _name(self, config: Fields) -> str:
         if id(config) not in self._names:
@@ -172,8 +172,8 @@ def _config_line(config: Fields) -> tuple[str, str]:
     return name, f'"{name}": {text}'
 
 
-def _shape_text(family: Problem, lines: list[str]) -> str:
-    key = json.dumps({name: value for name, value in family.given().items() if name in SHAPE_FIELDS})
+def _shape_text(shape: Problem, lines: list[str]) -> str:
+    key = json.dumps({name: value for name, value in shape.given().items() if name in SHAPE_FIELDS})
     return key[:-1] + ', "entries": [\n' + ",\n".join(lines) + "\n]}"
 
 
@@ -187,8 +187,8 @@ def config_bytes(config: Fields) -> int:
     return len(_config_line(config)[1]) + 2
 
 
-def shape_bytes(family: Problem) -> int:
-    return len(_shape_text(family, []))
+def shape_bytes(shape: Problem) -> int:
+    return len(_shape_text(shape, []))
 
 
 def entry_bytes(m: int, entry: Entry) -> int:
@@ -225,15 +225,17 @@ def _scalar(where: str, name: str, value: Any) -> Any:
     raise bad_book(where, f"has {name} {value!r:.80}, which is not {kinds}")
 
 
-def _family(where: str, shape: Any, gpu: Gpu, version: int) -> Problem:
-    if version == 1 and shape.variant is not None:
+def _shape_of(where: str, stored: Any, gpu: Gpu, version: int) -> Problem:
+    if version == 1 and stored.variant is not None:
         raise bad_book(where, "must have exactly the fields of format 1, which has no variant")
-    op = shape.op if version > 1 and OP_NAME.fullmatch(shape.op) else _plain(where, "op", shape.op)
+    op = stored.op if version > 1 and OP_NAME.fullmatch(stored.op) else _plain(where, "op", stored.op)
     try:
-        variant = variant_of(**pairs_of(shape.variant or ""))
+        variant = variant_of(**pairs_of(stored.variant or ""))
     except InputError as error:
         raise bad_book(where, f"has an illegal {error}") from error
-    others = {name: _plain(where, name, getattr(shape, name)) for name in SHAPE_FIELDS if name not in ("op", "variant")}
+    others = {
+        name: _plain(where, name, getattr(stored, name)) for name in SHAPE_FIELDS if name not in ("op", "variant")
+    }
     return Problem(op=op, m=0, gpu=gpu.name, variant=variant, **others)
 
 
@@ -290,35 +292,35 @@ def _rows(where: str, entries: list[Row], config_named: Callable[[str], Fields |
     return rows
 
 
-def _is_known(family: Problem) -> bool:
-    op = OPS.get(family.op)
-    if op is None or pairs_of(family.variant).keys() != op.variant.keys():
+def _is_known(shape: Problem) -> bool:
+    op = OPS.get(shape.op)
+    if op is None or pairs_of(shape.variant).keys() != op.variant.keys():
         return False
-    return family.space in op.spaces and family.dtype in op.dtypes and family.timing in TIMINGS
+    return shape.space in op.spaces and shape.dtype in op.dtypes and shape.timing in TIMINGS
 
 
-def _add_foreign(add: _Add, where: str, family: Problem, rows: _Rows) -> None:
+def _add_foreign(add: _Add, where: str, shape: Problem, rows: _Rows) -> None:
     try:
-        foreign_problem(family._replace(m=1)._asdict())
+        foreign_problem(shape._replace(m=1)._asdict())
     except InputError as error:
-        raise bad_book(where, f"({family.op}) has an illegal {error}") from error
+        raise bad_book(where, f"({shape.op}) has an illegal {error}") from error
     for m, entry in rows:
-        add(family._replace(m=m), entry)
+        add(shape._replace(m=m), entry)
 
 
-def _add_checked(add: _Add, where: str, family: Problem, rows: _Rows) -> None:
-    problem = family._replace(m=rows[0][0])
+def _add_checked(add: _Add, where: str, shape: Problem, rows: _Rows) -> None:
+    problem = shape._replace(m=rows[0][0])
     try:
         checked = make_problem(**problem._asdict())
         if checked.variant != problem.variant:
             raise InputError("variant", f"must be spelt {checked.variant}")
         if checked != problem:
-            raise InputError("num_sms", f"{family.op} takes no SM limit, so it must be the GPU's SM count")
-        space, check = space_of(problem), OPS[family.op].check
+            raise InputError("num_sms", f"{shape.op} takes no SM limit, so it must be the GPU's SM count")
+        space, check = space_of(problem), OPS[shape.op].check
         revision = space.revision
         built: dict[int, Config] = {}
         for m, entry in rows:
-            check(problem := family._replace(m=m))
+            check(problem := shape._replace(m=m))
             # Another revision has other rules. `resolve` applies this one's before such a config is used here.
             if entry.revision == revision:
                 if id(entry.config) not in built:

@@ -48,7 +48,7 @@ class Problem(NamedTuple):
         return self.timing == "chained"
 
     @property
-    def family(self) -> "Problem":
+    def without_m(self) -> "Problem":
         """What the problems of one weight shape share: everything but m."""
         return self._replace(m=0)
 

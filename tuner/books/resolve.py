@@ -205,14 +205,14 @@ def _rounding_up(problem: Problem, series: Series) -> list[Entry]:
 def _relatives(problem: Problem, book: Book) -> list[Series]:
     """The series of near group counts on this GPU, and then of GPUs of its architecture with as many SMs in use."""
 
-    def group_ratio(family: Problem) -> float:
-        return max(family.groups, problem.groups) / min(family.groups, problem.groups)
+    def group_ratio(shape: Problem) -> float:
+        return max(shape.groups, problem.groups) / min(shape.groups, problem.groups)
 
     arch = gpu_named(problem.gpu).arch
     near = [
-        ((family.gpu != problem.gpu, group_ratio(family), family.gpu, family.groups), series)
-        for family, series in book.neighbours(problem)
-        if family != problem.family and group_ratio(family) <= _NEAR_GROUPS and _arch_of(family.gpu) == arch
+        ((shape.gpu != problem.gpu, group_ratio(shape), shape.gpu, shape.groups), series)
+        for shape, series in book.neighbours(problem)
+        if shape != problem.without_m and group_ratio(shape) <= _NEAR_GROUPS and _arch_of(shape.gpu) == arch
     ]
     return [series for _, series in sorted(near, key=lambda pair: pair[0])]
 

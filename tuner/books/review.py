@@ -71,7 +71,7 @@ class Coverage:
 
 
 def contents_of(frozen: FrozenBook) -> Contents:
-    shapes = [_shape(family, series) for family, series in sorted(frozen.book.families(), key=lambda pair: pair[0])]
+    shapes = [_described(shape, series) for shape, series in sorted(frozen.book.shapes(), key=lambda pair: pair[0])]
     by_op: dict[str, list[ShapeContents]] = {}
     for shape in shapes:
         by_op.setdefault(shape.key["op"], []).append(shape)
@@ -86,44 +86,44 @@ def coverage_of(book: Book, problems: Iterable[Problem]) -> Coverage:
         answer = recall(problem, [book], None, "best")
         sources[source := answer.source if answer else "predicted"] += 1
         if source != "measured":
-            gaps.setdefault(problem.family, []).append(problem.m)
+            gaps.setdefault(problem.without_m, []).append(problem.m)
     return Coverage(
         problems=sources.total(),
         measured=sources["measured"],
         nearest=sources["nearest"],
         stale=sources["stale"],
         predicted=sources["predicted"],
-        gaps=[Gap(_without_m(family), sorted(ms)) for family, ms in gaps.items()],
+        gaps=[Gap(_key_of(shape), sorted(ms)) for shape, ms in gaps.items()],
     )
 
 
-def own_revision(family: Problem) -> str | None:
+def own_revision(shape: Problem) -> str | None:
     """None for an op whose code this process lacks."""
-    return space_of(family).revision if family.op in OPS else None
+    return space_of(shape).revision if shape.op in OPS else None
 
 
-def shown_entries(family: Problem, series: Series) -> dict[int, Entry]:
+def shown_entries(shape: Problem, series: Series) -> dict[int, Entry]:
     """For each m, the entry of this installation's revision, or else the newest."""
-    revision = own_revision(family)
+    revision = own_revision(shape)
     return {
         m: next((entry for entry in entries if entry.revision == revision), entries[0])
         for m, entries in list(series.items())
     }
 
 
-def _shape(family: Problem, series: Series) -> ShapeContents:
-    revision, entries = own_revision(family), [entry for entries in series.values() for entry in entries]
+def _described(shape: Problem, series: Series) -> ShapeContents:
+    revision, entries = own_revision(shape), [entry for entries in series.values() for entry in entries]
     stale = sum(revision not in (None, entry.revision) for entry in entries)
-    gain = mean_gain((entry.time_us, entry.baseline_us) for entry in shown_entries(family, series).values())
-    return ShapeContents(_without_m(family), sorted(series), len(entries), stale, gain)
+    gain = mean_gain((entry.time_us, entry.baseline_us) for entry in shown_entries(shape, series).values())
+    return ShapeContents(_key_of(shape), sorted(series), len(entries), stale, gain)
 
 
 def _totals(shapes: list[ShapeContents]) -> tuple[int, int]:
     return sum(shape.entries for shape in shapes), sum(shape.stale for shape in shapes)
 
 
-def _without_m(family: Problem) -> Key:
-    return {name: value for name, value in family._asdict().items() if name != "m"}
+def _key_of(shape: Problem) -> Key:
+    return {name: value for name, value in shape._asdict().items() if name != "m"}
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def differences(before: FrozenBook, after: FrozenBook) -> Differences:
     """Compares, for each key, the entry that this release would use. Books of two GPU types are compared too."""
     old, new = _in_use(before), _in_use(after)
     added, removed, faster, slower, changed = lists = list[list[Change]]([] for _ in range(5))
-    keys = sorted(old.keys() | new.keys(), key=lambda key: (key.family, key.m))
+    keys = sorted(old.keys() | new.keys(), key=lambda key: (key.without_m, key.m))
     for key in keys:
         was, now = old.get(key), new.get(key)
         if was is None or now is None:
@@ -199,9 +199,9 @@ def differences(before: FrozenBook, after: FrozenBook) -> Differences:
 
 def _in_use(frozen: FrozenBook) -> dict[Problem, Entry]:
     return {
-        family._replace(m=m, gpu=""): entry
-        for family, series in frozen.book.families()
-        for m, entry in shown_entries(family, series).items()
+        shape._replace(m=m, gpu=""): entry
+        for shape, series in frozen.book.shapes()
+        for m, entry in shown_entries(shape, series).items()
     }
 
 

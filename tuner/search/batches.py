@@ -12,12 +12,12 @@ def batches(problems: Iterable[Problem]) -> Iterator[list[Problem]]:
     """Each is for one GPU type and holds whole weight shapes in order of m, since neighbours seed each other."""
     by_gpu: dict[str, dict[Problem, list[Problem]]] = {}
     for problem in problems:
-        by_gpu.setdefault(problem.gpu, {}).setdefault(problem.family, []).append(problem)
-    for families in by_gpu.values():
+        by_gpu.setdefault(problem.gpu, {}).setdefault(problem.without_m, []).append(problem)
+    for shapes in by_gpu.values():
         batch: list[Problem] = []
         # Matrix products take longest to compile, which then happens while the other ops are timed.
-        for family in sorted(families.values(), key=lambda family: family[0].k > 0):
-            batch += sorted(family)
+        for shape in sorted(shapes.values(), key=lambda shape: shape[0].k > 0):
+            batch += sorted(shape)
             if len(batch) >= _ENOUGH:
                 yield batch
                 batch = []

@@ -62,7 +62,7 @@ def tuned_shapes(book: Book, query: ShapesQuery, layer_names: Mapping[tuple[Any,
     patterns = [re.compile(r"(?<!\d)" * word[0].isdigit() + re.escape(word)) for word in words if word]
     gpu = query.gpu and gpu_named(query.gpu).name
     # A newer release on the same database may store spaces that this one cannot show.
-    known = [each for each in book.families() if each[0].op not in OPS or each[0].space in OPS[each[0].op].spaces]
+    known = [each for each in book.shapes() if each[0].op not in OPS or each[0].space in OPS[each[0].op].spaces]
     all_sms = dict(sorted({(family.gpu, family.num_sms) for family, _ in known}))
 
     def names_of(family: Problem) -> set[str]:

@@ -34,7 +34,7 @@ class CurveQuery(Input, asked_key("m")):  # type: ignore[misc]
     source: Source = "site"
 
     def family(self, book: Book) -> Problem:
-        return Shape(m=1, **self.model_dump(exclude={"source"})).problem([book]).family
+        return Shape(m=1, **self.model_dump(exclude={"source"})).problem([book]).without_m
 
 
 class CandidatesQuery(Shape):

@@ -119,7 +119,7 @@ def test_stored_keys_are_read_once_and_not_for_each_new_key(hosts, monkeypatch, 
     hosts.start("b" if in_book else "a", book=hosts.book("a") if in_book else "", autotune="never")
     tuned = Tuned()
     assert tuned(n=900) == 64
-    for owner, name in (local, "of_kernel"), (Book, "families"), (nearest.Neighbours, "__init__"):
+    for owner, name in (local, "of_kernel"), (Book, "shapes"), (nearest.Neighbours, "__init__"):
         monkeypatch.setattr(owner, name, lambda *_: pytest.fail("a scan of all keys"))
     assert [tuned(n=n) for n in (90, 310, 320)] == [32, 32, 64]
 

@@ -8,7 +8,6 @@ from itertools import product
 import torch
 from mock_gpu import DEVICE
 
-from tilebook.deep_gemm.padding import _plan as plan_padding
 from tilebook.kernels import formats
 from tilebook.kernels.attention import (
     baseline_launch,
@@ -155,6 +154,8 @@ def _():
 
 @kernel("ZERO_PADDING", "gemm")
 def _():
+    from tilebook.deep_gemm.padding import _plan as plan_padding  # here, since it loads Dynamo, which takes seconds
+
     for m in TOKENS:
         plan_padding(empty(m, 7168), empty(m, dtype=torch.int32), pdl=True).launch()
 

@@ -53,15 +53,15 @@ def print_report(report: Report, *, every_row: bool) -> None:
 
 
 def _table(solved: Sequence[JobResult], varying: list[str], *, thinned: bool) -> Table:
-    families: dict[Problem, list[JobResult]] = {}
+    shapes: dict[Problem, list[JobResult]] = {}
     for result in solved:
-        families.setdefault(result.problem.family, []).append(result)
+        shapes.setdefault(result.problem.without_m, []).append(result)
     table = output.table("shape", "m", "config", "us", "rate", "gain", numeric=("m", "us", "rate", "gain"))
-    for family, results in families.items():
+    for shape, results in shapes.items():
         results.sort(key=lambda result: result.m)
         shown = _spread_out(results) if thinned else results
         # The op and the sizes take a line each where there are two, which keeps the table narrow.
-        labels = [family.op, _sizes_text(family), *filter(None, [family.variant, _target_text(family, varying)])]
+        labels = [shape.op, _sizes_text(shape), *filter(None, [shape.variant, _target_text(shape, varying)])]
         if len(shown) < len(labels):
             labels = [" ".join(labels)]
         for index, result in enumerate(shown):
@@ -92,8 +92,8 @@ def _spread_out(results: list[JobResult]) -> list[JobResult]:
     return list({result.m: result for result in nearest}.values())
 
 
-def _sizes_text(family: Problem) -> str:
-    sizes = {"n": family.n, "k": family.k, "g": family.groups if family.groups > 1 else 0}
+def _sizes_text(shape: Problem) -> str:
+    sizes = {"n": shape.n, "k": shape.k, "g": shape.groups if shape.groups > 1 else 0}
     return " ".join(f"{name}={size}" for name, size in sizes.items() if size)
 
 
