@@ -21,7 +21,8 @@ from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import resolve
 from tilebook.tuner.measure.child import Child
-from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops import OPS, space_of
+from tilebook.tuner.ops.formats import GATED_GEMM
 from tilebook.tuner.ops.invariance import INVARIANT
 from tilebook.tuner.plans import Layer, Plan, load_config, plan_model
 
@@ -30,9 +31,14 @@ DEADLINE_SECONDS = 60.0
 
 
 def problems_of(plan: Plan, layer: Layer, tokens: int) -> tuple[Problem, Problem]:
-    key = plan.rows(layer, tokens), layer.n, layer.k, layer.groups
+    key = plan.rows(layer, tokens) or tokens, layer.n, layer.k, layer.groups
     free, invariant = (make_problem(*key, op=layer.op, variant=layer.variant, space=each) for each in (None, INVARIANT))
     return free, invariant
+
+
+def _is_ours(layer: Layer) -> bool:
+    """In batch-invariant mode, the engine's kernels stand in for the ops that have no such space."""
+    return INVARIANT in OPS[layer.op].spaces and layer.op != GATED_GEMM
 
 
 def race(timer: Child, book: Book, pair: tuple[Problem, Problem]) -> list[float]:
@@ -50,7 +56,7 @@ def main() -> None:
     if not (devices := visible_devices()):
         sys.exit("timing needs a GPU")
     plan = plan_model(load_config(arguments.model), arguments.tp)
-    layers = [layer for layer in plan.layers if plan.calls(layer)]
+    layers = [layer for layer in plan.layers if plan.calls(layer) and _is_ours(layer)]
     pairs = {(tokens, layer): problems_of(plan, layer, tokens) for tokens in arguments.tokens for layer in layers}
     book = books.tuned_now(list(dict.fromkeys(problem for pair in pairs.values() for problem in pair)))
 

@@ -21,6 +21,8 @@ with tilebook.Client() as client:
         submitted = client.submit(model=config, format=arguments.format, tp=arguments.tp, m=arguments.m)
     except tilebook.InputError as error:
         sys.exit(str(error))
+    for note in submitted.notes:  # what the plan had to assume
+        print(note, file=sys.stderr)
     for job in client.follow(submitted.id):
         print(f"\r{job.status}: {job.timed + job.reused + job.failed} of {job.total}", end="", file=sys.stderr)
     print(file=sys.stderr)

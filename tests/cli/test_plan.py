@@ -20,17 +20,13 @@ def folder(tmp_path):
     return folder
 
 
-def test_a_bf16_checkpoint_has_nothing_to_tune_until_a_format_is_chosen(tilebook, folder):
+def test_a_bf16_checkpoint_is_planned_as_it_is_unless_a_format_is_chosen(tilebook, folder):
     status, out, err = tilebook("plan", folder)
-    assert (status, "take 0% of the weight bytes" in out.splitlines()[-1]) == (0, True)
+    assert (status, "take 100% of the weight bytes" in out.splitlines()[-1]) == (0, True)
     assert "hf_quant_config.json" in err
-    layers = json.loads(tilebook("plan", folder, "--json", "--all")[1])
-    assert {(each["op"], each["format"]) for each in layers} == {(None, "bf16")}
-
-    status, _, err = tilebook("tune", folder)
-    assert status != 0
-    assert "nothing to tune" in err
     assert "--format rowwise for vLLM's --quantization fp8" in err
+    layers = json.loads(tilebook("plan", folder, "--json", "--all")[1])
+    assert {(each["op"], each["format"]) for each in layers if "proj" in each["name"]} == {("gemm_bf16", "bf16")}
 
     _, out, err = tilebook("plan", folder, "--format", "rowwise")
     assert "gemm_rowwise" in out
@@ -38,26 +34,27 @@ def test_a_bf16_checkpoint_has_nothing_to_tune_until_a_format_is_chosen(tilebook
     assert "as if it were quantised" in err
 
 
-def test_a_4_bit_checkpoint_gets_one_line(tilebook, folder):
-    (folder / "config.json").write_text(json.dumps(BF16 | {"quantization_config": {"quant_method": "awq"}}))
+def test_a_checkpoint_of_which_we_take_nothing_gets_one_line(tilebook, folder):
+    (folder / "config.json").write_text(
+        json.dumps(BF16 | {"quantization_config": {"quant_method": "awq"}, "dtype": "float16"})
+    )
     status, out, err = tilebook("plan", folder, "--tp", 3)
-    assert (status, err, out.count("\n"), "int4" in out) == (0, "", 1, True)
+    assert (status, "float16" in err, out.count("\n"), "int4" in out) == (0, True, 1, True)
     assert json.loads(tilebook("plan", folder, "--json")[1]) == []
 
 
-def test_the_example_tunes_a_modelopt_checkpoint_only_with_its_format(site, folder):
+def test_the_example_tunes_a_modelopt_checkpoint_in_its_format_and_else_says_what_it_lacks(site, folder):
     server = site.serve(gpus=1)
 
     def pretune():
         command = [sys.executable, TESTS.parent / "examples" / "pretune.py", folder / "config.json", "--m", "16"]
         return subprocess.run(command, env=os.environ | {"TILEBOOK_URL": server.url}, capture_output=True, text=True)
 
-    refused = pretune()
-    assert (refused.returncode, refused.stderr.count("\n"), server.client.jobs()) == (1, 1, [])
-    assert "hf_quant_config.json" in refused.stderr
+    assert "hf_quant_config.json" in pretune().stderr
+    [in_bf16] = server.client.jobs()
 
     (folder / "hf_quant_config.json").write_text(json.dumps(MODELOPT))
     assert pretune().returncode == 0
-    [job] = server.client.jobs()
+    [job] = (each for each in server.client.jobs() if each.id != in_bf16.id)
     ops = {result.problem.op for result in server.client.job_results(job.id)}
     assert ("gemm_rowwise" in ops, "gemm" in ops) == (True, False)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.sizes import GROUP_ALIGNMENT
 from tilebook.tuner.books.grids import TOKENS
-from tilebook.tuner.books.keys import CHOICES, make_problem, problem_maker
+from tilebook.tuner.books.keys import CHOICES, gpu_of, make_problem, problem_maker
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import invariance, op_named
 from tilebook.tuner.plans import Layer, Left, Plan, Skipped, plan_model
@@ -49,7 +49,10 @@ def problems_of(request: _Request, *, preview: bool = False) -> Asked:
     request = _given(request)
     if ("shapes" in request) == ("model" in request):
         raise InputError("shapes", "a job takes either shapes or a model")
-    return _of_shapes(request) if "shapes" in request else _of_model(request, preview=preview)
+    asked = _of_shapes(request) if "shapes" in request else _of_model(request, preview=preview)
+    if not (asked.problems or preview) and request.get("shapes") != []:
+        raise InputError("m" if "m" in request else "gpu", "none of these ops runs at these token counts on this GPU")
+    return asked
 
 
 def _given(fields: _Request) -> dict[str, Any]:
@@ -116,13 +119,20 @@ def _of_model(request: _Request, *, preview: bool) -> Asked:
     timings = {op: _names(request, "timing") if request.get("timing") else plan.timings(op) for op in wanted}
     _check_size("m", sum(len(timings[shape.op]) for shape in shapes) * len(gpus) * len(caps))
     problems = [
-        make_problem(**vars(shape), gpu=gpu, num_sms=cap, timing=timing, **choices[shape.op])
+        make_problem(**vars(shape) | choices[shape.op], gpu=gpu, num_sms=cap, timing=timing)
         for gpu, cap in product(gpus, caps)
         for timing in dict.fromkeys(each for op in wanted for each in timings[op])
         for shape in shapes
-        if timing in timings[shape.op]
+        if timing in timings[shape.op] and (ops or _runs(shape.op, gpu, request.get("space")))
     ]
     return Asked(list(dict.fromkeys(problems)), True, plan.skipped, (*plan.layers_of(ops), *plan.left), plan)
+
+
+def _runs(op: str, gpu: str | None, space: str | None) -> bool:
+    """A model's job passes over the ops that stay with the engine on this GPU, or in batch-invariant mode."""
+    record = op_named(op)
+    spaces = [record.spaces[name] for name in record.spaces_on(gpu_of(gpu))]
+    return any(each.same_bits or space not in invariance.NAMES for each in spaces)
 
 
 def _names(request: _Request, field: str) -> Sequence[str | None]:

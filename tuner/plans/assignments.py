@@ -5,10 +5,10 @@ Sizes and formats are checked by `ops.eligibility`, as in the plug-ins.
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
-from tilebook.kernels.experts.activation import Activation
-from tilebook.kernels.formats import BF16, WeightFormat
+from tilebook.kernels.formats import BF16, FP8_BLOCK, MXFP4, WeightFormat
 from tilebook.kernels.sizes import round_up
 from tilebook.tuner.ops import eligibility
 from tilebook.tuner.ops.eligibility import OpShape
@@ -16,13 +16,15 @@ from tilebook.tuner.plans.checkpoint import Checkpoint, Quantization
 from tilebook.tuner.plans.reading.experts import Routed
 from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight
+from tilebook.tuner.plans.rows import Rows, sequence_parallel_rows, token_rows
 
+_FP32 = WeightFormat("fp32", 32)
 _CUTLASS_ALIGNMENT = 16
-_REASONS = {
-    Handling.SENSITIVE: "fp8 checkpoints keep it in bf16",
-    Handling.UNQUANTIZED: "the engines run it in bf16",
-    Handling.OWN_KERNEL: "the model multiplies by its weight itself",
-}
+_WIDTH_MULTIPLES = {MXFP4: 64, BF16: 32}
+"""vLLM pads an expert's width to these for its default back ends on Hopper, before we see it."""
+
+_Stored = tuple[Quantization, str | None]
+"""With the reason if it is left, however it is split."""
 
 
 class Assignment(NamedTuple):
@@ -32,6 +34,7 @@ class Assignment(NamedTuple):
     weight: Weight
     quantization: Quantization
     layers: int
+    rows: Rows
     reason: str | None = None
     """Why it is not taken."""
     misaligned: bool = False
@@ -44,6 +47,11 @@ class Assignment(NamedTuple):
         return self.quantization.format
 
     @property
+    def scaling(self) -> str:
+        """How a step of ours in front of it quantizes."""
+        return self.linear.scaling if self.op_shapes else ""
+
+    @property
     def linear(self) -> eligibility.Linear:
         given, n = self.quantization, round_up(self.weight.n, self.quantization.padded_to)
         return eligibility.Linear(n, self.weight.k, given.format, static=given.static, bounded=given.bounded)
@@ -52,61 +60,59 @@ class Assignment(NamedTuple):
 class KernelAssigner:
     def __init__(self, model: Model, checkpoint: Checkpoint, engine: str) -> None:
         self.model, self._checkpoint, self._engine = model, checkpoint, engine
-        self._dtype = "bf16" if checkpoint.assumed else model.dtype
         self._stored = {block: [self._how_stored(block, w) for w in block.weights(Split())] for block in model.blocks}
 
     def assignments(self, split: Split) -> Iterator[Assignment]:
         for block, stored in self._stored.items():
             weights = block.weights(split)
             for weight, counts in zip(weights, stored, strict=True):
+                rows = partial(sequence_parallel_rows, tp=split.tp) if weight.sequence_parallel else token_rows
                 for (quantization, reason), count in counts.items():
-                    assignment = Assignment(block, weight, quantization, count, reason)
+                    assignment = Assignment(block, weight, quantization, count, rows, reason)
                     yield assignment if reason else self._assigned(assignment, weights, split)
 
-    def _how_stored(self, block: Block, weight: Weight) -> Counter[tuple[Quantization, str | None]]:
-        """The number of layers that have it in each format, with the reason if it is left however it is split."""
+    def _how_stored(self, block: Block, weight: Weight) -> Counter[_Stored]:
+        """The number of layers that have it in each format."""
         modules, routed = tuple(block.scope + name for name in weight.modules), isinstance(block, Routed)
         together = block.weights(Split()) if routed else [weight]
+        off_block = next(filter(None, (each.off_block for each in together)), None)
         found = (self._checkpoint.look_up(layer, modules, routed=routed) for layer in self.model.blocks[block])
-        return Counter(self._stored_as(quantization, weight, together) for quantization in found)
+        return Counter(self._stored_as(quantization, weight.handling, off_block) for quantization in found)
 
-    def _stored_as(
-        self, quantization: Quantization, weight: Weight, together: list[Weight]
-    ) -> tuple[Quantization, str | None]:
-        format, assumed = quantization.format, self._checkpoint.assumed
+    def _stored_as(self, quantization: Quantization, handling: Handling, off_block: str | None) -> _Stored:
         # Row-wise fp8 is made as the model loads, when the engine spares nothing.
-        if weight.handling is Handling.UNQUANTIZED or (
-            assumed and format.blockwise and weight.handling is Handling.SENSITIVE
-        ):
-            return Quantization(BF16), _REASONS[weight.handling]
-        if format == BF16:
-            return quantization, "the checkpoint keeps it in bf16"
-        if format.rowwise and self._engine != "vllm":
-            return quantization, "SGLang's plug-in takes only block fp8"
-        if not quantization.known:
-            return quantization, f"we know of no such layer in vLLM for {format.name}"
-        if reason := quantization.unsupported_reason or eligibility.unsupported_format_reason(format):
-            return quantization, reason
-        if weight.handling is Handling.OWN_KERNEL:
-            return quantization, _REASONS[weight.handling]
-        if format.blockwise and (reason := next(filter(None, (each.off_block for each in together)), None)):
-            return Quantization(BF16) if assumed else quantization, f"it fits at no tp: even unsplit, {reason}"
-        return quantization, None
+        to_blocks = self._checkpoint.assumed and quantization.format == FP8_BLOCK
+        if handling in (Handling.UNQUANTIZED, Handling.FP32) or (to_blocks and handling is Handling.SENSITIVE):
+            quantization = Quantization(BF16)
+        format, reason = quantization.format, quantization.unsupported_reason
+        if format != FP8_BLOCK and self._engine != "vllm":
+            reason = "SGLang's plug-in takes only block fp8"
+        elif not quantization.known:
+            reason = f"we know of no such layer in vLLM for {format.name}"
+        elif handling is Handling.OWN_KERNEL:
+            reason = "the model multiplies by its weight itself"
+        elif handling is Handling.FP32:
+            quantization, reason = Quantization(_FP32), "vLLM runs it in fp32"
+        elif format == FP8_BLOCK and off_block:
+            return Quantization(BF16) if to_blocks else quantization, f"it fits at no tp: even unsplit, {off_block}"
+        return quantization, reason
 
     def _assigned(self, assignment: Assignment, weights: list[Weight], split: Split) -> Assignment:
         block, weight, format = assignment.block, assignment.weight, assignment.format
-        for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
-            if reason := each.uneven or (each.off_block if format.blockwise else None):
-                return assignment._replace(reason=reason, misaligned=True)
-        layer: eligibility.Linear | eligibility.Experts
+        layer: eligibility.Linear | eligibility.Experts = assignment.linear
         if isinstance(block, Routed) and self._engine == "vllm":  # SGLang has its own activation between two GEMMs
             down, groups = weights[-1], block.per_gpu(split)
-            layer = eligibility.Experts(down.k, down.n, groups, block.top_k, groups * split.ep, format)
-            layer = layer._replace(activation=Activation(block.each.activation.name), biased=block.biased)
-        else:
-            layer = assignment.linear
+            width = round_up(down.k, _WIDTH_MULTIPLES.get(format, 1))
+            layer = eligibility.Experts(width, down.n, groups, block.top_k, groups * split.ep, format)
+            layer = layer._replace(activation=block.each.activation, biased=block.biased)
+        elif format.rowwise and not layer.unsupported_reason():
             # vLLM pads a weight for CUTLASS, after it has chosen a kernel.
-            if format.rowwise and not layer.unsupported_reason():
-                layer = layer._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
-        reason = layer._replace(dtype=self._dtype).unsupported_reason()
+            layer = assignment.linear._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
+        reason = layer._replace(dtype=self.model.dtype).unsupported_reason()
+        if isinstance(block, Routed) and block.biased and format.bits == 8:
+            reason = "vLLM interleaves the gate and up rows of these fp8 experts"
+        for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
+            why = each.uneven or (each.off_block if format == FP8_BLOCK else None)
+            if why and (format == FP8_BLOCK or not reason):  # a layer that we leave anyway is never misaligned
+                return assignment._replace(reason=why, misaligned=True)
         return assignment._replace(reason=reason, op_shapes=() if reason else tuple(layer.op_shapes()))

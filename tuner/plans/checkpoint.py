@@ -10,7 +10,7 @@ from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_T
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.plans.names import Budget, Names, Syntax
 from tilebook.tuner.plans.reading.fields import Fields, unreadable
-from tilebook.tuner.plans.reading.naming import Naming
+from tilebook.tuner.plans.reading.naming import NO_LAYER, Naming
 
 _MAX_RULES = 256
 
@@ -61,7 +61,7 @@ _LOOSE = Syntax(expressions=True, wildcards=True, substrings=True, whole_words=T
 _FIRST_EXPERT = "0.gate_proj", "0.up_proj", "0.down_proj"
 _STATIC = uniform(FP8_PER_TENSOR, static=True)
 _NVFP4_GROUP = 16
-_QUANTIZED_INPUTS = "its activations are quantized too, and our 4-bit kernels take bf16"
+_QUANTIZED_INPUTS = "its activations are quantized too, and our int4 kernel takes bf16"
 # vLLM has no linear for FP8_BLOCK_SCALES, and no experts for a scale for each channel.
 _MODELOPT = {
     "FP8": _STATIC,
@@ -80,10 +80,12 @@ class Checkpoint(NamedTuple):
     """The first that names a module wins."""
     assumed: bool = False
     """The model is in bf16, and is quantized to this as it loads."""
+    quantizes_head: bool = False
+    """Whether the default holds for the output head too."""
 
     def look_up(self, layer: int, modules: tuple[str, ...], *, routed: bool) -> Quantization:
         named = (scheme for names, scheme in self.rules if names.match(layer, modules, routed=routed))
-        scheme = next(named, self.default)
+        scheme = next(named, self.default if layer != NO_LAYER or self.quantizes_head else UNQUANTIZED)
         return scheme.experts if routed else scheme.linears
 
 
@@ -119,7 +121,15 @@ def read_checkpoint(sections: Sequence[Fields], naming: Naming, engine: str) -> 
     if len(rules) > _MAX_RULES:
         raise unreadable(f"its quantization_config has over {_MAX_RULES} groups of modules")
     budget = Budget()
-    return Checkpoint(default, [(Names(r.names, r.syntax, naming, budget), r.scheme) for r in rules if r.names])
+    matchers = [(Names(rule.names, rule.syntax, naming, budget), rule.scheme) for rule in rules if rule.names]
+    return Checkpoint(default, matchers, quantizes_head=method.startswith("modelopt") or fields.is_on("lm_head"))
+
+
+def has_fp8_cache(sections: Sequence[Fields]) -> bool:
+    """vLLM keeps its KV cache in fp8 unasked if the checkpoint has scales for that."""
+    given = [fields for section in sections if (fields := section.section("quantization_config"))]
+    own = [fields.section("quantization") or fields for fields in given]
+    return any(each.is_on("kv_cache_scheme") or each.text("kv_cache_quant_algo") in ("FP8", "fp8") for each in own)
 
 
 def implied_method(fields: Fields) -> str:
@@ -144,10 +154,8 @@ def _fp8(method: str, fields: Fields, model: Fields, model_type: str, engine: st
     if method == "fbgemm-fp8":
         linears, experts = Quantization(FP8_PER_CHANNEL, bounded=True), UNQUANTIZED.experts
     elif method == "w4afp8":
-        linears, experts = (
-            Quantization(blocks or FP8_BLOCK),
-            Quantization(_integers(4, SCALE_BLOCK), unsupported_reason=_QUANTIZED_INPUTS),
-        )
+        linears = Quantization(blocks or FP8_BLOCK)
+        experts = Quantization(formats.int4_groups(SCALE_BLOCK), unsupported_reason=_QUANTIZED_INPUTS)
     elif model_type == "deepseek_v4" and model.text("expert_dtype") != "fp8":
         experts = Quantization(NVFP4 if (fields.text("moe_quant_algo") or "").upper() == "NVFP4" else MXFP4)
     elif fields.text("store_dtype", "expert_dtype") == "mxfp4":
@@ -196,7 +204,7 @@ def _compressed_tensors(fields: Fields) -> _Rules:
 
 def _group_scheme(group: Fields) -> Scheme:
     format, inputs = _group_format(group), group.section("input_activations")
-    if format.bits == 4 and inputs is not None:
+    if format.name.startswith("int4") and inputs is not None:
         return uniform(format, reason=_QUANTIZED_INPUTS)
     return uniform(format, static=format.rowwise and inputs is not None and not inputs.is_on("dynamic"))
 

@@ -1,8 +1,11 @@
 """The records that a plan is made of."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tilebook.kernels.formats import BF16
+from tilebook.kernels.formats import BF16, WeightFormat
+from tilebook.tuner.ops.eligibility import OpShape
+from tilebook.tuner.plans.rows import Rows, token_rows
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Layer:
     groups: int = 1
     variant: str = ""
     format: str = BF16.name
-    """Of its weights. Of an op without any, that of the GEMM which it quantises for."""
+    """Of its weights. Of attention, that of its cache. Of any other op, that of the GEMM which it quantizes for."""
 
 
 @dataclass(frozen=True)
@@ -49,3 +52,21 @@ class Shape:
     k: int
     groups: int
     variant: str = ""
+    dtype: str | None = None
+    """None for its op's default."""
+
+
+class Planned(NamedTuple):
+    layer: Layer
+    calls: int
+    """How often one step of the model runs it here."""
+    rows: Rows = token_rows
+    asked: bool = True
+    """Whether the plug-in asks for it. If not, it is tuned only on request."""
+    dtype: str | None = None
+
+
+def planned(
+    name: str, own: OpShape, calls: int, rows: Rows = token_rows, format: WeightFormat | None = None
+) -> Planned:
+    return Planned(Layer(name, own.op, own.n, own.k, own.groups, own.variant, (format or BF16).name), calls, rows)

@@ -44,7 +44,7 @@ class Budget:
 
 class Names:
     def __init__(self, entries: Iterable[str], syntax: Syntax, naming: Naming, budget: Budget) -> None:
-        self._syntax, self._naming, self._stacks, self._budget = syntax, naming, naming.stacks(), budget
+        self._syntax, self._naming, self._budget = syntax, naming, budget
         self._exact: set[str] = set()
         self._substrings: set[str] = set()
         patterns = []
@@ -67,7 +67,7 @@ class Names:
             modules = tuple(f"{module}.{part}" for module in modules for part in self._syntax.expert_parts)
         if modules not in self._spelled:
             self._spelled[modules] = self._naming.spell(modules)
-        paths = (f"{stack}.{layer}.{name}" for stack in self._stacks for name in self._spelled[modules])
+        paths = (path + name for path in self._naming.layer_paths(layer) for name in self._spelled[modules])
         deadline = time.monotonic() + self._budget.seconds
         try:
             return any(self._names(path, timeout=deadline - time.monotonic()) for path in paths)

@@ -4,27 +4,36 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tilebook.kernels.attention.decode_config import Heads
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.experts.routing import Rule
 from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_TENSOR
-from tilebook.tuner.ops.eligibility import unsupported_size_reason
+from tilebook.tuner.ops.eligibility import DecodeAttention, OpShape, routing_op_shape, unsupported_size_reason
 from tilebook.tuner.plans import steps
 from tilebook.tuner.plans.advice import misaligned
 from tilebook.tuner.plans.assignments import Assignment, KernelAssigner
-from tilebook.tuner.plans.checkpoint import Checkpoint, implied_method, quantization_of, read_checkpoint, uniform
-from tilebook.tuner.plans.layers import Layer, Left, Shape, Skipped
-from tilebook.tuner.plans.reading.experts import Routed, Router
+from tilebook.tuner.plans.checkpoint import (
+    Checkpoint,
+    has_fp8_cache,
+    implied_method,
+    quantization_of,
+    read_checkpoint,
+    uniform,
+)
+from tilebook.tuner.plans.layers import Layer, Left, Planned, Shape, Skipped, planned
+from tilebook.tuner.plans.reading.attention import GroupedAttention
+from tilebook.tuner.plans.reading.experts import Routed
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, shown
-from tilebook.tuner.plans.reading.model import Model, dtype_of, nested_sections, read_model
+from tilebook.tuner.plans.reading.model import Head, Model, dtype_of, nested_sections, read_model
 from tilebook.tuner.plans.reading.weights import Split
-from tilebook.tuner.plans.rows import Routing
-from tilebook.tuner.plans.steps import Planned
+from tilebook.tuner.plans.rows import Routing, on_grid
 
 _FORMATS = {"block": FP8_BLOCK, "rowwise": FP8_PER_TENSOR}
 FORMATS = ("auto", *_FORMATS)
 ENGINES = ("vllm", "sglang")
 
 _UNQUANTIZED = (
-    "The config names no quantisation, so its weights count as bf16. If the checkpoint has an hf_quant_config.json, "
+    "The config names no quantization, so its weights count as bf16. If the checkpoint has an hf_quant_config.json, "
     "give that too. If it is quantised as it loads, choose the format: --format rowwise for vLLM's --quantization fp8, "
     "fp8_per_tensor or fp8_per_channel, and --format block for fp8_per_block or accelerate(quantize=True)."
 )
@@ -46,8 +55,6 @@ class Plan:
     """What the plug-in never asks for, and other callers may: the experts' grouped GEMMs, and some norms."""
     share: float = field(compare=False)
     """Of the bytes of weights that a step of one token reads, those in `layers`."""
-    assumed: bool
-    """Whether it was planned in another format than the checkpoint's own."""
     notes: tuple[str, ...] = field(compare=False)
     """What it had to assume, in sentences."""
     engine: str
@@ -64,11 +71,9 @@ class Plan:
 
     def why_empty(self) -> str:
         """One line, for a plan without layers."""
-        formats = " and ".join(dict.fromkeys(layer.format for layer in self.left))
         if self.skipped:
             return "every layer that we would take was skipped"
-        reasons = dict.fromkeys(layer.reason for layer in self.left if layer.format.startswith("fp8") or self.assumed)
-        return f"we take no layer of this model: {next(iter(reasons), f'its weights are {formats}, not fp8')}"
+        return f"we take no layer of this model: {self.left[0].reason}"
 
     def shapes(self, tokens: Sequence[int] | None = None, ops: Collection[str] | None = None) -> list[Shape]:
         """The problems to tune for batches of `tokens` tokens, by default the sizes that the engines capture.
@@ -79,9 +84,9 @@ class Plan:
         if tokens is not None:
             check_tokens(tokens)
         rows: dict[Shape, set[int]] = {}
-        for layer, rows_for, *_ in self._chosen(ops):
-            family = Shape(layer.op, 0, layer.n, layer.k, layer.groups, layer.variant)
-            rows.setdefault(family, set()).update(rows_for(tokens))
+        for layer, _, rows_for, _, dtype in self._chosen(ops):
+            family = Shape(layer.op, 0, layer.n, layer.k, layer.groups, layer.variant, dtype)
+            rows.setdefault(family, set()).update(on_grid(layer.op, rows_for(tokens)))
         return [replace(family, m=m) for family, ms in rows.items() for m in sorted(ms)]
 
     def layers_of(self, ops: Collection[str] | None = None) -> list[Layer]:
@@ -92,9 +97,10 @@ class Plan:
         """How often one step of the model runs the layer."""
         return sum(each.calls for each in self._planned if each.layer == layer)
 
-    def rows(self, layer: Layer, tokens: int) -> int:
-        """The layer's m in a batch of so many tokens."""
-        return min(next(each for each in self._planned if each.layer == layer).rows([tokens]))
+    def rows(self, layer: Layer, tokens: int) -> int | None:
+        """The layer's m in a batch of so many tokens. None if the engine's kernel runs such batches."""
+        rows_for = next(each.rows for each in self._planned if each.layer == layer)
+        return min(on_grid(layer.op, rows_for([tokens])), default=None)
 
     def _chosen(self, ops: Collection[str] | None) -> list[Planned]:
         return [each for each in self._planned if (each.asked if ops is None else each.layer.op in ops)]
@@ -120,10 +126,10 @@ def plan_model(
     try:
         model = read_model(config)
         if format in _FORMATS:
-            stored = Checkpoint(uniform(_FORMATS[format]), assumed=True)
+            model, stored = replace(model, dtype="bf16"), Checkpoint(uniform(_FORMATS[format]), assumed=True)
         else:
             stored = read_checkpoint(nested_sections(config), model.naming, engine)
-        assigner = KernelAssigner(model, stored, engine)
+        assigner, fp8_cache = KernelAssigner(model, stored, engine), has_fp8_cache(nested_sections(config))
     except InputError as error:
         raise InputError(error.field, f"{error.reason}. {_RECORD}") from None
     split = _split(model, tp, ep, dp, extra_experts)
@@ -131,19 +137,19 @@ def plan_model(
     skipped = tuple(dict.fromkeys(Skipped(v.weight.name, v.reason or "") for v in assignments if v.misaligned))
     if skipped and not skip_misaligned:
         raise misaligned(assigner, split, skipped)
-    planned = tuple(_planned(model, assignments, split, engine))
-    if not planned and (unknown := next((each for each in assignments if not each.quantization.known), None)):
+    found = tuple(_planned(model, assignments, split, engine, fp8_cache=fp8_cache))
+    takes_fp8 = any(each.op_shapes and each.format != BF16 for each in assignments)
+    if not takes_fp8 and (unknown := next((each for each in assignments if not each.quantization.known), None)):
         raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
     return Plan(
-        layers=tuple(dict.fromkeys(each.layer for each in planned if each.asked)),
+        layers=tuple(dict.fromkeys(each.layer for each in found if each.asked)),
         left=tuple(dict.fromkeys(_left(assignments, split))),
         skipped=skipped,
-        on_request=tuple(dict.fromkeys(each.layer for each in planned if not each.asked)),
-        share=_share(model, assignments, split),
-        assumed=stored.assumed,
+        on_request=tuple(dict.fromkeys(each.layer for each in found if not each.asked)),
+        share=_share(assignments, split),
         notes=notes_of(config, format),
         engine=engine,
-        _planned=planned,
+        _planned=found,
     )
 
 
@@ -181,58 +187,67 @@ def _split(model: Model, tp: int, ep: int, dp: int | None, extra_experts: int) -
     return split
 
 
-def _planned(model: Model, assignments: list[Assignment], split: Split, engine: str) -> Iterator[Planned]:
-    gemms = [each for each in assignments if each.op_shapes and not isinstance(each.block, Routed)]
+def _planned(
+    model: Model, assignments: list[Assignment], split: Split, engine: str, *, fp8_cache: bool
+) -> Iterator[Planned]:
+    linears = [each for each in assignments if not isinstance(each.block, Routed)]
+    gemms = [each for each in linears if each.op_shapes]
     for gemm in gemms:
-        yield Planned(_layer(gemm.weight.name, gemm), steps.rows_of(gemm, split), calls=gemm.layers)
-    experts = list(_experts(assignments, split, engine))
-    yield from experts
-    if gemms or any(each.asked for each in experts):
-        in_vllm = engine == "vllm"  # SGLang keeps its norms and gates
-        # vLLM's plug-in takes the norms only along with a linear that our quantiser feeds.
-        fuses = in_vllm and not all(each.quantization.bounded for each in gemms)
-        yield from (each._replace(asked=each.asked and fuses) for each in steps.norms(model, gemms, split))
-        yield from steps.quantizers(gemms, split)
-        yield from (each._replace(asked=in_vllm) for each in steps.gates(gemms, split))
-
-
-def _experts(assignments: list[Assignment], split: Split, engine: str) -> Iterator[Planned]:
+        yield planned(gemm.weight.name, gemm.op_shapes[0], gemm.layers, gemm.rows, gemm.format)
     for assignment in assignments:
-        block, weight = assignment.block, assignment.weight
-        if not isinstance(block, Routed):
-            continue
-        routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
-        if assignment.op_shapes and engine == "vllm":
-            calls = assignment.layers if weight == block.weights(split)[0] else 0  # one call runs both weights
-            yield Planned(_layer("experts", assignment), routing.layer_rows, calls=calls)
-        unfit = weight.uneven or weight.off_block or unsupported_size_reason(weight.n, weight.k)
-        if assignment.format == FP8_BLOCK and not unfit:
-            # SGLang prefills with one of these and decodes with the other.
-            for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
-                layer = Layer(weight.name, op, weight.n, weight.k, routing.groups, format=FP8_BLOCK.name)
-                yield Planned(
-                    layer, rows, asked=engine == "sglang" and bool(assignment.op_shapes), calls=assignment.layers
-                )
+        if isinstance(assignment.block, Routed):
+            yield from _experts(assignment.block, assignment, split, engine)
+    if engine == "vllm":
+        yield from _attention(model, split, "fp8" if fp8_cache else "bf16")
+    if any(each.op_shapes for each in assignments):
+        # SGLang keeps its norms and gates. vLLM's plug-in takes them only along with a linear that they can feed.
+        fuses = engine == "vllm" and not all(v.quantization.bounded or isinstance(v.block, Head) for v in gemms)
+        fusions = steps.Fusions(model, linears, split, fp8_cache=fp8_cache)
+        yield from (each._replace(asked=each.asked and fuses) for each in fusions.planned())
+        yield from steps.quantizers(gemms)
 
 
-def _layer(name: str, assignment: Assignment) -> Layer:
-    own = assignment.op_shapes[0]
-    return Layer(name, own.op, own.n, own.k, own.groups, own.variant, assignment.format.name)
+def _experts(block: Routed, assignment: Assignment, split: Split, engine: str) -> Iterator[Planned]:
+    weight, calls = assignment.weight, assignment.layers
+    routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
+    if assignment.op_shapes and engine == "vllm" and weight == block.weights(split)[0]:  # one call runs both weights
+        yield planned("experts", assignment.op_shapes[0], calls, routing.layer_rows, assignment.format)
+        rule = Rule(block.top_k, block.scoring == "sigmoid", block.groups, block.top_groups)
+        # vLLM routes where tokens move between GPUs, or where there are spare or folded-in experts.
+        is_local = split.ep <= split.tp and not split.extra_experts and block.groups < block.count
+        if is_local and block.scoring in ("softmax", "sigmoid") and not rule.unsupported_reason(block.count):
+            yield planned("routing", routing_op_shape(rule, block.count), calls)
+    unfit = weight.uneven or weight.off_block or unsupported_size_reason(weight.n, weight.k)
+    if assignment.format == FP8_BLOCK and not unfit:
+        # SGLang prefills with one of these and decodes with the other.
+        for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
+            grouped = planned(weight.name, OpShape(op, weight.n, weight.k, routing.groups), calls, rows, FP8_BLOCK)
+            yield grouped._replace(asked=engine == "sglang" and bool(assignment.op_shapes))
+
+
+def _attention(model: Model, split: Split, cache: str) -> Iterator[Planned]:
+    for block, layers in model.blocks.items():
+        # BERT's kind has no cache.
+        if isinstance(block, GroupedAttention) and block.is_plain(split.tp) and not model.post_norm:
+            layer = DecodeAttention(
+                Heads(*block.local_heads(split.tp), block.head_dim, cache), block.window, model.dtype
+            )
+            if not layer.unsupported_reason():
+                own = layer.op_shapes()[0]
+                named = Layer(f"{block.prefix}attention", own.op, own.n, own.k, variant=own.variant, format=cache)
+                yield Planned(named, len(layers), dtype=cache)
 
 
 def _left(assignments: list[Assignment], split: Split) -> Iterator[Left]:
     for assignment in assignments:
         block, weight, format, reason = assignment.block, assignment.weight, assignment.format, assignment.reason
-        if reason and not assignment.misaligned and not (isinstance(block, Router) and format == BF16):
+        if reason and not assignment.misaligned:
             groups = block.per_gpu(split) if isinstance(block, Routed) else 1
             yield Left(weight.name, weight.n, weight.k, groups, format.name, reason)
 
 
-def _share(model: Model, assignments: list[Assignment], split: Split) -> float:
-    routers = sum(
-        block.router_size * len(layers) for block, layers in model.blocks.items() if isinstance(block, Routed)
-    )
-    taken, rest = 0.0, BF16.bits * (routers + model.head_size / split.tp)
+def _share(assignments: list[Assignment], split: Split) -> float:
+    taken = rest = 0.0
     for assignment in assignments:
         # A token goes to top-k experts, which are spread over ep GPUs. Each group of tp GPUs brings a token.
         reads = assignment.block.top_k / min(split.ep, split.tp) if isinstance(assignment.block, Routed) else 1

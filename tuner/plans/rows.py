@@ -1,10 +1,14 @@
 """The values of m that a layer sees when the server runs batches of given token counts (None: the default ones)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from tilebook.kernels.sizes import GROUP_ALIGNMENT, ceil_div, round_up
 from tilebook.tuner.books import grids
+from tilebook.tuner.ops import op_named
+from tilebook.tuner.ops.experts import EXPERT_OPS
+
+Rows = Callable[[Sequence[int] | None], set[int]]
 
 _USUAL_TOP_K = 8
 
@@ -15,13 +19,21 @@ def token_rows(tokens: Sequence[int] | None) -> set[int]:
 
 def rows_of_op(op: str, groups: int, tokens: Sequence[int] | None) -> set[int]:
     """For a weight shape alone, whose routing is not known."""
-    if op == "experts":
+    if op in EXPERT_OPS:
         return Routing(1, groups, tp=1, ep=1).layer_rows(tokens)
     if op == "gemm_masked":
         return Routing(_USUAL_TOP_K, groups, tp=1, ep=1).masked_rows(tokens) | _least(grids.ROWS_PER_EXPERT, tokens)
     if op == "gemm_contiguous":
         return Routing(_USUAL_TOP_K, groups, tp=1, ep=1).contiguous_rows(tokens) | _least(grids.EXPERT_ROWS, tokens)
-    return token_rows(tokens)
+    return on_grid(op, token_rows(tokens))
+
+
+def on_grid(op: str, rows: Iterable[int]) -> set[int]:
+    """An op with a coarse grid is tuned at its steps. One whose grid ends early leaves larger batches to the engine."""
+    grid = op_named(op).grid
+    if grid == grids.TOKENS or op_named(op).grouped:
+        return set(rows)
+    return {grids.bucket(grid, m) for m in rows if m <= grid[-1] or grid[-1] >= grids.TOKENS[-1]}
 
 
 def _least(grid: grids.Grid, tokens: Sequence[int] | None) -> set[int]:

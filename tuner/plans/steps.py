@@ -1,108 +1,126 @@
-"""The row-wise ops between a model's GEMMs: norms, quantisation and the SiLU gate, as vLLM's plug-in fuses them.
+"""What runs between a model's GEMMs: norms, gates, quantizers and RoPE, as vLLM's plug-in fuses them.
 
-An op writes fp8 only for a GEMM that is in the plan. That GEMM's k is the op's n.
+A step writes fp8 only for a GEMM that is in the plan. That GEMM's k is the step's n.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
+from tilebook.kernels.attention.rope_config import Rope
 from tilebook.kernels.rows.config import MAX_WIDTH
+from tilebook.kernels.rows.steps import BLOCK, Step
+from tilebook.tuner.ops.eligibility import rope_shape, step_shape
 from tilebook.tuner.plans.assignments import Assignment
-from tilebook.tuner.plans.layers import Layer
-from tilebook.tuner.plans.reading.experts import LatentProjections, Router
-from tilebook.tuner.plans.reading.mlp import Mlp
+from tilebook.tuner.plans.layers import Planned, planned
+from tilebook.tuner.plans.reading.attention import GroupedAttention
+from tilebook.tuner.plans.reading.experts import Router
 from tilebook.tuner.plans.reading.model import Model
-from tilebook.tuner.plans.reading.weights import Split
-from tilebook.tuner.plans.rows import head_rows, sequence_parallel_rows, token_rows
-
-Rows = Callable[[Sequence[int] | None], set[int]]
+from tilebook.tuner.plans.reading.weights import Block, Split
+from tilebook.tuner.plans.rows import head_rows, token_rows
 
 
-class Planned(NamedTuple):
-    layer: Layer
-    rows: Rows = token_rows
-    """Its values of m, for given token counts."""
-    asked: bool = True
-    """Whether the plug-in asks for it. If not, it is tuned only on request."""
-    calls: int = 0
-    """How often one step of the model runs it here."""
-
-
-def rows_of(gemm: Assignment, split: Split) -> Rows:
-    return functools.partial(sequence_parallel_rows, tp=split.tp) if gemm.weight.sequence_parallel else token_rows
-
-
-def quantizers(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
+def quantizers(linears: Sequence[Assignment]) -> Iterator[Planned]:
     """One per width, named after the first GEMM that reads that width."""
-    first: dict[object, Layer] = {}
-    for gemm in gemms:
+    first: dict[object, Assignment] = {}
+    for gemm in linears:
         for op_shape in gemm.op_shapes[1:]:
-            layer = Layer(
-                f"{gemm.weight.name}.input", op_shape.op, op_shape.n, variant=op_shape.variant, format=gemm.format.name
-            )
-            yield Planned(first.setdefault(op_shape, layer), rows_of(gemm, split), calls=gemm.layers)
+            named = first.setdefault(op_shape, gemm)
+            yield planned(f"{named.weight.name}.input", op_shape, gemm.layers, gemm.rows, named.format)
 
 
-def gates(gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
-    for gemm in gemms:
-        mlp, is_last = gemm.block, gemm.weight == gemm.block.weights(split)[-1]
-        if (
-            isinstance(mlp, Mlp)
-            and is_last
-            and mlp.merged
-            and mlp.activation.name == "silu"
-            and not gemm.quantization.bounded
-        ):
-            fused = gemm.linear.quantizer(silu_mul=True)
-            layer = Layer(f"{mlp.name}.act_fn", fused.op, fused.n, variant=fused.variant, format=gemm.format.name)
-            yield Planned(layer, rows_of(gemm, split), calls=gemm.layers)
+class Fusions:
+    def __init__(self, model: Model, linears: Sequence[Assignment], split: Split, *, fp8_cache: bool) -> None:
+        """`linears` has those that we leave too."""
+        self._model, self._linears, self._split, self._fp8_cache = model, linears, split, fp8_cache
+        self._norm = Step(norm=model.norm, offset=model.offset_norm and model.norm == "rmsnorm")
 
+    def planned(self) -> Iterator[Planned]:
+        yield from self._post_norms() if self._model.post_norm else self._pre_norms()
+        for block, layers in self._model.blocks.items():
+            rope = self._rope(block)
+            yield from self._inner_norms(block, len(layers), in_rope=rope is not None and rope.norm)
+            if rope and isinstance(block, GroupedAttention):
+                yield planned(f"{block.prefix}rotary_emb", rope_shape(rope), len(layers))
+        for block in self._model.blocks:
+            yield from self._gates(block)
 
-def norms(model: Model, gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
-    """Norms of 1 + weight, and those that quantise by the row, run on kernels that have no config."""
-    gemms = [gemm for gemm in gemms if gemm.format.blockwise]
-    stream = _post_norms(model) if model.post_norm else _pre_norms(model, gemms, split)
-    for planned in *stream, *_inner_norms(model, gemms, split):
-        if planned.layer.n <= MAX_WIDTH:
-            yield planned._replace(asked=False) if model.offset_norm else planned
+    def _pre_norms(self) -> Iterator[Planned]:
+        hidden, with_add, is_first = self._model.hidden, self._norm._replace(add=True), True
+        # What a framework without fusions calls for every norm.
+        yield from _step("input_layernorm", self._norm, hidden, calls=0)
+        for block in self._model.blocks:
+            inputs = [weight.name for weight in block.weights(self._split)[:-1] if weight.k == hidden]
+            # A bf16 linear beside the first one needs the norm's result as it is, too.
+            keep = any(not other.scaling for name in inputs[1:] for other in self._of(block, name))
+            for reader in self._of(block, block.weights(self._split)[0].name) if block.norm_name else ():
+                if is_first:  # the first layer has no residual to add yet
+                    yield from self._in_front(block.norm_name, self._norm, reader, 1, keep=keep)
+                yield from self._in_front(block.norm_name, with_add, reader, reader.layers - is_first, keep=keep)
+                is_first = False
+        yield from _step("final_norm", with_add, hidden, calls=1)
 
+    def _post_norms(self) -> Iterator[Planned]:
+        """Each norm's output is also the next residual, so it cannot be written as fp8 alone."""
+        hidden, depth = self._model.hidden, len(set().union(*self._model.blocks.values()))
+        yield from _step("embeddings_layernorm", self._norm, hidden, calls=1)
+        for name in "post_attention_layernorm", "post_mlp_layernorm":
+            yield from _step(name, self._norm._replace(add=True), hidden, calls=depth)
 
-def _pre_norms(model: Model, gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
-    norm, n = model.norm, model.hidden
-    yield Planned(Layer("input_layernorm", norm, n))  # what a framework without fusions calls for every norm
-    readers = [gemm for gemm in gemms if gemm.weight == gemm.block.weights(split)[0]]
-    for gemm in readers:
-        if not isinstance(gemm.block, Mlp | Router | LatentProjections):
-            first = int(gemm is readers[0])  # the first layer has no residual to add yet
-            yield Planned(_quantizing("input_layernorm", norm, gemm), calls=first)
-            yield Planned(_quantizing("input_layernorm", f"add_{norm}", gemm), calls=gemm.layers - first)
-    for gemm in readers:
-        if isinstance(gemm.block, Mlp) and gemm.block.name == "mlp":
-            yield Planned(_quantizing("post_attention_layernorm", f"add_{norm}", gemm), calls=gemm.layers)
-    if model.experts:  # the router reads it unquantised
-        yield Planned(Layer("post_attention_layernorm", f"add_{norm}", n), calls=len(model.blocks[model.experts]))
-    yield Planned(Layer("final_norm", f"add_{norm}", n), calls=1)  # and so does the output head
-
-
-def _post_norms(model: Model) -> Iterator[Planned]:
-    depth = len(set().union(*model.blocks.values()))
-    # Each norm's output is also the next residual, so it cannot be written as fp8 alone.
-    yield Planned(Layer("embeddings_layernorm", model.norm, model.hidden), calls=1)
-    yield Planned(Layer("post_attention_layernorm", f"add_{model.norm}", model.hidden), calls=depth)
-    yield Planned(Layer("post_mlp_layernorm", f"add_{model.norm}", model.hidden), calls=depth)
-
-
-def _inner_norms(model: Model, gemms: Sequence[Assignment], split: Split) -> Iterator[Planned]:
-    for block, layers in model.blocks.items():
-        for norm in block.norms(split):
+    def _inner_norms(self, block: Block, layers: int, *, in_rope: bool) -> Iterator[Planned]:
+        for norm in block.norms(self._split):
+            readers = self._of(block, norm.feeds)
             rows = functools.partial(head_rows, heads=norm.heads) if norm.heads > 1 else token_rows
-            fed = [gemm for gemm in gemms if gemm.block == block and gemm.weight.name == norm.feeds]
-            unfused = len(layers) - sum(gemm.layers for gemm in fed)
-            yield Planned(Layer(norm.name, norm.op or model.norm, norm.n), rows, asked=norm.op is None, calls=unfused)
-            for gemm in fed:
-                yield Planned(_quantizing(norm.name, model.norm, gemm), calls=gemm.layers)
+            step = Step(norm=norm.op) if norm.op else self._norm
+            # The plug-in loads a fused norm's plain form too, in case the graph does not match.
+            for each in _step(norm.name, step, norm.n, calls=0 if readers or in_rope else layers):
+                yield each._replace(rows=rows, asked=each.asked and not norm.op)
+            for reader in readers:
+                yield from self._in_front(norm.name, step, reader, reader.layers)
+
+    def _in_front(self, name: str, norm: Step, reader: Assignment, calls: int, keep: bool = False) -> Iterator[Planned]:
+        """Only in a graph can the plug-in see which linear reads a norm. A router's norm also feeds the experts."""
+        fuses = self._model.compiled and not isinstance(reader.block, Router)
+        return _step(name, norm.then(reader.scaling * fuses, keep), reader.weight.k, calls, reader)
+
+    def _gates(self, block: Block) -> Iterator[Planned]:
+        if (gate := block.gate_step()) is None:
+            return
+        first, *_, last = block.weights(self._split)
+        name = f"{last.name.rpartition('.')[0] or 'self_attn'}.{'act_fn' if gate.packed else 'output_gate'}"
+        # Shared experts run inside vLLM's MoE op, and so outside the graph.
+        in_graph = self._model.compiled and bool(block.norm_name)
+        for down in (each for each in self._of(block, last.name) if each.op_shapes and not each.quantization.bounded):
+            step = gate.then(down.scaling)
+            if down.scaling == BLOCK and not in_graph:
+                yield from (each._replace(asked=self._model.compiled) for each in _step(name, step, last.k, 0, down))
+                step = gate.then(BLOCK, keep=True) if self._model.known_mlp else gate
+            yield from (each._replace(rows=down.rows) for each in _step(name, step, last.k, down.layers, down))
+            if in_graph and step == Step(gate="silu", packed=True, quantize=BLOCK):
+                for up in (each for each in self._of(block, first.name) if each.op_shapes):
+                    if gated := up.linear.gated():
+                        yield planned(first.name, gated, min(up.layers, down.layers), up.rows, up.format)
+
+    def _rope(self, block: Block) -> Rope | None:
+        model = self._model
+        if not (isinstance(block, GroupedAttention) and block.rotary and model.compiled):
+            return None
+        q_heads, kv_heads = block.local_heads(self._split.tp)
+        rope = Rope(block.head_dim, q_heads, kv_heads, block.head_dim, by_token=True)
+        if not model.from_transformers:
+            rope = rope._replace(by_token=False, rotary=block.rotary, norm=block.qk_norm == "per_head")
+            rope = rope._replace(neox=not model.interleaved_rope, fp32_table=model.fp32_rope)
+        rope = rope._replace(fp8_query=self._fp8_cache, fp8_cache=self._fp8_cache)
+        return None if rope.unsupported_reason() or block.heads % self._split.tp else rope
+
+    def _of(self, block: Block, name: str | None) -> list[Assignment]:
+        """One for each format that the layers have this weight in."""
+        return [each for each in self._linears if each.weight.name == name and each.block == block]
 
 
-def _quantizing(name: str, op: str, gemm: Assignment) -> Layer:
-    return Layer(name, f"{op}_quantize", gemm.weight.k, format=gemm.format.name)
+def _step(name: str, step: Step, n: int, calls: int, reader: Assignment | None = None) -> Iterator[Planned]:
+    if n % step.width_multiple or (n > MAX_WIDTH and step.kernel != "quantize"):
+        return
+    format = reader.format if reader and step.quantize else None
+    yield planned(name, step_shape(step, n), calls, format=format)
+    if step.offset and not step.quantize:  # for callers of the public norms
+        yield planned(name, step_shape(step._replace(offset=False), n), 0)._replace(asked=False)

@@ -7,7 +7,8 @@ from tilebook.kernels.gpus import H100, H200
 from tilebook.service.web.dashboard.schemas import Peaks
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import OPS
-from tilebook.tuner.ops.experts import EXPERTS
+from tilebook.tuner.ops.attention.decode import DECODE
+from tilebook.tuner.ops.experts import EXPERT_OPS, expert_bytes
 from tilebook.tuner.ops.experts import load as experts
 from tilebook.tuner.ops.formats import WEIGHT_FORMATS
 from tilebook.tuner.ops.gemm import routing
@@ -37,11 +38,14 @@ def floor_us(problem: Problem, peaks: Peaks) -> float:
 
 def _dram_bytes(problem: Problem, total: int) -> float:
     """The timer keeps weights out of L2, and the input of an op that has none. Of the rest, L2 may hold its fill."""
+    if problem.op == DECODE:  # its bytes are all in the KV cache, which is timed cold
+        return total
     if not problem.k:
         return max(min(2 * problem.m * problem.n, total), total - _L2_BYTES)
     # Attention's matmul has no weights. Counting less than all of its B still gives a floor.
     item = WEIGHT_FORMATS[problem.op].weight_bytes if problem.op in WEIGHT_FORMATS else 1
-    each, busy = problem.n * problem.k * item * (3 if problem.op == EXPERTS else 1), _busy_groups(problem)
+    each = expert_bytes(problem) if problem.op in EXPERT_OPS else problem.n * problem.k * item
+    busy = _busy_groups(problem)
     # A drawn routing may reach fewer experts than expected, so only those count that half of the rows would reach.
     sure = problem.groups * (1 - math.sqrt(max(1 - busy / problem.groups, 0)))
     return min(sure * each, total) + max(total - busy * each - _L2_BYTES, 0)
@@ -49,7 +53,7 @@ def _dram_bytes(problem: Problem, total: int) -> float:
 
 def _busy_groups(problem: Problem) -> float:
     """Those that the op's work expects to have rows."""
-    if problem.op == EXPERTS:
+    if problem.op in EXPERT_OPS:
         return experts.expected_load(problem).experts
     if kind := _GROUPED_GEMMS.get(problem.op):
         return routing.expected_load(kind, problem).groups

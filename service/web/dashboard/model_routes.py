@@ -94,10 +94,12 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
 
 @functools.cache
 def _shipped_models(gpu: Gpu) -> list[schemas.ShippedModel]:
-    models = []
+    models, ops = [], {family.op for family, _ in shipped_book().families() if family.gpu == gpu.name}
     for model_id in subjects.SHIPPED:
         subject = subjects.of_shipped(model_id, gpu)
         tuned = sum(measured(problem, {"shipped": shipped_book()}) is not None for problem in subject.problems)
-        models.append(schemas.ShippedModel(id=model_id, name=subject.name, problems=len(subject.problems), tuned=tuned))
-    # schemas.Models share some shapes, which does not make one a model of the book.
-    return [model for model in models if model.tuned > 0.75 * model.problems]
+        # Models share some shapes, which does not make one a model of the book.
+        if tuned > 0.75 * sum(problem.op in ops for problem in subject.problems):
+            count = len(subject.problems)
+            models.append(schemas.ShippedModel(id=model_id, name=subject.name, problems=count, tuned=tuned))
+    return models

@@ -21,6 +21,7 @@ from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.shipped.deployments import DEPLOYMENTS, SIZES, Deployment
 from tilebook.tuner.jobs.request import default_problems
+from tilebook.tuner.ops.rows.keys import FUSED_NORM
 from tilebook.tuner.plans import load_config
 
 Layer = Mapping[str, Any]
@@ -117,7 +118,7 @@ def _one_form_of_each_norm(layers: Sequence[Layer]) -> list[Layer]:
     widths = {layer["n"] for layer in norms}
 
     def runs(layer: Layer) -> bool:
-        if layer.get("op") not in NORMS:
+        if layer.get("op") not in (*NORMS, FUSED_NORM):
             return True
         return running.get(layer["name"], layer) is layer if layer.get("name") else layer["n"] not in widths
 

@@ -13,8 +13,9 @@ from tilebook.tuner.books import grids
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import prefers_alternative
-from tilebook.tuner.ops import OPS, revision_for
-from tilebook.tuner.ops.experts import EXPERTS
+from tilebook.tuner.ops import OPS, op_named, revision_for
+from tilebook.tuner.ops.experts import EXPERT_OPS
+from tilebook.tuner.ops.formats import GATED_GEMM
 from tilebook.tuner.plans.rows import rows_of_op
 
 Books = Mapping[Source, Book]
@@ -76,7 +77,10 @@ def _timed(subject: Subject, layer: Layer, books: Books, target: Target | None, 
     if not own:
         return timed
     family = min(own, key=lambda each: not each.chained)
-    problem = family._replace(m=_rows(layer, own, batch))
+    if (m := _rows(layer, own, batch)) is None:
+        timed.instead = op_named(family.op).alternative or "vllm"
+        return timed
+    problem = family._replace(m=m)
     timed.key = Key(**problem._asdict())
     if problem.op in OPS and prefers_alternative(problem, list(books.values())):
         timed.instead = OPS[problem.op].alternative
@@ -85,13 +89,16 @@ def _timed(subject: Subject, layer: Layer, books: Books, target: Target | None, 
     return timed
 
 
-def _rows(layer: Layer, own: list[Problem], batch: int) -> int:
-    """Only a plan knows how tokens are routed. A job of shapes has values of m for its batches."""
+def _rows(layer: Layer, own: list[Problem], batch: int) -> int | None:
+    """Only a plan knows how tokens are routed. A job of shapes has values of m for its batches.
+
+    None where the batch is past the end of the op's grid.
+    """
     if "rows" in layer:
-        return int(layer["rows"][str(batch)])
+        return layer["rows"][str(batch)] or None
     if not layer.get("name") and any(each.m == batch for each in own):
         return batch
-    return min(rows_of_op(own[0].op, own[0].groups, [batch]))
+    return min(rows_of_op(own[0].op, own[0].groups, [batch]), default=None)
 
 
 def _runs_on(problem: Problem, target: Target) -> bool:
@@ -100,14 +107,20 @@ def _runs_on(problem: Problem, target: Target) -> bool:
 
 
 def _count_once(layers: list[TimedLayer], batch: int) -> None:
-    """A chained GEMM's time has its quantiser in it, and experts run as our layer or as one kind of grouped GEMM."""
+    """A chained GEMM's time has its quantizer in it, and the gated one stands for two kernels.
+
+    Experts run as our layer or as one kind of grouped GEMM.
+    """
     keys = [layer.key for layer in layers if layer.key]
     covered = {(QUANTIZER_OF[key.op], key.k) for key in keys if key.op in QUANTIZER_OF and key.timing == "chained"}
-    if any(key.op == EXPERTS for key in keys):
+    if any(key.op in EXPERT_OPS for key in keys):
         covered |= {(key.op, key.n) for key in keys if key.op in (Kind.MASKED.op, Kind.CONTIGUOUS.op)}
     elif {Kind.MASKED.op, Kind.CONTIGUOUS.op} <= {key.op for key in keys}:
         unused = Kind.CONTIGUOUS if batch <= max(grids.DECODE_TOKENS) else Kind.MASKED
         covered |= {(key.op, key.n) for key in keys if key.op == unused.op}
+    gated = [each for each in layers if each.op == GATED_GEMM and each.calls and each.time_us and not each.instead]
+    covered |= {("silu_mul_quantize", each.n // 2) for each in gated}
     for layer in layers:
-        if layer.calls and (layer.op, layer.n) in covered:
+        is_unfused = layer.op == Kind.DENSE.op and any(layer.name == each.name for each in gated)
+        if layer.calls and (is_unfused or (layer.op, layer.n) in covered):
             layer.calls = 0

@@ -10,7 +10,7 @@ from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops import bucket_of, space_of
+from tilebook.tuner.ops import OPS, bucket_of, space_of
 from tilebook.tuner.plans import plan_model
 
 HIDDEN, HEADS, HEAD, EXPERTS, TOP_K, WIDTH = 128, 4, 128, 4, 2, 256
@@ -67,7 +67,7 @@ def run_rank(x, ep):
 @pytest.mark.parametrize("ep", [1, TP])
 def test_a_pretuned_rank_misses_nothing(device, ep):
     x = torch.randn(3, HIDDEN, device=device).bfloat16()
-    pretune(plan_model(CONFIG, TP, ep).shapes([len(x)]), x.device)
+    pretune([each for each in plan_model(CONFIG, TP, ep).shapes([len(x)]) if "triton" in OPS[each.op].spaces], x.device)
     run_rank(x, ep)
     assert session.misses() == {}
     run_experts(torch.cat([x] * 4), ep)

@@ -63,8 +63,14 @@ def test_a_recorded_file_is_tuned_at_the_token_counts(shared_site, server):
 
 
 def test_a_models_job_names_its_layers_and_those_that_we_leave(server):
-    ignored = [f"model.layers.{at}.self_attn.{name}_proj" for at in (0, 1) for name in "qkvo"]
-    fp8 = {"quant_method": "fp8", "weight_block_size": [128, 128], "ignored_layers": ignored}
+    algorithms = {
+        "self_attn.qkv_proj": "NVFP4",
+        "self_attn.o_proj": "NVFP4",
+        "mlp.up_proj": "FP8_PB_WO",
+        "mlp.down_proj": "FP8_PB_WO",
+    }
+    listed = {f"model.layers.{at}.{name}": {"quant_algo": each} for at in (0, 1) for name, each in algorithms.items()}
+    fp8 = {"quant_method": "modelopt", "quant_algo": "MIXED_PRECISION", "quantized_layers": listed}
     job = server.tune(model=SMALL_MODEL | {"quantization_config": fp8}, m=[16], op="gemm")
     layers = server.http.get(f"/v1/jobs/{job.id}/plan").json()["layers"]
     assert [(each["name"], each["op"], each["tuned"]) for each in layers] == [

@@ -66,6 +66,16 @@ def test_shapes_without_m_count_toward_the_limit_before_they_are_made():
         spec(shapes=[{"n": 256, "k": 512}] * 1000)
 
 
+def test_a_models_job_passes_over_the_ops_that_cannot_run_there():
+    everywhere = {problem.op for problem in spec(model=MOE_MODEL, m=[16]).problems}
+    for options in {"gpu": "l4"}, {"space": "invariant"}:
+        ops = {problem.op for problem in spec(model=MOE_MODEL, m=[16], **options).problems}
+        assert {"route", "decode_attention"} <= everywhere - ops
+        assert {"gemm", "experts"} <= ops
+    with pytest.raises(InputError, match="m: none of these ops runs"):
+        spec(model=MOE_MODEL, m=[4096], op="gemm_bf16")
+
+
 def test_a_models_experts_are_tuned_as_one_op():
     grouped = [problem for problem in spec(model=MOE_MODEL, m=[16]).problems if problem.groups > 1]
     assert [(problem.op, problem.m, problem.variant) for problem in grouped] == [("experts", 16, "top_k=2,total=8")]

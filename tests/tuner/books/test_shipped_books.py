@@ -53,8 +53,10 @@ def test_it_was_measured_with_these_kernels(frozen):
 
 
 @each_book
-def test_it_answers_every_deployment_in_both_timings(frozen):
-    problems = SCRIPT["planned"](frozen.gpu)
+def test_it_answers_every_deployment_in_both_timings_for_the_ops_that_it_has(frozen):
+    ops = {family.op for family, _ in frozen.book.families()}
+    assert ops >= {"gemm", "gemm_rowwise", "experts", "quantize", "add_rmsnorm_quantize"}
+    problems = [problem for problem in SCRIPT["planned"](frozen.gpu) if problem.op in ops]
     assert {problem.timing for problem in problems} == {"chained", "plain"}
     assert [problem for problem in problems if resolve(problem, [frozen.book]).source != "measured"] == []
 

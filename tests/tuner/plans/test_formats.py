@@ -16,7 +16,7 @@ AUTO_ROUND = {"quant_method": "auto-round", "data_type": "int", "packing_format"
 def formats(config, **options):
     plan, found = plan_model(config, **options), {}
     for layer in (*plan.layers, *plan.left):
-        if layer.k:
+        if layer.k and not layer.name.endswith("attention"):
             found.setdefault(layer.name.removesuffix(".w13").removesuffix(".w2"), set()).add(layer.format)
     return {name: " ".join(sorted(each)) for name, each in found.items()}
 
@@ -67,7 +67,7 @@ def formats(config, **options):
     ],
 )
 def test_formats(quantization, linears, experts):
-    expected = {"qkv_proj": linears, "o_proj": linears, "experts": experts or linears}
+    expected = {"qkv_proj": linears, "o_proj": linears, "router": "bf16", "experts": experts or linears}
     assert formats(models.MIXTRAL | quantization) == expected
     assert formats({"text_config": models.MIXTRAL | quantization}) == expected
 
@@ -85,7 +85,7 @@ def in_modelopt(*entries):
 
 
 def kept_in_bf16(config, **options):
-    return {name for name, format in formats(config, **options).items() if "bf16" in format}
+    return {name for name, format in formats(config, **options).items() if "bf16" in format} - {"router", "lm_head"}
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_family_has_names_of_its_own(model, quantization, expected):
 
 def test_only_the_listed_layers_stay_in_bf16():
     plan = plan_model(models.QWEN3 | in_fp8(*(f"model.layers.{layer}.self_attn.o_proj" for layer in range(3))))
-    assert [plan.calls(layer) for layer in plan.layers if layer.name == "o_proj"] == [29]
+    assert {each.op: plan.calls(each) for each in plan.layers if each.name == "o_proj"} == {"gemm_bf16": 3, "gemm": 29}
 
 
 def test_sglang_takes_parts_of_names_in_an_fp8_list():
@@ -139,7 +139,12 @@ def test_sglang_takes_parts_of_names_in_an_fp8_list():
 def test_modelopt_may_give_each_module_a_format():
     algorithms = {"mlp.experts": "FP8_BLOCK_SCALES", "self_attn.o_proj": "FP8_PB_WO"}
     layers = {f"model.layers.{layer}.{name}": each for layer in range(32) for name, each in algorithms.items()}
-    assert formats(models.MIXTRAL | mixed(layers)) == {"qkv_proj": "bf16", "o_proj": BLOCK, "experts": BLOCK}
+    assert formats(models.MIXTRAL | mixed(layers)) == {
+        "qkv_proj": "bf16",
+        "router": "bf16",
+        "o_proj": BLOCK,
+        "experts": BLOCK,
+    }
 
 
 def test_deepseek_v4_is_in_block_fp8_whatever_modelopt_has_added_for_its_experts():
@@ -152,20 +157,23 @@ def test_deepseek_v4_is_in_block_fp8_whatever_modelopt_has_added_for_its_experts
 
 def test_a_bound_on_the_inputs_scales_leaves_their_quantisers_to_vllm():
     plan = plan_model(models.MISTRAL | quantized(quant_method="fbgemm_fp8", activation_scale_ub=1200.0))
-    assert (plan.share, {layer.op for layer in plan.layers}) == (1, {"gemm_rowwise"})
+    assert (plan.share, plan.ops[:2]) == (1, ["gemm_rowwise", "decode_attention"])
+    assert not any("quantize" in layer.op for layer in plan.layers)
 
 
-def test_a_router_is_listed_only_where_vllm_quantises_it():
+def test_a_router_is_in_bf16_unless_vllm_quantizes_it():
     qwen = models.MIXTRAL | {"model_type": "qwen3_moe"}
     assert formats(qwen | BLOCK_FP8)["router"] == BLOCK
     assert formats(qwen, format="rowwise")["router"] == "fp8-per-tensor"
     for config in qwen | in_compressed("re:.*gate$"), qwen, models.MIXTRAL | BLOCK_FP8:
-        assert "router" not in formats(config)
+        assert formats(config)["router"] == "bf16"
 
 
 def test_a_bf16_checkpoint_is_planned_as_it_is():
     plan = plan_model(models.MIXTRAL)
-    assert (plan.layers, plan.ops, plan.share) == ((), [], 0)
+    assert ({each.op for each in plan.layers if "_bf16" in each.op}, plan.share) == ({"gemm_bf16", "experts_bf16"}, 1)
+    assert not any("quantize" in op for op in plan.ops)
+    assert not plan_model(models.MIXTRAL, engine="sglang").layers
     [note] = plan.notes
     assert "hf_quant_config.json" in note
     assert "--format rowwise for vLLM's --quantization fp8" in note
@@ -182,11 +190,50 @@ def test_a_model_that_runs_in_fp16_is_left(field):
     assert plan_model(config, format="block").layers == plan_model(config | {field: "float32"}).layers != ()
 
 
-def test_nothing_of_a_4_bit_model_is_tuned_unless_the_format_is_overridden():
-    plan = plan_model(models.MIXTRAL | INT4)
-    assert (plan.shapes(), plan.ops, plan.share) == ([], [], 0)
-    assert "int4" in plan.why_empty()
-    assert plan_model(models.MIXTRAL | INT4, format="block").layers == plan_model(models.MIXTRAL | BLOCK_FP8).layers
+def test_only_the_attention_of_a_dense_4_bit_model_is_tuned_unless_the_format_is_overridden():
+    plan = plan_model(models.MISTRAL | INT4)
+    assert (plan.ops, plan.share) == (["decode_attention"], 0)
+    assert {each.reason for each in plan.left} == {"we have no kernel for int4-group-32"}
+    assert plan_model(models.MISTRAL | INT4, format="block").layers == plan_model(models.MISTRAL | BLOCK_FP8).layers
+
+
+@pytest.mark.parametrize(
+    ("quantization", "tp", "expected"),
+    [
+        (INT4, 4, ("experts_int4", 736, "gated=1,group=32,top_k=2,total=8")),
+        (quantized(**GPTQ), 1, ("experts_int4", 2944, "gated=1,group=128,top_k=2,total=8")),
+        # vLLM pads these two.
+        (quantized(quant_method="mxfp4"), 8, ("experts_mxfp4", 384, "gated=1,top_k=2,total=8")),
+        ({}, 8, ("experts_bf16", 384, "gated=1,top_k=2,total=8")),
+        (quantized(quant_method="fp8"), 8, ("experts_rowwise", 368, "gated=1,top_k=2,total=8")),
+        (quantized(**GPTQ), 2, "1472"),
+        (quantized(**GPTQ | {"group_size": 16}), 1, "no kernel for int4-group-16"),
+        (quantized(**GPTQ | {"sym": False}), 1, "no kernel for int4-zero-points"),
+        (quantized(quant_method="modelopt", quant_algo="NVFP4"), 1, "no kernel for nvfp4"),
+        (quantized(quant_method="w4afp8"), 1, "activations are quantized too"),
+    ],
+)
+def test_experts_have_the_op_of_their_format_or_a_reason(quantization, tp, expected):
+    plan = plan_model(models.MIXTRAL | {"intermediate_size": 2944} | quantization, tp)
+    if isinstance(expected, str):
+        assert [expected in each.reason for each in plan.left if each.name.startswith("experts")] == [True, True]
+    else:
+        assert [(each.op, each.n, each.variant) for each in plan.layers if each.name == "experts"] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("quantization", "expected"),
+    [
+        (BLOCK_FP8, "bf16"),
+        (INT4, "bf16"),
+        (compressed(scheme(["Linear", "re:.*lm_head"], strategy="channel")), "fp8-per-channel"),
+        (quantized(**GPTQ, lm_head=True), "int4-group-128"),
+        (quantized(quant_method="modelopt", quant_algo="FP8", ignore=["lm_head"]), "bf16"),
+        (quantized(quant_method="modelopt", quant_algo="FP8"), "fp8-per-tensor"),
+    ],
+)
+def test_the_head_is_in_bf16_unless_the_checkpoint_says_otherwise(quantization, expected):
+    assert formats(models.QWEN3 | quantization)["lm_head"] == expected
 
 
 def test_nothing_is_quantised_for_a_layer_that_we_leave():
@@ -202,24 +249,16 @@ def test_per_tensor_layers_are_planned_row_wise_and_need_no_whole_blocks(scheme,
         *(("quantize_rowwise", n, variant) for n in (4096, 512, 336)),
         ("silu_mul_quantize_rowwise", 336, variant),
     }
-    assert [each.op for each in plan_model(config, 8).layers if each.k] == ["gemm_rowwise"] * 4
+    assert [each.op for each in plan_model(config, 8).layers if "gemm" in each.op] == ["gemm_rowwise"] * 4
     assert [each.reason for each in plan_model(config, 16).left] == ["k = 168 is not a multiple of 16 up to 131,072"]
     assert not plan_model(config, engine="sglang").layers
 
 
-def test_row_wise_experts_are_taken_in_whole_blocks_and_else_left():
-    assert "experts" in plan_model(models.MINIMAX_M2, 4, format="rowwise").ops
-    assert [each.name for each in plan_model(models.MINIMAX_M2, 8, format="rowwise").left] == [
-        "experts.w13",
-        "experts.w2",
-    ]
-
-
 def test_the_share_counts_the_experts_that_a_token_reads_and_the_head():
     attention, expert = 4096 * (6144 + 4096), 3 * 4096 * 14336
-    config = models.MIXTRAL | quantized(**FP8, store_dtype="mxfp4") | {"vocab_size": 32000}
-    others = 32 * (2 * expert / 2 + 2 * 8 * 4096) + 2 * 32000 * 4096
-    assert plan_model(config).share == pytest.approx(32 * attention / (32 * attention + others))
+    config = models.MIXTRAL | quantized(quant_method="w4afp8") | {"vocab_size": 32000}
+    taken = 32 * (attention + 2 * 8 * 4096) + 2 * 32000 * 4096
+    assert plan_model(config).share == pytest.approx(taken / (taken + 32 * 2 * expert / 2))
 
 
 def test_a_plan_for_sglang_has_grouped_gemms_and_no_norms():

@@ -36,7 +36,9 @@ def test_the_gemms_are_exactly_the_listed_ones(model, tp, ep):
         for op in (("gemm_contiguous", "gemm_masked") if row["layer"].startswith("experts.") else ("gemm",))
     ]
     plan = plan_model(config_of(model), tp, ep, format="block")
-    layers = [layer for layer in (*plan.layers, *plan.on_request) if layer.op != "experts"]
+    layers = [
+        layer for layer in (*plan.layers, *plan.on_request) if layer.op in ("gemm", "gemm_contiguous", "gemm_masked")
+    ]
     assert [(layer.name, layer.op, layer.n, layer.k, layer.groups) for layer in layers if layer.k] == expected
 
 
@@ -56,12 +58,19 @@ def test_smollm2s_attention_fits_at_no_tp():
 
 
 @pytest.mark.parametrize("row", CURRENT, ids=lambda row: row["model"])
-def test_a_current_model_has_the_listed_formats_and_shapes(row):
+def test_a_current_model_has_the_listed_formats_and_shapes_and_most_of_it_is_taken(row):
     plan = plan_model(config_of(row["model"]), int(row["tp"]), int(row["ep"]))
+    assert plan.share >= 0.85
     found = set()
-    for layer in (each for each in (*plan.layers, *plan.left) if each.k):
+    for layer in (
+        each
+        for each in (*plan.layers, *plan.left)
+        if each.k and not re.match(r"router|lm_head|.*\battention$", each.name)
+    ):
         if layer.name == "experts":
-            found |= {("experts.w13", layer.format, 2 * layer.n, layer.k, layer.groups)}
+            found |= {
+                ("experts.w13", layer.format, (1 + ("gated=0" not in layer.variant)) * layer.n, layer.k, layer.groups)
+            }
             found |= {("experts.w2", layer.format, layer.k, layer.n, layer.groups)}
         else:
             found.add((layer.name, layer.format, layer.n, layer.k, layer.groups))
@@ -77,14 +86,14 @@ def test_a_current_model_has_the_listed_formats_and_shapes(row):
 @pytest.mark.parametrize(
     ("model", "percent", "gemm"),
     [
-        ("nvidia--DeepSeek-V4-Flash-NVFP4", 41, "gemm"),
-        ("meta-llama--Meta-Llama-3.1-405B-Instruct-FP8", 96, "gemm_rowwise"),
+        ("nvidia--DeepSeek-V4-Flash-NVFP4", 74, "gemm"),
+        ("meta-llama--Meta-Llama-3.1-405B-Instruct-FP8", 100, "gemm_rowwise"),
     ],
 )
 def test_the_share_of_a_checkpoint_with_an_unusual_config(model, percent, gemm):
     plan = plan_model(config_of(model), 8)
     assert 100 * plan.share == pytest.approx(percent, abs=2.5)
-    assert {layer.op for layer in plan.layers if layer.k} == {gemm}
+    assert {layer.op for layer in plan.layers if "gemm" in layer.op} == {gemm, "gemm_bf16"}
 
 
 EXAMPLES = {
@@ -92,6 +101,8 @@ EXAMPLES = {
     "deepseek-v3.2": "deepseek-ai--DeepSeek-V3.2",
     "deepseek-v4-flash": "deepseek-ai--DeepSeek-V4-Flash",
     "devstral-2": "mistralai--Devstral-2-123B-Instruct-2512",
+    "gpt-oss-120b": "openai--gpt-oss-120b",
+    "llama-3.1-8b": "meta-llama--Meta-Llama-3.1-8B",
     "llama-3.1-70b": "nvidia--Llama-3.1-70B-Instruct-FP8",
     "llama-4-scout": "RedHatAI--Llama-4-Scout-17B-16E-Instruct-FP8-dynamic",
     "mimo-v2-flash": "XiaomiMiMo--MiMo-V2-Flash",

@@ -74,3 +74,25 @@ def test_bad_token_counts_are_refused(tokens):
     with pytest.raises(InputError) as raised:
         plan_in_blocks(models.GPT2).shapes(tokens)
     assert raised.value.field == "m"
+
+
+def test_an_op_with_a_coarse_grid_is_tuned_at_its_steps_and_leaves_what_lies_beyond():
+    plan = plan_in_blocks(models.DEEPSEEK_V3, tp=8)
+    assert rows(plan, "gemm_bf16", 256) == list(grids.BF16_TOKENS)
+    assert rows(plan, "gemm_bf16", 256, [3, 100, 4096]) == [8, 128]
+    assert rows(plan, "gate", 256, [3, 100, 20_000]) == [4, 128, 8192]
+
+
+@pytest.mark.parametrize(("options", "routes"), [({}, True), ({"dp": 2}, False), ({"extra_experts": 1}, False)])
+def test_we_route_only_where_the_tokens_stay_on_their_gpus(options, routes):
+    assert ("route" in plan_in_blocks(models.DEEPSEEK_V3, 8, **options).ops) == routes
+
+
+def test_attention_is_tuned_for_decode_batches_at_each_window_and_in_the_type_of_its_cache():
+    windows = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 128}
+    plan = plan_in_blocks(models.MISTRAL | windows | models.quantized(quantization={"kv_cache_quant_algo": "FP8"}), 2)
+    assert {(s.m, s.n, s.k, s.variant, s.dtype) for s in plan.shapes([3, 4096], ["decode_attention"])} == {
+        (4, 16, 128, f"context={context},kv_heads=4,queries=1", "fp8") for context in (128, 1024)
+    }
+    for config in models.DEEPSEEK_V3, models.BERT, models.MISTRAL | {"v_head_dim": 256}:
+        assert "decode_attention" not in plan_in_blocks(config).ops

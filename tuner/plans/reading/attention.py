@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tilebook.kernels.rows.steps import Step
 from tilebook.kernels.sizes import SCALE_BLOCK, round_up
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields, unreadable
 from tilebook.tuner.plans.reading.weights import Block, Handling, Norm, Split, Weight, by_heads, columns, rows
@@ -18,13 +19,16 @@ class GroupedAttention(Block):
     head_dim: int
     v_head_dim: int
     qk_norm: str | None
-    """Its span, `per_head` or `per_layer`."""
+    """Its span, `per_head` or `per_layer`. One that is `unweighted` is no op of ours."""
     gate: Gate | None
     """Of the heads' outputs."""
     index_dim: int
     """Of a sparse indexer, whose projections are merged into the keys' and values'."""
     scaled_by: Literal["part", "gpu", "key_head"]
     """What each run of scale blocks starts with, in the merged weight."""
+    rotary: int = 0
+    """How many of a head's elements plain RoPE rotates. 0 without RoPE, and with M-RoPE."""
+    window: int = 0
     own_keys: bool = True
     """If not, it attends to an earlier layer's cache."""
     prefix: str = ""
@@ -41,8 +45,8 @@ class GroupedAttention(Block):
 
     def norms(self, split: Split) -> list[Norm]:
         if self.qk_norm == "per_head" and self.heads % split.tp == 0:
-            q = Norm(f"{self.prefix}q_norm", self.head_dim, heads=self.heads // split.tp)
-            k = Norm(f"{self.prefix}k_norm", self.head_dim, heads=self._local_kv_heads(split.tp))
+            q = Norm(f"{self.prefix}q_norm", self.head_dim, heads=self.local_heads(split.tp)[0])
+            k = Norm(f"{self.prefix}k_norm", self.head_dim, heads=self.local_heads(split.tp)[1])
         # Once its heads are on several GPUs, a norm over all of them is a collective and none of our ops.
         elif self.qk_norm == "per_layer" and split.tp == 1:
             q = Norm(f"{self.prefix}q_norm", self.heads * self.head_dim)
@@ -51,12 +55,20 @@ class GroupedAttention(Block):
             return []
         return [q, k] if self.own_keys else [q]
 
-    def _local_kv_heads(self, tp: int) -> int:
-        # With more GPUs than key heads, several GPUs hold a copy of one head.
-        return max(1, self.kv_heads // tp)
+    def gate_step(self) -> Step | None:
+        return Step(gate="sigmoid") if self.gate == "with_query" else None
+
+    def is_plain(self, tp: int) -> bool:
+        """Whether each GPU has whole groups of heads, whose values are as wide as their keys, and no indexer."""
+        q_heads, kv_heads = self.local_heads(tp)
+        return self.v_head_dim == self.head_dim and not (self.index_dim or self.heads % tp or q_heads % kv_heads)
+
+    def local_heads(self, tp: int) -> tuple[int, int]:
+        """Of queries, and of keys. With more GPUs than key heads, several GPUs hold a copy of one head."""
+        return max(1, self.heads // tp), max(1, self.kv_heads // tp)
 
     def _qkv(self, tp: int) -> Weight:
-        local = self._local_kv_heads(tp)
+        _, local = self.local_heads(tp)
         queries = self.heads * self.head_dim * (2 if self.gate == "with_query" else 1)
         parts = [queries, local * tp * self.head_dim, local * tp * self.v_head_dim]
         if self.index_dim:
@@ -87,7 +99,7 @@ def read_grouped(fields: Fields, hidden: int) -> GroupedAttention:
         kv_heads=kv_heads,
         head_dim=head_dim,
         v_head_dim=fields.optional_size("v_head_dim") or head_dim,
-        qk_norm=fields.one_of("qk_norm_type", ("per_head", "per_layer")) if has_qk_norm else None,
+        qk_norm=fields.one_of("qk_norm_type", ("per_head", "per_layer", "unweighted")) if has_qk_norm else None,
         gate=_read_gate(fields),
         index_dim=fields.optional_size("merged_index_dim"),
         scaled_by="part" if not fields.flag("qkv_scaled_per_gpu") else "key_head" if fused else "gpu",
@@ -96,6 +108,20 @@ def read_grouped(fields: Fields, hidden: int) -> GroupedAttention:
 
 def read_heads(fields: Fields) -> int:
     return fields.size("num_attention_heads", "n_head", limit=MAX_COUNT)
+
+
+def read_rotary(fields: Fields, head_dim: int, kind: str) -> int:
+    """Each kind of layer may have parameters of its own."""
+    given = fields.section("rope_parameters", "rope_scaling") or Fields({})
+    rope = (given.section(kind) or given).over(fields)
+    # Llama's lineage has RoPE, whether or not its config sets a base.
+    has_rope = rope.find("rope_theta", "rms_norm_eps", "rope_parameters", "rotary_emb_base")
+    if not has_rope or rope.find("mrope_section") or rope.text("position_embedding_type") == "nope":
+        return 0
+    name = rope.find("partial_rotary_factor", "rotary_pct")
+    # Gemma 4's proportional RoPE pads its table to the whole head.
+    share = rope.factor(name) if name and rope.is_on(name) and rope.text("rope_type") != "proportional" else 1
+    return rope.optional_size("rotary_dim") or int(head_dim * share)
 
 
 def _read_gate(fields: Fields) -> Gate | None:

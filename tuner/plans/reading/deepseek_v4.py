@@ -44,6 +44,7 @@ class _Compressor(Block):
     ratio: int
     index_heads: int = 0
     index_dim: int = 0
+    norm_name = ""
 
     def weights(self, split: Split) -> list[Weight]:
         own = self._projection(f"compressor_c{self.ratio}", self.attention.head_dim)

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from tilebook.kernels.experts.activation import Activation
 from tilebook.tuner.plans.reading.fields import MAX_COUNT, Fields, shown, unreadable
-from tilebook.tuner.plans.reading.mlp import Activation, Mlp
+from tilebook.tuner.plans.reading.mlp import Mlp, clamped_in
 from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight, by_heads, columns
 
 _COUNT_FIELDS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
@@ -18,6 +19,7 @@ _SHARED_WIDTH_FIELDS = (
     "shared_intermediate_size",
     "share_expert_dim",
 )
+_SCORING_FIELDS = ("scoring_func", "score_func", "score_function", "moe_router_activation")
 _WEIGHTS = "experts.w13", "experts.w2"
 _MENTIONS_EXPERTS = re.compile(r"expert|(^|_)moe(_|$)")
 _MENTIONS_SHARED_EXPERTS = re.compile(r"shared?_expert")
@@ -28,10 +30,12 @@ class Routed(Block):
     count: int
     top_k: int
     each: Mlp
-    router_size: int
-    """The values in the router's weight, unless that is a `Router`."""
     biased: bool
-    scope = "mlp."
+    scoring: str
+    """`softmax`, `sigmoid`, or a way of routing that is the model's own."""
+    groups: int
+    top_groups: int
+    scope, norm_name = "mlp.", ""
 
     def per_gpu(self, split: Split) -> int:
         return max(1, self.count // split.ep) + split.extra_experts
@@ -52,7 +56,7 @@ class LatentProjections(Block):
     latent: int
     names: tuple[str, str]
     handling: Handling
-    scope = "mlp."
+    scope, norm_name = "mlp.", ""
 
     def weights(self, split: Split) -> list[Weight]:
         both = columns(self.names[0], [self.latent], self.hidden), columns(self.names[1], [self.hidden], self.latent)
@@ -61,14 +65,17 @@ class LatentProjections(Block):
 
 @dataclass(frozen=True)
 class Router(Block):
-    """In the few models where vLLM quantises it like any other linear, unless the checkpoint's list spares it."""
-
     hidden: int
     experts: int
-    scope = "mlp."
+    handling: Handling
+    weighs_shared: bool
+    """Whether the shared expert has a router of its own, with one output."""
+    scope, norm_name = "mlp.", "post_attention_layernorm"
 
     def weights(self, split: Split) -> list[Weight]:
-        return [columns("router", [self.experts], self.hidden)._replace(modules=("gate",), handling=Handling.SENSITIVE)]
+        own = columns("router", [self.experts], self.hidden)._replace(modules=("gate",), handling=self.handling)
+        shared = columns("router.shared_expert", [1], self.hidden).kept(Handling.UNQUANTIZED)
+        return [own, shared] if self.weighs_shared else [own]
 
 
 def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int) -> list[Block]:
@@ -77,20 +84,32 @@ def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int
     top_k = fields.size(*_TOP_K_FIELDS, limit=count)
     blocks: list[Block] = []
     if shared_width := _shared_width(fields, width):
-        own = activation.clamped() if fields.is_on_in("swiglu_limits_shared", layer) else activation
+        own = clamped_in(activation, fields, "swiglu_limits_shared", layer)
         whole, merged = not fields.flag("slices_shared_mlp"), not fields.flag("unmerged_mlp")
-        blocks.append(Mlp(hidden, shared_width, own, "shared_experts", "mlp.shared_experts.", whole, merged))
+        blocks.append(
+            Mlp(hidden, shared_width, own, "shared_experts", "mlp.shared_experts.", whole, merged, norm_name="")
+        )
     if latent := fields.optional_size("moe_latent_size"):
         blocks.append(LatentProjections(hidden, latent, ("fc1_latent_proj", "fc2_latent_proj"), Handling.SENSITIVE))
     elif latent := fields.optional_size("routed_expert_hidden_size"):
         names = "routed_expert_down_proj", "routed_expert_up_proj"
         blocks.append(LatentProjections(hidden, latent, names, Handling.UNQUANTIZED))
-    if fields.is_on_in("swiglu_limits", layer):
-        activation = activation.clamped()
-    each = Mlp(latent or hidden, width, activation)
-    routers = [Router(hidden, count)] if fields.flag("quantized_router") else []
-    routed = Routed(count, top_k, each, 0 if routers else count * hidden, biased=bool(fields.flag("biased_moe")))
-    return [*blocks, *routers, routed]
+    each = Mlp(latent or hidden, width, clamped_in(activation, fields, "swiglu_limits", layer))
+    # In a few models vLLM quantizes the router like any other linear, unless the checkpoint's list spares it.
+    handling = Handling.SENSITIVE if fields.flag("quantized_router") else Handling.UNQUANTIZED
+    handling = Handling.FP32 if fields.flag("fp32_router") else handling
+    weighs_shared = bool(shared_width and fields.flag("weighs_shared"))
+    router = Router(hidden, count + fields.optional_size("zero_expert_num"), handling, weighs_shared)
+    routed = Routed(
+        count,
+        top_k,
+        each,
+        biased=fields.is_on("biased_moe"),
+        scoring="own" if fields.flag("own_routing") else fields.text(*_SCORING_FIELDS) or "softmax",
+        groups=fields.optional_size("n_group", "num_expert_group") or 1,
+        top_groups=fields.optional_size("topk_group") or 1,
+    )
+    return [*blocks, router, routed]
 
 
 def _shared_width(fields: Fields, expert_width: int) -> int:

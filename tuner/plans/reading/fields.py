@@ -14,7 +14,7 @@ from tilebook.kernels.errors import InputError
 MAX_WIDTH = 1 << 18
 MAX_COUNT = 4096
 MAX_LAYERS = 512
-_MAX_FACTOR = 1024
+_MAX_FACTOR = 1 << 16
 _MAX_MODULES = 200_000  # Kimi-K2 has about 70,000
 
 _Choice = TypeVar("_Choice", bound=str | int)
@@ -79,9 +79,9 @@ class Fields:
     def is_on(self, *names: str) -> bool:
         return any(self._values.get(name) for name in names)
 
-    def is_on_in(self, name: str, layer: int) -> bool:
-        """Of a list with an entry for each layer."""
-        return any(self._list(name)[layer : layer + 1])
+    def of_layer(self, name: str, layer: int) -> "Fields":
+        """With the layer's entry in place of a list that has one for each layer."""
+        return Fields(dict(zip([name], self._list(name)[layer:], strict=False)))
 
     def size(self, *names: str, least: int = 1, limit: int = MAX_WIDTH) -> int:
         """A whole number that must be there."""

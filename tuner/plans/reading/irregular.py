@@ -17,7 +17,7 @@ _WIDTH_MULTIPLE = 256
 class _LayerInput(Block):
     hidden: int
     width: int
-    scope = ""
+    scope = norm_name = ""
 
     def weights(self, split: Split) -> list[Weight]:
         gate = columns("per_layer_input_gate", [self.width], self.hidden)
@@ -60,7 +60,8 @@ def read_searched(stack: Stack) -> Layers:
         if attention := _part(layer, "attention"):
             heads = read_heads(fields)
             kv_heads = heads // attention.size("n_heads_in_group", limit=heads)
-            blocks.append(read_grouped(fields.with_overrides({"num_key_value_heads": kv_heads}), hidden))
+            block = read_grouped(fields.with_overrides({"num_key_value_heads": kv_heads}), hidden)
+            blocks.append(replace(block, rotary=block.head_dim))
         if ffn := _part(layer, "ffn"):
             width = ffn.optional_size("intermediate_size") or round_up(
                 max(1, int(2 * ffn.factor("ffn_mult") * hidden / 3)), _WIDTH_MULTIPLE

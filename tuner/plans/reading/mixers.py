@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tilebook.kernels.sizes import round_up
+from tilebook.kernels.rows.steps import Step
+from tilebook.kernels.sizes import SCALE_BLOCK, round_up
 from tilebook.tuner.plans.reading.weights import Block, Handling, Split, Weight, by_heads, columns, rows
 
 _KDA_PADDING = 16
@@ -27,6 +28,9 @@ class GatedDelta(Block):
         ba = columns("linear_attn.in_proj_ba", [self.value_heads] * 2, self.hidden, tp, merges="in_proj_b in_proj_a")
         out = rows("linear_attn.out_proj", self.hidden, values, tp)
         return by_heads([qkvz, ba.kept(Handling.SENSITIVE), out], self.key_heads, "linear-attention heads", tp)
+
+    def gate_step(self) -> Step | None:
+        return Step(norm="rmsnorm", gate="silu") if self.value_dim == SCALE_BLOCK else None
 
 
 @dataclass(frozen=True)

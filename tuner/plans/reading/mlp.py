@@ -1,22 +1,25 @@
 """The GEMMs of an MLP, and the activation between them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from tilebook.kernels.experts.activation import SILU, Activation
+from tilebook.kernels.rows.steps import Step
 from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
 from tilebook.tuner.plans.reading.weights import Block, Split, Weight, columns, rows
 
 _ACTIVATION_FIELDS = ("hidden_act", "hidden_activation", "activation_function", "mlp_hidden_act")
 _SILU = ("silu", "swish", "swiglu")
-
-
-@dataclass(frozen=True)
-class Activation:
-    gated: bool
-    name: str
-    """`silu` stands for exactly `silu(gate) * up`."""
-
-    def clamped(self) -> "Activation":
-        return replace(self, name=f"clamped {self.name.removeprefix('clamped ')}")
+_GATES = dict.fromkeys(_SILU, SILU) | {
+    "swigluoai": Activation(limit=7.0, alpha=1.702, offset=1.0),
+    "situ": Activation("situ"),
+    **dict.fromkeys(("gelu", "geglu"), Activation("gelu")),
+    **dict.fromkeys(("gelu_pytorch_tanh", "gelu_tanh", "gelu_new"), Activation("gelu_tanh")),
+}
+_PARAMETERS = {
+    "silu": {"limit": "swiglu_limit", "alpha": "swiglu_alpha", "offset": "swiglu_beta"},
+    "situ": {"gate_cap": "activation_situ_beta", "up_cap": "activation_situ_linear_beta"},
+}
+_UNGATED = "ungated "
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,27 @@ class Mlp(Block):
     sequence_parallel: bool = False
     """Whether it is whole on each GPU where the experts are sequence-parallel."""
     merged: bool = True
+    norm_name: str = "post_attention_layernorm"
     ungated_names: tuple[str, str] = ("fc1", "fc2")
+
+    @property
+    def gated(self) -> bool:
+        return self.activation.gated and not self.activation.function.startswith(_UNGATED)
 
     def weights(self, split: Split) -> list[Weight]:
         whole = self.sequence_parallel and split.sequence_parallel
-        tp, down = 1 if whole else split.tp, "down_proj" if self.activation.gated else self.ungated_names[1]
-        if self.activation.gated and self.merged:
+        tp, down = 1 if whole else split.tp, "down_proj" if self.gated else self.ungated_names[1]
+        if self.gated and self.merged:
             ups = [columns(f"{self.name}.gate_up_proj", [self.width] * 2, self.hidden, tp, merges="gate_proj up_proj")]
         else:
-            names = ("gate_proj", "up_proj") if self.activation.gated else self.ungated_names[:1]
+            names = ("gate_proj", "up_proj") if self.gated else self.ungated_names[:1]
             ups = [columns(f"{self.name}.{name}", [self.width], self.hidden, tp) for name in names]
         weights = *ups, rows(f"{self.name}.{down}", self.hidden, self.width, tp)
         return [weight._replace(sequence_parallel=whole) for weight in weights]
+
+    def gate_step(self) -> Step | None:
+        is_plain = self.activation in (SILU, Activation("gelu"), Activation("gelu_tanh"))
+        return Step(gate=self.activation.function, packed=True) if is_plain and self.merged else None
 
 
 def read_dense_mlp(fields: Fields, hidden: int, activation: Activation) -> Mlp:
@@ -63,11 +75,19 @@ def read_activation(fields: Fields, norm: str) -> Activation:
     gated = fields.flag("is_gated_act")
     if gated is None:
         gated = _is_gated(name, fields, norm)
-    if name in _SILU:
-        activation = Activation(gated, "silu" if gated else "ungated silu")
-    else:
-        activation = Activation(gated, shown(name))
-    return activation.clamped() if fields.is_on("swiglu_limit", "swiglu_alpha") else activation
+    if not gated:
+        return Activation(name if name == "relu2" else _UNGATED + shown(name))
+    activation = _GATES.get("swigluoai" if fields.flag("oai_gate") else name) or Activation(shown(name))
+    given = _PARAMETERS.get(activation.function, {}).items()
+    return Activation(
+        **activation._asdict() | {own: fields.factor(field) for own, field in given if fields.is_on(field)}
+    )
+
+
+def clamped_in(activation: Activation, fields: Fields, name: str, layer: int) -> Activation:
+    """Step-3.5 lists a limit for each layer, which is 0 for most."""
+    limit = fields.of_layer(name, layer)
+    return Activation("step", limit.factor(name)) if limit.is_on(name) and activation == SILU else activation
 
 
 def _is_gated(activation: str, fields: Fields, norm: str) -> bool:

@@ -3,21 +3,35 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tilebook.kernels.sizes import round_up
 from tilebook.tuner.plans.reading.attention import read_heads
 from tilebook.tuner.plans.reading.experts import Routed
 from tilebook.tuner.plans.reading.families import reader_of
 from tilebook.tuner.plans.reading.fields import MAX_LAYERS, Fields, shown, unreadable
 from tilebook.tuner.plans.reading.implied import default_fields, implied_fields
 from tilebook.tuner.plans.reading.mlp import Mlp, read_activation
-from tilebook.tuner.plans.reading.naming import Naming
+from tilebook.tuner.plans.reading.naming import NO_LAYER, Naming
 from tilebook.tuner.plans.reading.transformer import Layers, Stack
-from tilebook.tuner.plans.reading.weights import Block
+from tilebook.tuner.plans.reading.weights import Block, Split, Weight, columns
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
 _NEVER_FP16 = ("gemma2", "gemma3", "gemma3_text", "glm4")
 _MAX_NESTING = 4
 _MAX_BLOCKS = 128
 _MAX_VOCABULARY = 1 << 24
+_VOCABULARY_MULTIPLE = 64  # vLLM pads to this
+
+
+@dataclass(frozen=True)
+class Head(Block):
+    hidden: int
+    vocabulary: int
+    scope = norm_name = ""
+
+    def weights(self, split: Split) -> list[Weight]:
+        # A vocabulary is no reason to advise another tp.
+        n = round_up(self.vocabulary, _VOCABULARY_MULTIPLE) // split.tp
+        return [columns("lm_head", [n], self.hidden)]
 
 
 @dataclass(frozen=True)
@@ -32,10 +46,16 @@ class Model:
     offset_norm: bool
     """Its norms multiply by 1 + weight."""
     post_norm: bool
-    head_size: int
-    """The values in the output head's weight. 0 where the config leaves its share of the model open."""
+    compiled: bool
+    """Whether vLLM runs it under torch.compile."""
+    from_transformers: bool
+    """Whether vLLM runs transformers' code for it."""
+    known_mlp: bool
+    """Whether the plug-in knows that its MLP passes the activation straight to `down_proj`."""
+    interleaved_rope: bool
+    fp32_rope: bool
     blocks: Mapping[Block, list[int]]
-    """The layers that have each: the mixers, then the dense MLPs, then the routed experts."""
+    """The layers that have each: the mixers, then the dense MLPs, then the routed experts, and the head."""
 
     @property
     def experts(self) -> Routed | None:
@@ -54,6 +74,10 @@ def read_model(config: object) -> Model:
     hidden, heads, norm = fields.size("hidden_size", "n_embd"), read_heads(fields), _read_norm(fields)
     depth = fields.optional_size("num_hidden_layers", "n_layer", "num_layers", limit=MAX_LAYERS)
     stack = Stack(fields, hidden, depth or fields.length("layer_types") or 1, read_activation(fields, norm))
+    blocks, post_norm = _gathered(read(stack)), _is_post_norm(fields, norm)
+    # Without a depth, the head's share of the model is open. BERT's kind are served for their embeddings.
+    if (vocabulary := fields.optional_size("vocab_size", limit=_MAX_VOCABULARY)) and depth and not post_norm:
+        blocks[Head(hidden, vocabulary)] = [NO_LAYER]
     return Model(
         naming=Naming(model_type, nested=len(sections) > 1),
         dtype=dtype_of(sections),
@@ -61,9 +85,13 @@ def read_model(config: object) -> Model:
         heads=heads,
         norm=norm,
         offset_norm=bool(fields.flag("use_gemma_norm", "zero_centered")),
-        post_norm=_is_post_norm(fields, norm),
-        head_size=hidden * fields.optional_size("vocab_size", limit=_MAX_VOCABULARY) if depth else 0,
-        blocks=_gathered(read(stack)),
+        post_norm=post_norm,
+        compiled=not fields.is_on("runs_eagerly"),
+        from_transformers=fields.is_on("from_transformers"),
+        known_mlp=not fields.is_on("unknown_mlp"),
+        interleaved_rope=fields.is_on("interleaved_rope"),
+        fp32_rope=fields.is_on("fp32_rope"),
+        blocks=blocks,
     )
 
 

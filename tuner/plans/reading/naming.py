@@ -3,6 +3,9 @@
 import re
 from typing import NamedTuple
 
+NO_LAYER = -1
+"""In place of a layer's number, for the output head."""
+
 _W123 = {"0.gate_proj": "0.w1", "0.up_proj": "0.w3", "0.down_proj": "0.w2"}
 _SPARSE = {"mlp.experts": "block_sparse_moe.experts", "mlp.shared_experts": "block_sparse_moe.shared_experts"}
 
@@ -50,10 +53,13 @@ class Naming(NamedTuple):
     nested: bool
     """Its text model is a part of a multimodal one."""
 
-    def stacks(self) -> list[str]:
-        """The paths of its list of layers."""
+    def layer_paths(self, layer: int) -> list[str]:
+        """What the names of a layer's modules may start with."""
+        if layer == NO_LAYER:
+            return ["", "language_model."]
         own = next((paths for types, paths in _STACKS.items() if re.fullmatch(types, self.model_type)), "model.layers")
-        return f"{own} {_MULTIMODAL}".split() if self.nested or self.model_type.endswith("_text") else own.split()
+        stacks = f"{own} {_MULTIMODAL}" if self.nested or self.model_type.endswith("_text") else own
+        return [f"{stack}.{layer}." for stack in stacks.split()]
 
     def spell(self, modules: tuple[str, ...]) -> list[str]:
         """Its names, within a layer, for these modules."""

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tilebook.tuner.plans.reading.attention import GroupedAttention, read_grouped, read_latent
+from tilebook.kernels.experts.activation import Activation
+from tilebook.tuner.plans.reading.attention import GroupedAttention, read_grouped, read_latent, read_rotary
 from tilebook.tuner.plans.reading.experts import read_experts, sparse_layers
 from tilebook.tuner.plans.reading.fields import Fields, shown, unreadable
-from tilebook.tuner.plans.reading.mlp import Activation, read_dense_mlp
+from tilebook.tuner.plans.reading.mlp import clamped_in, read_dense_mlp
 from tilebook.tuner.plans.reading.weights import Block
 
 _FULL, _SLIDING, _INDEXED = "full_attention", "sliding_attention", "minimax_m3_sparse"
@@ -48,8 +49,8 @@ def with_feed_forward(stack: Stack, mixers: Sequence[Sequence[Block]]) -> Layers
         if sparse:
             yield *mixers[layer], *read_experts(fields, hidden, activation, layer)
         else:
-            clamped = fields.is_on_in("swiglu_limits_shared", layer)
-            yield *mixers[layer], read_dense_mlp(fields, hidden, activation.clamped() if clamped else activation)
+            own = clamped_in(activation, fields, "swiglu_limits_shared", layer)
+            yield *mixers[layer], read_dense_mlp(fields, hidden, own)
 
 
 def layer_kinds(stack: Stack, others: tuple[str, ...] = ()) -> list[str]:
@@ -79,10 +80,17 @@ def attentions(stack: Stack, kinds: Sequence[str]) -> list[Block]:
         read_grouped(fields.with_overrides(_sizes_of_kind(fields, kind) | own.get(layer, {})), stack.hidden)
         for layer, kind in enumerate(kinds)
     ]
-    if len(set(blocks)) == 1:
-        return [*blocks]
     names = {_SLIDING: "sliding.", _INDEXED: "sparse."}
-    return [replace(block, prefix=names.get(kind, "full.")) for block, kind in zip(blocks, kinds, strict=True)]
+    differ = len(set(blocks)) > 1
+    return [
+        replace(
+            block,
+            prefix=names.get(kind, "full.") if differ else "",
+            rotary=read_rotary(fields, block.head_dim, kind),
+            window=fields.optional_size("sliding_window", limit=1 << 30) if kind == _SLIDING else 0,
+        )
+        for block, kind in zip(blocks, kinds, strict=True)
+    ]
 
 
 def _latent(stack: Stack) -> list[Block]:

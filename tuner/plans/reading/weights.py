@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tilebook.kernels.rows.steps import Step
 from tilebook.kernels.sizes import SCALE_BLOCK
 
 
@@ -28,6 +29,7 @@ class Handling(Enum):
     """The block-fp8 checkpoints of its family keep it in bf16."""
     UNQUANTIZED = auto()
     """The engine runs it in bf16, whatever the checkpoint."""
+    FP32 = auto()
     OWN_KERNEL = auto()
 
 
@@ -71,6 +73,8 @@ class Block:
 
     scope: str = "self_attn."
     """The path to its modules, within a layer."""
+    norm_name: str = "input_layernorm"
+    """Of the norm in front of it. Empty if it reads another block's."""
 
     def weights(self, split: Split) -> list[Weight]:
         """The first one reads the norm in front of the block."""
@@ -78,6 +82,10 @@ class Block:
 
     def norms(self, split: Split) -> list[Norm]:
         return []
+
+    def gate_step(self) -> Step | None:
+        """What comes in front of its last weight, if we have a kernel for that."""
+        return None
 
 
 def columns(name: str, parts: Sequence[int], k: int, tp: int = 1, *, merges: str = "") -> Weight:

@@ -81,11 +81,12 @@ def test_experts_count_once_beside_the_grouped_gemms(server):
 def test_a_bf16_checkpoint_is_planned_as_it_is_and_every_route_says_what_was_assumed(server):
     body = {"model": {name: value for name, value in SMALL_MODEL.items() if name != "quantization_config"}, "m": [16]}
     plan = server.http.post("/v1/plan", json=body).raise_for_status().json()
-    assert (plan["problems"], plan["share"]) == (0, 0)
-    assert {(layer["op"], layer["format"]) for layer in plan["layers"]} == {(None, "bf16")}
-    refused = server.http.post("/v1/jobs", json=body)
-    assert (refused.status_code, "hf_quant_config.json" in plan["notes"][0]) == (422, True)
-    assert plan["notes"][0] in refused.json()["detail"]
+    assert ({layer["format"] for layer in plan["layers"]}, plan["share"]) == ({"bf16"}, 1)
+    assert "hf_quant_config.json" in plan["notes"][0]
+    plan = server.http.post("/v1/plan", json=body | {"engine": "sglang"}).raise_for_status().json()
+    assert (plan["problems"], plan["share"], {layer["op"] for layer in plan["layers"]}) == (0, 0, {None})
+    refused = server.http.post("/v1/jobs", json=body | {"engine": "sglang"})
+    assert (refused.status_code, plan["notes"][0] in refused.json()["detail"]) == (422, True)
     body["format"] = "block"
     plan, job = (server.http.post(f"/v1/{path}", json=body).raise_for_status().json() for path in ("plan", "jobs"))
     assert plan["problems"] == job["total"] > 0

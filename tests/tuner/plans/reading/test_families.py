@@ -9,9 +9,8 @@ from tuner.plans import model_configs as models
 
 def weights(config, *args, prefix="", **options):
     plan = plan_in_blocks(config, *args, **options)
-    return {
-        (each.name, each.n, each.k) for each in (*plan.layers, *plan.left) if each.k and each.name.startswith(prefix)
-    }
+    found = (each for each in (*plan.layers, *plan.left) if each.k and not each.name.endswith("attention"))
+    return {(each.name, each.n, each.k) for each in found if each.name.startswith(prefix)}
 
 
 def test_qwen3_next_gates_its_attention_and_keeps_the_decays_in_bf16():
@@ -20,8 +19,8 @@ def test_qwen3_next_gates_its_attention_and_keeps_the_decays_in_bf16():
         ("linear_attn.in_proj_qkvz", 2 * (4 + 8) * 128, 2048),
         ("linear_attn.out_proj", 2048, 8 * 128),
     }
-    [left] = plan_in_blocks(models.QWEN3_NEXT, 4).left
-    assert (left.name, left.n, left.format) == ("linear_attn.in_proj_ba", 16, "bf16")
+    in_bf16 = {each.name: each.n for each in plan_in_blocks(models.QWEN3_NEXT, 4).layers if each.op == "gemm_bf16"}
+    assert in_bf16 == {"linear_attn.in_proj_ba": 16, "router": 512, "router.shared_expert": 1, "lm_head": 151936 // 4}
 
 
 def test_kimi_linear_counts_its_layers_from_one():
@@ -49,8 +48,8 @@ def test_nemotron_h_has_one_block_in_each_layer():
         ),
         ("fc1_latent_proj", 1024, 4096),
         ("fc2_latent_proj", 4096, 1024),
-        ("experts.w13", 256, 1024),
-        ("experts.w2", 1024, 256),
+        ("router", 16, 4096),
+        ("experts", 256, 1024),
     }
 
 
@@ -104,7 +103,11 @@ def test_step_35_clamps_the_experts_of_some_layers_only():
         ("sliding.qkv_proj", 56 * 128, 4096),
         ("sliding.g_proj", 48, 4096),
         ("experts", 640, 4096),
-        ("experts.w2", 4096, 640),
+    }
+    plan = plan_in_blocks(models.STEP_35, 2)
+    assert {each.op: plan.calls(each) for each in plan.layers if each.name == "experts"} == {
+        "experts": 1,
+        "experts_block": 1,
     }
 
 

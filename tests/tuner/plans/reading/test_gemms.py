@@ -205,14 +205,24 @@ def test_routed_experts_are_one_layer(tp, ep, extra, width, groups, total):
     ]
 
 
-@pytest.mark.parametrize("change", [{"hidden_act": "geglu"}, {"swiglu_limit": 7.0}])
-def test_experts_with_another_activation_are_left_and_keep_both_grouped_gemms_on_request(change):
-    plan = plan_in_blocks(models.MIXTRAL | change)
-    assert "experts" not in plan.ops
-    assert [(layer.name, "not a plain SiLU gate" in layer.reason) for layer in plan.left] == [
-        ("experts.w13", True),
-        ("experts.w2", True),
-    ]
+@pytest.mark.parametrize(
+    ("change", "variant"),
+    [
+        ({"hidden_act": "geglu"}, "gated=1"),
+        ({"swiglu_limit": 7.0}, "gated=1"),
+        ({"hidden_act": "situ", "activation_situ_beta": 4.0}, "gated=1"),
+        ({"hidden_act": "relu2", "is_gated_act": False}, "gated=0"),
+    ],
+)
+def test_experts_with_another_activation_have_another_op(change, variant):
+    [layer] = (layer for layer in plan_in_blocks(models.MIXTRAL | change).layers if layer.name == "experts")
+    assert (layer.op, layer.variant) == ("experts_block", f"{variant},top_k=2,total=8")
+
+
+@pytest.mark.parametrize(("name", "gated"), [("reglu", True), ("relu2", True), ("gelu", False)])
+def test_experts_with_an_unknown_activation_are_left_and_keep_both_grouped_gemms_on_request(name, gated):
+    plan = plan_in_blocks(models.MIXTRAL | {"hidden_act": name, "is_gated_act": gated})
+    assert [(layer.name, name in layer.reason) for layer in plan.left] == [("experts.w13", True), ("experts.w2", True)]
     assert [astuple(layer)[:6] for layer in plan.on_request if layer.name == "experts.w2"] == [
         ("experts.w2", op, 4096, 14336, 8, "") for op in ("gemm_contiguous", "gemm_masked")
     ]

@@ -157,7 +157,9 @@ def test_any_json_gives_a_legal_plan_or_one_line(config, tp, ep, options):
     for shape in plan.shapes([1, 8192]):
         assert min(shape.m, shape.n, shape.groups) >= 1
         make_problem(**vars(shape), gpu="h100")
-    assert 0 <= plan.share <= 1 and bool(plan.share) == bool(plan.layers)
+    assert 0 <= plan.share <= 1 and bool(plan.share) == any(
+        each.k and "attention" not in each.op for each in plan.layers
+    )
 
 
 def test_planning_loads_neither_torch_nor_the_hub():
