@@ -49,13 +49,11 @@ def install() -> None:
 
     api.replace("split_graph", fuse_and_split)
     if vllm_fuses_all_reduces:
-        configure = api.PostGradPassManager.configure
+        configure, code = api.PostGradPassManager.configure, api.envs.environment_variables["VLLM_TILEBOOK"]()
 
         def configure_with_ours(manager: Any, *arguments: Any) -> None:
             configure(manager, *arguments)
-            manager.add(
-                api.CallableInductorPass(fuse_left_norms, uuid=api.envs.environment_variables["VLLM_TILEBOOK"]())
-            )
+            manager.add(api.CallableInductorPass(_fuse_left_norms, uuid=code))
 
         api.PostGradPassManager.configure = configure_with_ours
 
@@ -76,10 +74,13 @@ def fuse(module: fx.GraphModule, *, vllm_fuses_all_reduces: bool) -> Report:
     return report
 
 
-def fuse_left_norms(graph: fx.Graph) -> None:
-    log.debug("Tilebook fuses behind vLLM's passes: %s", _rewrite(graph, [(norms.OPS, norms.fuse)]))
-    runs.join(graph)
-    decode.mark_runs(graph)
+def _fuse_left_norms(graph: fx.Graph) -> None:
+    try:
+        log.debug("Tilebook fuses behind vLLM's passes: %s", _rewrite(graph, [(norms.OPS, norms.fuse)]))
+        runs.join(graph)
+        decode.mark_runs(graph)
+    except Exception as error:
+        plugin.lose(log, "fusion", f"it cannot read the graph behind vLLM's passes ({error!r})")
 
 
 def _rewrite(graph: fx.Graph, rewrites: Iterable[tuple[Container[str], Callable[[fx.Node], str | None]]]) -> Report:

@@ -63,7 +63,10 @@ def fuse(match: Match) -> str:
         nodes.check_quiet(match.reads, last, own=[maker])
     x = nodes.as_rows(maker, match.x, n << step.packed)
     other = None if match.other is None else nodes.as_rows(maker, match.other, n)
-    if not fits_rows(step, value(x), other and value(other)) or value(match.result).dtype != value(x).dtype:
+    if (
+        not fits_rows(step, value(x), None if other is None else value(other))
+        or value(match.result).dtype != value(x).dtype
+    ):
         raise Unfit(f"the rows of {step.name} are not aligned bf16, or have a width that it does not take")
 
     scale = scale if step.quantize == STATIC else None
