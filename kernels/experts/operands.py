@@ -103,8 +103,9 @@ def check_operands(
     check_tensor("out", out, device, _BF16, x.shape)
     for name, tensor in ("x", x), ("gate_up", gate_up), ("down", down), ("out", out):
         check_vector_rows(name, tensor)
-    routing = expert_ids.contiguous(), expert_weights.contiguous()
-    return Operands(x, *routing, gate_up, gate_up_scales, down, down_scales, out, expert_map, *layer[4:])
+    return Operands(
+        x, expert_ids.contiguous(), expert_weights.contiguous(), out=out, expert_map=expert_map, **layer._asdict()
+    )
 
 
 def check_router(x: Tensor, router: Router, expert_map: Tensor | None) -> None:

@@ -1,6 +1,7 @@
 """Puts 4-bit weights in the order in which the kernel's lanes read them, and back."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -11,10 +12,13 @@ from tilebook.kernels.experts.weights import Weights, check_weights
 from tilebook.kernels.formats import MXFP4
 
 _BYTES_AT_ONCE = 1 << 23  # bounds the memory that repacking takes
-# cuda/dequantize.cuh reads a word as four pairs of weights. These are the bits that hold a pair's first weight, from
-# its lowest on. Its second is 16 bits further round the word.
-_MXFP4_BITS = (6, 7, 8, 15), (0, 1, 2, 9), (12, 13, 14, 21), (10, 3, 4, 11)
-_INT4_BITS = (0, 1, 2, 3), (4, 5, 6, 7), (8, 9, 10, 11), (12, 13, 14, 15)
+# cuda/dequantize.cuh reads two words as eight pairs of weights. These are the bits of the two that hold a pair's first
+# weight, from its lowest on. Its second is 16 bits further round the same word.
+_MXFP4_BITS = (
+    *((6, 7, 8, 15), (0, 1, 2, 9), (12, 13, 14, 21), (4, 35, 36, 43)),
+    *((38, 39, 40, 47), (32, 33, 34, 41), (44, 45, 46, 53), (10, 11, 42, 19)),
+)
+_INT4_BITS = tuple(range(first, first + 4) for first in (0, 4, 8, 12, 32, 36, 40, 44))
 _EXPONENT_SHIFT = 94  # cuda/dequantize.cuh says why
 
 
@@ -31,8 +35,8 @@ def repack(layer: Weights) -> Weights:
     for values, scales, halves in _matrices(layer):
         step = max(_BYTES_AT_ONCE // values[0].numel(), 1)
         for some, their_scales in zip(values.detach().split(step), scales.detach().split(step), strict=True):
-            pairs = _lanes_of(some, halves).flatten(-2)
-            words = functools.reduce(torch.bitwise_or, (tables[at][pairs[..., at].int()] for at in range(4)))
+            pairs = _lanes_of(some, halves).flatten(-3)
+            words = functools.reduce(torch.bitwise_or, (tables[at][pairs[..., at].int()] for at in range(8)))
             some.view(-1).copy_(words.reshape(-1).view(torch.uint8))
             ordered = _scale_lanes_of(their_scales, halves).clone(memory_format=torch.contiguous_format)
             if mxfp4:
@@ -49,34 +53,34 @@ def as_repacked(layer: Weights) -> Weights:
     """The views that `repack` returns, for tensors that it has reordered before."""
     if layer.down.dtype != torch.uint8 or layer.is_repacked:
         return layer
-    return _reshaped(layer, [each.shape[1] // UNIT for each in layer[:4] if each is not None])
+    for name, tensor in ("gate_up", layer.gate_up), ("down", layer.down):
+        if not tensor.is_contiguous():
+            raise InputError(name, "must be contiguous to be repacked in place")
+    return _changed(layer, lambda each: each.detach().view(len(each), each.shape[1] // UNIT, -1))
 
 
 def restored(layer: Weights) -> Weights:
     """The layer as its checkpoint has it: a copy, if it has been repacked."""
     if not layer.is_repacked:
         return layer
-    copy = Weights(*(each if each is None else each.clone() for each in layer.tensors), layer.activation)  # type: ignore[arg-type]
-    copy, mxfp4 = (
-        _reshaped(copy, [each.shape[1] * UNIT for each in layer[:4] if each is not None]),
+    mxfp4, copy = (
         layer.format == MXFP4,
+        _changed(layer, lambda each: each.clone().view(len(each), each.shape[1] * UNIT, -1)),
     )
     for values, scales, halves in _matrices(copy):
         pairs, scale_lanes = _lanes_of(values, halves), _scale_lanes_of(scales, halves)
-        words = values.view(torch.int32).view(pairs.shape[:-2]).clone()
+        words = values.view(torch.int64).view(pairs.shape[:-3]).clone()
         for at, bits in enumerate(_pair_bits(mxfp4)):
-            pairs[..., at // 2, at % 2] = sum((words >> source & 1) << bit for bit, source in enumerate(bits))
+            pairs[..., at // 4, at // 2 % 2, at % 2] = sum(
+                (words >> source & 1) << bit for bit, source in enumerate(bits)
+            )
         scale_lanes.copy_((scales - _EXPONENT_SHIFT if mxfp4 else scales.clone()).view(scale_lanes.shape))
     return copy
 
 
-def _reshaped(layer: Weights, rows: list[int]) -> Weights:
-    views = {}
-    for name, tensor, count in zip(layer._fields, layer.tensors, rows, strict=False):
-        if tensor is None or not tensor.is_contiguous():
-            raise InputError(name, "must be contiguous to be repacked in place")
-        views[name] = tensor.detach().view(len(tensor), count, -1)
-    return layer._replace(**views)  # type: ignore[arg-type]
+def _changed(layer: Weights, change: Callable[[Tensor], Tensor]) -> Weights:
+    (gate_up, gate_up_scales, _), (down, down_scales, _) = _matrices(layer)
+    return Weights(change(gate_up), change(gate_up_scales), change(down), change(down_scales), *layer[4:])
 
 
 def _matrices(layer: Weights) -> list[tuple[Tensor, Tensor, bool]]:
@@ -88,13 +92,13 @@ def _matrices(layer: Weights) -> list[tuple[Tensor, Tensor, bool]]:
 def _units_of(matrices: Tensor, halves: bool) -> Tensor:
     """[experts, unit, block, near or far, row, column]. A unit's blocks are 16 gate rows and their up rows, if any."""
     if halves:
-        return matrices.unflatten(1, (2, -1, 2, 8)).transpose(1, 2)
-    return matrices.unflatten(1, (-1, 2, 2, 8))
+        return torch.unflatten(matrices, 1, (2, -1, 2, 8)).transpose(1, 2)
+    return torch.unflatten(matrices, 1, (-1, 2, 2, 8))
 
 
 def _lanes_of(values: Tensor, halves: bool) -> Tensor:
-    """A view in the order of wgmma's fragments: [experts, unit, 32 of k, lane (two sides), word (two), pair (two)]."""
-    return _units_of(values, halves).unflatten(-1, (-1, 2, 2, 4)).permute(0, 1, 5, 4, 8, 2, 6, 7, 3)
+    """A view in the order of wgmma's fragments: [experts, unit, 32 of k, lane (two sides), block, pair (three)]."""
+    return torch.unflatten(_units_of(values, halves), -1, (-1, 2, 2, 4)).permute(0, 1, 5, 4, 8, 2, 6, 7, 3)
 
 
 def _scale_lanes_of(scales: Tensor, halves: bool) -> Tensor:
@@ -102,10 +106,10 @@ def _scale_lanes_of(scales: Tensor, halves: bool) -> Tensor:
 
 
 def _pair_bits(mxfp4: bool) -> list[list[int]]:
-    return [[*bits, *((bit + 16) % 32 for bit in bits)] for bits in (_MXFP4_BITS if mxfp4 else _INT4_BITS)]
+    return [[*bits, *(bit ^ 16 for bit in bits)] for bits in (_MXFP4_BITS if mxfp4 else _INT4_BITS)]
 
 
 def _tables(mxfp4: bool, device: torch.device) -> Tensor:
-    """What each byte adds to a word, as each of its four pairs."""
+    """What each byte adds to two words, as each of their eight pairs."""
     bits = torch.arange(256, device=device)[:, None] >> torch.arange(8, device=device) & 1
-    return (bits << torch.tensor(_pair_bits(mxfp4), device=device)[:, None]).sum(2).int()
+    return (bits << torch.tensor(_pair_bits(mxfp4), device=device)[:, None]).sum(2)

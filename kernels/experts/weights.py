@@ -83,7 +83,7 @@ class Weights(NamedTuple):
 
     def of_experts(self, first: int, end: int) -> "Weights":
         """Views. A scale for the whole layer stays as it is."""
-        return self._make(
+        return Weights._make(
             each[first:end] if isinstance(each, Tensor) and each.shape[:1] == self.down.shape[:1] else each
             for each in self
         )

@@ -82,11 +82,14 @@ def test_the_kernels_bit_operations_give_each_lane_its_fragments(format):
     scales = layer.gate_up_scales[0, 0].view(8, 1, 2, 1, 1, 2, 1)
     if format == MXFP4:
         pairs = [each & 0x81C081C0 for each in (word, word << 6, word >> 6 | word << 26)]
-        pairs.append(word << 4 & 0x81808180 | word >> 4 & 0x00400040)
-        offset, scales = 0, (scales.short() << 7).view(torch.bfloat16).double() * 2**32
+        rest = word[..., 0] & 0x0C180C18 | word[..., 1] << 2 & 0xF3E7F3E7
+        pairs.append(torch.stack([rest << 2, rest >> 4 | rest << 28], -1) & 0x81C081C0)
+        factors, terms = (scales.short() << 7).view(torch.bfloat16).double(), 0
     else:
-        pairs, offset = [word >> 4 * at & 0x000F000F | 0x43004300 for at in range(4)], 136
-    found = (torch.stack(pairs, -1).int().view(torch.bfloat16).double().view(8, 4, 2, 2, 2, 2, 2) - offset) * scales
+        pairs = [word >> at // 2 * 8 & 0x000F000F << at % 2 * 4 for at in range(4)]
+        factors, terms = scales.double() * torch.tensor([[2.0**101], [2.0**97]]), scales.double() * -(2.0**-29)
+    tiny = torch.stack(pairs, -1).int().view(torch.bfloat16).double().view(8, 4, 2, 2, 2, 2, 2)
+    found = (tiny * factors + terms) * 2**32
     assert torch.equal(found.permute(2, 5, 0, 3, 4, 1, 6).float(), expected)
 
 

@@ -34,15 +34,17 @@ def candidates(problem: Problem) -> list[HopperExpertsConfig]:
     down_splits = [split for split in _DOWN_SPLITS if split == 1 or split * _LEAST_STEPS < down_steps]
     spans = (1, 2, 4) if down_steps <= 4 else (1,)
     # Where each SM has about one job, the first GEMM gets DRAM's favour, so that its rows are there sooner.
-    hurried = expected_load(problem).experts * _up_blocks(problem) < problem.num_sms / 2
+    experts = expected_load(problem).experts
+    hurried = experts * _up_blocks(problem) < problem.num_sms / 2
     depths = (8 if format.bits == 4 else 4, 1) if hurried else (4, 4) if format.bits == 4 else (2, 2)
+    ahead_kb = 2 * AHEAD_KB if problem.m > 16 else AHEAD_KB  # more tokens take longer to place
     return [
         *(
-            HopperExpertsConfig(SHORT, split_k, span, AHEAD_KB, *depths, down_split)
+            HopperExpertsConfig(SHORT, split_k, span, ahead_kb, *depths, down_split)
             for split_k, down_split, span in product(splits, down_splits, spans)
         ),
         *(
-            HopperExpertsConfig(rows, 1, span, AHEAD_KB, 4, 4)
+            HopperExpertsConfig(rows, 1, span, ahead_kb, 4, 4)
             for rows, span in product(BLOCK_MS[format.bits][1:], spans)
         ),
     ]

@@ -29,6 +29,20 @@ template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
     return ptx::descriptor(ptx::matrix_at(smem.rows(stage)) + k / 4 * (BLOCK_M * BLOCK / 16) + k % 4 * 2);
   }
 
+  // wgmma takes as long for 8 rows as for 32. mma does not, and gives the same bits.
+  DEVICE void multiply_in_warp(const u32 (&fragments)[2][2][4], u32 stage, int unit) {
+    const int row = ptx::lane() % 8, piece = unit % 2 * 4 + ptx::lane() / 8;
+    uint2 rows[2];
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(rows[0].x), "=r"(rows[0].y), "=r"(rows[1].x), "=r"(rows[1].y)
+                 : "r"(smem.rows(stage) + ((unit / 2 * BLOCK_M + row) * BLOCK + (piece ^ row) * 16)));
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const u32(&weights)[4] = fragments[i % 2][i / 2];
+      ptx::mma_bf16(sums[i % 2], {weights[0], weights[1], weights[2], weights[3]}, rows[i / 2]);
+    }
+  }
+
   // Calls `store(wanted, address, index of the sum)` for each of this lane's rows. A tile with 16 rows fewer would have
   // taken a smaller product.
   template <class Store> DEVICE void for_each_store(char* first, u32 row_bytes, int rows, Store store) const {
@@ -64,16 +78,21 @@ template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
 #pragma unroll
     for (int unit = 0; unit < UNITS; ++unit) {
       if (unit + 1 < UNITS) load(unit + 1);
-      u32 fragments[4][4];
+      u32 fragments[2][2][4];
+      groups[unit].dequantize(fragments[0], {u32(words[unit].x), u32(words[unit].y)}, 0);
+      groups[unit].dequantize(fragments[1], {u32(words[unit].z), u32(words[unit].w)}, 1);
+      if constexpr (ROWS == 8) {
+        multiply_in_warp(fragments, stage, unit);
+      } else {
+        ptx::wgmma_fence();
 #pragma unroll
-      for (int i = 0; i < 4; ++i) groups[unit].dequantize(fragments[i], (&words[unit].x)[i], i / 2);
-      ptx::wgmma_fence();
-#pragma unroll
-      for (int i = 0; i < 4; ++i) wgmma(sums[i % 2], fragments[i % 2 * 2 + i / 2], rows_at(stage, 2 * unit + i / 2));
-      ptx::wgmma_commit();
-      if (unit + 1 < UNITS) ptx::wgmma_wait<1>();
+        for (int i = 0; i < 4; ++i) wgmma(sums[i % 2], fragments[i % 2][i / 2], rows_at(stage, 2 * unit + i / 2));
+        ptx::wgmma_commit();
+        // ptxas serialises all multiplies if any from registers runs on into the next stage.
+        if (unit + 1 < UNITS) ptx::wgmma_wait<1>();
+        else ptx::wgmma_wait<0>();
+      }
     }
-    ptx::wgmma_wait<0>();  // ptxas serialises all multiplies if any from registers runs on into the next stage
     release(smem, stage);
   }
 #else

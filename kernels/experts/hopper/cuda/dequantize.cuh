@@ -1,7 +1,9 @@
 // Turns 4-bit weights into wgmma's bf16 fragments. repack.py has put each bit where the fewest instructions reach it.
 // Their count is what matters: each takes about a cycle from the tensor cores, however the two are interleaved.
 //
-// A word is one fragment: a lane's near and far row at one pair of k, and then the same two rows 8 further along k.
+// Two words make a block's fragments for 32 of k. A fragment has a lane's near and far row at one pair of k, and then
+// the same two rows 8 further along k.
+//
 // A weight's bits are masked into the bottom of a bf16, where they are a tiny power of two of its value. One
 // multiplication makes up for that and applies the scale. Its factor would overflow, so it leaves SUM_FACTOR out.
 #pragma once
@@ -38,13 +40,18 @@ class Mxfp4Group {
     factors[0] = exponents << 7 & 0x7f807f80, factors[1] = exponents >> 1 & 0x7f807f80;
   }
 
-  DEVICE void dequantize(u32 (&fragment)[4], u32 word, int block) const {
-    constexpr u32 MASK = 0x81c081c0;
-    fragment[0] = word & MASK, fragment[1] = word << 6 & MASK, fragment[2] = __funnelshift_r(word, word, 6) & MASK;
-    // (a & b) | c, which the compiler would split in two
-    asm("lop3.b32 %0, %1, 0x00400040, %2, 0xea;" : "=r"(fragment[3]) : "r"(word >> 4), "r"(word << 4 & 0x81808180));
+  // A word gives three pairs with a shift and a mask. What is left of two words is merged, and gives two more.
+  DEVICE void dequantize(u32 (&fragments)[2][4], uint2 words, int block) const {
+    u32 rest;  // the first's bits 3, 4, 10 and 11 of either half, and the second's two further up
+    asm("lop3.b32 %0, %1, %2, 0x0c180c18, 0xe4;" : "=r"(rest) : "r"(words.x), "r"(words.y << 2));
 #pragma unroll
-    for (int i = 0; i < 4; ++i) fragment[i] = multiply_pairs(fragment[i], both(factors[i % 2], block));
+    for (int step = 0; step < 2; ++step) {
+      const u32 word = step ? words.y : words.x;
+      const u32 pairs[4] = {word, word << 6, __funnelshift_r(word, word, 6),
+                            step ? __funnelshift_r(rest, rest, 4) : rest << 2};
+#pragma unroll
+      for (int i = 0; i < 4; ++i) fragments[step][i] = multiply_pairs(pairs[i] & 0x81c081c0, both(factors[i % 2], block));
+    }
   }
 };
 
@@ -66,11 +73,11 @@ class Int4Group {
     }
   }
 
-  DEVICE void dequantize(u32 (&fragment)[4], u32 word, int block) const {
+  DEVICE void dequantize(u32 (&fragments)[2][4], uint2 words, int block) const {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const u32 nibbles = word >> i / 2 * 8 & 0x000f000f << i % 2 * 4;
-      fragment[i] = fma_pairs(nibbles, both(factors[block], i % 2), both(terms[block], i % 2));
+    for (int i = 0; i < 8; ++i) {
+      const u32 nibbles = (i < 4 ? words.x : words.y) >> i / 2 % 2 * 8 & 0x000f000f << i % 2 * 4;
+      fragments[i / 4][i % 4] = fma_pairs(nibbles, both(factors[block], i % 2), both(terms[block], i % 2));
     }
   }
 };
