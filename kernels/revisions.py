@@ -33,7 +33,7 @@ ROPE = "1f5a21edfa7c"
 MATMUL = "0ff3925414ab"
 SOFTMAX = "61661d139426"
 TRANSPOSE = "cb7fbaa79c46"
-DECODE_ATTENTION = "560f6e20c1f2"
+DECODE_ATTENTION = "69ea93f86c82"
 
 
 class Sourced(Protocol):

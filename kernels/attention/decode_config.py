@@ -21,8 +21,9 @@ MAX_LENGTH = 1 << 24
 MAX_SUMS = 4096
 """The most elements of output that a warp holds in its registers."""
 MAX_RESIDENT = 2
+WARPS = 4
 
-_WARPS, _MAX_ROWS, _MAX_STAGES = 4, 32, 16
+_MAX_ROWS, _MAX_STAGES = 32, 16
 
 
 @dataclass(frozen=True)
@@ -104,18 +105,18 @@ class DecodeBuild(CudaBuild):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return ("128s 12Q 6q 12i 2f 56x",)  # the struct Arguments of cuda/decode_layout.cuh, padded to 64 bytes
+        return ("128s 12Q 6q 2Q 12i 2f 40x",)  # the struct Arguments of cuda/decode_layout.cuh, padded to 64 bytes
 
     @property
     def threads(self) -> int:
-        return 32 * _WARPS
+        return 32 * WARPS
 
     @property
     def smem_bytes(self) -> int:
         return MAX_SMEM_BYTES
 
     def _header(self) -> str:
-        constants = {"TILE": TILE, "HEAD": self.head, "FP8": self.fp8, "WARPS": _WARPS}
+        constants = {"TILE": TILE, "HEAD": self.head, "FP8": self.fp8, "WARPS": WARPS}
         constants |= {"GROUP": self.group, "ROWS": self.rows, "PASSES": self.passes}
         lines = (f"constexpr int {name} = {int(value)};" for name, value in constants.items())
         return "\n".join(["#pragma once", gemm.FP8_LIMITS, *lines])
@@ -131,8 +132,11 @@ def lay_out(config: DecodeConfig, heads: Heads, sequences: int) -> tuple[int, in
     It asks for enough that no further CTA fits on its SM. They start while the kernel in front still holds some SMs,
     and would crowd onto the others, each of which reads only so fast.
     """
-    fixed, stage = 4 * _WARPS * heads.rows * (heads.size + 4) + 24 * sequences + 16, _WARPS * (heads.tile_bytes + 8)
-    wanted = min(1024 * config.buffer_kb // (_WARPS * heads.tile_bytes), _MAX_STAGES)
+    fixed, stage = (
+        4 * WARPS * (heads.rows * (heads.size + 4) + 32) + 16 * (sequences + 1),
+        WARPS * (heads.tile_bytes + 8),
+    )
+    wanted = min(1024 * config.buffer_kb // (WARPS * heads.tile_bytes), _MAX_STAGES)
     stages = max(1, min(wanted, (_smem_for(config.resident) - fixed) // stage))
     return stages, max(fixed + stages * stage, _smem_for(config.resident + 1) + 128)
 

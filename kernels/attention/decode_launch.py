@@ -15,7 +15,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.runtime import driver
 from tilebook.kernels.runtime.loaded import load
 from tilebook.kernels.runtime.pending import Launcher, Pending, submit
-from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
 from tilebook.kernels.tensors import DTYPE_NAMES, VECTOR_BYTES, check_device, check_tensor, gpu_of, stream_getter
 
 _BF16, _FP8 = torch.bfloat16, torch.float8_e4m3fn
@@ -140,10 +140,11 @@ def _bind(config: DecodeConfig, operands: Operands, options: Options) -> Launche
     heads, device, page_size = heads_of(q, cache, options.queries), q.device, cache.shape[2]
     stages, smem_bytes = decode_config.lay_out(config, heads, len(table))
     team = heads.kv_heads * heads.passes
+    teams = max(1, config.resident * gpu_of(device).num_sms // team)
     scales = operands.q_scale, operands.k_scale, operands.v_scale
     scale_strides = [scale is not None and scale.numel() > 1 for scale in scales]
     send = load(decode_config.decode_build(heads), device.index).bind(  # the rest of Arguments, in its order
-        (team, max(1, config.resident * gpu_of(device).num_sms // team), 1),
+        (team, teams, 1),
         True,
         _ADDRESSES,
         q.stride(0) * q.itemsize,
@@ -152,6 +153,8 @@ def _bind(config: DecodeConfig, operands: Operands, options: Options) -> Launche
         heads.q_heads * heads.size,
         0 if out_scales is None else out_scales.stride(1),
         table.stride(0),
+        ceil_div(1 << 40, page_size // TILE),
+        ceil_div(1 << 32, decode_config.WARPS * teams),
         len(table),
         len(q),
         options.queries,

@@ -22,14 +22,11 @@ DEVICE void attend(Softmax& softmax, Loads& loads, const Schedule& schedule, con
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
     tilebook_decode_attention(const __grid_constant__ Arguments args) {
   ptx::let_next_kernel_start();
   const SharedMemory smem(args);
   const int warp = ptx::warp();
-  if (threadIdx.x == 0) ptx::prefetch_map(args.cache);
-  if (threadIdx.x < WARPS * args.stages) ptx::init_barrier(smem.barriers + 8 * threadIdx.x, 1);
-  ptx::publish_barriers();
   if (!args.early) ptx::wait_for_earlier_kernels();
 
   const Schedule schedule(args, smem);

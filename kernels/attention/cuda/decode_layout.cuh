@@ -26,6 +26,7 @@ struct Arguments {
   u32* out_fp8;  // optional, like the sinks and the starts
   float* out_scales;
   i64 q_token_bytes, q_head_bytes, out_stride, out_fp8_stride, out_scales_stride, table_stride;
+  u64 page_inverse, round_inverse;  // 2^40 / page_tiles and 2^32 / (WARPS * teams), rounded up. Dividing is slow
   int sequences, tokens, max_queries, max_length, page_tiles, window;
   int q_scale_stride, k_scale_stride, v_scale_stride;
   int stages, min_tiles, early;
@@ -41,16 +42,16 @@ extern __shared__ __align__(1024) char shared[];
 
 struct SharedMemory {
   u32 tiles, barriers;
+  u32* written;         // a Bloom filter of the cache's tiles that hold new tokens, with a word for each thread
   float* sums;          // [warp][row][SUM_FLOATS]
   Sequence* sequences;  // and one more, whose start ends the line
-  int2* written;        // the cache's tiles that hold each sequence's first and last new token
 
   DEVICE explicit SharedMemory(const Arguments& args) {
     const int tile_bytes = WARPS * args.stages * TILE_BYTES;
     tiles = __cvta_generic_to_shared(shared), barriers = tiles + tile_bytes;
-    sums = reinterpret_cast<float*>(shared + tile_bytes + 8 * WARPS * args.stages);
+    written = reinterpret_cast<u32*>(shared + tile_bytes + 8 * WARPS * args.stages);
+    sums = reinterpret_cast<float*>(written + THREADS);
     sequences = reinterpret_cast<Sequence*>(sums + WARPS * ROWS * SUM_FLOATS);
-    written = reinterpret_cast<int2*>(sequences + args.sequences + 1);
   }
 };
 

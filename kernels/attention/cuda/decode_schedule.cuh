@@ -16,6 +16,10 @@ struct Piece {
   int part, parts;
 };
 
+struct CacheTile {
+  int page, in_page;
+};
+
 struct Schedule {
   const Arguments& args;
   const SharedMemory& smem;
@@ -25,20 +29,42 @@ struct Schedule {
   const int first_padding = first_query(args.sequences);  // the first token that belongs to no sequence
   int share, begin, end;
 
+  // DRAM is idle until this has ended, so the warps do different things. Warp 0 has sequences only in a large batch.
   DEVICE Schedule(const Arguments& args, const SharedMemory& smem) : args(args), smem(smem) {
-    for (int i = threadIdx.x; i < args.sequences; i += THREADS) {
+    const int own = THREADS - 1 - threadIdx.x;
+    smem.written[own] = 0;
+#pragma unroll 1
+    for (int i = own; i < args.sequences; i += THREADS) {
       const int length = ptx::load_in_order(args.lengths + i), first = first_query(i), next = first_query(i + 1);
       const int queries = min(min(next, args.tokens) - max(first, 0), args.max_queries);
       smem.sequences[i] = {0, min(max(length, 0), args.max_length), max(first, 0), max(queries, 0)};
     }
+    if (threadIdx.x < WARPS * args.stages) {
+      ptx::init_barrier(smem.barriers + 8 * threadIdx.x, 1);
+      ptx::publish_barriers();
+      ptx::prefetch_map(args.cache);
+    }
     __syncthreads();
     if (ptx::warp() == 0) line_up();
+#pragma unroll 1
+    for (int i = own; i < args.sequences; i += THREADS) note_new_tokens(i);
     __syncthreads();
     const int total = smem.sequences[args.sequences].start;
-    const int rounds = (total + WARPS * gridDim.y - 1) / (WARPS * gridDim.y);  // in which each warp takes a tile
+    const int rounds = (total + WARPS * gridDim.y - 1) * args.round_inverse >> 32;  // in which each warp takes a tile
     share = max(WARPS * rounds, args.min_tiles);
     begin = min(team * share, total), end = min(begin + share, total);
   }
+
+  // A sequence's tile in the cache. For one that does not exist, the page is -1, where TMA gives zeros.
+  DEVICE CacheTile locate(int index, u32 tile, bool exists) const {
+    const int entry = tile * args.page_inverse >> 40;
+    const int page = exists ? ptx::load_in_order(args.page_table + index * args.table_stride + entry) : -1;
+    return {page, int(tile - entry * args.page_tiles)};
+  }
+
+  // Whether the kernel in front may be writing the tile. That need not be for the sequence that reads it: with prefix
+  // caching, one sequence can read a page that another fills in the same step.
+  DEVICE bool may_be_written(CacheTile tile) const { return smem.written[bit_of(tile) / 32] >> bit_of(tile) % 32 & 1; }
 
   DEVICE int first_query(int index) const {
     return args.query_starts ? ptx::load_in_order(args.query_starts + index) : index * args.max_queries;
@@ -72,6 +98,16 @@ struct Schedule {
   }
 
  private:
+  DEVICE u32 bit_of(CacheTile tile) const { return (u32(tile.page) * args.page_tiles + tile.in_page) % (32 * THREADS); }
+
+  DEVICE void note_new_tokens(int index) const {
+    const Sequence& s = smem.sequences[index];
+    const bool exists = s.length && s.queries;
+    const u32 first = bit_of(locate(index, max(s.length - s.queries, 0) / TILE, exists));
+    const u32 last = bit_of(locate(index, newest_tile(s), exists));
+    atomicOr(smem.written + first / 32, 1u << first % 32), atomicOr(smem.written + last / 32, 1u << last % 32);
+  }
+
   DEVICE void line_up() const {
     int total = 0;
     for (int i = ptx::lane(); i - ptx::lane() <= args.sequences; i += 32) {
