@@ -1,5 +1,6 @@
 """Where an MLP asks vLLM for SiLU and a row-wise linear's quantiser as one kernel, it gets ours."""
 
+import functools
 from typing import Any
 
 from torch import Tensor
@@ -19,8 +20,8 @@ from tilebook.kernels.rows.config import MAX_WIDTH
 
 
 def install() -> None:
-    for key, producer in (STATIC_TENSOR, _static), (DYNAMIC_TOKEN, _per_token):
-        ACTIVATION_QUANTIZERS[SiluAndMul, key] = producer
+    for key, name in (STATIC_TENSOR, "silu_mul_quantize_static"), (DYNAMIC_TOKEN, "silu_mul_quantize_rowwise"):
+        ACTIVATION_QUANTIZERS[SiluAndMul, key] = functools.partial(_quantized, name, key)
         ACTIVATION_QUANTIZER_CHECKS[SiluAndMul, key] = _fits
 
 
@@ -28,11 +29,9 @@ def _fits(activation: Any, x: Tensor, linear: Any) -> bool:
     return x.shape[-1] % (2 * FP8_PER_CHANNEL.k_multiple) == 0 and x.shape[-1] <= MAX_WIDTH
 
 
-def _static(x: Tensor, linear: Any) -> Any:
-    (values,) = step("silu_mul_quantize_static", dense(x), scale=linear.input_scale)
-    return QuantizedActivation(values, linear.input_scale, x.dtype, values.shape, STATIC_TENSOR)
-
-
-def _per_token(x: Tensor, linear: Any) -> Any:
-    values, scales = step("silu_mul_quantize_rowwise", dense(x))
-    return QuantizedActivation(values, scales, x.dtype, values.shape, DYNAMIC_TOKEN)
+def _quantized(name: str, key: Any, x: Tensor, linear: Any) -> Any:
+    """As a matrix, so that no reshape lies between this and the GEMMs around it."""
+    scale = linear.input_scale if name.endswith("static") else None
+    outputs = step(name, dense(x.reshape(-1, x.shape[-1])), scale=scale)
+    values, scales = outputs[0], outputs[1] if scale is None else scale
+    return QuantizedActivation(values, scales, x.dtype, (*x.shape[:-1], values.shape[1]), key)
