@@ -65,16 +65,12 @@ class Linear(NamedTuple):
         if self.format == BF16:
             return [OpShape(BF16_GEMM, self.n, self.k, dtype=self.dtype)]
         gemm = OpShape(LINEAR_OPS[self.format].gemm, self.n, self.k)
-        return [gemm] if self.bounded else [gemm, self.quantizer()]
+        return [gemm] if self.bounded else [gemm, step_shape(Step(quantize=self.scaling), self.k, self.dtype)]
 
     def gated(self) -> OpShape | None:
         """For a SiLU MLP's `gate_up_proj`: its GEMM with SwiGLU in the epilogue, if there is one."""
         fits = self.format == FP8_BLOCK and self.n % n_multiple(self.format, gated=True) == 0
         return OpShape(GATED_GEMM, self.n, self.k) if fits else None
-
-    def quantizer(self, *, silu_mul: bool = False) -> OpShape:
-        """The op in front of its GEMM, alone or fused with an MLP's activation."""
-        return step_shape(Step(gate="silu" * silu_mul, packed=silu_mul, quantize=self.scaling), self.k, self.dtype)
 
 
 class Experts(NamedTuple):
