@@ -3,8 +3,9 @@ import pytest
 from tilebook.kernels.attention.decode_config import Heads
 from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.formats import BF16, FP8_PER_TENSOR, INT4_GROUPS, MXFP4, WeightFormat, fp8_blocks
+from tilebook.kernels.rows.steps import Step
 from tilebook.tuner.books.keys import make_problem
-from tilebook.tuner.ops.eligibility import DecodeAttention, Experts, Linear, unsupported_block_reason
+from tilebook.tuner.ops.eligibility import DecodeAttention, Experts, Linear, step_shape, unsupported_block_reason
 from tilebook.tuner.ops.formats import LINEAR_OPS
 
 EXPERTS = Experts(width=768, hidden=2048, groups=16, top_k=8, total=128)
@@ -68,5 +69,5 @@ def test_an_engines_other_blocks_are_left(block):
 
 @pytest.mark.parametrize("format", LINEAR_OPS, ids=lambda format: format.name)
 def test_each_formats_fused_quantizer_is_an_op(format):
-    fused = Linear(256, 512, format, static=True).quantizer(silu_mul=True)
+    fused = step_shape(Step(gate="silu", packed=True).then(Linear(256, 512, format, static=True).scaling), 512)
     assert make_problem(1, **fused._asdict(), gpu="h100").op.startswith("silu_mul_quantize")
