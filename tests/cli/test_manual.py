@@ -37,7 +37,7 @@ def commands_of(page):
         block = block.replace("\\\n", " ")
         for part in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:] if language == "console" else block.splitlines():
             command, *shown = part.splitlines()
-            yield command, [line for line in shown if line != "..."]
+            yield command, [line.removesuffix("...") for line in shown]
 
 
 def links_of(page):
@@ -119,8 +119,8 @@ def follow(site, tilebook, monkeypatch):
                 assert program == "tilebook"
                 status, out, err = tilebook(*arguments)
                 assert status == 0, f"{command}: {out}{err}"
-                printed = [line.split() for line in out.splitlines()]
-                missing = [line for line in shown if BOOK_ID.sub(book_id, line).split() not in printed]
+                printed = " ".join(out.split())
+                missing = [line for line in shown if " ".join(BOOK_ID.sub(book_id, line).split()) not in printed]
                 assert OUTPUT_VARIES.match(command) or missing == [], f"{command} printed:\n{out}"
         return server, book_id
 
