@@ -20,14 +20,12 @@ _MXFP4_BITS = (
 )
 _INT4_BITS = tuple(range(first, first + 4) for first in (0, 4, 8, 12, 32, 36, 40, 44))
 _EXPONENT_SHIFT = 94  # cuda/dequantize.cuh says why
+_MXFP4_MOST_EXPONENT, _INT4_MOST_EXPONENT = 33, 26  # of a scale. Larger ones overflow the kernel's factors
 
 
 def repack(layer: Weights) -> Weights:
-    """Reorders 4-bit weights and their scales in place, and returns views of them. Other formats need nothing.
-
-    Each expert's bytes stay its own, so experts may be copied or moved afterwards.
-    """
-    check_weights(layer, getattr(layer.down, "device", torch.device("cpu")))
+    """As `repack_experts`, for an engine's tensors, which keep their shapes and may not be loaded. It returns views."""
+    check_weights(layer, layer.down.device)
     if layer.down.dtype != torch.uint8 or layer.is_repacked:
         return layer
     repacked, mxfp4 = as_repacked(layer), layer.format == MXFP4
@@ -45,8 +43,24 @@ def repack(layer: Weights) -> Weights:
     return repacked
 
 
-repack_experts = repack
-"""Its public name."""
+def repack_experts(layer: Weights) -> Weights:
+    """Reorders 4-bit weights and their scales in place, as `fused_experts` needs them. Other formats need nothing.
+
+    The four tensors take new shapes, by which a second call knows to leave them. Each expert's bytes stay its own.
+    """
+    if not isinstance(layer, Weights):
+        raise InputError("layer", f"must be ExpertWeights, not {type(layer).__name__}")
+    check_weights(layer, getattr(layer.down, "device", torch.device("cpu")))
+    if layer.format.bits != 4 or layer.is_repacked:
+        return layer
+    mxfp4 = layer.format == MXFP4
+    exponent = _MXFP4_MOST_EXPONENT if mxfp4 else _INT4_MOST_EXPONENT
+    for name, (_, scales, _) in zip(("gate_up_scales", "down_scales"), _matrices(layer), strict=True):
+        if not (scales <= 127 + exponent if mxfp4 else scales.abs() <= 2.0**exponent).all():
+            raise InputError(name, f"must be finite, and at most 2^{exponent}")
+    for own, view in zip(_matrices(layer), _matrices(repack(layer)), strict=True):
+        own[0].data, own[1].data = view[:2]
+    return layer
 
 
 def as_repacked(layer: Weights) -> Weights:
@@ -63,17 +77,14 @@ def restored(layer: Weights) -> Weights:
     """The layer as its checkpoint has it: a copy, if it has been repacked."""
     if not layer.is_repacked:
         return layer
-    mxfp4, copy = (
-        layer.format == MXFP4,
-        _changed(layer, lambda each: each.clone().view(len(each), each.shape[1] * UNIT, -1)),
-    )
+    mxfp4 = layer.format == MXFP4
+    copy = _changed(layer, lambda each: each.clone().view(len(each), each.shape[1] * UNIT, -1))
     for values, scales, halves in _matrices(copy):
         pairs, scale_lanes = _lanes_of(values, halves), _scale_lanes_of(scales, halves)
         words = values.view(torch.int64).view(pairs.shape[:-3]).clone()
         for at, bits in enumerate(_pair_bits(mxfp4)):
-            pairs[..., at // 4, at // 2 % 2, at % 2] = sum(
-                (words >> source & 1) << bit for bit, source in enumerate(bits)
-            )
+            pair = sum((words >> source & 1) << bit for bit, source in enumerate(bits))
+            pairs[..., at // 4, at // 2 % 2, at % 2] = pair
         scale_lanes.copy_((scales - _EXPONENT_SHIFT if mxfp4 else scales.clone()).view(scale_lanes.shape))
     return copy
 

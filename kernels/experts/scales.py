@@ -37,7 +37,7 @@ def read_scales(gate_up: Tensor, down: Tensor, experts: int, hidden: int, width:
     raise InputError("down_scales", "blocks in one of the two weights do not go with channels or halves in the other")
 
 
-def scales_fault(gate_up: Tensor, down: Tensor, experts: int, hidden: int, width: int) -> str | None:
+def unsupported_scales_reason(gate_up: Tensor, down: Tensor, experts: int, hidden: int, width: int) -> str | None:
     """Why a layer with these scales stays on the engine's kernels, or None."""
     try:
         read_scales(gate_up, down, experts, hidden, width)

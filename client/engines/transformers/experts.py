@@ -13,7 +13,7 @@ from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override, twin_of
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.ops.gemm import dense
-from tilebook.kernels.experts.scales import scales_fault
+from tilebook.kernels.experts.scales import unsupported_scales_reason
 from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.ops.eligibility import OpShape
@@ -50,7 +50,7 @@ def unsupported_reason(module: Any, quantize: bool) -> str | None:
         return "its gate_up_proj does not go with its down_proj"
     if module.down_proj.dtype == FP8:
         scales = module.gate_up_proj_scale_inv, module.down_proj_scale_inv
-        if reason := scales_fault(*scales, *module.down_proj.shape):
+        if reason := unsupported_scales_reason(*scales, *module.down_proj.shape):
             return reason
     # An option may act only on inputs that the probe lacks, so each number must be a size, or be off.
     for option, value in vars(module).items():

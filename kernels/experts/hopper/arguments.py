@@ -8,7 +8,7 @@ from tilebook.kernels.experts.activation import Activation
 from tilebook.kernels.experts.sizes import UNIT
 from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.gemm.hopper.tensor_maps import Element, Layout, layout_of
-from tilebook.kernels.sizes import SCALE_BLOCK, ceil_div
+from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.kernels.tensors import plane_strides
 
 _SIGMOID_GATE, _SITU, _RELU2 = range(3)
@@ -22,13 +22,10 @@ def layouts(layer: Weights, stage_k: int) -> list[Layout]:
     """Those of `gate_up` and `down`, and for 4 bits then those of their scales."""
     device, format = layer.down.device.index, layer.format
     if format.bits == 4:
-        sides = [(each, stage_k) for each in (layer.gate_up, layer.down)]
-        sides += [
-            (each, 2 * ceil_div(stage_k, format.k_multiple))
-            for each in (layer.gate_up_scales, layer.down_scales)
-            if each is not None
-        ]
-        return [_repacked_layout(tensor, UNIT * columns // 2) for tensor, columns in sides]
+        assert layer.gate_up_scales is not None and layer.down_scales is not None
+        values = [_repacked_layout(each, UNIT * stage_k // 2) for each in (layer.gate_up, layer.down)]
+        scales = layer.gate_up_scales, layer.down_scales
+        return values + [_repacked_layout(each, UNIT * stage_k // format.k_multiple) for each in scales]
     element, found = Element.FP8 if format.bits == 8 else Element.BF16, []
     for weights, halves in (layer.gate_up, layer.activation.gated and layer.kernel_format), (layer.down, False):
         (experts, n, k), (expert_stride, row_stride, _) = weights.shape, plane_strides(weights)

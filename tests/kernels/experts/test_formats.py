@@ -72,6 +72,18 @@ def test_repacking_is_in_place_keeps_experts_apart_and_can_be_undone(format, act
         assert torch.equal(back, first)
 
 
+@pytest.mark.parametrize(("format", "too_large"), [(MXFP4, 161), (INT4_GROUPS[32], math.nan)], ids=name_of)
+def test_the_public_repack_refuses_a_scale_that_would_overflow_and_never_repacks_twice(format, too_large):
+    layer = random_weights(format, 2, 64, 32, device="cpu")
+    expected, scales = dequantize_expert(layer, 1), layer.down_scales.clone()
+    scales[1, 63] = too_large
+    with pytest.raises(tilebook.InputError, match="down_scales: must be finite, and at most 2"):
+        tilebook.repack_experts(layer._replace(down_scales=scales))
+    for _ in range(2):
+        assert tilebook.repack_experts(layer).is_repacked
+        assert all(map(torch.equal, dequantize_expert(layer, 1), expected))
+
+
 @pytest.mark.parametrize("format", [MXFP4, INT4_GROUPS[32]], ids=name_of)
 def test_the_kernels_bit_operations_give_each_lane_its_fragments(format):
     """It follows cuda/dequantize.cuh through one unit of 16 gate rows and their up rows."""

@@ -30,12 +30,13 @@ _SPREAD = 0.42  # of the experts' rows round their mean, as a share of it
 def candidates(problem: Problem) -> list[HopperExpertsConfig]:
     """Those worth weighing. The depths are the model's blind spot, so each has those that suit its format."""
     format, (up_steps, down_steps) = format_in(problem), _steps(problem)
-    splits = [split for split in _SPLITS if split == 1 or split * _LEAST_STEPS <= up_steps]
-    down_splits = [split for split in _DOWN_SPLITS if split == 1 or split * _LEAST_STEPS < down_steps]
+    load = expected_load(problem)
+    few = load.rows <= SHORT  # a split takes scratch memory for every slot, also for those of other GPUs' experts
+    splits = [split for split in _SPLITS if split == 1 or (few and split * _LEAST_STEPS <= up_steps)]
+    down_splits = [split for split in _DOWN_SPLITS if split == 1 or (few and split * _LEAST_STEPS < down_steps)]
     spans = (1, 2, 4) if down_steps <= 4 else (1,)
     # Where each SM has about one job, the first GEMM gets DRAM's favour, so that its rows are there sooner.
-    experts = expected_load(problem).experts
-    hurried = experts * _up_blocks(problem) < problem.num_sms / 2
+    hurried = load.experts * _up_blocks(problem) < problem.num_sms / 2
     depths = (8 if format.bits == 4 else 4, 1) if hurried else (4, 4) if format.bits == 4 else (2, 2)
     ahead_kb = 2 * AHEAD_KB if problem.m > 16 else AHEAD_KB  # more tokens take longer to place
     return [

@@ -29,7 +29,7 @@ template <int ROWS> class Bf16Product : public ColumnSums<ROWS> {
     return ptx::descriptor(ptx::matrix_at(smem.rows(stage)) + k / 4 * (BLOCK_M * BLOCK / 16) + k % 4 * 2);
   }
 
-  // wgmma takes as long for 8 rows as for 32. mma does not, and gives the same bits.
+  // For 8 rows mma is faster than wgmma, and gives the same bits.
   DEVICE void multiply_in_warp(const u32 (&fragments)[2][2][4], u32 stage, int unit) {
     const int row = ptx::lane() % 8, piece = unit % 2 * 4 + ptx::lane() / 8;
     uint2 rows[2];

@@ -95,6 +95,7 @@ tilebook_combine_experts(const __grid_constant__ Arguments args) {
 #else
   // Of 4-bit weights, a math warp has 32 neighbouring rows.
   const int lane = ptx::lane(), at = 32 * pair + (BITS == 4 ? lane : lane / 2 % 2 * 16 + lane / 4 * 2 + lane % 2);
-  if (at < layer.hidden_blocks * (BLOCK / 8) - args.missing_vectors) args.out[token * args.out_row_vectors + at] = vector;
+  if (at < layer.hidden_blocks * (BLOCK / 8) - args.missing_vectors)
+    args.out[token * args.out_row_vectors + at] = vector;
 #endif
 }

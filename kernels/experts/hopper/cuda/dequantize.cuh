@@ -27,8 +27,8 @@ DEVICE u32 fma_pairs(u32 a, u32 b, u32 c) {
   return a;
 }
 
-// An e2m1 number at the bottom of a bf16's exponent is 2^-126 of itself, and the repacked exponents have 126 - 32 added.
-// The product is exact.
+// An e2m1 number at the bottom of a bf16's exponent is 2^-126 of itself, and the repacked exponents have 126 - 32
+// added. The product is exact.
 class Mxfp4Group {
   u32 factors[2];  // of the near and the far rows, each for both blocks
 
@@ -50,7 +50,8 @@ class Mxfp4Group {
       const u32 pairs[4] = {word, word << 6, __funnelshift_r(word, word, 6),
                             step ? __funnelshift_r(rest, rest, 4) : rest << 2};
 #pragma unroll
-      for (int i = 0; i < 4; ++i) fragments[step][i] = multiply_pairs(pairs[i] & 0x81c081c0, both(factors[i % 2], block));
+      for (int i = 0; i < 4; ++i)
+        fragments[step][i] = multiply_pairs(pairs[i] & 0x81c081c0, both(factors[i % 2], block));
     }
   }
 };

@@ -27,7 +27,8 @@ extern "C" __global__ void __maxnreg__(REGISTERS) tilebook_experts(const __grid_
   const int warp = ptx::warp();
   if (warp == MATH_WARPS && ptx::elect_one()) ptx::prefetch_map(args.gate_up_map), ptx::prefetch_map(args.down_map);
 #if BITS == 4
-  if (warp == 0 && ptx::elect_one()) ptx::prefetch_map(args.gate_up_scales_map), ptx::prefetch_map(args.down_scales_map);
+  if (warp == 0 && ptx::elect_one())
+    ptx::prefetch_map(args.gate_up_scales_map), ptx::prefetch_map(args.down_scales_map);
 #endif
   const SharedMemory smem{u32(ptx::uniform(__cvta_generic_to_shared(shared)))};
   if (ptx::elect_one()) set_up_barriers(smem, warp);

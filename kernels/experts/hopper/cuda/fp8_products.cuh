@@ -1,7 +1,7 @@
 // A tile's fp8 rows times a pair of blocks of fp8 weights, in the registers of two warpgroups.
 //
-// Scales change with every k block, so the tensor cores multiply each into a partial sum, which is then scaled and added
-// in fp32. Both ways of dividing the work do that in the same order, and give the same bits.
+// Scales change with every k block, so the tensor cores multiply each into a partial sum, which is then scaled and
+// added in fp32. Both ways of dividing the work do that in the same order, and give the same bits.
 #pragma once
 
 #include "products.cuh"

@@ -103,7 +103,7 @@ class Gather {
         ptx::wait(smem.empty(pipe.stage), pipe.phase ^ 1);
 #pragma unroll
         for (int i = 0; i < COPIES; ++i) {
-          // A taller tile repeats its last row up to a multiple of 16, which takes fewer instructions than to skip them.
+          // A taller tile repeats its last row up to a multiple of 16, which saves the instructions of a test.
           if (BLOCK_M == 16 ? thread / 8 + i * AT_ONCE >= rows : i % 2 == 0 && i * AT_ONCE >= rows) break;
           const char* from = sources[i] + offset;
 #pragma unroll

@@ -50,9 +50,9 @@ constexpr int SCALE_LANES = BITS == 8 && !PER_CHANNEL ? 2 : 0;  // each copies t
 
 enum Phase { UP, DOWN, END };
 
-// A tile times some weights. In the first GEMM those are one gate block and its up block, over one part of k. In the
-// second they are some pairs of blocks, over a part of k too. Without a gate the first GEMM takes a pair of blocks too, or in
-// fp8 a single one, since one warp quantises it.
+// A tile times some weights, over one part of k. In the first GEMM those are one gate block and its up block, and in
+// the second some pairs of blocks. Without a gate the first takes a pair too, or in fp8 the one block that a warp can
+// quantise.
 struct Job {
   int expert, first_row, rows, tile;
   int phase, part;

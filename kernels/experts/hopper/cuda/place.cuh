@@ -31,7 +31,7 @@ struct Ids {
   }
 };
 
-// For up to 32 slots, a lane for each, in a third of the time.
+// For up to 32 slots, with a lane for each. It needs no barrier, and reads the ids once.
 DEVICE void place_in_one_warp(Scratch scratch, const Ids& ids) {
   const Layer& layer = scratch.layer;
   const int slot = ptx::lane();
@@ -51,8 +51,8 @@ DEVICE void place_in_one_warp(Scratch scratch, const Ids& ids) {
   if (slot == 0) *scratch.tile_count() = __popc(openers);
   if (slot < layer.slots()) scratch.slot_rows()[slot] = here ? row : -1;
   if (here) scratch.row_tokens()[row] = u32(slot) / layer.top_k;
-  if (opens_tile)
-    scratch.tiles()[__popc(earlier & openers)] = {expert[0], row, min(layer.block_m, rows - before), rows <= layer.block_m};
+  const Tile tile{expert[0], row, min(layer.block_m, rows - before), rows <= layer.block_m};
+  if (opens_tile) scratch.tiles()[__popc(earlier & openers)] = tile;
 }
 
 class SlotSorter {

@@ -39,7 +39,8 @@ DEVICE void quantize(const Arguments& args, Scratch scratch, u32 cta) {
 #pragma unroll
   for (u32 block = first; uint4& vector : loaded) {
     const u32 inside = min(block, blocks - 1), token = inside / k_blocks;
-    const bool missing = !PLAIN && (inside - token * k_blocks) * LANES + lane >= k_blocks * LANES - args.missing_vectors;
+    const bool missing =
+        !PLAIN && (inside - token * k_blocks) * LANES + lane >= k_blocks * LANES - args.missing_vectors;
     vector = missing ? uint4{} : args.x[token * args.x_row_vectors + (inside - token * k_blocks) * LANES + lane];
     block += THREADS / LANES;
   }
