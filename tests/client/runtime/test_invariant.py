@@ -89,7 +89,7 @@ def test_a_job_for_the_invariant_space_times_only_such_configs(gpu):
     for problem in problems:
         space, configs = space_of(problem), candidates(problem, Book())
         assert space.same_bits, problem
-        assert len(configs) > (gpu == "h100"), problem
+        assert len(configs) > (gpu == "h100" and problem.op not in ("rope", "gate")), problem  # which have one
         assert not any(space.fault(config, problem._replace(m=77)) for config in configs), problem
 
 
