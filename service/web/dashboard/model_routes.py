@@ -94,7 +94,7 @@ def model_routes(engine: sa.Engine, mirror: Mirror) -> APIRouter:
 
 @functools.cache
 def _shipped_models(gpu: Gpu) -> list[schemas.ShippedModel]:
-    models, ops = [], {family.op for family, _ in shipped_book().families() if family.gpu == gpu.name}
+    models, ops = [], {family.op for family, _ in shipped_book().shapes() if family.gpu == gpu.name}
     for model_id in subjects.SHIPPED:
         subject = subjects.of_shipped(model_id, gpu)
         tuned = sum(measured(problem, {"shipped": shipped_book()}) is not None for problem in subject.problems)

@@ -54,7 +54,7 @@ def test_it_was_measured_with_these_kernels(frozen):
 
 @each_book
 def test_it_answers_every_deployment_in_both_timings_for_the_ops_that_it_has(frozen):
-    ops = {family.op for family, _ in frozen.book.families()}
+    ops = {family.op for family, _ in frozen.book.shapes()}
     assert ops >= {"gemm", "gemm_rowwise", "experts", "quantize", "add_rmsnorm_quantize"}
     problems = [problem for problem in SCRIPT["planned"](frozen.gpu) if problem.op in ops]
     assert {problem.timing for problem in problems} == {"chained", "plain"}
