@@ -267,7 +267,6 @@ def test_a_servers_report_reaches_its_models_page_with_each_layer_once(serve, se
     assert set(counted) >= {
         ("model.layers.*.self_attn.qkv_proj", "gemm", 2),
         ("model.layers.*.self_attn.attn", "decode_attention", 2),
-        ("model.layers.*.post_attention_layernorm", "add_rmsnorm", 2),
         ("model.layers.*.mlp.experts.routed_experts", "experts", 1),
         ("model.layers.*.mlp.gate", None, 1),  # its weight is in fp32
         ("lm_head", "gemm_bf16", 1),

@@ -10,7 +10,7 @@ import tilebook
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("model", help="a config.json, a folder holding one, or a Hugging Face id")
-parser.add_argument("--format", default="auto", help="block or rowwise, for a model that is quantised as it loads")
+parser.add_argument("--format", default="auto", help="block or rowwise, for a model that is quantized as it loads")
 parser.add_argument("--tp", type=int, default=1, help="GPUs that share each layer")
 parser.add_argument("--m", type=int, nargs="+", help="batch sizes; by default those that the engines capture")
 arguments = parser.parse_args()

@@ -31,7 +31,7 @@ def test_a_bf16_checkpoint_is_planned_as_it_is_unless_a_format_is_chosen(tileboo
     _, out, err = tilebook("plan", folder, "--format", "rowwise")
     assert "gemm_rowwise" in out
     assert "100% of the weight bytes" in out.splitlines()[-1]
-    assert "as if it were quantised" in err
+    assert "as if it were quantized" in err
 
 
 def test_a_checkpoint_of_which_we_take_nothing_gets_one_line(tilebook, folder):

@@ -40,7 +40,7 @@ class Assignment(NamedTuple):
     misaligned: bool = False
     """It would be taken at another tp or ep."""
     op_shapes: tuple[OpShape, ...] = ()
-    """Its own op, and then its quantiser's. Both weights of the routed experts have the one op that runs them."""
+    """Its own op, and then its quantizer's. Both weights of the routed experts have the one op that runs them."""
 
     @property
     def format(self) -> WeightFormat:

@@ -90,12 +90,12 @@ class Checkpoint(NamedTuple):
 
 
 def quantization_of(sections: Sequence[Fields]) -> Fields | None:
-    """`sections` lead from the whole config to the text model's. None if no weight is quantised."""
+    """`sections` lead from the whole config to the text model's. None if no weight is quantized."""
     found = (section.section("quantization_config", "compression_config") for section in sections)
     fields = next((each for each in found if each and each.switched_on), None)
     if fields is None or _stated_method(fields) not in ("", "modelopt"):
         return fields
-    inner = fields.section("quantization") or fields  # ModelOpt may quantise the cache alone
+    inner = fields.section("quantization") or fields  # ModelOpt may quantize the cache alone
     return None if inner.find("kv_cache_quant_algo") and not inner.find("quant_algo") else fields
 
 
@@ -244,7 +244,7 @@ def _quark_scheme(fields: Fields) -> Scheme:
         return UNQUANTIZED
     weights = stages[0]
     dtype, scales = weights.needed_text("dtype"), weights.text("qscheme")
-    if len(stages) > 1:  # its scales, or its fp8, are quantised in turn
+    if len(stages) > 1:  # its scales, or its fp8, are quantized in turn
         return uniform(NVFP4 if dtype == "fp4" else _integers(4, 0))
     if dtype != "fp8_e4m3":
         return uniform(MXFP4, reason="we take none of Quark's 4-bit layers") if dtype == "fp4" else _unknown(dtype)

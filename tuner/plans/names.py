@@ -1,4 +1,4 @@
-"""Matches a layer's modules against a list in a quantisation config, in the way that vLLM reads that list."""
+"""Matches a layer's modules against a list in a quantization config, in the way that vLLM reads that list."""
 
 import fnmatch
 import math

@@ -34,12 +34,12 @@ ENGINES = ("vllm", "sglang")
 
 _UNQUANTIZED = (
     "The config names no quantization, so its weights count as bf16. If the checkpoint has an hf_quant_config.json, "
-    "give that too. If it is quantised as it loads, choose the format: --format rowwise for vLLM's --quantization fp8, "
+    "give that too. If it is quantized as it loads, choose the format: --format rowwise for vLLM's --quantization fp8, "
     "fp8_per_tensor or fp8_per_channel, and --format block for fp8_per_block or accelerate(quantize=True)."
 )
 _FP16 = 'Its dtype is float16. If it is served with --dtype bfloat16, set "dtype": "bfloat16" in a copy of the config.'
 _RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
-# SGLang's own quantiser runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
+# SGLang's own quantizer runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
 _SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
 
 
@@ -159,7 +159,7 @@ def notes_of(config: Mapping[str, Any], format: str) -> tuple[str, ...]:
     in_fp16 = dtype_of(sections) == "fp16"
     if format != "auto":
         dtype = ", and served with --dtype bfloat16" * in_fp16
-        return (f"This is for the model as if it were quantised to {_FORMATS[format].name}{dtype}.",)
+        return (f"This is for the model as if it were quantized to {_FORMATS[format].name}{dtype}.",)
     if (quantization := quantization_of(sections)) is None:
         return (_UNQUANTIZED,)
     notes = [_FP16] if in_fp16 else []

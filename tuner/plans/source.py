@@ -10,7 +10,7 @@ from tilebook.kernels.errors import InputError
 CONFIG_NAME = "config.json"
 _FORMAT_NAME = "hf_quant_config.json"
 
-# A config that lists each unquantised module by name stays far below this. Weights given by mistake do not.
+# A config that lists each unquantized module by name stays far below this. Weights given by mistake do not.
 MAX_CONFIG_BYTES = 8 << 20
 
 _HUB_ID = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)

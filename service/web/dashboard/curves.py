@@ -35,7 +35,7 @@ from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.ops.formats import LINEAR_OPS
 
 QUANTIZER_OF = {ops.gemm: ops.quantize for ops in LINEAR_OPS.values()}
-"""The GEMMs whose chained time includes a quantiser of all their rows."""
+"""The GEMMs whose chained time includes a quantizer of all their rows."""
 _BY = re.compile(r"(?<=\d)\s*[x*\N{MULTIPLICATION SIGN}]\s*(?=\d)")
 _COUNTED = re.compile(r"(?<=\d)\s+(?=sms?\b|groups?\b)")  # "132 SMs" is one word
 

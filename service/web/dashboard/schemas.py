@@ -87,7 +87,7 @@ class Curve(Family):
     baseline: str
     """What `baseline_us` is the time of."""
     includes_quantizer: bool
-    """Whether the times, but not the floor, include the kernel that quantises the GEMM's input."""
+    """Whether the times, but not the floor, include the kernel that quantizes the GEMM's input."""
     peaks: Peaks | None
     """What the floor assumes. Null for a GPU whose data sheet is not listed, or an op whose code the service lacks."""
     points: list[Point]

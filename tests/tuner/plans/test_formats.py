@@ -178,7 +178,7 @@ def test_a_bf16_checkpoint_is_planned_as_it_is():
     assert "hf_quant_config.json" in note
     assert "--format rowwise for vLLM's --quantization fp8" in note
     assert plan_model(models.MIXTRAL | BLOCK_FP8).notes == ()
-    assert "as if it were quantised" in plan_model(models.MIXTRAL, format="block").notes[0]
+    assert "as if it were quantized" in plan_model(models.MIXTRAL, format="block").notes[0]
     assert "--quantization modelopt" in plan_model(models.MIXTRAL | quantized(quant_algo="FP8")).notes[0]
 
 

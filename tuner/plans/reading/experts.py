@@ -19,7 +19,13 @@ _SHARED_WIDTH_FIELDS = (
     "shared_intermediate_size",
     "share_expert_dim",
 )
-_SCORING_FIELDS = ("scoring_func", "score_func", "score_function", "moe_router_activation")
+_SCORING_FIELDS = (
+    "scoring_func",
+    "score_func",
+    "score_function",
+    "moe_router_activation",
+    "moe_router_activation_func",
+)
 _WEIGHTS = "experts.w13", "experts.w2"
 _MENTIONS_EXPERTS = re.compile(r"expert|(^|_)moe(_|$)")
 _MENTIONS_SHARED_EXPERTS = re.compile(r"shared?_expert")

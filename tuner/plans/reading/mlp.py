@@ -1,6 +1,7 @@
 """The GEMMs of an MLP, and the activation between them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from tilebook.kernels.experts.activation import SILU, Activation
 from tilebook.kernels.rows.steps import Step
@@ -78,10 +79,9 @@ def read_activation(fields: Fields, norm: str) -> Activation:
     if not gated:
         return Activation(name if name == "relu2" else _UNGATED + shown(name))
     activation = _GATES.get("swigluoai" if fields.flag("oai_gate") else name) or Activation(shown(name))
-    given = _PARAMETERS.get(activation.function, {}).items()
-    return Activation(
-        **activation._asdict() | {own: fields.factor(field) for own, field in given if fields.is_on(field)}
-    )
+    names = _PARAMETERS.get(activation.function, {})
+    given: dict[str, Any] = {own: fields.factor(name) for own, name in names.items() if fields.is_on(name)}
+    return activation._replace(**given)
 
 
 def clamped_in(activation: Activation, fields: Fields, name: str, layer: int) -> Activation:

@@ -16,6 +16,12 @@ def floor_of(problem):
         ((1, 4096, 4096), {"gpu": "h200"}, 4096**2 / 4.8e12),
         ((4096, 4096, 4096), {"gpu": "h200"}, 2 * 4096**3 / 1979e12),
         ((4096, 4096, 4096), {"gpu": "h100", "op": "matmul_fp16"}, 2 * 4096**3 / 989.5e12),
+        ((1, 4096, 4096), {"gpu": "h100", "op": "gemm_bf16"}, 2 * 4096**2 / 3.35e12),
+        ((1, 4096, 4096), {"gpu": "h100", "op": "gemm_swiglu"}, 4096**2 / 3.35e12),
+        # 4 bits and a byte for 32 of them, in three matrices.
+        ((1, 2048, 2048), {"gpu": "h100", "op": "experts_mxfp4", "variant": "top_k=1,total=1"}, 51 * 2**17 / 3.35e12),
+        # 16 sequences of 1,024 keys and values, in 8 heads of 128.
+        ((16, 32, 128), {"gpu": "h100", "op": "decode_attention", "variant": "kv_heads=8"}, 2**26 / 3.35e12),
         # A small output may stay in L2, and of a large one only L2's fill.
         ((16, 4096), {"gpu": "h100", "op": "rmsnorm"}, 2 * 16 * 4096 / 3.35e12),
         ((16384, 4096), {"gpu": "h100", "op": "rmsnorm"}, (4 * 16384 * 4096 + 8192 - 50 * 2**20) / 3.35e12),

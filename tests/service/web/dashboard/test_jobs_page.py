@@ -81,10 +81,9 @@ def test_an_unnamed_job_says_what_it_is_survives_a_lost_reply_and_can_be_submitt
     assert [(job.status, job.total) for job in again] == [("queued", first.total), ("cancelled", first.total)]
 
 
-def test_a_bf16_config_has_nothing_to_tune_until_its_format_is_chosen_beside_it(page, tmp_path):
+def test_a_bf16_config_is_planned_as_it_is_until_its_format_is_chosen_beside_it(page, tmp_path):
     fill_in(page, BF16_MODEL)
-    expect(page.locator("#plan")).to_contain_text(re.compile('nothing to tune.*"As block fp8".*Left on.*qkv_proj'))
-    expect(page.get_by_role("button", name="Submit")).to_have_count(0)
+    expect(page.locator("#plan")).to_contain_text(re.compile('"As block fp8".*qkv_proj *gemm_bf16'))
     files = {"chat.json": BF16_MODEL, "chat.hf_quant_config.json": {"quantization": {"quant_algo": "FP8"}}}
     for name, content in files.items():
         (tmp_path / name).write_text(json.dumps(content))

@@ -1,8 +1,10 @@
 """The routes behind a model's page, the plan and the filter."""
 
+from dataclasses import replace
+
 import pytest
 
-from support.servers import SMALL_MODEL, result_for
+from support.servers import SMALL_MODEL, result_for, wait_for
 from tilebook.kernels.gpus import H100, H200
 from tilebook.service.web.dashboard.model_subjects import SHIPPED, of_shipped
 from tilebook.tuner.books.keys import make_problem
@@ -100,3 +102,22 @@ def test_a_key_makes_one_job_of_the_same_request_and_of_no_other(server):
 
     first, *others = submitted("a", 8), submitted("a", 8), submitted("b", 8), submitted("a", 16)
     assert [each == first for each in others] == [True, False, False]
+
+
+def test_only_the_kernels_that_run_count_in_a_models_sums(server, each_shared_site):
+    gated, head = {"n": 4096, "k": 1024, "op": "gemm_swiglu"}, {"n": 512, "k": 1024, "op": "gemm_bf16"}
+    for m, sizes, instead in (16, gated, "unfused"), (128, gated, ""), (16, head, ""), (128, head, "cublas"):
+        result = result_for(make_problem(m, **sizes))
+        each_shared_site.add(replace(result, config=result.config | {"instead": instead}))
+    each_shared_site.add(*(result_for(make_problem(m, 4096, 1024)) for m in (16, 128)))
+    job = server.client.submit(model=SMALL_MODEL | {"vocab_size": 512}, m=[16, 128, 1024])
+
+    def at(batch):
+        layers = get(server, f"models/job/{job.id}", batch=batch)["layers"]
+        own = [each for each in layers if each["name"] in ("mlp.gate_up_proj", "lm_head")]
+        return {each["op"]: each["instead"] or bool(each["share"]) for each in own}
+
+    wait_for(lambda: at(16)["gemm"])
+    assert at(16) == {"gemm": True, "gemm_swiglu": "unfused", "gemm_bf16": True}
+    assert at(128) == {"gemm": False, "gemm_swiglu": True, "gemm_bf16": "cublas"}
+    assert at(1024)["gemm_bf16"] == "cublas"  # past the end of its grid

@@ -219,3 +219,19 @@ def test_the_page_and_the_docs_work_under_a_proxys_prefix(page, server):
     page.get_by_role("link", name="API").click()
     expect(page.get_by_text("/v1/config/batch").first).to_be_visible()
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_curve_shows_where_the_call_is_left_to_another_kernel(page, shared_site):
+    for m, instead, theirs in (16, "", 15.0), (256, "cublas", 8.0):
+        result = result_for(make_problem(m, 640, 512, op="gemm_bf16"))
+        config = result.config | {"instead": instead}
+        trials = Trial(config, "timed", 10.0), Trial({"instead": "cublas"}, "timed", theirs)
+        shared_site.add(replace(result, config=config, trials=trials))
+    page.goto("/#/results?op=gemm_bf16&n=640&k=512&m=256")
+    expect(page.locator("#candidates")).to_contain_text("The call is left to cuBLAS: 8.00 µs against our 10.00 µs.")
+    expect(page.locator("#readout")).to_contain_text("left to cuBLAS")
+    expect(page.locator("#plot rect.instead")).to_have_count(1)
+    page.get_by_label("m", exact=True).select_option("16")
+    expect(page.locator("#candidates")).to_contain_text("1.50\N{MULTIPLICATION SIGN} as fast as cuBLAS")
+    page.goto("/#/models/shipped/deepseek-v4-flash-tp8-ep1?batch=1024")
+    expect(page.locator("main")).to_contain_text(re.compile("lm_head left to cuBLAS.*Left on.*wo_a.*itself"))

@@ -5,10 +5,10 @@ import { sizes } from "../lib/format.js";
 import { inPageWords } from "../lib/words.js";
 
 const NAME = { title: "Layer", cell: (layer) => layer.name ?? layer.op };
-const SIZES = { title: "n × k", cell: (layer) => [sizes(layer), layer.variant && note(layer.variant)] };
+const SIZES = { title: "n × k", cell: (layer) => [sizes(layer), layer.variant && note(layer.variant.replaceAll(",", ", "))] };
 const REASON = { title: "Reason", cell: (layer) => layer.reason };
 
-export const LAYER_COLUMNS = [NAME, { title: "Op", cell: (layer) => [layer.op, layer.format && note(layer.format)] }, SIZES];
+export const LAYER_COLUMNS = [NAME, { title: "Op", cell: (layer) => layer.op }, SIZES];
 
 export const assumptions = (notes) => notes.map((text) => html("p", { class: "warning" }, inPageWords(text)));
 

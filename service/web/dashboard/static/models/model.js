@@ -78,7 +78,7 @@ function totals(model, kind, taken) {
     ),
     note(
       "Both times are sums of Tilebook's own kernels on one GPU, each timed alone. This is not a gain over an engine: " +
-        "attention, communication and the layers that we leave are not in it.",
+        "communication, and whatever stays on the engine's kernels, is not in it.",
     ),
     missing.length > 0 &&
       html("p", { class: "warning" }, `Not measured, and so in no sum or share: ${names.join(", ")}.`),

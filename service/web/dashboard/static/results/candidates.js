@@ -22,7 +22,7 @@ function verdict(candidates, baselineName) {
   if (!winner) return "This result came from a book, which keeps the winner alone.";
   const rival = timed.find((candidate) => candidate !== winner);
   const baseline = timed.find((candidate) => candidate.baseline);
-  let reason = "The only candidate that was timed.";
+  let reason = "The only config of ours that was timed.";
   if (rival && rival.time_us >= winner.time_us) {
     reason = `The fastest of ${plural(timed.length, "candidate")}: the next takes ${percent(rival.time_us / winner.time_us - 1)} longer.`;
   } else if (rival) {
