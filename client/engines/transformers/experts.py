@@ -13,11 +13,12 @@ from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override, twin_of
 from tilebook.client.ops.experts import fp8_experts
 from tilebook.client.ops.gemm import dense
-from tilebook.kernels.experts.scales import unsupported_scales_reason
+from tilebook.kernels.experts.scales import read_scales, unsupported_scales_reason
+from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL
 from tilebook.kernels.rows.quantize_reference import silu_mul_reference
 from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.ops.eligibility import OpShape
-from tilebook.tuner.ops.experts import EXPERTS, experts_variant
+from tilebook.tuner.ops.experts import experts_kind
 
 WEIGHTS = "gate_up_proj", "down_proj"
 
@@ -94,8 +95,10 @@ def take(module: Any, name: str, model: torch.nn.Module) -> list[Demand]:
     override(module, "forward", _forward)
     groups, hidden, width = module.down_proj.shape
     top_k = next((value for field in _TOP_K_FIELDS if type(value := getattr(module.config, field, None)) is int), None)
-    variant = "" if top_k is None else experts_variant(top_k, groups)
-    return [Demand(OpShape(EXPERTS, width, hidden, groups, variant))]
+    scales = read_scales(module.gate_up_proj_scale_inv, module.down_proj_scale_inv, groups, hidden, width)
+    format = FP8_PER_CHANNEL if scales.per_channel else FP8_BLOCK
+    kind = experts_kind(format, plain=True, gated=True, top_k=top_k or 1, total=groups)
+    return [Demand(OpShape(kind.op, width, hidden, groups, kind.variant if top_k else ""))]
 
 
 def _forward(self: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:

@@ -134,8 +134,11 @@ def test_scales_that_transformers_has_used_up_are_not_missed(device, load, tmp_p
 
 def test_experts_with_a_scale_for_each_tensor(device, load, tmp_path):
     twin, fast = write(tmp_path, "fp8 dynamic", device, "qwen3_moe"), load(tmp_path)
-    assert accelerate(fast).taken[f"{LAYER}.mlp.experts"] == "experts"
+    report = accelerate(fast)
+    assert report.taken[f"{LAYER}.mlp.experts"] == "experts"
     assert_agree(fast, twin)
+    asked = {(choice.problem.op, choice.problem.variant) for choice in session.active.choices.values()}
+    assert {(shape["op"], shape.get("variant", "")) for shape in report.shapes([3])} == asked
     fast.save_pretrained(tmp_path / "again")
     accelerate(again := load(tmp_path / "again"))
     assert torch.equal(logits(again), logits(fast))
