@@ -195,3 +195,45 @@ def test_few_slots_are_placed_whether_their_experts_repeat_or_are_absent(tokens,
         batch = x, torch.randint(least, end, weights.shape).cuda(), weights
         launch(HopperExpertsConfig(16), operands := check_operands(*batch, **layer._asdict()), 132)
         assert_right(operands.out, experts_reference(*batch, *layer), MXFP4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("format", [MXFP4, INT4_GROUPS[32]], ids=name_of)
+def test_scales_far_from_one_lose_nothing(format):
+    """Powers of two that are moved from the weights to their input must leave every bit."""
+    torch.manual_seed(0)
+    layer, outputs = random_weights(format, 2, 256, 64, device="cuda"), []
+    x, ids = torch.randn(20, 256).cuda().bfloat16(), torch.randint(2, (20, 1)).cuda()
+    for shift in 0, 30, -60:
+        scales = layer.gate_up_scales
+        scales = (scales.int() + shift).byte() if format == MXFP4 else scales * 2.0**shift
+        shifted = repack(layer._make([layer.gate_up.clone(), scales, *map(torch.clone, layer[2:4]), *layer[4:]]))
+        operands = check_operands(x * 2.0**-shift, ids, torch.ones(20, 1).cuda(), **shifted._asdict())
+        launch(HopperExpertsConfig(16), operands, 132)
+        outputs.append(operands.out)
+    assert outputs[0].any()
+    assert all(torch.equal(each, outputs[0]) for each in outputs)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tokens", [1, 9, 500])
+@pytest.mark.parametrize("format", [BF16, MXFP4], ids=name_of)
+def test_layers_that_overwrite_their_tokens_repeat_their_bits_in_a_graph(format, tokens):
+    """Tokens are read in place while the kernels around overlap, and at the ragged edges a warpgroup has no work."""
+    torch.manual_seed(0)
+    layer = repack(random_weights(format, 24, 1056, 416, activation=GPT_OSS._replace(limit=1.0), biased=True))
+    configs = 4 * [HopperExpertsConfig(16, 4, down_split=2), HopperExpertsConfig(16, span=2), HopperExpertsConfig(128)]
+    first, weights = torch.randn(tokens, 1056).cuda().bfloat16(), torch.rand(tokens, 3).cuda()
+    x, routings = first.clone(), torch.randint(-1, 24, (len(configs), tokens, 3)).cuda()
+    chain = [check_operands(x, ids, weights, **layer._asdict(), out=x) for ids in routings]
+    for config, operands in zip(configs, chain, strict=True):
+        launch(config, operands, 132)
+        torch.cuda.synchronize()
+    expected, graph = x.clone(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for config, operands in zip(configs, chain, strict=True):
+            launch(config, operands, 132)
+    for _ in range(50):
+        x.copy_(first)
+        graph.replay()
+        assert torch.equal(x, expected)
