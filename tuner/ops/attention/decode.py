@@ -28,7 +28,7 @@ USUAL_CONTEXT = 1024
 _MAX_CONTEXT, _MAX_KV_HEADS = 1 << 20, 4096
 _MOST_PAIRED_SUMS = 2048  # with more, two CTAs' sums leave too little shared memory for tiles
 _MOST_FAST_ROWS = 16
-_PAIRED_FROM = 32  # sequences times KV heads
+_MANY_HEADS, _SHORT_CONTEXT = 256, 512  # where a CTA pauses between sequences so often that a second one pays
 
 
 def decode_variant(heads: Heads, context: int = USUAL_CONTEXT, window: int = 0) -> str:
@@ -69,12 +69,13 @@ class DecodeSpace(Space[DecodeConfig]):
         paired = [DecodeConfig(resident=2), DecodeConfig(resident=2, buffer_kb=32)]
         if heads.dtype == "fp8":  # one CTA cannot dequantize as fast as its SM reads, which a long context shows
             return paired[::-1][:count]
-        return (paired + single if problem.m * heads.kv_heads >= _PAIRED_FROM else single + paired)[:count]
+        pauses = problem.m * heads.kv_heads >= _MANY_HEADS and problem.variant_values["context"] <= _SHORT_CONTEXT
+        return (paired + single if pauses else single + paired)[:count]
 
     def expects_loss(self, problem: Problem) -> bool:
-        """With many rows for each KV head, a large batch is bound by arithmetic, where FlashAttention has wgmma."""
+        """With many rows for each KV head, a step is bound by arithmetic, for which FlashAttention has wgmma."""
         heads = heads_of(problem)
-        return heads.group * heads.queries > _MOST_FAST_ROWS and problem.m * heads.kv_heads >= _PAIRED_FROM
+        return heads.group * heads.queries > _MOST_FAST_ROWS
 
 
 def _check(problem: Problem) -> None:
