@@ -19,14 +19,16 @@ from vllm.model_executor.model_loader import reload
 from vllm.model_executor.model_loader.reload import direct
 from vllm.model_executor.model_loader.utils import process_weights_after_loading
 from vllm.model_executor.models.gpt_oss import GptOssRoutedExperts
+from vllm.platforms.interface import PlatformEnum
 from vllm.plugins import load_general_plugins
+from vllm_platform import H100OnCpu
 
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import picker
 from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.experts.repack import restored
-from tilebook.kernels.formats import BF16, FP8_PER_CHANNEL, INT4_GROUPS, MXFP4
+from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, INT4_GROUPS, MXFP4
 from tilebook.tuner.ops.experts.layers import random_weights
 from tilebook.tuner.ops.vllm_experts import VllmExperts
 
@@ -173,7 +175,7 @@ class Model(torch.nn.Module):
 
 
 def batch(tokens=40):
-    return torch.randn(tokens, HIDDEN), torch.randn(tokens, TOTAL).float()
+    return torch.randn(tokens, HIDDEN).bfloat16(), torch.randn(tokens, TOTAL).float()
 
 
 def assert_close(out, right):
@@ -322,11 +324,14 @@ def test_a_method_that_vllm_has_changed_costs_only_its_format(config, processed,
         (MXFP4, GPT_OSS, 96),  # whose width vLLM pads
         (INT4_GROUPS[128], Activation(limit=1.0), 128),
         (BF16, Activation("relu2"), 72),
+        (FP8_BLOCK, Activation("gelu_tanh"), 128),
         (FP8_PER_CHANNEL, Activation(limit=1.0, alpha=3.0, offset=0.5), 80),
     ],
 )
-def test_the_layer_that_we_race_against_is_the_one_that_we_run(config, format, function, width):
+@pytest.mark.parametrize("config", [None])  # a timer's process has no config of vLLM's, and no ranks
+def test_the_layer_that_we_race_against_is_the_one_that_we_run(format, function, width, monkeypatch):
     """With the plug-in on, vLLM's layer runs on our reference, which shows what it has been given."""
+    monkeypatch.setattr(H100OnCpu, "_enum", PlatformEnum.CUDA)
     load_general_plugins()
     layer = random_weights(format, TOTAL, HIDDEN, width, activation=function, biased=function == GPT_OSS, device="cpu")
     theirs, x, logits = VllmExperts(layer, top_k=2, total=2 * TOTAL), batch()[0], torch.randn(40, 2 * TOTAL).float()

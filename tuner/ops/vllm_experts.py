@@ -39,6 +39,8 @@ class VllmExperts:
         if fp8_inputs:
             options["qat_activation_key"] = module(f"{_LAYERS}.quantization.utils.quant_utils").kMxfp8Dynamic
         with self._context(), module("utils.torch_utils").set_default_torch_dtype(torch.bfloat16):
+            if layer.format == FP8_BLOCK and not torch.distributed.is_initialized():  # its check asks for the ranks
+                _start_one_rank()
             with device:
                 self._runner = module(f"{_LAYERS}.fused_moe").FusedMoEFactory(
                     num_experts=groups,
@@ -94,6 +96,12 @@ class VllmExperts:
             module("forward_context").set_forward_context(None, self._config),
         ):
             yield
+
+
+def _start_one_rank() -> None:
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    module("distributed").init_distributed_environment(world_size=1, rank=0, local_rank=0, backend="gloo")
+    module("distributed").initialize_model_parallel()
 
 
 def _activation_options(activation: Activation) -> dict[str, Any]:
