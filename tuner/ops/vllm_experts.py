@@ -99,7 +99,8 @@ class VllmExperts:
 
 
 def _start_one_rank() -> None:
-    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    store = torch.distributed.HashStore()  # type: ignore[attr-defined]
+    torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
     module("distributed").init_distributed_environment(world_size=1, rank=0, local_rank=0, backend="gloo")
     module("distributed").initialize_model_parallel()
 
