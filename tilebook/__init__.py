@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tilebook.client.ops.attention import CausalAttention, matmul_fp16, softmax, transpose
     from tilebook.client.ops.decode import decode_attention, decode_workspace
     from tilebook.client.ops.experts import fp8_experts, fused_experts
-    from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked, quantize
+    from tilebook.client.ops.gemm import fp8_gemm, fp8_gemm_contiguous, fp8_gemm_masked
     from tilebook.client.ops.linears import bf16_gemm, fp8_gemm_rowwise
     from tilebook.client.ops.norms import (
         add_layer_norm,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         rms_norm_quantize,
         silu_mul_quantize,
     )
-    from tilebook.client.ops.rowwise import quantize_rowwise
+    from tilebook.client.ops.quantize import quantize, quantize_rowwise
     from tilebook.client.remote.http import Client, ServiceError
     from tilebook.client.runtime.session import refresh, status, use
     from tilebook.kernels.experts.activation import Activation
@@ -82,7 +82,7 @@ _MODULES = {
     "tilebook.client.engines.transformers": ("accelerate",),
     "tilebook.client.ops.decode": ("decode_attention", "decode_workspace"),
     "tilebook.client.ops.experts": ("fp8_experts", "fused_experts"),
-    "tilebook.client.ops.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked", "quantize"),
+    "tilebook.client.ops.gemm": ("fp8_gemm", "fp8_gemm_contiguous", "fp8_gemm_masked"),
     "tilebook.client.remote.http": ("Client", "ServiceError"),
     "tilebook.client.ops.norms": (
         "add_layer_norm",
@@ -96,7 +96,7 @@ _MODULES = {
         "silu_mul_quantize",
     ),
     "tilebook.client.ops.linears": ("bf16_gemm", "fp8_gemm_rowwise"),
-    "tilebook.client.ops.rowwise": ("quantize_rowwise",),
+    "tilebook.client.ops.quantize": ("quantize", "quantize_rowwise"),
     "tilebook.client.runtime.session": ("refresh", "status", "use"),
     "tilebook.kernels.experts.activation": ("Activation",),
     "tilebook.kernels.experts.repack": ("repack_experts",),

@@ -2,7 +2,8 @@
 
 import torch
 
-from tilebook.client.ops.gemm import fp8_gemm, quantize
+from tilebook.client.ops.gemm import fp8_gemm
+from tilebook.client.ops.quantize import quantize
 
 
 def fp8_linear(

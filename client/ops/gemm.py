@@ -1,53 +1,15 @@
 """The fp8 GEMMs as users call them. Each takes its config from the book in hand."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.compiler import is_compiling
 
-from tilebook.client.ops.fused import step
 from tilebook.client.runtime import custom_ops, eager, prepare
 from tilebook.kernels.gemm.kinds import Kind
-from tilebook.kernels.tensors import VECTOR_BYTES
 
 # As plain numbers, which are quicker to hash and which a custom op takes.
 DENSE, CONTIGUOUS, MASKED = int(Kind.DENSE), int(Kind.CONTIGUOUS), int(Kind.MASKED)
-
-
-def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Quantises activations, [m, k] or [groups, m, k], to fp8 with a scale for each 128 values of a row.
-
-    Returns the values and their fp32 scales, [..., m, k / 128], in the layout that the GEMMs read fastest.
-    """
-    values, scales = step("quantize", x)
-    return values, scales
-
-
-def quantize_view(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """For modules: `quantize` of rows with any strides, which a compiled graph knows in full only when it runs."""
-    values, scales = step_on_view(x, "quantize", None)
-    return values, scales
-
-
-def step_on_view(x: torch.Tensor, name: str, scale: torch.Tensor | None) -> Sequence[torch.Tensor]:
-    return (_view_op if is_compiling() else _step_on_view)(x, name, scale)
-
-
-def _step_on_view(x: torch.Tensor, name: str, scale: torch.Tensor | None) -> Sequence[torch.Tensor]:
-    return eager.run(prepare.step, (dense(x), None, None, scale, None, None, None), name, 0.0)
-
-
-def dense(x: torch.Tensor) -> torch.Tensor:
-    """The tensor, or a copy if it is not contiguous and aligned."""
-    if x.is_contiguous() and (is_compiling() or x.storage_offset() * x.itemsize % VECTOR_BYTES == 0):
-        return x
-    return x.clone(memory_format=torch.contiguous_format)
-
-
-_view_op = custom_ops.define(
-    "step_on_view(Tensor x, str name, Tensor? scale) -> Tensor[]", _step_on_view, custom_ops.fake_step
-)
 
 
 def fp8_gemm(

@@ -12,7 +12,7 @@ from tilebook.client.engines.transformers.readonly import unchecked
 from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override, twin_of
 from tilebook.client.ops.experts import fp8_experts
-from tilebook.client.ops.gemm import dense
+from tilebook.client.ops.quantize import dense
 from tilebook.kernels.experts.scales import read_scales, unsupported_scales_reason
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL
 from tilebook.kernels.rows.quantize_reference import silu_mul_reference

@@ -9,9 +9,8 @@ from tilebook.client.engines.transformers import weights
 from tilebook.client.engines.transformers.readonly import unchecked
 from tilebook.client.engines.transformers.shapes import Demand
 from tilebook.client.engines.transformers.takeover import FP8, kernels_take, override
-from tilebook.client.ops.gemm import quantize_view
 from tilebook.client.ops.linears import fp8_gemm_rowwise
-from tilebook.client.ops.rowwise import quantize_view_rowwise
+from tilebook.client.ops.quantize import quantize_view
 from tilebook.kernels.formats import FP8_BLOCK
 from tilebook.kernels.tensors import DTYPE_NAMES
 from tilebook.tuner.ops.eligibility import Linear
@@ -67,8 +66,9 @@ def _linear(self: Any, input: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.linear(input, weight, None if bias is None else bias.to(input.dtype))
     rows, scales = input.reshape(-1, input.shape[-1]), weights.scales_of(self, "weight")
     if self.block_size is not None:
-        return fp8_linear(input, weight, scales, bias, quantize_view(rows))
-    quantized = quantize_view_rowwise(rows, weights.input_scale(self))
+        return fp8_linear(input, weight, scales, bias, quantize_view(rows, "quantize"))
+    scale = weights.input_scale(self)
+    quantized = quantize_view(rows, "quantize_rowwise" if scale is None else "quantize_static", scale)
     fused = bias is None or bias.dtype in (torch.bfloat16, torch.float32)
     out = fp8_gemm_rowwise(*quantized, weight, scales, bias=bias if fused else None, constant_weights=True)
     out = out.to(input.dtype)

@@ -20,7 +20,7 @@ from tilebook.client.engines.transformers.scales import (
     quantize_rows,
 )
 from tilebook.client.engines.transformers.takeover import FP8, twin_of
-from tilebook.client.ops.gemm import dense
+from tilebook.client.ops.quantize import dense
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.tensors import VECTOR_BYTES, gpu_of

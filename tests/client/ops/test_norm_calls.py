@@ -6,7 +6,8 @@ import torch.nn.functional as F
 
 from support.norms import assert_close, assert_quantized, random_rows
 from tilebook.client.ops import norms
-from tilebook.client.ops.gemm import fp8_gemm, quantize
+from tilebook.client.ops.gemm import fp8_gemm
+from tilebook.client.ops.quantize import quantize
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights, quantize_weights
 

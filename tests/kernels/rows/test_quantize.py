@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tilebook.client.ops.gemm import quantize
+from tilebook.client.ops.quantize import quantize
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.rows.quantize_reference import dequantize_activations, dequantize_weights, quantize_weights
 from tilebook.tuner.ops.gemm.workload import random_activations

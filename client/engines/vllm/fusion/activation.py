@@ -14,7 +14,7 @@ from tilebook.client.engines.vllm.api import (
     SiluAndMul,
 )
 from tilebook.client.ops.fused import step
-from tilebook.client.ops.gemm import dense
+from tilebook.client.ops.quantize import dense
 from tilebook.kernels.formats import FP8_PER_CHANNEL
 from tilebook.kernels.rows.config import MAX_WIDTH
 
