@@ -91,7 +91,9 @@ class TilebookFp8RowwiseKernel(CutlassKernel):
         weight, weight_scales, scale, bound = self._get_layer_params(layer)
         (k, padded_n), n = weight.shape, self.logical_output_size
         if (given := as_quantized_activation(x, self.input_quant_key())) is not None:
-            values, scales, shape = given.data.view(-1, k), given.scale.view(-1, 1), given.orig_shape
+            values, scales, shape = given.data.view(-1, k), given.scale, given.orig_shape
+            if scale is None:  # a view of a static scale would cut the run of our ops in a compiled graph
+                scales = scales.view(-1, 1)
         elif bound is not None:  # our quantiser has no upper bound on its scales
             (values, scales), shape = self.quant_fp8(x.reshape(-1, k), scale, bound), x.shape
         else:
