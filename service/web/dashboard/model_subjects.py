@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import H100, Gpu
-from tilebook.kernels.rows.steps import NORMS
 from tilebook.service import limits
 from tilebook.service.db.tables import deployments, job_plans, job_problems, jobs, key_of
 from tilebook.service.errors import NotFoundError
@@ -21,7 +20,6 @@ from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.shipped.deployments import DEPLOYMENTS, SIZES, Deployment
 from tilebook.tuner.jobs.request import default_problems
-from tilebook.tuner.ops.rows.keys import FUSED_NORM
 from tilebook.tuner.plans import load_config
 
 Layer = Mapping[str, Any]
@@ -104,25 +102,7 @@ def of_deployment(connection: sa.Connection, deployment_id: str) -> Subject:
         own, shown = _reported(layer, row.gpu)
         problems |= dict.fromkeys(own)
         layers.setdefault((layer.get("name"), shape_of(shown)), shown)  # SGLang's come once for each timing
-    return Subject(row.name, _one_form_of_each_norm(list(layers.values())), list(problems), grids.TOKENS, row.job_id)
-
-
-def _one_form_of_each_norm(layers: Sequence[Layer]) -> list[Layer]:
-    """A plug-in reports every form that a norm could be called in, some under its name and the fused ones under none.
-
-    The widest norms are on the residual stream, and so run with the add. The others run without.
-    """
-    norms = [layer for layer in layers if layer.get("op") in NORMS and layer.get("name")]
-    widest = max((layer["n"] for layer in norms), default=0)
-    running = {layer["name"]: layer for layer in norms if NORMS[layer["op"]].add == (layer["n"] == widest)}
-    widths = {layer["n"] for layer in norms}
-
-    def runs(layer: Layer) -> bool:
-        if layer.get("op") not in (*NORMS, FUSED_NORM):
-            return True
-        return running.get(layer["name"], layer) is layer if layer.get("name") else layer["n"] not in widths
-
-    return [layer if runs(layer) else {**layer, "calls": 0} for layer in layers]
+    return Subject(row.name, list(layers.values()), list(problems), grids.TOKENS, row.job_id)
 
 
 def _reported(layer: Layer, gpu: str) -> tuple[list[Problem], Layer]:

@@ -25,6 +25,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"gemma4(_.*)?": {"layer_types": ["sliding_attention"] * 5 + ["full_attention"], "global_head_dim": 512},
     r"glm4?|glm4_moe|phi|nemotron": {"partial_rotary_factor": 0.5},
     r"laguna": {"rope_parameters": {"full_attention": {"partial_rotary_factor": 0.5}}},
+    r"gemma3(_text)?": {"layer_types": ["sliding_attention"] * 5 + ["full_attention"]},
     r"gpt_oss": {"layer_types": ["sliding_attention", "full_attention"]},
     r"falcon_h1": {"ssm_multipliers": [1.0] * 5},
     # Parts that no field mentions.
@@ -41,7 +42,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"qwen2_moe|qwen3_next|qwen3_5.*|qwen3_moe": {"weighs_shared": True},
     r"glm4v?_moe.*|nemotron_h.*|minimax_m3.*|mimo_v2.*|lfm2_moe|laguna|exaone_moe|dots1": {"scoring_func": "sigmoid"},
     r"llama4.*|gemma4.*|phimoe|cohere2_moe|longcat_flash.*|deepseek_v4": {"own_routing": True},
-    r"glm4?|cohere.*|ernie4_5.*|llama4.*": {"interleaved_rope": True},
+    r"glm4?|cohere.*|ernie4_5.*": {"interleaved_rope": True},
     # Models that differ from the others with the same fields.
     r"arcee|apertus.*|nanochat": {"is_gated_act": False},
     r"gte": {"is_gated_act": True},

@@ -94,33 +94,30 @@ def test_a_bf16_config_is_planned_as_it_is_until_its_format_is_chosen_beside_it(
 
 
 def test_a_models_page_has_its_share_and_the_layers_that_are_left_or_skipped(page, server):
-    fp8 = SMALL_MODEL["quantization_config"] | {
-        "ignored_layers": [f"model.layers.{at}.self_attn.o_proj" for at in (0, 1)]
-    }
+    algorithms = {"self_attn.o_proj": "NVFP4", "mlp.down_proj": "FP8_PB_WO"}
+    listed = {f"model.layers.{at}.{name}": {"quant_algo": each} for at in (0, 1) for name, each in algorithms.items()}
+    fp8 = {"quant_method": "modelopt", "quant_algo": "MIXED_PRECISION", "quantized_layers": listed}
     model = SMALL_MODEL | {"intermediate_size": 2176, "quantization_config": fp8}
     job = server.tune(model=model, tp=2, m=[16], skip_misaligned=True)
     page.goto(f"/#/models/job/{job.id}")
     expect(page.locator(".figures")).to_contain_text(re.compile(r"gain.*\d%of the weight bytes"))
-    expect(page.locator("main")).to_contain_text(re.compile("Left on.*o_proj.*Skipped as.*mlp.down_proj"))
+    expect(page.locator("main")).to_contain_text(re.compile("Left on.*o_proj.*nvfp4.*Skipped as.*mlp.down_proj"))
 
 
 def test_a_plug_ins_report_shows_each_layer_once(page, server, shared_site):
-    def norm(n, fused=""):
-        return [OpShape(f"{add}rmsnorm{fused}", n, dtype="bf16") for add in ("", "add_")]
-
-    kinds = {"input_layernorm": norm(768), "q_norm": norm(128), "o_proj": Linear(768, 384).op_shapes()}
-    op_shapes = {f"model.layers.{at}.{name}": each for at in range(3) for name, each in kinds.items()}
-    scope = Scope(frozenset(norm(768, "_quantize")).union(*op_shapes.values()))
-    served = record.Served("chat", "vllm", Report(left={"lm_head": "it is bf16"}), op_shapes, scope)
-    running = ("add_rmsnorm", 768, None), ("rmsnorm", 128, None), ("gemm", 768, 384)
+    op_shapes = {f"model.layers.{at}.o_proj": Linear(768, 384).op_shapes() for at in range(3)}
+    between = (OpShape(op, 768, dtype="bf16") for op in ("rmsnorm", "add_rmsnorm", "add_rmsnorm_quantize"))
+    scope = Scope(frozenset(between).union(*op_shapes.values()))
+    served = record.Served("chat", "vllm", Report(left={"lm_head": "it is nvfp4"}), op_shapes, scope)
+    running = ("add_rmsnorm", 768, None), ("gemm", 768, 384)
     shared_site.add(*(result_for(make_problem(16, n, k, op=op, gpu="h100")) for op, n, k in running))
     with shared_site.hold(1):  # so that the forms that do not run stay unmeasured
         record.send(logging.getLogger("engine"), served, H100, server.url).join()
         [deployment] = server.client.deployments()
         page.goto(f"/#/models/deployment/{deployment.id}")
-        expect(page.locator(".figures")).to_contain_text(re.compile("90.00 µs.*9 of 10"))
-        expect(page.locator("tbody tr:visible")).to_contain_text(["add_rmsnorm", "q_norm", "o_proj", "lm_head"])
-        expect(page.locator("tbody tr:visible")).to_have_count(4)
+        expect(page.locator(".figures")).to_contain_text(re.compile("30.00 µs.*3 of 4"))
+        expect(page.locator("tbody tr:visible")).to_contain_text(["o_proj", "lm_head"])
+        expect(page.locator("tbody tr:visible")).to_have_count(2)
         expect(page.locator("main .warning")).to_have_count(0)
         server.client.cancel(deployment.job.id)
 

@@ -89,7 +89,7 @@ export function modelView(kind, id) {
   let [targets, isOpen] = [[], false];
   const [title, summary, layers] = [heading(), stack(), stack()];
   const spareRows = stack();
-  const about = "Kernels that are inside another's time, or do not run in this step";
+  const about = "Kernels that are inside another's time, do not run in this step, or were reported with no count";
   const fold = html("details", { class: "card" }, html("summary", {}, about), spareRows);
   const batch = html("select", { change: () => choose({ batch: batch.value }, true) });
   const target = html("select", { change: () => choose(targets[target.selectedIndex]) });
@@ -97,18 +97,18 @@ export function modelView(kind, id) {
   function draw(model) {
     ({ targets, is_open: isOpen } = model);
     const ours = model.layers.filter((layer) => layer.op).sort((one, other) => other.share - one.share);
-    const [taken, spare] = [ours.filter((layer) => layer.calls !== 0), ours.filter((layer) => layer.calls === 0)];
+    // A plug-in reports every form that a step between its layers could take, with no count.
+    const isSpare = (layer) => model.counted && !layer.calls;
+    const [taken, spare] = [ours.filter((layer) => !isSpare(layer)), ours.filter(isSpare)];
     const job = model.job_id && link(href(`jobs/${model.job_id}`), "Its job");
     show(title, html("h2", {}, model.name), badge("shipped", KINDS[kind]), job);
     offer(batch, model.batches, count, model.batch);
     offer(target, targets.map(targetName), String, model.target ? targetName(model.target) : "");
     show(summary, assumptions(model.notes), totals(model, kind, taken));
     const rows = (some) => table(columns(some, kind, isOpen), some);
-    const uncounted = taken.some((layer) => layer.time_us && !layer.share && !layer.instead);
     show(
       layers,
-      taken.length > 0 &&
-        card("Layers that we take", rows(taken), uncounted && note("One without a share was reported with no count.")),
+      taken.length > 0 && card("Layers that we take", rows(taken)),
       leftCard(model.layers),
       skippedCard(model.skipped),
     );
