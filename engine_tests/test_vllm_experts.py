@@ -156,10 +156,11 @@ def test_we_route_few_tokens_and_vllm_more(build, run, rank, said, options, most
 
 
 @pytest.mark.parametrize("out_dtype", [None, torch.float32])
-def test_the_runners_gate_gives_the_logits(build, run, out_dtype):
+def test_the_runners_gate_gives_the_logits(build, run, monkeypatch, out_dtype):
+    # cuBLAS needs a GPU to give fp32, so the gate runs on our GEMM.
+    monkeypatch.setattr("tilebook.tuner.ops.gemm.portable.TritonSpace.expects_loss", lambda *_: False)
     runner, (x, _) = build(gate=GateLinear(HIDDEN, TOTAL, out_dtype=out_dtype)), batch(3)
     right = expected(runner, x, (x.float() @ runner.gate.weight.float().T).to(out_dtype or x.dtype))
-    runner.gate.allow_cublas_router_gemm = runner.gate.allow_ll_bf16_gemm = False  # they need a GPU
     assert_close(run(runner, x, x), right)
 
 
