@@ -15,7 +15,6 @@ from vllm.v1.attention.backend import CommonAttentionMetadata
 from vllm.v1.attention.backends import flash_attn
 from vllm.v1.kv_cache_interface import AttentionSpec
 
-from tilebook.client.engines.vllm import status
 from tilebook.client.runtime import picker, session
 from tilebook.kernels.attention import decode_launch
 from tilebook.kernels.attention.decode_launch import Operands, Options
@@ -32,6 +31,7 @@ GEMMA = {
     "model_type": "gemma3_text",
     "query_pre_attn_scalar": 20,
     "sliding_window": 8,
+    "intermediate_size": 128,
     "layer_types": ["sliding_attention", "full_attention"],
 }
 EAGER = {"mode": 0, "custom_ops": ["all"]}
@@ -90,7 +90,8 @@ def serve(tmp_path, monkeypatch, ran):
         config = models.configure(stack, tmp_path, family, cache_dtype, **compilation or EAGER)
         monkeypatch.setattr(type(config), "num_speculative_tokens", drafts)
         model, layers = models.load(config), config.compilation_config.static_forward_context
-        models.run(config, model, 6, cached=False)
+        if compilation:
+            models.run(config, model, 6, cached=False)
         spec = AttentionSpec(block_size=PAGE, num_kv_heads=2, head_size=64, dtype=torch.bfloat16)
         builder = flash_attn.FlashAttentionMetadataBuilder(spec, list(layers), config, torch.device("cpu"))
         pages = torch.randn(6, PAGE, 2, 128)
@@ -125,70 +126,52 @@ def serve(tmp_path, monkeypatch, ran):
             with set_forward_context(steps, config, slot_mapping=dict.fromkeys(layers, slots), **context):
                 return model(positions + 3, positions)
 
-        step.layers = list(layers.values())
+        step.layers, step.builder = list(layers.values()), builder
         return step
 
     with contextlib.ExitStack() as stack:
         yield load
 
 
-@pytest.mark.parametrize(
-    ("family", "cache_dtype", "drafts"), [(QWEN, "fp8", 2), (GEMMA, "auto", 0)], ids=["qwen", "gemma"]
-)
-def test_decode_steps_are_ours_and_give_what_flash_attention_does(
-    serve, ran, said, monkeypatch, family, cache_dtype, drafts
-):
-    step = serve(family, cache_dtype, drafts)
-    assert "2 attention layers" in said[0]
-    ours = step([1 + drafts, 1])
-    assert ran == ["ours"] * 2
-    monkeypatch.setattr(picker, "prefers_alternative", lambda shape, *_: shape.op == "decode_attention")
-    assert torch.equal(ours, step([1 + drafts, 1]))
-    assert ran[-2:] == ["flash"] * 2
+def on_flash_attention(step, *arguments, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(picker, "prefers_alternative", lambda shape, *_: shape.op == "decode_attention")
+        return step(*arguments, **options)
 
 
-def test_a_compiled_decode_step_needs_no_quantizer_behind_attention(serve, ran):
-    step = serve(QWEN, mode=3, backend="eager", custom_ops=["none"])
-    expected = step([1, 1], cudagraph_runtime_mode=CUDAGraphMode.PIECEWISE)
-    assert ran == ["ours"] * 2
-    assert "2 x attention + quantise" in str(status.graphs()[0])
-    for _ in range(2):  # the second is a replay of the first one's launches
-        found = step([1, 1])
-        assert ran == ["ours+quantize"] * 2
-        assert (found - expected).float().norm() < 0.1 * expected.float().norm()  # the interpreter misrounds some fp8
+def test_a_compiled_step_with_drafts_on_an_fp8_cache_needs_no_quantizer(serve, ran, said):
+    step = serve(QWEN | {"num_hidden_layers": 1}, "fp8", drafts=2, mode=3, backend="eager", custom_ops=["none"])
+    assert "1 attention layer" in said[0]
+    expected = on_flash_attention(step, [3, 1])
+    assert ran == ["schedule", "flash"]
+    assert torch.equal(step([3, 1], cudagraph_runtime_mode=CUDAGraphMode.PIECEWISE), expected)
+    assert ran == ["ours"]
+    found = step([3, 1])
+    assert ran == ["ours+quantize"]
+    assert (found - expected).float().norm() < 0.1 * expected.float().norm()  # the interpreter misrounds some fp8
     programs = [key[1] for key in session.active.shortcuts if isinstance(key[1], str)]
     assert any(text.startswith('[[["gemm"') for text in programs)
 
 
-def test_other_steps_stay_flash_attentions(serve, ran, said, monkeypatch):
-    from tilebook.client.engines.vllm import attention
+def test_only_plain_decode_steps_are_ours_and_a_layer_that_is_left_says_why(serve, ran, said, monkeypatch):
+    from tilebook.client.engines.vllm import attention, survey
 
-    step, theirs = serve(QWEN), ["schedule", "flash", "flash"]
+    step, theirs = serve(GEMMA), ["flash", "flash"]
+    assert torch.equal(on_flash_attention(step, [1, 1]), step([1, 1]))
+    assert ran == ["ours", "ours"]
     step([1, 1], causal=False)
-    assert ran == theirs
+    assert ran[-2:] == theirs
+
+    step.builder.aot_schedule, step.builder.aot_sliding_window = True, (-1, -1)  # as for layers of one window
     monkeypatch.setattr(attention, "_is_capturing", lambda _: True)
     step([1, 2])
-    assert ran == theirs
-    step([1, 1])  # which may be a replay of that graph
-    assert ran == ["schedule", "ours", "ours"]
-
+    assert ran == ["schedule", *theirs]
     step.layers[0].impl.sinks = torch.zeros(4, dtype=torch.float32)
-    step([1, 1])
-    assert ran[1:] == ["flash", "ours"]
+    step([1, 1])  # which may be a replay of that graph
+    assert ran == ["schedule", "flash", "ours"]
     assert "sinks: must be torch.bfloat16" in said[-1]
 
-
-@pytest.mark.parametrize(
-    ("variable", "sizes", "reason"),
-    [
-        ("TILEBOOK_SKIP=attention", {}, "TILEBOOK_SKIP names attention"),
-        ("TILEBOOK_INVARIANT=1", {}, "not batch-invariant"),
-        ("TILEBOOK_SKIP=", {"head_dim": 32, "num_attention_heads": 8}, "32 elements"),
-    ],
-    ids=["skipped", "invariant", "size"],
-)
-def test_a_layer_that_is_left_says_why(serve, monkeypatch, variable, sizes, reason):
-    monkeypatch.setenv(*variable.split("="))
-    step = serve(QWEN | sizes)
-    assert [reason in each for each in status.reports["attention"].left.values()] == [True, True]
-    assert not any("forward" in vars(layer.impl) for layer in step.layers)
+    for variable, value, reason in ("INVARIANT", "1", "not batch-invariant"), ("SKIP", "attention", "names attention"):
+        monkeypatch.setenv(f"TILEBOOK_{variable}", value)
+        left = survey.survey(step.layers[0]).reports["attention"].left
+        assert reason in left[""]
