@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -66,7 +65,7 @@ class OutFile:
         with suppress(OSError):
             self._journal.parent.mkdir(parents=True, exist_ok=True)
             with self._journal.open("a") as journal:
-                journal.write(f"\n{json.dumps(asdict(result))}")  # a killed writer may have left half a line
+                journal.write(f"\n{json.dumps(result, default=vars)}")  # a killed writer may have left half a line
         if time.monotonic() >= self._next_write:
             self.save()
 

@@ -43,6 +43,11 @@ class Child:
         self._owed = 0
         self._killed = False
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether a call would not have to wait for it to start."""
+        return self._process is not None and self._ready
+
     def start(self) -> None:
         """Lets the child get ready in the background. A call does this if nobody has."""
         if self._process is not None:

@@ -1,9 +1,13 @@
 """Which configs of a problem are worth a timing."""
 
+import functools
+from typing import Any
+
 from tilebook.kernels.config import Config
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops import space_of
+from tilebook.tuner.ops.record import Space
 
 MAX_CANDIDATES = 16
 _NEIGHBOURS = 3
@@ -19,9 +23,14 @@ def incumbent(problem: Problem, book: Book) -> Config | None:
 def candidates(problem: Problem, book: Book) -> list[Config]:
     """The baseline, the incumbent and the winners at neighbouring m, filled up with the cost model's best."""
     space = space_of(problem)
-    seeds = [space.baseline(problem), incumbent(problem, book), *_neighbours(problem, book)]
-    configs = dict.fromkeys([*filter(None, seeds), *space.ranked(problem, MAX_CANDIDATES)])
-    return list(configs)[:MAX_CANDIDATES]
+    baseline, *ranked = _without_book(space, problem)
+    seeds = [baseline, incumbent(problem, book), *_neighbours(problem, book)]
+    return list(dict.fromkeys([*filter(None, seeds), *ranked]))[:MAX_CANDIDATES]
+
+
+@functools.lru_cache(1 << 14)  # the tuner asks when it compiles ahead, for a batch, and for the problem itself
+def _without_book(space: Space[Any], problem: Problem) -> tuple[Config, ...]:
+    return space.baseline(problem), *space.ranked(problem, MAX_CANDIDATES)
 
 
 def _neighbours(problem: Problem, book: Book) -> list[Config]:

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any, Self
 
 from tilebook.kernels.config import Config
@@ -82,20 +83,32 @@ class Tuner:
                 self._timer.start()
             for build in _builds(problems, book):
                 self._compiler.submit(build)
-            for problem in problems:
-                outcome = self._tune_one(problem, book)
+            sent: list[Config] = []
+            for problem, following in zip_longest(problems, problems[1:]):
+                outcome, sent = self._tune_one(problem, book, sent), []
                 if isinstance(outcome, Result):
                     book.add(problem, Entry.of(outcome))
+                    sent = self._check_ahead(following, book) if following else []
                 yield outcome
         finally:
             self._compiler.forget()
 
-    def _tune_one(self, problem: Problem, book: Book) -> Result | Failure:
+    def _check_ahead(self, problem: Problem, book: Book) -> list[Config]:
+        """Keeps the timer busy while the caller stores a result, if that holds nothing up. Returns what it was sent."""
+        configs = candidates(problem, book)
+        cubins = [self._compiler.submit(build) for config in configs for build in _builds_of(config, problem)]
+        compiled = all(cubin.done() and not cubin.exception() for cubin in cubins)
+        if not (compiled and self._timer.is_ready and problem.gpu == self.device.gpu.name):
+            return []
+        self._timer.send("check", [(problem, config) for config in configs])
+        return configs
+
+    def _tune_one(self, problem: Problem, book: Book, sent: list[Config]) -> Result | Failure:
         if problem.gpu != self.device.gpu.name:
             return Failure(problem, f"it is for {problem.gpu}, and this GPU is {self.device.gpu.name}")
         space, contest = space_of(problem), Contest(problem)
         try:
-            self._check(contest, self._compiled(contest, candidates(problem, book)))
+            self._check(contest, sent or self._compiled(contest, candidates(problem, book)), bool(sent))
         except InputError as error:
             return Failure(problem, error.reason)
         baseline, holder = space.baseline(problem), incumbent(problem, book)
@@ -130,13 +143,15 @@ class Tuner:
                 contest.drop(config, "compile_failed", str(error))
         return compiled
 
-    def _check(self, contest: Contest, configs: list[Config]) -> None:
+    def _check(self, contest: Contest, configs: list[Config], are_sent: bool) -> None:
         """The timer is sent all at once, but answers for each in turn, so its silence names the one to blame."""
         problem, unchecked, seconds = contest.problem, deque(configs), self._deadline(contest.problem)
         while unchecked:
             try:
                 with self._interruptible():
-                    self._timer.send("check", [(problem, config) for config in unchecked])
+                    if not are_sent:
+                        self._timer.send("check", [(problem, config) for config in unchecked])
+                    are_sent = False
                     while unchecked:
                         contest.admit(unchecked[0], self._timer.receive(seconds))
                         unchecked.popleft()
