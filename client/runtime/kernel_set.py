@@ -37,8 +37,6 @@ class Scope(NamedTuple):
     """What the models of an engine's process can ask for."""
 
     op_shapes: frozenset[OpShape] = frozenset()
-    builds: frozenset[Build] = frozenset()
-    """Of the kernels that have no config."""
     caps: frozenset[int] = frozenset()
     """Each count of SMs that its GEMMs may be left."""
     timings: frozenset[str] = frozenset({"chained"})
@@ -180,7 +178,6 @@ class KernelSet:
             self._add(problem, last_resort, [space.build(last_resort, problem)])
         for op in sorted(scope.open_ops):
             self._add_fallbacks(OPS[op])
-        self._builds.update(dict.fromkeys(scope.builds))
         needed = frozenset(self._builds)
         for problem in targets:
             space = space_of(problem)

@@ -143,8 +143,6 @@ def serve(scope: Scope, device: torch.device) -> int:
         else:
             new = active
         new.kernel_set(device)
-        for build in scope.builds if device != _CPU else ():
-            load(build, device.index)
         _install(new)
         return len(new.holding(gpu_of(device), device == _CPU).cubins)
 

@@ -21,6 +21,13 @@ def off_reason(part: str) -> str | None:
     return skip_reason(part) or load_error(part) or _failures.get(part)
 
 
+def shortfall(part: str) -> str | None:
+    """Why the part would not load, or would load without some of its formats."""
+    if part == "linears":
+        return load_error(part) or load_error("unquantized")
+    return load_error(part) or (api.missing("experts_loading") if part == "experts" else None)
+
+
 def skip_reason(part: str) -> str | None:
     return plugin.skip_reason(part) or plugin.skip_reason(_NEEDS.get(part, part))
 

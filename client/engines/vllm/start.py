@@ -15,7 +15,7 @@ from tilebook.client.engines.record import Served
 from tilebook.client.engines.report import Report
 from tilebook.client.engines.vllm import api, log, parts, status
 from tilebook.client.engines.vllm.platform import is_compiled, unsupported_gpu_reason
-from tilebook.client.engines.vllm.survey import survey
+from tilebook.client.engines.vllm.survey import Survey, survey
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.ops import invariance
 
@@ -96,6 +96,17 @@ def _start(model: torch.nn.Module) -> None:
 
         scope = scope._replace(caps=frozenset({sm_cap.compute_sms(gpu)}))
     loaded = rank.load(Served(name, "vllm", Report.of(found.reports.values()), found.op_shapes, scope))
+    fuses_graph = _attach(model, found)
+    if not status.models:  # a draft comes second, and need not have a layer that we take
+        _check_required(found.reports, fuses_graph)
+    for part, report in found.reports.items():
+        status.reports[part].update(report, prefix=f"{len(status.models)}:" * bool(status.models))
+    status.models.append(name)
+    rank.announce(log, loaded, Report.of(found.reports.values()), fuses_graph=fuses_graph)
+
+
+def _attach(model: torch.nn.Module, found: Survey) -> bool:
+    """Once the kernels are loaded. Returns whether a compiled graph is yet to be fused."""
     if reason := parts.load_error("unquantized"):
         log.warning("Tilebook leaves unquantised linears to vLLM: %s", reason)
     else:
@@ -105,22 +116,15 @@ def _start(model: torch.nn.Module) -> None:
             unquantized.attach(layer)
     for each in *found.routers, *found.decoders:
         each.attach()
-    fuses_graph = False
     if not parts.off_reason("fusion"):
         from tilebook.client.engines.vllm import fusion
 
         with parts.guarded("fusion"):
             found.reports["fusion"].update(fusion.attach(model, found.linears))
-            fuses_graph = bool(found.linears) and is_compiled()
     for part in "routing", "fusion", "attention":
         if not parts.skip_reason(part) and (reason := parts.off_reason(part)):
             plugin.lose(log, part, reason)
-    if not status.models:  # a draft comes second, and need not be in fp8
-        _check_required(found.reports, fuses_graph)
-    for part, report in found.reports.items():
-        status.reports[part].update(report, prefix=f"{len(status.models)}:" * bool(status.models))
-    status.models.append(name)
-    rank.announce(log, loaded, Report.of(found.reports.values()), fuses_graph=fuses_graph)
+    return not parts.off_reason("fusion") and bool(found.linears) and is_compiled()
 
 
 def _check_required(reports: dict[str, Report], fuses_graph: bool) -> None:

@@ -11,7 +11,6 @@ from tilebook.client.engines.vllm import parts
 from tilebook.client.engines.vllm.api import LinearBase
 from tilebook.client.runtime.kernel_set import Scope
 from tilebook.kernels.formats import BF16
-from tilebook.kernels.runtime.cubins import Build
 from tilebook.tuner.ops.eligibility import Linear, OpShape
 
 
@@ -23,7 +22,6 @@ class Survey:
     """Of the layers that are taken, by their names."""
     between: set[OpShape] = field(default_factory=set)
     """Of the fused steps between them."""
-    builds: set[Build] = field(default_factory=set)
     linears: dict[Module, Linear] = field(default_factory=dict)
     unquantized: list[Module] = field(default_factory=list)
     """The bf16 linears and heads that are taken. Each has yet to be attached."""
@@ -33,7 +31,7 @@ class Survey:
 
     @property
     def scope(self) -> Scope:
-        return Scope(frozenset(self.between).union(*self.op_shapes.values()), frozenset(self.builds))
+        return Scope(frozenset(self.between).union(*self.op_shapes.values()))
 
 
 def survey(model: Module) -> Survey:

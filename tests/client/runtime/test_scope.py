@@ -5,7 +5,6 @@ import torch
 
 from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import KernelSet, Scope
-from tilebook.kernels.experts.hopper.build import PrepareBuild
 from tilebook.kernels.gpus import H100
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import space_of
@@ -27,11 +26,10 @@ def is_loaded(kernel_set, problem):
 def test_a_models_tuned_configs_are_loaded_and_no_other_shapes(write_book):
     own = [make_problem(m, 2112, 7168, gpu="h100") for m in (1, 100, 4096)]
     others = [make_problem(16, 512, 512, gpu="h100"), make_problem(16, 7168, op="softmax", gpu="h100")]
-    book, scope = write_book(*own, *others), scope_of(Linear(2112, 7168), builds=frozenset({PrepareBuild(4)}))
+    book, scope = write_book(*own, *others), scope_of(Linear(2112, 7168))
     kernel_set = KernelSet(H100, [book.book], scope)
     assert [kernel_set.choose(problem) for problem in own] == book.configs[:3]
     assert kernel_set.builds == KernelSet(H100, [write_book(*own).book], scope).builds
-    assert PrepareBuild(4) in kernel_set.builds
 
 
 def test_any_batch_of_an_untuned_model_runs_on_what_is_loaded_under_any_cap():

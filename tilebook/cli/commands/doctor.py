@@ -69,7 +69,7 @@ def _engine(name: str) -> dict[str, Any]:
     elif allowed is not None and "tilebook" not in allowed.split(","):
         whole = f"{_ALLOW_LISTS[name]} does not name tilebook"
     if name == "vllm":
-        reasons = {part: whole or parts.load_error(part) for part in parts.PARTS if not parts.skip_reason(part)}
+        reasons = {part: whole or parts.shortfall(part) for part in parts.PARTS if not parts.skip_reason(part)}
     else:
         reasons = {part: whole or sglang.missing() for part in ("linears", "experts") if part not in plugin.skipped()}
     if "autotune" not in plugin.skipped():

@@ -109,7 +109,8 @@ def _record(name: str) -> Op:
         grouped=True,
         obeys_cap=True,
         variant=variant,
-        alternative="vllm",
+        # vLLM compiles for longer than we tune, and the plain block layer has won every race against it.
+        alternative="" if name == EXPERTS else "vllm",
         loaded_with=None if name == EXPERTS else name,
     )
 
