@@ -249,7 +249,7 @@ def squared(self, x):
         (scaled_in_place, "quantize", "writes in place between its parts"),
         (reduced, "norm", "1 x rmsnorm_quantize"),
         (reduced_and_added, "norm", "1 x add_rmsnorm_quantize"),
-        (squared, "quantize", "a quantiser runs alone behind square"),
+        (squared, "quantize", "a quantizer cannot be fused with square"),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )

@@ -44,7 +44,7 @@ class Rule(NamedTuple):
         if not 1 <= self.top_groups <= self.groups <= _LANES or total % self.groups:
             return f"{total} experts must fall into at most {_LANES} equal groups, of which some are chosen"
         if not 1 <= self.top_k <= min(_LANES, total // self.groups * self.top_groups):
-            return f"top_k must be from 1 to {_LANES}, and no more than the experts in the running"
+            return f"top_k must be from 1 to {_LANES}, and no more than the experts in the chosen groups"
         if self.top_groups < self.groups and total < 2 * self.groups:
             return "a group must have two experts or more"
         if self.per_lane(total) > MAX_PER_LANE:

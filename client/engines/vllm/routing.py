@@ -125,7 +125,7 @@ def _is_observed(router: Any) -> bool:
 
 def _unsupported_runner_reason(runner: Any) -> str | None:
     if invariance.is_on():
-        return "bits must not depend on the batch, as our choice of router does"
+        return "batch invariance is on, and our choice of router depends on the batch"
     layer = runner.routed_experts
     for part, is_known in (runner, type(runner) is MoERunner), (layer, class_of(layer) in EXPERT_LAYERS):
         if not is_known:

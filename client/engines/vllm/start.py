@@ -34,7 +34,7 @@ def install() -> None:
         plugin.step_aside(log, reason)
         return
     if invariance.is_on() and not api.envs.VLLM_BATCH_INVARIANT:
-        log.warning("Tilebook keeps its kernels' bits from the batch, but vLLM's own need VLLM_BATCH_INVARIANT=1")
+        log.warning("Tilebook's kernels are batch-invariant, but vLLM's own need VLLM_BATCH_INVARIANT=1")
     for part in "linears", "experts", "sm_cap":
         _install(part)
     # vLLM's variables are in the key of its compile cache. `additional_config` is too, but models copy their config.

@@ -87,7 +87,7 @@ def test_a_captured_layer_follows_the_logits(space):
         ("bias", lambda bias: bias[:8], r"must have the shape \[16\]"),
         ("bias", lambda bias: bias.bfloat16(), "must be torch.float32"),
         ("expert_map", lambda numbers: numbers[:8], r"must have the shape \[16\]"),
-        ("rule", lambda rule: rule._replace(top_k=9), "no more than the experts in the running"),
+        ("rule", lambda rule: rule._replace(top_k=9), "no more than the experts in the chosen groups"),
         ("rule", lambda rule: rule._replace(top_k=0), "top_k must be from 1"),
         ("rule", lambda rule: rule._replace(groups=3), "16 experts must fall into at most 32 equal groups"),
     ],

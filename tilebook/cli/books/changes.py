@@ -12,7 +12,7 @@ from tilebook.kernels.errors import InputError
 
 
 def history(limit: options.Limit = 50, offset: options.Offset = 0, as_json: options.Json = False) -> None:
-    """List the imports, jobs and uploads that have added results, newest first."""
+    """List the imports, jobs and uploads that added results."""
     with connect("books") as service:
         additions = output.page(service.additions, limit, offset)
     if as_json:
@@ -35,7 +35,7 @@ def withdraw(
     undo: Annotated[bool, typer.Option("--undo", help="Restore the withdrawn results.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Withdraw the results of an import, job, upload or kernel, so that earlier results apply again."""
+    """Withdraw the results of an import, job, upload or kernel. Earlier results then apply again."""
     if bool(addition_id) == bool(kernel):
         raise InputError("id", "give either an ID or --kernel")
     with connect("books") as service:
@@ -77,7 +77,7 @@ def name(
     offset: options.Offset = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Point a name to a published book, move it back, or show its history. It holds one book for each GPU type."""
+    """Point a name at a book, move it back, or show its history. A name holds one book for each GPU type."""
     changes = (book is not None) + back + remove
     if changes > (name is not None):
         raise InputError("name", "give a NAME, and at most one of BOOK, --back and --remove")

@@ -61,7 +61,7 @@ def show(
     gpu: LiveGpu = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show a book's GPU, ops and shapes, and how much of it is stale for this release."""
+    """Show a book's GPU, ops and shapes, and what is stale."""
     sharding = {"tp": tp, "ep": ep, "dp": dp, "extra_experts": extra_experts, "skip_misaligned": skip_misaligned}
     request: dict[str, Any] = sharding | {"format": format, "engine": engine, "num_sms": num_sms, "timing": timing}
     request["m"] = options.sizes("m", m, MAX_M) if m else None

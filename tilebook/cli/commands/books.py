@@ -48,7 +48,7 @@ def publish(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Snapshot the live book of a GPU type, and print the snapshot's id."""
+    """Snapshot a GPU type's live book, and print the new id."""
     with connect("books") as service:
         book = service.publish(gpu, name=name)
     if not book.new:

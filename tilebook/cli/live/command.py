@@ -34,7 +34,9 @@ _LEAST_REPLY = 4
 _PARALLEL_ARGUMENTS = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
 _OWN_ARGUMENTS = ("model", "served_model_name", "host", "port", "uds", "api_key")
 
-_BOOK_HELP = "A book file, an id or a service's URL. Default: TILEBOOK_BOOK or TILEBOOK_URL, else the shipped book."
+_BOOK_HELP = (
+    "A book's file, id or name, or a service's URL. Default: TILEBOOK_BOOK or TILEBOOK_URL, else the shipped book."
+)
 _LOAD_HELP = "A load for --serve, with the mean tokens of a prompt and a reply. Repeat it for more."
 _Pairs = list[str] | None
 
@@ -43,7 +45,7 @@ def vllm(
     invocation: typer.Context,
     model: options.Model,
     *,
-    serve: Annotated[bool, typer.Option("--serve", help="Race two `vllm serve` under streaming load.")] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Compare two `vllm serve` processes under load.")] = False,
     load: Annotated[list[str] | None, typer.Option(metavar="USERS,REQUESTS,IN,OUT", help=_LOAD_HELP)] = None,
     real_weights: Annotated[
         bool, typer.Option("--real-weights", help="Load the checkpoint, and give both sides' perplexity.")
@@ -55,24 +57,22 @@ def vllm(
     context: Annotated[int, typer.Option(min=1, max=_MAX_TOKENS, help="Tokens in each decoded prompt.")] = 128,
     prefill: Annotated[str, typer.Option(metavar="PROMPTSxTOKENS", help="The prefill to time.")] = "4x1024",
     steps: Annotated[int, typer.Option(min=8, max=8192, help="Decode steps in each timing.")] = 64,
-    rounds: Annotated[int, typer.Option(min=1, max=100, help="Timings of each case, whose median counts.")] = 3,
+    rounds: Annotated[int, typer.Option(min=1, max=100, help="How often to time each case. The median counts.")] = 3,
     layers: Annotated[int | None, typer.Option(min=1, help="Keep only the model's first layers.")] = None,
-    tp: Annotated[int, typer.Option(min=1, help="Run one rank out of this many, without the exchange.")] = 1,
+    tp: Annotated[int, typer.Option(min=1, help="Run one tensor parallel rank, without communication.")] = 1,
     changes: Annotated[_Pairs, typer.Option("--set", metavar="NAME=JSON", help="Change a field of the config.")] = None,
     engine: Annotated[_Pairs, typer.Option(metavar="NAME=JSON", help="An argument of vLLM, for both sides.")] = None,
     book: Annotated[str | None, typer.Option("--book", metavar="BOOK", help=_BOOK_HELP)] = None,
-    tune: Annotated[
-        bool, typer.Option("--tune", help="First tune the raced sizes, into the file of --book if there is one.")
-    ] = False,
+    tune: Annotated[bool, typer.Option("--tune", help="Tune first, into the file of --book if there is one.")] = False,
     yardstick: Annotated[
-        bool, typer.Option("--yardstick", help="Also show how far vLLM's eager mode is from its default one.")
+        bool, typer.Option("--yardstick", help="Also show how far vLLM's own modes differ in output.")
     ] = False,
     profile: Annotated[bool, typer.Option("--profile", help="Also show each side's time by kernel.")] = False,
     apart: Annotated[bool, typer.Option("--apart", help="Run one engine after the other, even if both fit.")] = False,
     logs: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the engines' logs here.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Race a stock vLLM against one with Tilebook: step by step, or as two servers under load."""
+    """Compare stock vLLM with vLLM on Tilebook's kernels."""
     _refuse_idle_flags(invocation, serve=serve, real_weights=real_weights)
     text = (read_text(text_file) if text_file else default_text()) if real_weights else None
     config = raced_config(load_config(model), tp=tp, layers=layers, changes=_pairs("set", changes))
@@ -115,7 +115,7 @@ def _refuse_idle_flags(invocation: typer.Context, *, serve: bool, real_weights: 
     if serve:
         idle = dict.fromkeys(
             ("batch", "context", "prefill", "steps", "yardstick", "profile"),
-            "is for a race of single steps, so it cannot go with --serve, whose sizes come from --load",
+            "is for timing single steps, so it cannot go with --serve, whose sizes come from --load",
         )
     else:
         idle = {"load": "needs --serve"}

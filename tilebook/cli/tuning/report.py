@@ -42,8 +42,8 @@ def print_report(report: Report, *, every_row: bool) -> None:
         if shared := _target_text(solved[0].problem, [name for name in _TARGET_LABELS if name not in varying]):
             console.print(f"Target: {shared}.")
         console.print("Gain is the speedup over Tilebook's own untuned config, not over vLLM.")
-        if any(result.problem.chained for result in solved):
-            console.print("Chained times include the quantize kernel that runs before the GEMM.")
+        if any(result.problem.chained and result.op.startswith("gemm") and result.dtype == "fp8" for result in solved):
+            console.print("The chained times of fp8 GEMMs include the quantize kernel that runs before them.")
     failures = [result for result in report.results if result.status == "failed"]
     for failure in failures if every_row else failures[:_FAILURES_SHOWN]:
         console.print(f"Failed: {failure.problem}: {failure.reason}")

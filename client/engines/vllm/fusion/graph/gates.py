@@ -27,7 +27,7 @@ def fuse(reader: Node) -> str | None:
     while name(maker) == "getitem":
         maker = operands(maker, "getitem")[0]
     if name(reader) == steps.OP and "attention" not in name(maker):  # nothing lies between attention and it
-        raise Unfit(f"a quantiser runs alone behind {name(maker) or 'an input of the graph'}")
+        raise Unfit(f"a quantizer cannot be fused with {name(maker) or 'an input of the graph'}")
     return None
 
 

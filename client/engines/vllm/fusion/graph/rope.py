@@ -25,7 +25,7 @@ def fuse(write: Node) -> str:
     head = value(key).shape[-1]
     rope = rope_patterns.read(rotated_query, source(key), head)
     if {*nodes.readers(rotated_query), *nodes.readers(source(key))} - {write, attention, *own}:
-        raise Unfit("rotated queries or keys have other users")
+        raise Unfit("RoPE's queries or keys are also read elsewhere")
 
     inputs, first, eps, offset = rope.inputs, rope.readers, 0.0, 0.0
     weights: list[Node | None] = [None, None]
