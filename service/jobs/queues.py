@@ -34,12 +34,14 @@ def _url(engine: sa.Engine) -> str:
 
 def _migrate(engine: sa.Engine) -> None:
     """One process at a time. DBOS's own lock belongs to a session, so it does not hold behind a pooler."""
-    with engine.begin() as connection:
-        # DBOS builds indexes concurrently, which waits for every snapshot. A statement that waited for the lock
-        # would keep one, and so would one with parameters.
-        while engine.dialect.name == "postgresql" and not connection.exec_driver_sql(_TRY_LOCK).scalar():
-            time.sleep(_POLL_SECONDS)
-        DBOS.migrate(_url(engine))
+    # DBOS builds indexes concurrently, which waits for the end of each transaction that it sees with a snapshot. So
+    # each try has a transaction of its own, and no parameters, with which the holder would keep its snapshot.
+    while True:
+        with engine.begin() as connection:
+            if engine.dialect.name != "postgresql" or connection.exec_driver_sql(_TRY_LOCK).scalar():
+                DBOS.migrate(_url(engine))
+                return
+        time.sleep(_POLL_SECONDS)
 
 
 class Queues:
