@@ -126,7 +126,7 @@ def reference_kernels():
     with (
         mock.patch.dict(os.environ, TRITON_INTERPRET="1"),
         mock.patch.object(takeover, "_INTERPRETED", True),
-        mock.patch.object(linears, "quantize_view", lambda x: None),
+        mock.patch.object(linears, "quantize_view", lambda *_: None),
         mock.patch.object(linears, "fp8_linear", linear),
         mock.patch.object(experts, "fp8_experts", lambda *tensors: experts_reference(*tensors, rounded=False)),
         mock.patch.object(norms, "layer_norm", lambda x, *rest: norm_reference(True, x, *rest).to(x.dtype)),

@@ -26,7 +26,7 @@ from tilebook.tuner.ops.eligibility import OpShape
 from tilebook.tuner.ops.formats import BF16_GEMM, ROWWISE_GEMM
 from tilebook.tuner.ops.record import Op, Space
 
-_ANY_SIZE = 128  # of the problem that stands for all, since a fallback's build does not depend on it
+_ANY_K = 128  # of the problem that stands for all, since a fallback's build does not depend on it
 _MAX_WEIGHT_SHAPES = 1024
 _GUESSED_ROWS = frozenset(1 << shift for shift in range(19))  # any m between them gets the best of their configs
 # Calls of the other ops take no timing, and count as chained.
@@ -137,9 +137,9 @@ class KernelSet:
 
     def _add_fallbacks(self, op: Op) -> str:
         """Returns the space that the op runs in."""
-        k, gpu, name, variant = _ANY_SIZE * op.uses_k, self.gpu.name, self.space_for(op.name), op.any_variant
+        k, gpu, name, variant = _ANY_K * op.uses_k, self.gpu.name, self.space_for(op.name), op.any_variant
         for dtype in op.dtypes:
-            problem = make_problem(1, _ANY_SIZE, k, op=op.name, dtype=dtype, gpu=gpu, space=name, variant=variant)
+            problem = make_problem(1, op.any_n, k, op=op.name, dtype=dtype, gpu=gpu, space=name, variant=variant)
             space = space_of(problem)
             last_resort, *others = space.fallbacks(problem)
             self._add(problem, last_resort, space.every_build(last_resort, problem))

@@ -21,21 +21,21 @@ def fake_time_us(problem, config):
 
 class FakeTimer:
     def __init__(self, seconds_per_problem=0.0, log=None):
-        self.seconds_per_problem, self.log, self.problem = seconds_per_problem, log, None
+        self.seconds_per_problem, self.log, self.is_new = seconds_per_problem, log, False
 
     def driver(self):
         return "fake driver"
 
     def check(self, problem, config):
-        if problem != self.problem:
-            self.problem = problem
+        self.is_new = True
+
+    def time(self, problem, configs, rounds):
+        if self.is_new:
+            self.is_new = False
             time.sleep(self.seconds_per_problem)
             if self.log:
                 with self.log.open("a") as log:
                     print(problem, file=log)
-
-    def time(self, problem, configs, rounds):
-        self.problem = None  # its checks are over
         return [[fake_time_us(problem, config)] * rounds for config in configs]
 
     def time_alternative(self, problem, config, rounds):
@@ -46,12 +46,19 @@ class GatedTimer(FakeTimer):
     """Stays busy with one m for as long as `Site.hold` keeps its gate file, so that no test depends on speed."""
 
     def check(self, problem, config):
-        gate = self.log.parent / f"gate-{problem.m}"
+        self._pass(f"{problem.m}-check")
+        return super().check(problem, config)
+
+    def time(self, problem, configs, rounds):
+        self._pass(problem.m)
+        return super().time(problem, configs, rounds)
+
+    def _pass(self, name):
+        gate = self.log.parent / f"gate-{name}"
         if gate.exists():
-            gate.with_name(f"held-{problem.m}-{os.getpid()}").touch()
+            gate.with_name(f"held-{name}-{os.getpid()}").touch()
         while gate.exists():
             time.sleep(0.02)
-        return super().check(problem, config)
 
 
 class NoCompiler:

@@ -189,7 +189,10 @@ class Site:
 
     @contextmanager
     def hold(self, m):
-        """Fake GPUs stall on this m until the context ends. Yields a function that waits for a new one to do so."""
+        """Fake GPUs stall on this m until the context ends. Yields a function that waits for a new one to do so.
+
+        They stall in its timing, when all earlier results are stored. `"3-check"` stalls in the checks of m = 3.
+        """
         gate = self.folder / f"gate-{m}"
 
         def held_pid():

@@ -20,6 +20,13 @@ def config_text(problem: Problem, config: Fields) -> str:
     return " ".join(f"{name}={value}" for name, value in config.items())
 
 
+def variant_text(op: str | None, variant: str) -> str:
+    """Without the fields that have their defaults."""
+    fields = OPS[op].variant.items() if op in OPS else ()
+    defaults = {f"{name}={field.default}" for name, field in fields}
+    return ",".join(part for part in variant.split(",") if part not in defaults)
+
+
 def rate_text(problem: Problem, time_us: float) -> str:
     if problem.op not in OPS:
         return ""

@@ -129,6 +129,8 @@ class Op:
     """What else its keys hold, by lower-case name. Spaces and workloads read `problem.variant_values`."""
     loaded_with: str | None = None
     """For an op that few models run: unless asked for, it is loaded up front only if the book has this op's results."""
+    any_n: int = 128
+    """That of a problem which stands for all of the op's."""
     alternative: str = ""
     """What a caller can run in its place, and its workload races it against: `unfused`, `vllm` or `cublas`."""
 

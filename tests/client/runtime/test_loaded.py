@@ -60,14 +60,24 @@ def test_what_no_call_can_get_is_not_loaded(write_book):
     assert builds(own, behind) == builds(own, plain) == builds(own)
 
 
-@pytest.mark.parametrize("gpu", ["h100", "l4"])
-@pytest.mark.parametrize("op", [op for op in OPS if op != "decode_attention"])  # which has a build for each shape
+@pytest.mark.parametrize(
+    ("op", "gpu"),
+    [
+        (op.name, gpu)
+        for op in OPS.values()
+        for gpu in ("h100", "l4")
+        if op.spaces_on(gpu_named(gpu)) and op.name != "decode_attention"  # which has a build for each shape
+    ],
+)
 def test_the_fallbacks_cover_any_shape_under_any_cap(op, gpu):
     kernel_set, record = KernelSet(gpu_named(gpu), [], [op]), OPS[op]
     sizes = [(1, 128), (77, 384), (300, 7168), (1 << 20, 131_072)]
-    sizes = [(m, min(n, 1024)) for m, n in sizes] if op == "rope" else sizes  # its n is a head's
+    if op in ("rope", "route"):  # their n is a head's size, and the count of experts
+        sizes = [(m, min(n, 1024)) for m, n in sizes]
+    sizes = [(m, 2 * n) for m, n in sizes] if op == "gemm_swiglu" else sizes
+    variant = record.any_variant.replace("total=1", "total=8")
     for (m, n), sms, dtype in ((size, sms, dtype) for size in sizes for sms in (1, 3, 57) for dtype in record.dtypes):
-        target = {"dtype": dtype, "gpu": gpu, "num_sms": sms, "variant": record.any_variant}
+        target = {"dtype": dtype, "gpu": gpu, "num_sms": sms, "variant": variant}
         problem = make_problem(m, n, 256 * record.uses_k, 1 + 7 * record.grouped, op=op, **target)
         space = space_of(problem)
         assert not space.fault(kernel_set.choose(problem), problem), problem

@@ -3,12 +3,14 @@
 import pytest
 import torch
 
+from support.servers import TESTS
 from tilebook.client.runtime import session
 from tilebook.client.runtime.kernel_set import KernelSet, Scope
 from tilebook.kernels.gpus import H100
 from tilebook.tuner.books.keys import make_problem
 from tilebook.tuner.ops import space_of
 from tilebook.tuner.ops.eligibility import Experts, Linear, OpShape
+from tilebook.tuner.plans import load_config, plan_model
 
 CPU = torch.device("cpu")
 
@@ -69,3 +71,14 @@ def test_a_second_model_adds_its_kernels_and_keeps_the_book(write_book, monkeypa
     session.serve(scope_of(Experts(128, 256, 4, 2, 4)), CPU)
     assert session.status().book_id == book.id
     assert {op_shape.op for op_shape in session.active.ops.op_shapes} == {"gemm", "quantize", "experts"}
+
+
+@pytest.mark.parametrize(("model", "tp"), [("qwen3-8b", 1), ("gpt-oss-120b", 1), ("deepseek-v3", 8)])
+def test_warm_compiles_what_a_server_loads_for_a_tuned_model(write_book, model, tp):
+    plan = plan_model(load_config(str(TESTS.parent / "examples" / f"{model}-sizes.json")), tp, 1)
+    problems = [make_problem(**vars(shape), gpu="h100") for shape in plan.shapes() if shape.m == 8]
+    books = [write_book(*problems).book]
+    shapes = frozenset(OpShape(*(getattr(each, name) for name in OpShape._fields)) for each in problems)
+    served, warmed = KernelSet(H100, books, Scope(shapes)), KernelSet(H100, books, None)
+    assert served.fallbacks <= set(warmed.builds)
+    assert all(is_loaded(warmed, problem) and is_loaded(served, problem) for problem in problems)

@@ -123,7 +123,8 @@ def test_a_changed_launch_and_a_kernel_without_samples_are_named(copy):
     (copy.kernels / "rows/new.py").write_text("@triton.jit\ndef tilebook_new(): ...")
     problems = copy.fingerprints("check", "--launches-only")
     tuned = [line.partition(":")[0] for line in problems if "its launch changed, so its stored times" in line]
-    assert tuned == ["HOPPER_GEMM", "HOPPER_ROWWISE_GEMM", "HOPPER_BF16_GEMM", "HOPPER_EXPERTS", "NORM"]
+    experts = [f"{name}_EXPERTS" for name in ("HOPPER", "BLOCK", "HOPPER_ROWWISE", "BF16", "MXFP4", "INT4")]
+    assert tuned == ["HOPPER_GEMM", "HOPPER_ROWWISE_GEMM", *experts, "ROUTING", "NORM", "FUSED_NORM"]
     assert [line.split()[0] for line in problems if "has no sample" in line] == ["new.cu", "tilebook_new"]
 
 

@@ -138,7 +138,7 @@ def test_a_result_that_lands_while_a_job_waits_is_reused(site, server):
 
 
 def test_a_killed_child_costs_one_candidate(site, server):
-    with site.hold(3) as held:
+    with site.hold("3-check") as held:
         job = server.client.submit(shapes(408, 3, 4))
         os.kill(held(), signal.SIGKILL)
     assert server.finish(job).timed == 2

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.tuner.ops import OPS
+from tilebook.cli.figures import variant_text
 from tilebook.tuner.plans import Plan, load_config, plan_model
 
 
@@ -53,15 +53,9 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
         sizes = (str(row[name] or "") for name in ("n", "k", "groups"))
         reason = [row["reason"]] if "reason" in row else []
         table.add_row(
-            row["name"], row["op"] or "-", *sizes, _without_defaults(row["op"], row["variant"]), row["format"], *reason
+            row["name"], row["op"] or "-", *sizes, variant_text(row["op"], row["variant"]), row["format"], *reason
         )
     output.console().print(table)
-
-
-def _without_defaults(op: str | None, variant: str) -> str:
-    fields = OPS[op].variant.items() if op else ()
-    defaults = {f"{name}={field.default}" for name, field in fields}
-    return ",".join(part for part in variant.split(",") if part not in defaults)
 
 
 def _print_summary(planned: Plan, *, as_json: bool) -> None:

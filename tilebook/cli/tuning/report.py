@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rich.table import Table
 
 from tilebook.cli import output
-from tilebook.cli.figures import config_text, gain_text, rate_text
+from tilebook.cli.figures import config_text, gain_text, rate_text, variant_text
 from tilebook.client.remote.replies import JobResult
 from tilebook.tuner.books.problem import Problem
 
@@ -61,7 +61,8 @@ def _table(solved: Sequence[JobResult], varying: list[str], *, thinned: bool) ->
         results.sort(key=lambda result: result.m)
         shown = _spread_out(results) if thinned else results
         # The op and the sizes take a line each where there are two, which keeps the table narrow.
-        labels = [shape.op, _sizes_text(shape), *filter(None, [shape.variant, _target_text(shape, varying)])]
+        variant = variant_text(shape.op, shape.variant)
+        labels = [shape.op, _sizes_text(shape), *filter(None, [variant, _target_text(shape, varying)])]
         if len(shown) < len(labels):
             labels = [" ".join(labels)]
         for index, result in enumerate(shown):

@@ -8,6 +8,7 @@ from typing import Any
 
 from tilebook.kernels.formats import BF16, FP8_BLOCK, FP8_PER_CHANNEL, WeightFormat
 from tilebook.kernels.gemm.kinds import Kind, check_weight_sizes
+from tilebook.kernels.sizes import SCALE_BLOCK
 from tilebook.tuner.books import grids
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.ops.formats import BF16_GEMM, GATED_GEMM, ROWWISE_GEMM, format_of
@@ -65,6 +66,7 @@ def _with_alternative(
         grid=grid,
         spaces={"full": GatedSpace(Kind.DENSE)} if gated else _spaces(Kind.DENSE, format),
         check=lambda problem: check_weight_sizes(problem.n, problem.k, format, gated),
+        any_n=SCALE_BLOCK << gated,
         work=functools.partial(_work, Kind.DENSE),
         workload=f"{_WORKLOADS}:{workload}",
         loaded_with=name,
