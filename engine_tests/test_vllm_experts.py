@@ -18,7 +18,7 @@ from vllm.model_executor.layers.fused_moe.runner.shared_experts import SharedExp
 from vllm.model_executor.layers.linear import ReplicatedLinear
 from vllm.model_executor.model_loader.utils import process_weights_after_loading
 from vllm.plugins import load_general_plugins
-from vllm.v1.worker.workspace import init_workspace_manager
+from vllm.v1.worker.workspace import init_workspace_manager, lock_workspace
 from vllm_platform import H100OnCpu
 
 from tilebook.client.engines.vllm import api
@@ -221,6 +221,15 @@ def test_vllm_routes_while_it_captures_the_choices(build, run):
     runner.router.set_capture_fn(captured.append)
     assert_close(run(runner, x, logits), expected(runner, x, logits))
     assert captured[0].tolist() == logits.topk(2).indices.tolist()
+
+
+def test_vllms_locked_workspace_has_room_for_a_batch_that_goes_its_way(build, run, monkeypatch):
+    runner, (x, logits) = build(), batch(4)
+    run(runner, x, logits)
+    lock_workspace()
+    run(runner, *batch(5))
+    runner.router.set_capture_fn(lambda _: None)
+    assert_close(run(runner, x, logits), expected(runner, x, logits))
 
 
 class Punica:

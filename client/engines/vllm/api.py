@@ -231,6 +231,8 @@ _ROUTING = {
     ),
     "LocalDispatch": Name(f"{_MOE}.prepare_finalize.no_dp_ep:MoEPrepareAndFinalizeNoDPEPModular"),
     "get_moe_padding_mask": Name(f"{_MOE}.router.base_router:get_moe_padding_mask", takes="num_tokens"),
+    "current_workspace_manager": Name("vllm.v1.worker.workspace:current_workspace_manager"),
+    "WorkspaceManager": Name("vllm.v1.worker.workspace:WorkspaceManager", has="is_locked(self) get_simultaneous"),
     "SharedExperts": Name(
         f"{_MOE}.runner.shared_experts:SharedExperts",
         has="output forward(self,shared_experts_input,order) maybe_forward_async(self,shared_experts_input) wait(self)",
