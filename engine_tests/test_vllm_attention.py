@@ -7,12 +7,13 @@ import torch
 import vllm_models as models
 
 # isort: split
-from vllm.config import CUDAGraphMode
+from vllm.config import CUDAGraphMode, KVTransferConfig
 from vllm.config.logging import LoggingConfig
 from vllm.forward_context import set_forward_context
 from vllm.logger import configure_logging
 from vllm.v1.attention.backend import CommonAttentionMetadata
 from vllm.v1.attention.backends import flash_attn
+from vllm.v1.attention.backends.utils import make_local_attention_virtual_batches
 from vllm.v1.kv_cache_interface import AttentionSpec
 
 from tilebook.client.runtime import picker, session
@@ -59,7 +60,7 @@ def ran(monkeypatch):
                     (given.values, given.scales), quantize_reference(given.out.flatten(1)), strict=True
                 ):
                     to.copy_(made)
-            log.append("ours" if given.values is None else "ours+quantize")
+            log.append("ours" + "+quantize" * (given.values is not None) + " late" * (not options.early))
 
         submit(Pending(None, operands, lambda: launcher))
 
@@ -86,9 +87,10 @@ def serve(tmp_path, monkeypatch, ran):
     """Loads a model, and gives the function that runs one step of it on the same earlier tokens each time."""
     monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
 
-    def load(family, cache_dtype="auto", drafts=0, **compilation):
+    def load(family, cache_dtype="auto", drafts=0, connector=None, **compilation):
         config = models.configure(stack, tmp_path, family, cache_dtype, **compilation or EAGER)
         monkeypatch.setattr(type(config), "num_speculative_tokens", drafts)
+        config.kv_transfer_config = connector
         model, layers = models.load(config), config.compilation_config.static_forward_context
         if compilation:
             models.run(config, model, 6, cached=False)
@@ -98,7 +100,7 @@ def serve(tmp_path, monkeypatch, ran):
         pages = pages.mul(30).to(torch.float8_e4m3fn).view(torch.uint8) if cache_dtype == "fp8" else pages.bfloat16()
 
         @torch.inference_mode()
-        def step(queries, causal=True, **context):
+        def step(queries, causal=True, chunk=None, **context):
             lengths, table = (
                 torch.tensor([30, 17], dtype=torch.int32),
                 torch.tensor([[4, 1], [2, 5]], dtype=torch.int32),
@@ -118,7 +120,10 @@ def serve(tmp_path, monkeypatch, ran):
                 block_table_tensor=table,
                 slot_mapping=slots,
                 causal=causal,
+                seq_lens_cpu_upper_bound=lengths,
             )
+            if chunk:
+                common, _ = make_local_attention_virtual_batches(chunk, common, PAGE)
             for layer in layers.values():
                 layer.kv_cache = pages.clone().transpose(1, 2)
             ran.clear()
@@ -151,6 +156,19 @@ def test_a_compiled_step_with_drafts_on_an_fp8_cache_needs_no_quantizer(serve, r
     assert (found - expected).float().norm() < 0.1 * expected.float().norm()  # the interpreter misrounds some fp8
     programs = [key[1] for key in session.active.shortcuts if isinstance(key[1], str)]
     assert any(text.startswith('[[["gemm"') for text in programs)
+
+
+def test_chunked_attention_behind_a_connector_that_may_load_pages(serve, ran, monkeypatch):
+    from tilebook.client.engines.vllm import attention
+
+    monkeypatch.setattr("vllm.v1.attention.backends.utils.async_tensor_h2d", torch.as_tensor)  # which pins memory
+    step = serve(QWEN | {"num_hidden_layers": 1}, drafts=1, connector=KVTransferConfig())
+    for queries in [1, 1], [1, 2]:  # the last two tokens are in different chunks
+        assert torch.equal(on_flash_attention(step, queries, chunk=PAGE), step(queries, chunk=PAGE))
+        assert ran == ["ours late"]
+    monkeypatch.setattr(attention, "_is_capturing", lambda _: True)  # a graph's replay calls no connector
+    step([1, 1])
+    assert ran == ["ours"]
 
 
 def test_only_plain_decode_steps_are_ours_and_a_layer_that_is_left_says_why(serve, ran, said, monkeypatch):

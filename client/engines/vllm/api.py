@@ -281,7 +281,7 @@ _FUSION = {
 
 _FLASH = "vllm.v1.attention.backends.flash_attn"
 _DECODE = {
-    "SpeculatingConfig": Name("vllm.config:VllmConfig", has="num_speculative_tokens"),
+    "SpeculatingConfig": Name("vllm.config:VllmConfig", has="num_speculative_tokens kv_transfer_config"),
     "ContextParallelConfig": Name(
         "vllm.config:ParallelConfig", has="decode_context_parallel_size prefill_context_parallel_size"
     ),

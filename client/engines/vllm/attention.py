@@ -43,13 +43,9 @@ class Decoder:
     """Whether a CUDA graph reads FlashAttention's schedule. Any step may then be a replay of that graph."""
 
     def __init__(self, name: str, layer: Any, impl: Any, form: DecodeAttention) -> None:
-        self.form, self._name, self._layer_name, self._impl, self._theirs = (
-            form,
-            name,
-            layer.layer_name,
-            impl,
-            impl.forward,
-        )
+        self.form, self._name, self._layer_name = form, name, layer.layer_name
+        self._impl, self._theirs = impl, impl.forward
+        self._has_connector = api.get_config().kv_transfer_config is not None
         # A layer that shares another's cache may have fewer tokens than that one has written.
         early = layer.kv_sharing_target_layer_name is None
         options = Options(impl.scale, 1, form.window, float(impl.logits_soft_cap), early)
@@ -66,7 +62,7 @@ class Decoder:
 
     def takes(self, sequences: int, queries: int, device: torch.device) -> bool:
         fits = 0 < queries <= self._most_queries and 0 < sequences <= MAX_SEQUENCES
-        return fits and not picker.prefers_alternative(self._shapes[queries > 1], sequences, device)
+        return fits and not picker.prefers_alternative(self._shapes[int(queries) > 1], sequences, device)
 
     def forward(
         self,
@@ -96,8 +92,8 @@ class Decoder:
 
     def _decode(self, layer: Any, q: Tensor, cache: Tensor, step: Any, out: Tensor) -> bool:
         is_causal = step.causal is True and step.mm_prefix_query_range_tensor is step.rswa_prefix_lens is None
-        device, sequences = q.device, step.seq_lens.shape[0]
-        if not (is_causal and self.takes(sequences, step.max_query_len, device)):
+        sequences, queries = step.seq_lens.shape[0], int(step.max_query_len)  # chunked attention gives numpy's int
+        if not (is_causal and self.takes(sequences, queries, q.device)):
             return False
         if (workspace := _workspace(q)) is None:
             return False
@@ -120,9 +116,12 @@ class Decoder:
             operands = operands._replace(
                 cache=cache, q_scale=layer._q_scale, k_scale=layer._k_scale, v_scale=layer._v_scale
             )
+        options = self._options[queries > 1]
+        if self._has_connector and not _is_capturing(q):  # it may have just queued a kernel that loads earlier pages
+            options = options._replace(early=False)
         # A piece of a graph has captured its quantiser, which then runs whatever happens here.
         quantize = self.feeds_quantizer and get_forward_context().cudagraph_runtime_mode != CUDAGraphMode.PIECEWISE
-        _latest.quantized = decode.run(operands, self._options[step.max_query_len > 1], USUAL_CONTEXT, quantize)
+        _latest.quantized = decode.run(operands, options, USUAL_CONTEXT, quantize)
         return True
 
 
