@@ -25,6 +25,7 @@ from vllm_platform import H100OnCpu
 
 from tilebook.client.engines.vllm import api
 from tilebook.client.runtime import picker
+from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.experts.repack import restored
@@ -308,6 +309,29 @@ def test_other_layers_are_left_as_they_were_loaded(config, processed, said, monk
     process_weights_after_loading(Model(name, config, fields), config.model_config, CPU)
     assert len(processed) == 1
     assert cause in said[-1]
+
+
+def test_ranks_that_exchange_tokens_take_a_layer_whatever_their_books_say(config, monkeypatch):
+    slower_at_128(config, monkeypatch)
+    in_parallel(monkeypatch, dp_size=2, ep_size=2, use_ep=True)
+    monkeypatch.setattr(
+        "vllm.model_executor.layers.fused_moe.oracle.base.maybe_make_prepare_finalize", lambda **_: api.LocalDispatch()
+    )
+    assert back_end(Model("deepseek-v4", config).start().experts) == "TilebookExperts"
+
+
+@pytest.mark.parametrize(("name", "scale"), [("deepseek-v4", 127 + 34), ("kimi-k2", -(2.0**27))])
+def test_a_scale_that_would_overflow_leaves_the_layer_or_stops_a_reload(config, processed, said, name, scale):
+    left, taken = Model(name, config), Model(name, config, prefix="other")
+    left.experts.routed_experts.w2_weight_scale[1, 2, 3] = scale
+    process_weights_after_loading(torch.nn.ModuleList([left, taken]), config.model_config, CPU)
+    assert len(processed) == 1
+    assert "scales must be finite, and at most 2^" in said[-1]
+    layer = taken.experts.routed_experts
+    for key, loaded in processed[0].items():
+        getattr(layer, key).data = loaded
+    with pytest.raises(InputError, match=r"other.*scales must be finite.*TILEBOOK_SKIP=experts"):
+        layer.quant_method.process_weights_after_loading(layer)
 
 
 def test_a_method_that_vllm_has_changed_costs_only_its_format(config, processed, said):

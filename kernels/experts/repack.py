@@ -53,14 +53,20 @@ def repack_experts(layer: Weights) -> Weights:
     check_weights(layer, getattr(layer.down, "device", torch.device("cpu")))
     if layer.format.bits != 4 or layer.is_repacked:
         return layer
-    mxfp4 = layer.format == MXFP4
-    exponent = _MXFP4_MOST_EXPONENT if mxfp4 else _INT4_MOST_EXPONENT
-    for name, (_, scales, _) in zip(("gate_up_scales", "down_scales"), _matrices(layer), strict=True):
-        if not (scales <= 127 + exponent if mxfp4 else scales.abs() <= 2.0**exponent).all():
-            raise InputError(name, f"must be finite, and at most 2^{exponent}")
+    for name in "gate_up_scales", "down_scales":
+        if reason := unsupported_scales_reason(getattr(layer, name)):
+            raise InputError(name, reason)
     for own, view in zip(_matrices(layer), _matrices(repack(layer)), strict=True):
         own[0].data, own[1].data = view[:2]
     return layer
+
+
+def unsupported_scales_reason(scales: Tensor) -> str | None:
+    """For those of 4-bit weights, as a checkpoint has them."""
+    mxfp4 = scales.dtype == torch.uint8
+    exponent = _MXFP4_MOST_EXPONENT if mxfp4 else _INT4_MOST_EXPONENT
+    fits = scales <= 127 + exponent if mxfp4 else scales.abs() <= 2.0**exponent
+    return None if fits.all() else f"must be finite, and at most 2^{exponent}"
 
 
 def as_repacked(layer: Weights) -> Weights:

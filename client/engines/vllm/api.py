@@ -119,7 +119,8 @@ _EXPERTS = {
     ),
     "MoEParallelConfig": Name(
         f"{_MOE}.config:FusedMoEParallelConfig",
-        has="dp_size use_ep all2all_backend use_all2all_kernels use_ag_rs_all2all_kernels use_passthrough_all2all",
+        has="dp_size use_ep enable_eplb all2all_backend use_all2all_kernels use_ag_rs_all2all_kernels "
+        "use_passthrough_all2all",
     ),
     "KernelConfig": Name("vllm.config:KernelConfig", has="monokernel"),
     "MoEQuantConfig": Name(

@@ -13,8 +13,9 @@ from torch import Tensor
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.vllm import api, experts, log
 from tilebook.client.runtime import picker
+from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.activation import Activation
-from tilebook.kernels.experts.repack import repack, restored
+from tilebook.kernels.experts.repack import repack, restored, unsupported_scales_reason
 from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.formats import BF16, MXFP4, WeightFormat, int4_groups
 from tilebook.tuner.ops.eligibility import Experts
@@ -71,7 +72,13 @@ class _Loader:
         if layer.params_dtype != config.in_dtype:
             return f"its parameters are {layer.params_dtype}"
         form = experts.form_of_config(config, format, self._quant_config(layer))
-        return form.unsupported_reason() or _slower_reason(form, config)
+        if (reason := form.unsupported_reason()) or format == BF16 or _ranks_must_agree(config.moe_parallel_config):
+            return reason
+        return self._unsupported_scales_reason(layer) or _slower_reason(form, config)
+
+    def _unsupported_scales_reason(self, layer: Any) -> str | None:
+        found = (unsupported_scales_reason(each) for each in self._parameters(layer)[1:4:2] if each is not None)
+        return next((f"for our kernel, its experts' scales {reason}" for reason in found if reason), None)
 
     def _parameters(self, layer: Any) -> list[Any]:
         """In the order of `Weights`. GPTQ's method always makes biases, and drops those that no checkpoint fills."""
@@ -101,6 +108,8 @@ class _Loader:
         tensors: list[Any] = [each if each is None else each.data for each in parameters]
         if Weights(*tensors).is_repacked:
             return
+        if reason := self._unsupported_scales_reason(layer):  # too late to leave it, or other ranks will not
+            raise InputError(layer.layer_name, f"{reason} (TILEBOOK_SKIP=experts leaves them to vLLM)")
         self._dtype = tensors[0].dtype
         if self._stored.is_gptq:
             tensors[:4] = map(_transpose, tensors[:4])
@@ -181,10 +190,14 @@ def _format_of(method: Any, stored: api.StoredExperts) -> WeightFormat | str:
     return int4_groups(given.group_size) if (given.group_size or 0) > 0 else "its int4 scales are for whole channels"
 
 
+def _ranks_must_agree(parallel: Any) -> bool:
+    """Then no rank may go by its own book or weights. Each kernel has its layout of experts, and its type of tokens."""
+    return bool(parallel.enable_eplb or parallel.use_all2all_kernels)
+
+
 def _slower_reason(form: Experts, config: Any) -> str | None:
     """Only one of the two layouts of 4-bit weights can be held, so the book decides once for all sizes."""
-    # Balanced experts move between ranks, which must then agree whatever book each has found.
-    if form.format == BF16 or config.moe_parallel_config.enable_eplb or "experts" in plugin.required():
+    if "experts" in plugin.required():
         return None
     rank.fetch_book()
     for tokens in _TOKENS:
