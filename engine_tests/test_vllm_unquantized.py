@@ -99,7 +99,6 @@ def test_deepseeks_subclasses_are_taken(config, launched):
         DeepSeekV2FusedQkvAProjLinear(256, [8, 16]),
         DeepseekV4CompressorKVScoreLinear(256, [8, 8], False),
     )
-    latent._use_min_latency_gemm = True  # as at its real sizes
     load(config, latent=latent, compressor=compressor)
     assert_linear(latent(x := torch.randn(3, 256))[0], x, latent)
     assert_linear(out := compressor(x), x, compressor)
@@ -122,7 +121,9 @@ class Scaled(ReplicatedLinear):
 
 def test_the_others_are_left_with_their_reasons(config, monkeypatch):
     layers = {"odd": ReplicatedLinear(260, 8), "fp32": ReplicatedLinear(256, 8, params_dtype=torch.float32)}
-    layers |= {name: ReplicatedLinear(256, 8) for name in ("visual", "flashinfer", "conv", "plain")}
+    layers |= {name: ReplicatedLinear(256, 8) for name in ("visual", "flashinfer", "conv", "merged", "latent", "plain")}
+    layers["latent"]._use_min_latency_gemm = True  # as DeepSeek-V3's has
+    layers["merged"].quant_method.process_weights_after_loading = lambda layer: delattr(layer, "weight")
     layers["conv"].weight.data = layers["conv"].weight.data[:, None]
     layers["flashinfer"].quant_method._gemm_impl = print
     monkeypatch.setattr(torch.nn.ModuleDict, "_tower_model_names", ("visual",), raising=False)
@@ -130,7 +131,12 @@ def test_the_others_are_left_with_their_reasons(config, monkeypatch):
     report = surveyed(model).reports["linears"]
     assert list(report.taken) == ["plain"]
     causes = {"odd": "k = 260", "fp32": "fp32", "visual": "encoder", "flashinfer": "--linear-backend"}
-    causes |= {"conv": "itself", "own": "Scaled has a forward of its own"}
+    causes |= {
+        "conv": "itself",
+        "merged": "itself",
+        "latent": "small-batch kernel",
+        "own": "Scaled has a forward of its own",
+    }
     assert [name for name, cause in causes.items() if cause not in report.left[name]] == []
     monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
     assert "batch-invariant" in surveyed(model).reports["linears"].left["plain"]

@@ -22,6 +22,7 @@ _FP32 = WeightFormat("fp32", 32)
 _CUTLASS_ALIGNMENT = 16
 _WIDTH_MULTIPLES = {MXFP4: 64, BF16: 32}
 """vLLM pads an expert's width to these for its default back ends on Hopper, before we see it."""
+_VLLMS_GEMM = "fused_qkv_a_proj", 2112, 7168, BF16
 
 _Stored = tuple[Quantization, str | None]
 """With the reason if it is left, however it is split."""
@@ -111,6 +112,8 @@ class KernelAssigner:
         reason = layer._replace(dtype=self.model.dtype).unsupported_reason()
         if isinstance(block, Routed) and block.biased and format.bits == 8:
             reason = "vLLM interleaves the gate and up rows of these fp8 experts"
+        if (weight.name, weight.n, weight.k, format) == _VLLMS_GEMM:
+            reason = reason or "vLLM has a small-batch kernel for its sizes"
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
             why = each.uneven or (each.off_block if format == FP8_BLOCK else None)
             if why and (format == FP8_BLOCK or not reason):  # a layer that we leave anyway is never misaligned

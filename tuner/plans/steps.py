@@ -37,8 +37,10 @@ class Fusions:
     def planned(self) -> Iterator[Planned]:
         yield from self._post_norms() if self._model.post_norm else self._pre_norms()
         for block, layers in self._model.blocks.items():
-            rope = self._rope(block)
-            yield from self._inner_norms(block, len(layers), in_rope=rope is not None and rope.norm)
+            # Where the queries come with a gate, one kernel of vLLM's splits that off, and does the norms and RoPE.
+            is_vllms = isinstance(block, GroupedAttention) and block.gate == "with_query"
+            rope = None if is_vllms else self._rope(block)
+            yield from self._inner_norms(block, len(layers), in_rope=is_vllms or (rope is not None and rope.norm))
             if rope and isinstance(block, GroupedAttention):
                 yield planned(f"{block.prefix}rotary_emb", rope_shape(rope), len(layers))
         for block in self._model.blocks:

@@ -56,7 +56,7 @@ def attach(layer: Any) -> None:
         layer.forward = lambda x: _multiply_to_fp32(layer, x, layer.weight)
     elif method._gemm_impl is api.cublas_gemm:
         method._gemm_impl = _multiply_to_fp32 if getattr(layer, "allow_cublas_router_gemm", False) else _multiply
-        vars(layer).update({flag: False for flag in api.OWN_GEMM_FLAGS if hasattr(layer, flag)})
+        vars(layer).update({flag: False for flag in api.ROUTER_GEMM_FLAGS if hasattr(layer, flag)})
 
 
 def _unsupported_method_reason(layer: Any) -> str | None:
@@ -70,11 +70,14 @@ def _unsupported_method_reason(layer: Any) -> str | None:
 
 
 def _unsupported_layer_reason(layer: Any) -> str | None:
-    if layer.weight.dim() != 2 or not layer.weight.is_contiguous() or getattr(layer, "is_bmm", False):
+    weight = getattr(layer, "weight", None)  # a model may drop one that it has merged into another
+    if weight is None or weight.dim() != 2 or not weight.is_contiguous() or getattr(layer, "is_bmm", False):
         return "the model multiplies by its weight itself"
+    if any(getattr(layer, flag, False) for flag in api.OWN_KERNEL_FLAGS):
+        return "vLLM has a small-batch kernel for its sizes"
     if isinstance(layer, api.VocabParallelEmbedding):
         config = api.get_config()
-        is_own_dtype = not (config and config.model_config) or config.model_config.head_dtype == layer.weight.dtype
+        is_own_dtype = not (config and config.model_config) or config.model_config.head_dtype == weight.dtype
         return None if is_own_dtype else "head_dtype is set"
     is_plain = type(layer).forward in _FORWARDS or type(layer).__name__ in (api.PLAIN_SUBCLASS, api.FP32_SUBCLASS)
     return None if is_plain else f"{type(layer).__name__} has a forward of its own"

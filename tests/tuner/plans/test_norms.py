@@ -100,6 +100,7 @@ def test_a_norm_keeps_its_bf16_result_for_a_bf16_linear_beside_the_fp8_one():
         ({"rope_parameters": {"partial_rotary_factor": 0.25}}, {"rotary=32"}),
         (models.quantized(quantization={"kv_cache_quant_algo": "FP8"}), {"fp8_cache=1"}),
         ({"rope_scaling": {"mrope_section": [16, 24, 24]}}, None),
+        ({"attn_output_gate": True}, None),
     ],
 )
 def test_rope(change, expected):

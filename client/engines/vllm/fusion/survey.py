@@ -11,6 +11,7 @@ from torch.nn import Module
 from tilebook.client.engines.vllm import activation_cache
 from tilebook.client.engines.vllm.api import (
     GATED_NORM,
+    OWN_ROPE,
     SIGMOID_GATE,
     Attention,
     GeluAndMul,
@@ -154,9 +155,10 @@ def _with_rope(model: Module) -> Iterator[tuple[str, Rope, Any]]:
     """The attention layers that have RoPE. Only a graph lets us fuse the two."""
     layers: dict[str, Any] = dict(model.named_modules()) if is_compiled() else {}
     for name, attention in layers.items():
-        if not isinstance(attention, Attention):
+        parent = layers[name.rpartition(".")[0]]
+        if not isinstance(attention, Attention) or getattr(parent, OWN_ROPE, False):
             continue
-        parent, head = layers[name.rpartition(".")[0]], attention.head_size
+        head = attention.head_size
         rope = Rope(head, attention.num_heads, attention.num_kv_heads, rotary=head)
         rope = rope._replace(fp8_query=attention.query_quant is not None, fp8_cache=has_fp8_cache(attention))
         if (rotary := _child(parent, RotaryEmbedding)) is not None:
