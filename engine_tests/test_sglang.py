@@ -1,10 +1,13 @@
 """The plug-in inside the real SGLang. Its DeepGEMM needs a GPU, so a recorder of calls stands in for that."""
 
+import csv
+import json
 import types
 from unittest import mock
 
 import pytest
 import torch
+import typer
 from sglang.kernels.ops.quantization.fp8_kernel import create_per_token_group_quant_fp8_output_scale
 from sglang.srt.layers import deep_gemm_wrapper
 from sglang.srt.layers.deep_gemm_wrapper import compile_utils, entrypoint
@@ -19,11 +22,20 @@ from sglang.srt.layers.quantization.fp8 import Fp8Config
 from sglang.srt.model_executor.model_runner import ModelRunner
 from sglang.srt.plugins import load_plugins
 
+from tilebook.cli.commands.doctor import doctor
+from tilebook.client.engines.plugin import NotAtWorkError
 from tilebook.client.runtime import picker, session
 from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.rows.quantize_reference import quantize_reference
 from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_weights
+from tilebook.tuner.plans.plan import plan_model
+
+MOVES = {
+    "linears": "sglang.srt.layers.deep_gemm_wrapper.entrypoint.gemm_nt_f8f8bf16",
+    "experts": "sglang.srt.layers.deep_gemm_wrapper.compile_utils.contiguous_m_alignment",
+    "expert_layer": "sglang.srt.layers.moe.moe_runner.base.FusedOpPool._fused_funcs",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -39,17 +51,29 @@ def deep_gemm(monkeypatch):
     return library
 
 
-def start(**layers):
-    """Loads the plug-ins, and then a model of these layers. Only the reading of a checkpoint is replaced."""
-
+@pytest.fixture(autouse=True)
+def no_checkpoint(monkeypatch):
     def load_model(self):
-        self.model = torch.nn.ModuleDict({name: make() for name, make in layers.items()})
+        self.model = torch.nn.ModuleDict({name: make() for name, make in self.layers.items()})
 
-    ModelRunner.load_model = load_model
+    monkeypatch.setattr(ModelRunner, "load_model", load_model)
+
+
+def start(is_draft=False, **layers):
+    """Loads the plug-ins, and then a model of these layers. Only the reading of a checkpoint is replaced."""
     load_plugins()
     runner = object.__new__(ModelRunner)
+    runner.layers, runner.is_draft_worker = layers, is_draft
+    runner.server_args = types.SimpleNamespace(served_model_name=None, model_path="model")
     runner.load_model()
     return runner.model
+
+
+def diagnosis(capsys):
+    capsys.readouterr()
+    with pytest.raises(typer.Exit) as ended:
+        doctor(as_json=True)
+    return ended.value.exit_code, json.loads(capsys.readouterr().out)["engines"]["sglang"]["parts"]
 
 
 def linear(n=576, k=256, block=128, **options):
@@ -62,16 +86,17 @@ def linear(n=576, k=256, block=128, **options):
     return layer
 
 
-def experts(backend):
+def experts(backend, n=128):
     """What the survey reads of a FusedMoE, which cannot be built without a GPU."""
     layer = torch.nn.Module()
-    layer.w13_weight, layer.w13_weight_scale_inv = stacked_weights()
+    layer.w13_weight, layer.w13_weight_scale_inv = stacked_weights(n)
+    layer.w2_weight = layer.w13_weight.new_empty(2, 256, 128)
     layer.runner_backend, layer.quant_method = backend, types.SimpleNamespace(weight_block_size=[128, 128])
     return layer
 
 
-def stacked_weights():
-    return tuple(map(torch.stack, zip(*(random_weights(128, 256, "cpu") for _ in range(2)), strict=True)))
+def stacked_weights(n=128):
+    return tuple(map(torch.stack, zip(*(random_weights(n, 256, "cpu") for _ in range(2)), strict=True)))
 
 
 def activations(*shape, column_major=True):
@@ -176,7 +201,7 @@ def test_a_rank_logs_one_line(said, book_id):
     )
     assert len(said) == 1
     assert f"runs 1 linear layer, 1 expert layer on NVIDIA H100 80GB HBM3 (132 SMs), with book {book_id}" in said[0]
-    assert "2 (1 x its scales are not for blocks of 128x128; 1 x its MoE runner is not deep_gemm)" in said[0]
+    assert "2 (1 x its scales are not for blocks of 128x128; 1 x TILEBOOK_SGLANG_EXPERTS is not set)" in said[0]
 
 
 def assert_deep_gemm_runs(deep_gemm):
@@ -202,11 +227,90 @@ def test_deterministic_inference_gets_configs_that_keep_a_rows_bits(said):
     assert "batch-invariant" in said[-1]
 
 
-def test_it_steps_aside_when_a_hook_has_changed(deep_gemm, monkeypatch, said):
-    monkeypatch.setattr(entrypoint, "grouped_gemm_nt_f8f8bf16_contig", lambda lhs, rhs, out, layout: None)
+def test_it_steps_aside_when_a_hook_of_every_part_has_changed(deep_gemm, monkeypatch, said):
+    monkeypatch.setattr(entrypoint, "configure_deep_gemm_num_sms", lambda num_sms, stream: None)
     start()
     assert_deep_gemm_runs(deep_gemm)
-    assert "grouped_gemm_nt_f8f8bf16_contig has changed" in said[0]
+    assert "configure_deep_gemm_num_sms has changed" in said[0]
+
+
+@pytest.mark.parametrize("part", MOVES)
+def test_a_part_fails_alone(monkeypatch, said, capsys, part):
+    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+    monkeypatch.delattr(MOVES[part])
+    start(linear=linear, moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM))
+    assert ("1 linear layer" in said[-1], "1 expert layer" in said[-1]) == (part != "linears", part != "experts")
+    assert said[0].startswith(f"Tilebook has disabled its {part} part")
+    status, reasons = diagnosis(capsys)
+    failed = {name for name, reason in reasons.items() if reason}
+    assert (status, failed) == (1, {part, "expert_layer"} if part == "experts" else {part})
+    assert MOVES[part].rpartition(".")[2] in reasons[part]
+
+
+def test_a_changed_layer_costs_its_part_and_not_the_server(deep_gemm, said):
+    def changed():
+        layer = linear()
+        del layer.params_dtype
+        return layer
+
+    start(first=linear, second=changed, moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM))
+    assert "disabled its linears part: a layer of SGLang's has changed" in said[0]
+    assert "runs 1 expert layer on" in said[1]
+    assert_deep_gemm_runs(deep_gemm)
+
+
+def test_doctor_checks_the_expert_layer_only_if_it_is_asked_for(monkeypatch, capsys):
+    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "autotune"]))
+    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "expert_layer", "autotune"]))
+
+
+def test_a_skipped_part_stays_with_sglang(deep_gemm, monkeypatch, said):
+    monkeypatch.setenv("TILEBOOK_SKIP", "linears")
+    start(linear=linear, moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM))
+    assert_deep_gemm_runs(deep_gemm)
+    [line] = said
+    assert "runs 1 expert layer on" in line and "1 x TILEBOOK_SKIP names linears" in line
+
+
+def test_skipping_the_experts_skips_the_expert_layer(monkeypatch):
+    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+    monkeypatch.setenv("TILEBOOK_SKIP", "experts")
+    assert start(moe=triton_experts).moe.runner.fused_func is fused_experts_none_to_triton
+
+
+@pytest.mark.parametrize(
+    ("required", "cause"),
+    [("linears", "gemm_nt_f8f8bf16 has moved"), ("fusion", "has no such part"), ("linear", "must be 1 or some of")],
+)
+def test_require_stops_the_start_though_sglang_catches_a_plug_ins_errors(monkeypatch, required, cause):
+    monkeypatch.setenv("TILEBOOK_REQUIRE", required)
+    monkeypatch.delattr(MOVES["linears"])
+    with pytest.raises(SystemExit, match=cause):
+        load_plugins()
+
+
+def test_require_wants_layers_of_each_part_but_not_of_a_draft(monkeypatch, said):
+    monkeypatch.setenv("TILEBOOK_REQUIRE", "experts")
+    with pytest.raises(NotAtWorkError, match="1 x TILEBOOK_SGLANG_EXPERTS is not set"):
+        start(linear=linear, moe=triton_experts)
+    start(is_draft=True, linear=lambda: linear(block=64))
+    assert "runs no layer" in said[-1]
+
+
+def test_a_plan_names_what_the_plug_in_asks_for(monkeypatch, tmp_path):
+    sizes = {"hidden_size": 256, "head_dim": 128, "num_attention_heads": 3, "num_key_value_heads": 1}
+    moe = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 128, "intermediate_size": 128}
+    fp8 = {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}}
+    plan = plan_model({"model_type": "qwen3_moe", "num_hidden_layers": 1} | sizes | moe | fp8, engine="sglang")
+    monkeypatch.setenv("TILEBOOK_RECORD", "shapes.csv")
+    start(
+        qkv=lambda: linear(640, 256), o=lambda: linear(256, 384), moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM, 256)
+    )
+    rows = csv.DictReader((tmp_path / "shapes.csv").read_text().splitlines())
+    assert {(r["op"], int(r["n"]), int(r["k"] or 0), int(r["groups"]), r["timing"] or "chained") for r in rows} == {
+        (each.op, each.n, each.k, each.groups, timing) for each in plan.shapes([16]) for timing in plan.timings(each.op)
+    }
 
 
 def triton_experts(**options):
@@ -236,7 +340,18 @@ def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked
     assert (out - right).norm() < 0.2 * right.norm()  # the interpreter misrounds fp8, twice
     assert (out is x, asked()) == (inplace, {("experts", "chained", 132)})
     assert "runs 1 expert layer on" in said[0]
-    assert "Left to the engine: 1 (1 x its activation is silu with a clamp" in said[0]
+    assert "Left to the engine: 1 (1 x its activation is not a plain SwiGLU" in said[0]
+
+
+def test_experts_whose_method_does_not_show_its_weights_are_left(monkeypatch, said):
+    def hidden():
+        layer = triton_experts()
+        layer.quant_method.get_triton_quant_info = mock.Mock(side_effect=NotImplementedError)  # as the base class does
+        return layer
+
+    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+    start(hidden=hidden, ours=triton_experts)
+    assert "runs 1 expert layer on" in said[0] and "1 x its weights belong to" in said[0]
 
 
 def test_unasked_the_triton_runner_is_left_alone():

@@ -17,6 +17,10 @@ VECTOR_BYTES = 16
 """TMA and vector loads need addresses and strides that are multiples of this."""
 
 
+def dtype_name(dtype: torch.dtype) -> str:
+    return DTYPE_NAMES.get(dtype, str(dtype))
+
+
 def gpu_of(device: torch.device) -> Gpu:
     """In Triton's interpreter the CPU plays an H100."""
     return H100 if device.type == "cpu" else device_at(device.index).gpu

@@ -18,7 +18,7 @@ BREACHES = {
     "The search and plans stand on the rest of the tuner": ("tuner/measure/timer.py", "tilebook.tuner.search.batches"),
     "Reading a model knows no plan, book or GPU": ("tuner/plans/reading/mlp.py", "tilebook.tuner.plans.plan"),
     "The client's rooms point one way": ("client/runtime/cap.py", "tilebook.client.ops.gemm"),
-    "No engine knows another": ("client/engines/vllm/start.py", "tilebook.client.engines.sglang.hooks"),
+    "No engine knows another": ("client/engines/vllm/start.py", "tilebook.client.engines.sglang.start"),
     "Lookups, plans and the search load no torch": ("client/remote/misses.py", "tilebook.kernels.tensors"),
 }
 

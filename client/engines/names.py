@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -18,6 +18,9 @@ class Name:
 
     def get(self) -> Any:
         return self._find()[1]
+
+    def path(self) -> str:
+        return self._find()[0].replace(":", ".")
 
     def set(self, value: object) -> None:
         module, _, name = self._find()[0].partition(":")
@@ -48,13 +51,22 @@ class Name:
         raise ImportError(f"{self.places[0]} has moved or does not load ({errors[0]})")
 
 
-def first_missing(names: Iterable[Name]) -> str | None:
-    return next(filter(None, map(Name.missing, names)), None)
+class Tables:
+    """All that a plug-in takes from an engine, with a table for each part and one, `core`, for what all need."""
 
+    def __init__(self, engine: str, **tables: Mapping[str, Name]) -> None:
+        self.engine, self._tables = engine, tables
+        self.names = {key: name for table in tables.values() for key, name in table.items()}
 
-def moved_hook(hooks: Mapping[str, str | None]) -> str | None:
-    """`hooks` maps a place to its parameters' names, with spaces between, or to None if those do not matter."""
-    return first_missing(Name(place, takes=takes and takes.replace(" ", ",")) for place, takes in hooks.items())
+    def get(self, key: str) -> Any:
+        """Serves as a module's `__getattr__`."""
+        if key not in self.names:
+            raise AttributeError(f"the tables for {self.engine} have no {key!r}")
+        return self.names[key].get()
+
+    def missing(self, part: str) -> str | None:
+        """Says what the engine lacks of all that the part uses, or gives None."""
+        return next(filter(None, map(Name.missing, self._tables[part].values())), None)
 
 
 def _changed(place: str, function: Any, expected: str | None) -> str | None:

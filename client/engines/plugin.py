@@ -9,6 +9,7 @@ from tilebook.kernels.runtime import cuda_build
 PARTS = "attention", "autotune", "experts", "fusion", "linears", "metrics", "routing"
 PLUGIN = "1"
 """In `TILEBOOK_REQUIRE`, the plug-in as a whole."""
+_OFF = frozenset({"0", "false", "no", "off"})
 
 
 class NotAtWorkError(TilebookError):
@@ -33,8 +34,12 @@ def skipped() -> frozenset[str]:
 
 def required() -> frozenset[str]:
     """What `TILEBOOK_REQUIRE` insists on. Any part needs the plug-in."""
-    words = _words("TILEBOOK_REQUIRE") - {"0", "false", "no", "off"}
+    words = _words("TILEBOOK_REQUIRE") - _OFF
     return words and (words - {"true", "yes", "on"}) | {PLUGIN}
+
+
+def is_set(switch: str) -> bool:
+    return bool(_words(switch) - _OFF)
 
 
 def require(part: str, reason: str | None) -> None:
@@ -74,11 +79,6 @@ def share_autotune(log: logging.Logger) -> None:
 
 def skip_reason(part: str) -> str | None:
     return f"TILEBOOK_SKIP names {part}" if part in skipped() else None
-
-
-def check_skipped(log: logging.Logger) -> None:
-    if unknown := skipped().difference(PARTS):
-        log.warning("Tilebook ignores %s in TILEBOOK_SKIP: its parts are %s", sorted(unknown), ", ".join(PARTS))
 
 
 def no_compiler_reason() -> str | None:

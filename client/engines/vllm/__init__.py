@@ -8,9 +8,19 @@ import logging
 import os
 
 from tilebook.client.engines import plugin
+from tilebook.client.engines.parts import Parts
 from tilebook.client.engines.vllm import api
 
 log = logging.getLogger("vllm.tilebook")  # vLLM shows only the loggers under its own
+parts = Parts(
+    __name__,
+    api.TABLES,
+    log,
+    layers=("linears", "experts", "routing", "fusion", "attention"),
+    others=("sm_cap", "metrics"),
+    needs={"routing": "experts"},
+    formats={"linears": "unquantized", "experts": "experts_loading"},
+)
 
 _RAY_PREFIXES = "VLLM_RAY_EXTRA_ENV_VAR_PREFIXES_TO_COPY"
 
@@ -22,11 +32,4 @@ def register() -> None:
     # Ray's actors get only the variables that vLLM lists.
     prefixes = os.environ.get(_RAY_PREFIXES, "").replace(",", " ").split()
     os.environ[_RAY_PREFIXES] = ",".join(dict.fromkeys([*prefixes, "TILEBOOK_"]))
-    plugin.check_skipped(log)
-    plugin.share_autotune(log)
-    if reason := api.missing("core"):
-        plugin.step_aside(log, reason)
-        return
-    from tilebook.client.engines.vllm import start
-
-    start.install()
+    parts.start()

@@ -10,7 +10,7 @@ import importlib.metadata
 import inspect
 from typing import Any, NamedTuple
 
-from tilebook.client.engines.names import Name, first_missing
+from tilebook.client.engines.names import Name, Tables
 
 RELEASES = "0.36.0", "0.35.0"
 
@@ -350,21 +350,22 @@ _BENCH = {
 }
 SERVE = "-m", "vllm.entrypoints.cli.main", "serve"
 
-_TABLES = {
-    "core": _CORE,
-    "linears": _FP8 | _LINEARS,
-    "experts": _FP8 | _EXPERTS,
-    "experts_loading": _EXPERTS_LOADING,
-    "unquantized": _DENSE | _UNQUANTIZED,
-    "routing": _DENSE | _ROUTING,
-    "fusion": _FP8 | _FUSION,
-    "attention": _DECODE,
-    "sm_cap": _SM_CAP,
-    "worker": _WORKER,
-    "metrics": _WORKER | _METRICS,
-    "bench": _BENCH,
-}
-_NAMES = {key: name for table in _TABLES.values() for key, name in table.items()}
+TABLES = Tables(
+    "vLLM",
+    core=_CORE,
+    linears=_FP8 | _LINEARS,
+    experts=_FP8 | _EXPERTS,
+    experts_loading=_EXPERTS_LOADING,
+    unquantized=_DENSE | _UNQUANTIZED,
+    routing=_DENSE | _ROUTING,
+    fusion=_FP8 | _FUSION,
+    attention=_DECODE,
+    sm_cap=_SM_CAP,
+    worker=_WORKER,
+    metrics=_WORKER | _METRICS,
+    bench=_BENCH,
+)
+__getattr__, missing = TABLES.get, TABLES.missing
 
 PAGED_CACHE_WRITERS = frozenset(
     f"vllm.v1.attention.backends.{name}.do_kv_cache_update"
@@ -413,25 +414,14 @@ Read these functions again for each release that is added to `RELEASES`.
 """
 
 
-def __getattr__(key: str) -> Any:
-    if key not in _NAMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {key!r}")
-    return _NAMES[key].get()
-
-
 def class_of(value: object) -> str:
     """As the tables here name a class."""
     return f"{type(value).__module__}.{type(value).__name__}"
 
 
-def missing(part: str) -> str | None:
-    """Says what vLLM lacks of all that the part uses, or gives None."""
-    return first_missing(_TABLES[part].values())
-
-
 def replace(key: str, value: object) -> None:
     """Puts our function in the place of vLLM's, where vLLM has no public way in."""
-    _NAMES[key].set(value)
+    TABLES.names[key].set(value)
 
 
 @functools.cache

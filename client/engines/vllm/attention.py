@@ -21,12 +21,12 @@ from tilebook.client.engines.vllm.api import (
     FlashAttentionImpl,
     get_forward_context,
 )
-from tilebook.client.engines.vllm.platform import dtype_name
 from tilebook.client.ops import decode
 from tilebook.client.runtime import picker
 from tilebook.kernels.attention.decode_config import MAX_QUERIES, MAX_SEQUENCES, Heads
 from tilebook.kernels.attention.decode_launch import Operands, Options, new_workspace
 from tilebook.kernels.errors import InputError
+from tilebook.kernels.tensors import dtype_name
 from tilebook.tuner.ops import invariance
 from tilebook.tuner.ops.attention.decode import USUAL_CONTEXT
 from tilebook.tuner.ops.eligibility import DecodeAttention

@@ -27,7 +27,7 @@ from tilebook.client.engines.vllm.api import (
     get_config,
     moe_envs,
 )
-from tilebook.client.engines.vllm.platform import dtype_name, unsupported_gpu_reason, unsupported_mode_reason
+from tilebook.client.engines.vllm.platform import unsupported_gpu_reason, unsupported_mode_reason
 from tilebook.client.ops.experts import mapped_experts
 from tilebook.client.runtime import picker
 from tilebook.kernels.errors import InputError
@@ -35,6 +35,7 @@ from tilebook.kernels.experts.activation import GPT_OSS, Activation
 from tilebook.kernels.experts.scales import read_scales
 from tilebook.kernels.experts.weights import Weights
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, WeightFormat
+from tilebook.kernels.tensors import dtype_name
 from tilebook.tuner.ops.eligibility import Experts, OpShape, unsupported_block_reason
 
 _BACKEND = "tilebook"

@@ -24,13 +24,14 @@ from tilebook.client.engines.vllm.api import (
     replace_parameter,
 )
 from tilebook.client.engines.vllm.api import custom_ops as vllm_ops
-from tilebook.client.engines.vllm.platform import dtype_name, unsupported_gpu_reason, unsupported_mode_reason
+from tilebook.client.engines.vllm.platform import unsupported_gpu_reason, unsupported_mode_reason
 from tilebook.client.ops.gemm import fp8_gemm
 from tilebook.client.ops.linears import fp8_gemm_rowwise
 from tilebook.client.ops.quantize import dense, quantize_rowwise
 from tilebook.client.runtime import custom_ops, picker
 from tilebook.kernels.formats import FP8_BLOCK, FP8_PER_CHANNEL, FP8_PER_TENSOR, WeightFormat
 from tilebook.kernels.sizes import SCALE_BLOCK
+from tilebook.kernels.tensors import dtype_name
 from tilebook.tuner.ops.eligibility import Linear, OpShape, unsupported_block_reason
 from tilebook.tuner.ops.formats import ROWWISE_GEMM
 

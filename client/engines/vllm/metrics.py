@@ -43,7 +43,7 @@ def _export(ranks: list[dict[str, Any]]) -> None:
     for book in {rank["book"] for rank in ranks}:
         info.labels(__version__, book).set(1)
     stages = {rank["stage"]: rank["layers"] for rank in ranks}.values()  # the ranks of a stage hold the same layers
-    for part in parts.LAYER_PARTS:
+    for part in parts.layers:
         counts = sum((Counter(stage[part]) for stage in stages), Counter[str]())
         for state in "taken", "left":
             layers.labels(part, state).set(counts[state])

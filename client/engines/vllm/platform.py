@@ -1,10 +1,7 @@
 """What every layer asks of the GPU, of vLLM's mode and of the model's types."""
 
-import torch
-
 from tilebook.client.engines.vllm import parts
 from tilebook.client.engines.vllm.api import CompilationMode, current_platform, get_config
-from tilebook.kernels.tensors import DTYPE_NAMES
 
 _HOPPER = 90
 
@@ -24,7 +21,3 @@ def unsupported_mode_reason() -> str | None:
 def is_compiled() -> bool:
     config = get_config()
     return config is not None and config.compilation_config.mode == CompilationMode.VLLM_COMPILE
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return DTYPE_NAMES.get(dtype, str(dtype))

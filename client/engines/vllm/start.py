@@ -24,7 +24,7 @@ from tilebook.tuner.ops import invariance
 def install() -> None:
     """Routing, fusion and attention wait for a model, since only a process that has one should import them."""
     if api.API_SERVER in sys.modules or "metrics" in plugin.required():
-        _install("metrics")
+        parts.install("metrics")
     if not api.missing("worker"):
         api.WorkerBase.tilebook_status = status.of_worker
     if api.current_platform.is_unspecified():  # a front end without a GPU, whose workers are on other hosts
@@ -36,7 +36,7 @@ def install() -> None:
     if invariance.is_on() and not api.envs.VLLM_BATCH_INVARIANT:
         log.warning("Tilebook's kernels are batch-invariant, but vLLM's own need VLLM_BATCH_INVARIANT=1")
     for part in "linears", "experts", "sm_cap":
-        _install(part)
+        parts.install(part)
     # vLLM's variables are in the key of its compile cache. `additional_config` is too, but models copy their config.
     api.envs.environment_variables["VLLM_TILEBOOK"] = _compile_key
 
@@ -46,20 +46,13 @@ def _aside_reason() -> str | None:
     return plugin.no_compiler_reason() if api.current_platform.is_cuda() else "vLLM's platform is not NVIDIA's"
 
 
-def _install(part: str) -> None:
-    if not parts.off_reason(part):
-        sys.modules[f"{__package__}.{part}"].install()
-    elif not parts.skip_reason(part):
-        plugin.lose(log, part, str(parts.load_error(part)))
-
-
 @functools.cache
 def _compile_key() -> str:
     """A graph holds our ops, with their schemas and the layouts of their outputs, as this very code made them."""
     digest, package = hashlib.sha256(), Path(version.__file__).parent
     for path in sorted(path for folder in ("client", "kernels") for path in (package / folder).rglob("*.py")):
         digest.update(path.read_bytes())
-    off = [*filter(parts.off_reason, [*parts.LAYER_PARTS, "unquantized"]), *["invariant"] * invariance.is_on()]
+    off = [*filter(parts.off_reason, [*parts.layers, "unquantized"]), *["invariant"] * invariance.is_on()]
     return ",".join([version.__version__, digest.hexdigest(), *off])
 
 
@@ -98,7 +91,7 @@ def _start(model: torch.nn.Module) -> None:
     loaded = rank.load(Served(name, "vllm", Report.of(found.reports.values()), found.op_shapes, scope))
     fuses_graph = _attach(model, found)
     if not status.models:  # a draft comes second, and need not have a layer that we take
-        _check_required(found.reports, fuses_graph)
+        parts.check_required(found.reports, pending=["fusion"] * fuses_graph)
     for part, report in found.reports.items():
         status.reports[part].update(report, prefix=f"{len(status.models)}:" * bool(status.models))
     status.models.append(name)
@@ -125,13 +118,3 @@ def _attach(model: torch.nn.Module, found: Survey) -> bool:
         if not parts.skip_reason(part) and (reason := parts.off_reason(part)):
             plugin.lose(log, part, reason)
     return not parts.off_reason("fusion") and bool(found.linears) and is_compiled()
-
-
-def _check_required(reports: dict[str, Report], fuses_graph: bool) -> None:
-    def idle_reason(report: Report) -> str | None:
-        return None if report.taken else f"it takes no layer of this model, and leaves {report.left_text()}"
-
-    plugin.require(plugin.PLUGIN, idle_reason(Report.of([reports["linears"], reports["experts"]])))
-    for part in parts.LAYER_PARTS:
-        if not (part == "fusion" and fuses_graph):  # the graph pass checks itself
-            plugin.require(part, parts.off_reason(part) or idle_reason(reports[part]))

@@ -46,7 +46,7 @@ def graphs() -> list[Report]:
 def of_worker(worker: Any) -> dict[str, Any]:
     """What `metrics` asks each worker for."""
     layers = {}
-    for part in parts.LAYER_PARTS:
+    for part in parts.layers:
         found = [reports[part], *(graphs() if part == "fusion" else ())]
         layers[part] = {state: sum(len(getattr(each, state)) for each in found) for state in ("taken", "left")}
     return {

@@ -12,9 +12,10 @@ from torch.compiler import is_compiling
 from torch.nn import Module
 
 from tilebook.client.engines.vllm import api
-from tilebook.client.engines.vllm.platform import dtype_name, unsupported_mode_reason
+from tilebook.client.engines.vllm.platform import unsupported_mode_reason
 from tilebook.client.ops.linears import linear, linear_op
 from tilebook.kernels.formats import BF16
+from tilebook.kernels.tensors import dtype_name
 from tilebook.tuner.ops import invariance
 from tilebook.tuner.ops.eligibility import Linear
 

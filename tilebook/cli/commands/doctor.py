@@ -12,8 +12,7 @@ from typing import Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.client.engines import plugin, sglang
-from tilebook.client.engines.vllm import api, parts
+from tilebook.client.engines import plugin, sglang, vllm
 from tilebook.client.remote.book_source import DEADLINE, Source
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.runtime.cubins import cache_folder
@@ -21,6 +20,7 @@ from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books.keys import default_gpu
 from tilebook.version import __version__
 
+_PLUGINS = {"vllm": vllm, "sglang": sglang}
 _ENTRY_POINTS = {"vllm": "vllm.general_plugins", "sglang": "sglang.srt.plugins"}
 _ALLOW_LISTS = {"vllm": "VLLM_PLUGINS", "sglang": "SGLANG_PLUGINS"}
 _NEEDED = "settings", "nvrtc", "book"
@@ -32,7 +32,7 @@ def doctor(as_json: options.Json = False) -> None:
 
     It needs no GPU and no model. It exits with 1 if a part of the plug-in, a setting, NVRTC or the book fails. A
     read-only cache or a service that does not answer is only a warning, since a server starts without them. In the
-    JSON, `engines.vllm.parts` gives each part null or the reason why it fails.
+    JSON, `engines.NAME.parts` gives each part null or the reason why it fails.
     """
     with contextlib.redirect_stdout(sys.stderr):  # where the engines log
         engines = {name: _engine(name) for name in _ENTRY_POINTS if _version(name)}
@@ -68,14 +68,12 @@ def _engine(name: str) -> dict[str, Any]:
         whole = f"{name} cannot find the plug-in: install Tilebook with pip into this environment"
     elif allowed is not None and "tilebook" not in allowed.split(","):
         whole = f"{_ALLOW_LISTS[name]} does not name tilebook"
-    if name == "vllm":
-        reasons = {part: whole or parts.shortfall(part) for part in parts.PARTS if not parts.skip_reason(part)}
-    else:
-        reasons = {part: whole or sglang.missing() for part in ("linears", "experts") if part not in plugin.skipped()}
+    parts = _PLUGINS[name].parts
+    checked = [part for part in (*parts.layers, *parts.others) if not parts.skip_reason(part)]
+    reasons = {part: whole or parts.shortfall(part) for part in checked}
     if "autotune" not in plugin.skipped():
         reasons["autotune"] = _checked(_autotune)["problem"]
-    supported = api.RELEASES if name == "vllm" else sglang.RELEASES
-    return {"version": _version(name), "supported": list(supported), "parts": reasons}
+    return {"version": _version(name), "supported": list(_PLUGINS[name].api.RELEASES), "parts": reasons}
 
 
 def _checked(check: Callable[[], str]) -> dict[str, str | None]:
