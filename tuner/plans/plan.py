@@ -39,6 +39,10 @@ _UNQUANTIZED = (
 )
 _FP16 = 'Its dtype is float16. If it is served with --dtype bfloat16, set "dtype": "bfloat16" in a copy of the config.'
 _RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
+_GROUPED = (
+    "SGLang calls the experts' grouped GEMMs only on its deep_gemm MoE runner, as with DeepEP. On its default runner, "
+    "they stay with SGLang unless TILEBOOK_SGLANG_EXPERTS is set: tune for that with --op experts, without --engine."
+)
 # SGLang's own quantizer runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
 _SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
 
@@ -141,13 +145,14 @@ def plan_model(
     takes_fp8 = any(each.op_shapes and each.format != BF16 for each in assignments)
     if not takes_fp8 and (unknown := next((each for each in assignments if not each.quantization.known), None)):
         raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
+    has_grouped = any(each.asked and each.layer.op == "gemm_masked" for each in found)
     return Plan(
         layers=tuple(dict.fromkeys(each.layer for each in found if each.asked)),
         left=tuple(dict.fromkeys(_left(assignments, split))),
         skipped=skipped,
         on_request=tuple(dict.fromkeys(each.layer for each in found if not each.asked)),
         share=_share(assignments, split),
-        notes=notes_of(config, format),
+        notes=notes_of(config, format) + (_GROUPED,) * has_grouped,
         engine=engine,
         _planned=found,
     )

@@ -275,6 +275,8 @@ def test_a_plan_for_sglang_has_grouped_gemms_and_no_norms():
         "gemm_contiguous": ("plain",),
         "gemm_masked": ("plain",),
     }
+    assert "only on its deep_gemm MoE runner" in plan.notes[-1]
+    assert not plan_model(models.QWEN3 | BLOCK_FP8, engine="sglang").notes
 
 
 def test_a_linear_is_planned_at_the_size_that_vllm_pads_it_to():
