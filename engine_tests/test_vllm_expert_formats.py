@@ -311,6 +311,14 @@ def test_other_layers_are_left_as_they_were_loaded(config, processed, said, monk
     assert cause in said[-1]
 
 
+def test_experts_in_host_memory_are_left(config, processed, said):
+    model = Model("step", config)
+    model.experts.routed_experts.w2_weight._vllm_is_uva_offloaded = True
+    process_weights_after_loading(model, config.model_config, CPU)
+    assert len(processed) == 1
+    assert "host memory" in said[-1]
+
+
 def test_ranks_that_exchange_tokens_take_a_layer_whatever_their_books_say(config, monkeypatch):
     slower_at_128(config, monkeypatch)
     in_parallel(monkeypatch, dp_size=2, ep_size=2, use_ep=True)

@@ -121,7 +121,10 @@ class Scaled(ReplicatedLinear):
 
 def test_the_others_are_left_with_their_reasons(config, monkeypatch):
     layers = {"odd": ReplicatedLinear(260, 8), "fp32": ReplicatedLinear(256, 8, params_dtype=torch.float32)}
-    layers |= {name: ReplicatedLinear(256, 8) for name in ("visual", "flashinfer", "conv", "merged", "latent", "plain")}
+    layers |= {
+        name: ReplicatedLinear(256, 8) for name in ("visual", "flashinfer", "conv", "merged", "latent", "host", "plain")
+    }
+    layers["host"].weight._vllm_is_uva_offloaded = True
     layers["latent"]._use_min_latency_gemm = True  # as DeepSeek-V3's has
     layers["merged"].quant_method.process_weights_after_loading = lambda layer: delattr(layer, "weight")
     layers["conv"].weight.data = layers["conv"].weight.data[:, None]
@@ -137,6 +140,7 @@ def test_the_others_are_left_with_their_reasons(config, monkeypatch):
         "latent": "small-batch kernel",
         "own": "Scaled has a forward of its own",
     }
+    causes |= {"host": "host memory"}
     assert [name for name, cause in causes.items() if cause not in report.left[name]] == []
     monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
     assert "batch-invariant" in surveyed(model).reports["linears"].left["plain"]

@@ -102,6 +102,8 @@ OWN_KERNEL_FLAGS = "_use_min_latency_gemm", "use_skinny_gemm"
 """One is on where vLLM has a kernel that was made for the layer's sizes."""
 ROUTER_GEMM_FLAGS = "allow_ll_bf16_gemm", "allow_cublas_router_gemm"
 """With these off, a router goes on to its method."""
+IN_HOST_MEMORY = "_vllm_is_uva_offloaded"
+"""On for a parameter that `--cpu-offload-gb` has moved, and that kernels read in place."""
 TOWERS = "_tower_model_names"
 """The names of a multimodal model's encoders."""
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.vllm import api, experts, log
+from tilebook.client.engines.vllm.platform import offloaded_reason
 from tilebook.client.runtime import picker
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.activation import Activation
@@ -72,7 +73,9 @@ class _Loader:
         if layer.params_dtype != config.in_dtype:
             return f"its parameters are {layer.params_dtype}"
         form = experts.form_of_config(config, format, self._quant_config(layer))
-        if (reason := form.unsupported_reason()) or format == BF16 or _ranks_must_agree(config.moe_parallel_config):
+        if (reason := form.unsupported_reason()) or _ranks_must_agree(config.moe_parallel_config):
+            return reason
+        if (reason := offloaded_reason(*self._parameters(layer))) or format == BF16:
             return reason
         return self._unsupported_scales_reason(layer) or _slower_reason(form, config)
 

@@ -12,7 +12,7 @@ from torch.compiler import is_compiling
 from torch.nn import Module
 
 from tilebook.client.engines.vllm import api
-from tilebook.client.engines.vllm.platform import unsupported_mode_reason
+from tilebook.client.engines.vllm.platform import offloaded_reason, unsupported_mode_reason
 from tilebook.client.ops.linears import linear, linear_op
 from tilebook.kernels.formats import BF16
 from tilebook.kernels.tensors import dtype_name
@@ -46,7 +46,7 @@ def form_of(model: Module, name: str, layer: Any) -> Linear | str:
         return reason
     n, k = layer.weight.shape
     form = Linear(n, k, BF16, dtype=dtype_name(layer.weight.dtype))
-    return form.unsupported_reason() or form
+    return form.unsupported_reason() or offloaded_reason(layer.weight) or form
 
 
 def attach(layer: Any) -> None:
