@@ -45,6 +45,7 @@ for engine in "${engines[@]}"; do
     install=("$venv/bin/uv" pip install -q --python "$venv/bin/python" --overrides "$venv/overrides.txt")
     # pytest-forked 1.7 cannot pass on the reports of pytest 9.2.
     install+=("${packages[$engine]}" "pytest<9" pytest-forked pytest-timeout pytest-xdist)
+    [[ $engine != sglang* ]] || install+=(dill)  # it imports this, but asks for it only through `datasets`
     # Without Tilebook, whose build writes into the checkout, so that this can run beside `scripts/setup`.
     [[ $only != --install ]] || { "${install[@]}"; continue; }
     "${install[@]}" --editable "$root"
