@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 import types
 from unittest import mock
 
@@ -9,6 +10,7 @@ import pytest
 import torch
 import typer
 from sglang.kernels.ops.quantization.fp8_kernel import create_per_token_group_quant_fp8_output_scale
+from sglang.srt import distributed
 from sglang.srt.layers import deep_gemm_wrapper
 from sglang.srt.layers.deep_gemm_wrapper import compile_utils, entrypoint
 from sglang.srt.layers.linear import ReplicatedLinear
@@ -18,9 +20,12 @@ from sglang.srt.layers.moe.token_dispatcher.standard import StandardDispatchOutp
 from sglang.srt.layers.moe.topk import StandardTopKOutput
 from sglang.srt.layers.moe.utils import MoeRunnerBackend
 from sglang.srt.layers.quantization import fp8_utils
-from sglang.srt.layers.quantization.fp8 import Fp8Config
+from sglang.srt.layers.quantization.fp8 import Fp8Config, Fp8MoEMethod
 from sglang.srt.model_executor.model_runner import ModelRunner
+from sglang.srt.models.qwen3_moe import Qwen3MoeForCausalLM
 from sglang.srt.plugins import load_plugins
+from sglang.srt.runtime_context import get_context, get_parallel
+from transformers import AutoConfig
 
 from tilebook.cli.commands.doctor import doctor
 from tilebook.client.engines.plugin import NotAtWorkError
@@ -31,6 +36,20 @@ from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_weights
 from tilebook.tuner.plans.plan import plan_model
 
+QWEN = {
+    "model_type": "qwen3_moe",
+    "num_hidden_layers": 1,
+    "vocab_size": 128,
+    "hidden_size": 256,
+    "head_dim": 128,
+    "num_attention_heads": 3,
+    "num_key_value_heads": 1,
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 384,
+    "intermediate_size": 512,
+    "quantization_config": {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]},
+}
 MOVES = {
     "linears": "sglang.srt.layers.deep_gemm_wrapper.entrypoint.gemm_nt_f8f8bf16",
     "experts": "sglang.srt.layers.deep_gemm_wrapper.compile_utils.contiguous_m_alignment",
@@ -86,17 +105,17 @@ def linear(n=576, k=256, block=128, **options):
     return layer
 
 
-def experts(backend, n=128):
-    """What the survey reads of a FusedMoE, which cannot be built without a GPU."""
+def experts(backend):
+    """What the survey reads of a FusedMoE."""
     layer = torch.nn.Module()
-    layer.w13_weight, layer.w13_weight_scale_inv = stacked_weights(n)
+    layer.w13_weight, layer.w13_weight_scale_inv = stacked_weights()
     layer.w2_weight = layer.w13_weight.new_empty(2, 256, 128)
     layer.runner_backend, layer.quant_method = backend, types.SimpleNamespace(weight_block_size=[128, 128])
     return layer
 
 
-def stacked_weights(n=128):
-    return tuple(map(torch.stack, zip(*(random_weights(n, 256, "cpu") for _ in range(2)), strict=True)))
+def stacked_weights():
+    return tuple(map(torch.stack, zip(*(random_weights(128, 256, "cpu") for _ in range(2)), strict=True)))
 
 
 def activations(*shape, column_major=True):
@@ -217,8 +236,6 @@ def test_it_is_off_without_a_setting(deep_gemm, monkeypatch, said):
 
 
 def test_deterministic_inference_gets_configs_that_keep_a_rows_bits(said):
-    from sglang.srt.runtime_context import get_context
-
     with get_context().override_server_args(enable_deterministic_inference=True):
         layer = start(layer=linear).layer
     x = torch.randn(70, 256).bfloat16()
@@ -298,18 +315,32 @@ def test_require_wants_layers_of_each_part_but_not_of_a_draft(monkeypatch, said)
     assert "runs no layer" in said[-1]
 
 
-def test_a_plan_names_what_the_plug_in_asks_for(monkeypatch, tmp_path):
-    sizes = {"hidden_size": 256, "head_dim": 128, "num_attention_heads": 3, "num_key_value_heads": 1}
-    moe = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 128, "intermediate_size": 128}
-    fp8 = {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}}
-    plan = plan_model({"model_type": "qwen3_moe", "num_hidden_layers": 1} | sizes | moe | fp8, engine="sglang")
+@pytest.mark.parametrize("runner", [MoeRunnerBackend.DEEP_GEMM, MoeRunnerBackend.TRITON])
+def test_a_plan_names_what_a_model_asks_for(monkeypatch, tmp_path, runner):
     monkeypatch.setenv("TILEBOOK_RECORD", "shapes.csv")
-    start(
-        qkv=lambda: linear(640, 256), o=lambda: linear(256, 384), moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM, 256)
-    )
+    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+    monkeypatch.setattr(Fp8MoEMethod, "_resolve_moe_runner_backend", lambda _: runner)
+    for name in "sgl_kernel", "vllm", "vllm._custom_ops":  # RoPE imports its kernels as it is built
+        monkeypatch.setitem(sys.modules, name, mock.MagicMock())
+    torch.set_default_dtype(torch.bfloat16)
+    ranks = {
+        f"{group}_rank": 0 for group in ("tp", "pp", "attn_tp", "attn_dp", "attn_cp", "moe_ep", "moe_tp", "moe_dp")
+    }
+    with get_context().override_server_args(), get_parallel().override(**ranks):
+        distributed.init_distributed_environment(1, 0, f"file://{tmp_path}/store", local_rank=0, backend="gloo")
+        distributed.initialize_model_parallel()
+        quantization = Fp8Config.from_config(QWEN["quantization_config"])
+        start(model=lambda: Qwen3MoeForCausalLM(AutoConfig.for_model(**QWEN), quant_config=quantization))
+
+    plan = plan_model(QWEN, engine="sglang")
+    shapes = plan.shapes([16])
+    if runner.is_triton():
+        shapes = plan.shapes([16], ["gemm", "quantize"]) + plan_model(QWEN).shapes([16], ["experts"])
     rows = csv.DictReader((tmp_path / "shapes.csv").read_text().splitlines())
-    assert {(r["op"], int(r["n"]), int(r["k"] or 0), int(r["groups"]), r["timing"] or "chained") for r in rows} == {
-        (each.op, each.n, each.k, each.groups, timing) for each in plan.shapes([16]) for timing in plan.timings(each.op)
+    assert {(r["op"], int(r["n"]), int(r["k"] or 0), int(r["groups"]), r["variant"], r["timing"]) for r in rows} == {
+        (each.op, each.n, each.k, each.groups, each.variant, timing.replace("chained", ""))
+        for each in shapes
+        for timing in plan.timings(each.op)
     }
 
 
