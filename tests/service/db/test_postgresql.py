@@ -1,13 +1,17 @@
 """PostgreSQL as sites really set it up."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from support.servers import Server, Site, wait_for
 from tilebook import InputError
 from tilebook.service.db.database import _create_engine, address_of, lock_writes, open_database
+from tilebook.service.jobs import queues
 
 SHAPES = [{"m": m, "n": n, "k": 512} for m in range(1, 9) for n in (256, 512, 768)]
 
@@ -48,6 +52,24 @@ def test_a_writer_waits_its_turn_under_a_stricter_default(postgres_site):
             second = pool.submit(write)
             wait_for(lambda: scalar(url, "SELECT count(*) FROM pg_locks WHERE NOT granted"))
         second.result()
+
+
+def test_waiting_to_migrate_the_queues_does_not_hold_up_the_process_that_migrates(postgres):
+    url, has_tried = postgres.new_database(), threading.Event()
+    scalar(url, "CREATE TABLE queue (id int)")
+    # An index build waits for each transaction that it catches with a snapshot. This isolation makes that certain.
+    waiter = _create_engine(url).execution_options(isolation_level="REPEATABLE READ")
+    sa.event.listen(waiter, "after_cursor_execute", lambda *sent: queues._TRY_LOCK in sent and has_tried.set())
+    with patch.object(queues.DBOS, "migrate") as migrate, ThreadPoolExecutor(1) as pool:
+        with psycopg.connect(url) as holder:
+            assert holder.execute(queues._TRY_LOCK).fetchone() == (True,)
+            waiting = pool.submit(queues._migrate, waiter)
+            assert has_tried.wait(60)
+            scalar(f"{url}?options=-clock_timeout%3D10s", "CREATE INDEX CONCURRENTLY ON queue (id)")  # as DBOS does
+            migrate.assert_not_called()
+        waiting.result()
+        migrate.assert_called_once()
+    waiter.dispose()
 
 
 def test_a_worker_keeps_to_three_connections(postgres_site):
