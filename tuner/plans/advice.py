@@ -25,6 +25,8 @@ def _remedy(assigner: KernelAssigner, tp: int, ep: int) -> tuple[str, str]:
     """The argument to change, and a sentence on what to change it to. A model that is not split always fits."""
 
     def fits(tp: int, ep: int) -> bool:
+        if ep > 1 and ep % tp:  # vLLM spreads the experts over all tp x dp GPUs, or not at all
+            return False
         return not any(assignment.misaligned for assignment in assigner.assignments(Split(tp, ep)))
 
     experts = assigner.model.experts

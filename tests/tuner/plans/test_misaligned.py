@@ -39,7 +39,13 @@ def test_width_768_elsewhere_names_the_layer_the_shard_and_what_works(tp, faults
 def test_thin_expert_slices_suggest_expert_parallelism():
     error = refusal(models.MINIMAX_M2, tp=8)
     assert "in experts.w13, a shard of 192 outputs" in error.reason
-    assert "Use tp = 1, 2 or 4, or keep tp and use ep = 2, 4, 8," in error.reason
+    assert "Use tp = 1, 2 or 4, or keep tp and use ep = 8, 16, 32," in error.reason
+
+
+@pytest.mark.parametrize(("ep", "width", "groups"), [(1, 384, 256), (2, 768, 128), (4, 1536, 64), (8, 1536, 32)])
+def test_the_gpus_that_share_an_expert_slice_it(ep, width, groups):
+    plan = plan_in_blocks(models.MINIMAX_M2, tp=4, ep=ep, engine="sglang")
+    assert {(layer.k, layer.groups) for layer in plan.layers if layer.name == "experts.w2"} == {(width, groups)}
 
 
 def test_experts_must_split_evenly():
@@ -84,6 +90,7 @@ def test_every_suggested_setting_plans(tp, ep):
     assert settings
     for setting in settings:
         assert not plan_in_blocks(models.MINIMAX_M2, *setting).skipped
+        assert setting[1] == 1 or setting[1] % setting[0] == 0, "vLLM has no such setting"
 
 
 def test_skipping_plans_the_rest_and_lists_what_it_left_out():

@@ -47,8 +47,8 @@ class Routed(Block):
         return max(1, self.count // split.ep) + split.extra_experts
 
     def weights(self, split: Split) -> list[Weight]:
-        """Of one expert. Under expert parallelism a GPU holds whole experts. Without it, a slice of every one."""
-        both = self.each.weights(Split(split.tp if split.ep == 1 else 1))
+        """Of one expert, which the tp / ep GPUs that hold it slice between them."""
+        both = self.each.weights(Split(max(1, split.tp // split.ep)))
         # An engine runs both in one format, so they are looked up under one name.
         named = [w._replace(name=name, modules=("experts",)) for w, name in zip(both, _WEIGHTS, strict=True)]
         return by_heads(named, self.count, "experts", split.ep)
