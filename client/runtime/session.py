@@ -15,6 +15,7 @@ from tilebook.client.remote.misses import Misses, Tally
 from tilebook.client.runtime import cap
 from tilebook.client.runtime.kernel_set import KernelSet, Scope, books_for
 from tilebook.client.runtime.precompile import precompile
+from tilebook.client.runtime.ranks import shared_book
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime.cubins import Build, Cubin
@@ -79,13 +80,14 @@ class Session:
     def holding(self, gpu: Gpu, interpreted: bool) -> _Holding:
         with _lock:
             if (gpu, interpreted) not in self.holdings:
-                found = self.source.find(gpu)
-                if found.trouble:
-                    log.warning(
-                        "cannot fetch the live book (%s): falling back to %s", found.trouble, _NEXT_BEST[found.origin]
-                    )
-                self.hold(found, gpu, interpreted)
+                self.hold(self.find(gpu), gpu, interpreted)
             return self.holdings[gpu, interpreted]
+
+    def find(self, gpu: Gpu) -> Found:
+        found = self.source.find(gpu)
+        if found.trouble:
+            log.warning("cannot fetch the live book (%s): falling back to %s", found.trouble, _NEXT_BEST[found.origin])
+        return found
 
     def hold(self, found: Found, gpu: Gpu, interpreted: bool) -> None:
         books = *self.extra_books, *books_for(found.frozen, gpu)
@@ -135,7 +137,8 @@ def serve(scope: Scope, device: torch.device) -> int:
     with _lock:
         if not _started:
             source = Source.of(None, None, DEADLINE)
-            new = Session(source, scope, Misses(source.url))
+            new, gpu = Session(source, scope, Misses(source.url)), gpu_of(device)
+            new.hold(shared_book(new.find(gpu), gpu), gpu, device == _CPU)
         elif isinstance(active.ops, Scope) and active.ops.joined(scope) != active.ops:
             new = Session(active.source, active.ops.joined(scope), active.misses, active.extra_books)
             for key, holding in active.holdings.items():
