@@ -3,6 +3,7 @@
 import pytest
 import torch
 from test_vllm import CPU, config, fp8  # noqa: F401  # the fixture
+from torch.profiler import profile
 from vllm_formats import FORMATS, FP8, quantization
 
 # isort: split
@@ -230,6 +231,20 @@ def test_vllms_locked_workspace_has_room_for_a_batch_that_goes_its_way(build, ru
     run(runner, *batch(5))
     runner.router.set_capture_fn(lambda _: None)
     assert_close(run(runner, x, logits), expected(runner, x, logits))
+
+
+@pytest.mark.parametrize("through_modular_kernel", [False, True])
+def test_the_run_that_sizes_the_kv_cache_sees_the_scratch_of_tritons_experts(build, run, through_modular_kernel):
+    def sizes_allocated(tokens):
+        with profile(record_shapes=True) as profiler:
+            run(runner, *batch(tokens))
+        return [tuple(event.concrete_inputs[1]) for event in profiler.events() if event.name == "aten::new_empty"]
+
+    runner = build()
+    if through_modular_kernel:
+        runner.router.set_capture_fn(lambda _: None)
+    assert (5, 2, max(2 * WIDTH, HIDDEN)) in sizes_allocated(5)
+    assert (5, 2, max(2 * WIDTH, HIDDEN)) not in sizes_allocated(5)
 
 
 class Punica:

@@ -152,6 +152,8 @@ _EXPERTS = {
         has="moe_config quant_method top_k global_num_experts expert_map_manager",
     ),
     "ExpertMapManager": Name(f"{_MOE}.expert_map_manager:ExpertMapManager", has="num_fused_shared_experts"),
+    "current_workspace_manager": Name("vllm.v1.worker.workspace:current_workspace_manager"),
+    "WorkspaceManager": Name("vllm.v1.worker.workspace:WorkspaceManager", has="is_locked(self) get_simultaneous"),
 }
 
 MAX_TRITON_EXPERTS = 992
@@ -236,8 +238,6 @@ _ROUTING = {
     ),
     "LocalDispatch": Name(f"{_MOE}.prepare_finalize.no_dp_ep:MoEPrepareAndFinalizeNoDPEPModular"),
     "get_moe_padding_mask": Name(f"{_MOE}.router.base_router:get_moe_padding_mask", takes="num_tokens"),
-    "current_workspace_manager": Name("vllm.v1.worker.workspace:current_workspace_manager"),
-    "WorkspaceManager": Name("vllm.v1.worker.workspace:WorkspaceManager", has="is_locked(self) get_simultaneous"),
     "SharedExperts": Name(
         f"{_MOE}.runner.shared_experts:SharedExperts",
         has="output forward(self,shared_experts_input,order) maybe_forward_async(self,shared_experts_input) wait(self)",

@@ -24,6 +24,7 @@ from tilebook.client.engines.vllm.api import (
     TritonExperts,
     WeightCacheKey,
     current_platform,
+    current_workspace_manager,
     get_config,
     moe_envs,
 )
@@ -57,7 +58,7 @@ class TilebookExperts(TritonExperts):
             leave(moe_config, reason)
             return TritonExperts(moe_config, quant_config, **options)
         experts = super().__new__(cls)
-        experts.function, experts.op_shapes = activation_of(moe_config, quant_config), {}
+        experts.function, experts.op_shapes, experts.most_tokens = activation_of(moe_config, quant_config), {}, 0
         return experts
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -102,17 +103,30 @@ class TilebookExperts(TritonExperts):
     def prefers_triton(self, layer: Weights, tokens: int, top_k: int) -> bool:
         if self.post_gemm2_hook is not None:
             return True
-        if layer.down.dtype == torch.uint8 or self.moe_config.num_experts > MAX_TRITON_EXPERTS:
+        if not self._suits_triton(layer):
             return False
         op_shapes: dict[int, OpShape] = self.op_shapes
         if top_k not in op_shapes:
             op_shapes[top_k] = self.form(layer, top_k).op_shapes()[0]
         return picker.prefers_alternative(op_shapes[top_k], tokens, layer.down.device)
 
+    def reserve(self, x: Tensor, layer: Weights, top_k: int) -> None:
+        """vLLM sizes its KV cache and its workspace by one run of its largest batch. A smaller one may go another way.
+
+        The modular kernel would then want room for its output, and Triton's experts their scratch.
+        """
+        if len(x) > self.most_tokens:
+            self.most_tokens: int = len(x)
+            if not (manager := current_workspace_manager()).is_locked():
+                manager.get_simultaneous((x.shape, x.dtype))
+                if self._suits_triton(layer):
+                    self._triton_scratch(x, layer.gate_up, top_k)
+
     def apply(self, **call: Any) -> None:
         """vLLM's `output` is the layer's own, or the buffer of its combine, so nothing is copied."""
         x, ids, weights = call["hidden_states"].contiguous(), call["topk_ids"], call["topk_weights"]
         layer = self.weights(call["w1"], call["w2"])
+        self.reserve(x, layer, ids.shape[1])
         if self.prefers_triton(layer, len(x), ids.shape[1]):
             self._apply_triton(call | {"hidden_states": x})
             return
@@ -122,14 +136,20 @@ class TilebookExperts(TritonExperts):
         mapped_experts(x, ids, weights, layer, call["expert_map"], total=total, out=call["output"])
 
     def _apply_triton(self, call: dict[str, Any]) -> None:
-        """vLLM's own workspace cannot grow after the warm-up, which may have run only our kernel."""
         if call["activation"] == MoEActivation.SWIGLUOAI:  # the gate's rows have been put first
             call["activation"] = MoEActivation.SWIGLUOAI_UNINTERLEAVE
-        x, (experts, rows, hidden), top_k = call["hidden_states"], call["w1"].shape, call["topk_ids"].shape[1]
+        super().apply(**call | self._triton_scratch(call["hidden_states"], call["w1"], call["topk_ids"].shape[1]))
+
+    def _suits_triton(self, layer: Weights) -> bool:
+        return bool(layer.down.dtype != torch.uint8 and self.moe_config.num_experts <= MAX_TRITON_EXPERTS)
+
+    def _triton_scratch(self, x: Tensor, gate_up: Tensor, top_k: int) -> dict[str, Tensor]:
+        """Not from vLLM's workspace, which would hold it for good beside our own."""
+        (experts, rows, hidden), config = gate_up.shape, self.moe_config
         first, second, _ = super().workspace_shapes(
-            len(x), rows, hidden, top_k, call["global_num_experts"], experts, None, call["activation"]
+            len(x), rows, hidden, top_k, config.num_experts, experts, None, config.activation
         )
-        super().apply(**call | {"workspace13": x.new_empty(first), "workspace2": x.new_empty(second)})
+        return {"workspace13": x.new_empty(first), "workspace2": x.new_empty(second)}
 
 
 def install() -> None:

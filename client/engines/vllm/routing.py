@@ -19,7 +19,6 @@ from tilebook.client.engines.vllm.api import (
     TopKBiasRouter,
     TopKRouter,
     class_of,
-    current_workspace_manager,
     get_moe_padding_mask,
 )
 from tilebook.client.engines.vllm.experts import TilebookExperts, is_ours
@@ -46,7 +45,7 @@ class FusedRouter:
         self._name, self._runner, self._theirs, self._rule = name, runner, runner._forward_impl, rule
         self._seen = _decided_on(runner)
         _is_observed(runner.router)  # so that a missing attribute shows at the start
-        self._total, self._most_tokens = runner.router.global_num_experts, 0
+        self._total = runner.router.global_num_experts
         self.op_shape = routing_op_shape(rule, self._total)
 
     def attach(self) -> None:
@@ -61,8 +60,6 @@ class FusedRouter:
     ) -> Any:
         if not self._takes(hidden_states):
             return self._theirs(hidden_states, router_logits, shared_experts_input, input_ids)
-        if len(hidden_states) > self._most_tokens:
-            self._reserve_workspace(hidden_states)
         shared = self._runner.shared_experts
         if shared is None:
             return self._experts(hidden_states, router_logits)
@@ -72,12 +69,6 @@ class FusedRouter:
         if on_its_stream:
             shared.wait()
         return shared.output, out
-
-    def _reserve_workspace(self, x: Tensor) -> None:
-        """A later batch may go to the modular kernel, which asks for room for its output after vLLM has locked that."""
-        self._most_tokens = len(x)
-        if not (manager := current_workspace_manager()).is_locked():
-            manager.get_simultaneous((x.shape, x.dtype))
 
     def _takes(self, x: Tensor) -> bool:
         """What is asked here can change after loading: vLLM binds the capture of routed experts later, for one."""
@@ -101,6 +92,7 @@ class FusedRouter:
         if gate is not None:
             logits = gate(x)[0]
         x, weights = x.contiguous(), _weights_of(layer)
+        layer.quant_method.moe_kernel.fused_experts.reserve(x, weights, router.top_k)
         fits = logits.dtype in _LOGITS and logits.shape[1] == self._total
         if not fits or picker.prefers_alternative(self.op_shape, len(x), x.device):
             shares, ids = router.select_experts(hidden_states=x, router_logits=logits)
