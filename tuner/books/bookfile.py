@@ -16,7 +16,7 @@ from dataclasses import asdict, dataclass
 from operator import itemgetter
 from typing import Any
 
-from tilebook.kernels.config import Config, Fields
+from tilebook.kernels.config import INSTEAD, Config, Fields
 from tilebook.kernels.errors import InputError
 from tilebook.kernels.gpus import Gpu, gpu_named, register
 from tilebook.tuner.books.book import Book, Entry
@@ -325,8 +325,15 @@ def _add_checked(add: _Add, where: str, shape: Problem, rows: _Rows) -> None:
             if entry.revision == revision:
                 if id(entry.config) not in built:
                     built[id(entry.config)] = space.config_type.from_fields(entry.config)
+                    _check_instead(entry.config, OPS[shape.op].alternative)
                 if reason := space.fault(built[id(entry.config)], problem):
                     raise InputError("config", reason)
             add(problem, entry)
     except InputError as error:
         raise bad_book(where, f"({problem}) has an illegal {error}") from error
+
+
+def _check_instead(config: Fields, alternative: str) -> None:
+    """Any text, even "no", would hand the layer to the alternative. Of an op that has none, the field is not read."""
+    if alternative and (named := config.get(INSTEAD, "")) not in ("", alternative):
+        raise InputError("config", f"{INSTEAD} must be {alternative!r} or empty, not {named!r}")

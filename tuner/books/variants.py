@@ -50,11 +50,12 @@ def checked_variant(text: str, fields: Mapping[str, VariantField], op: str) -> s
     """The one spelling of a variant of an op that has these fields, with their defaults filled in."""
     pairs = pairs_of(text)
     if unknown := pairs.keys() - fields.keys():
-        raise InputError("variant", f"{op} takes {' and '.join(fields) or 'none'}, not {min(unknown)}")
+        raise InputError("variant", f"{op} takes {', '.join(fields) or 'none'}, not {min(unknown)}")
+    needed = {name: pairs.get(name, "N") for name, field in fields.items() if field.default is None}
+    if missing := [name for name in needed if name not in pairs]:
+        raise InputError("variant", f"{op} needs {' and '.join(missing)}, as in {variant_of(**needed)}")
     values = {}
     for name, (least, most, default) in fields.items():
-        if name not in pairs and default is None:
-            raise InputError("variant", f"{op} needs {name}, as in {variant_of(**dict.fromkeys(fields, 'N'))}")
         value = pairs.get(name, str(default))
         if not (_WHOLE_NUMBER.fullmatch(value) and least <= int(value) <= most):
             raise InputError("variant", f"{name} must be a whole number from {least:,} to {most:,}, not {value[:80]!r}")

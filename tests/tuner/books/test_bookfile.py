@@ -123,6 +123,18 @@ def test_a_bad_book_is_one_line_that_names_the_cause(data, words):
     assert "\n" not in str(caught.value)
 
 
+def test_a_config_names_its_own_ops_alternative_or_none():
+    def read_back(instead):
+        book, entry = Book(), entry_for(problem := gemm(16, op="gemm_bf16"))
+        book.add(problem, entry._replace(config=entry.config | {"instead": instead}))
+        return resolve(problem, [parse_book(dump_book(book, H100)).book]).config["instead"]
+
+    assert [read_back("cublas"), read_back("")] == ["cublas", ""]
+    for instead in "no", "vllm", 7, None:
+        with pytest.raises(InputError, match="instead must be 'cublas' or empty"):
+            read_back(instead)
+
+
 def test_another_revisions_config_is_kept_for_it_and_never_used_here():
     def edit(document):
         row(document)[1] = "newer"

@@ -84,3 +84,8 @@ def test_a_book_with_a_variant_is_format_2_and_is_checked():
 def test_a_variant_of_another_release_is_left_out():
     data = dump_book(book_of(routed("total=128"), "newer"), H100)
     assert parse_book(data.replace(b"total=128", b"total=128,zero=4")).left_out == 1
+
+
+def test_a_variant_that_lacks_fields_names_them_all_and_none_that_has_a_default():
+    with pytest.raises(InputError, match=r"needs top_k and total, as in top_k=N,total=N$"):
+        routed(None, op="experts_mxfp4")
