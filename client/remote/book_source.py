@@ -18,7 +18,7 @@ from tilebook.kernels.runtime.cubins import cache_folder, keep_file
 from tilebook.tuner.books.bookfile import FrozenBook, parse_book
 from tilebook.tuner.books.files import read_book_bytes
 from tilebook.tuner.books.keys import gpu_of
-from tilebook.tuner.books.references import is_book_id, is_book_name
+from tilebook.tuner.books.references import LIVE, is_book_id, is_book_name
 from tilebook.tuner.books.shipped import shipped_for, shipped_with_id
 from tilebook.tuner.ops import OPS, space_of
 
@@ -120,7 +120,9 @@ class Source:
                 data = read_book_bytes(self.file)
             except OSError as error:
                 reason = f"{self.file} is neither an id of 16 hex digits nor a file to read: {error.strerror}"
-                if not self.url and is_book_name(self.file.name):
+                if self.file.name == LIVE:
+                    reason += "; for the live book, set TILEBOOK_URL and name no book"
+                elif not self.url and is_book_name(self.file.name):
                     reason += "; a book's name needs TILEBOOK_URL"
                 raise InputError("book", reason) from error
             return Found(self._kept(self._checked(parse_book(data), str(self.file)), data), "file")

@@ -400,4 +400,6 @@ def _checked_token(field: str, text: str) -> str:
 
 
 def _path(kind: str, id_: str) -> str:
+    if id_ in ("", ".", ".."):  # the URL would be that of another route
+        raise InputError("id", f"must be an id, not {id_!r}")
     return f"/v1/{kind}/{quote(id_, safe='')}"

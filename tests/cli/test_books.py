@@ -156,3 +156,16 @@ def test_export_replaces_only_what_the_database_could_give_back(site, tilebook, 
     (site.folder / "later.json").write_bytes(file_of(result_for(KEPT, 3.0)))
     output("import", "later.json")
     assert [refusal(data) for data in (both, b"")] == ["", ""]
+
+
+def test_flags_in_front_of_a_subcommand_count(output):
+    newest = [output("import", file, "--json")["id"] for file in ("old.json", "new.json")][::-1]
+    assert [each["id"] for each in output("books", "--json", "--offset", 1, "history")] == newest[1:]
+    assert [each["id"] for each in output("books", "--json", "--limit", 1, "list", "--limit", 2)] == newest
+    assert output("jobs", "--json", "list") == []
+
+
+def test_live_is_a_book_to_export_and_none_to_pin(site, tilebook, output):
+    output("import", "old.json")
+    assert output("export", "out.json", "--book", "live", "--json")["id"] == id_of(OLD)
+    assert "for the live book, set TILEBOOK_URL" in tilebook("warm", "live")[2]

@@ -143,3 +143,10 @@ def test_what_cannot_work_is_refused_before_any_tuning(site, tune, content, argu
     assert process.err.startswith(f"tilebook: {message}")
     assert (site.folder / "book.json").read_bytes() == content
     assert not (site.folder / "new.json").exists()
+
+
+def test_under_invariance_a_row_whose_op_has_no_such_space_keeps_its_default(site, tune):
+    (site.folder / "mixed.csv").write_text("op,m,n,k,space\ngemm,1,256,512,\ngemm,2,256,512,full\n,8,256,,\n")
+    assert statuses(tune("--shapes", "mixed.csv", "--op", "softmax", TILEBOOK_INVARIANT="1")) == ["timed"] * 3
+    spaces = {problem.m: problem.space for problem, _ in entries(site.folder / "book.json")}
+    assert spaces == {1: "invariant", 2: "full", 8: "triton"}

@@ -44,9 +44,17 @@ def sizes(field: str, text: str, limit: int) -> list[int]:
     return list(dict.fromkeys(map(int, parts)))
 
 
-def with_own_space(key: dict[str, Any]) -> dict[str, Any]:
+def pass_on(context: typer.Context) -> None:
+    """Gives a subcommand the flags that stand in front of it, as in `books --json history`."""
+    given = {
+        each.name: value for each in context.command.params if (value := context.params[each.name]) != each.default
+    }
+    context.default_map = {str(context.invoked_subcommand): given}
+
+
+def with_own_space(key: dict[str, Any], default_op: str | None = None) -> dict[str, Any]:
     """Where no space is named, the one that a server with these settings asks for."""
-    op = key.get("op")
+    op = key.get("op") or default_op
     covered = not op or (op in OPS and OPS[op].can_be_invariant)
     return key | {"space": invariance.INVARIANT} if covered and not key.get("space") and invariance.is_on() else key
 

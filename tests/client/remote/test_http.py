@@ -107,3 +107,11 @@ def test_the_token_comes_from_the_environment_and_stays_out_of_errors(monkeypatc
     assert Client("http://tilebook.test", transport=httpx.MockTransport(handler)).jobs() == []
     with pytest.raises(InputError, match=r"^token: must be printable ASCII$"):
         Client("http://tilebook.test", token="ses\name")
+
+
+@pytest.mark.parametrize("id_", ["", ".", ".."])
+def test_an_id_that_would_lead_to_another_route_is_refused(id_):
+    client = client_of(lambda request: pytest.fail(f"{request.url} was asked"))
+    for call in client.job, client.cancel, client.withdraw, client.delete_book, lambda id_: client.book(book_id=id_):
+        with pytest.raises(InputError, match="id: must be an id"):
+            call(id_)

@@ -12,7 +12,7 @@ from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import gpu_named
 from tilebook.tuner.books.bookfile import dump_book, parse_book
 from tilebook.tuner.books.files import locked, read_book_bytes, write_whole
-from tilebook.tuner.books.references import is_book_id
+from tilebook.tuner.books.references import LIVE, is_book_id
 from tilebook.tuner.books.shipped import shipped_with_id
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A book, as JSON or gzipped.")]
@@ -66,7 +66,7 @@ def _fetch(book: str | None, gpu: str | None) -> bytes:
     if book and is_book_id(book) and (shipped := shipped_with_id(book)):
         return dump_book(shipped.book, shipped.gpu)
     with connect("export") as service:
-        fetched = service.book(gpu, book_id=book)
+        fetched = service.book(gpu, book_id=None if book == LIVE else book)
     return fetched.data if fetched else b""
 
 

@@ -23,6 +23,8 @@ def list_by_default(
     """List, publish, compare and name books, or withdraw results."""
     if context.invoked_subcommand is None:
         list_books(limit, offset, as_json)
+    else:
+        options.pass_on(context)
 
 
 @books.command("list")

@@ -23,6 +23,8 @@ def list_by_default(
     """List, follow or cancel the service's jobs."""
     if context.invoked_subcommand is None:
         list_jobs(limit=limit, offset=offset, as_json=as_json)
+    else:
+        options.pass_on(context)
 
 
 @jobs.command("list")

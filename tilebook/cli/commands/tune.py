@@ -83,8 +83,13 @@ def tune(
     if shapes_file and shapes_file.totals:
         lines = ", ".join(map(str, shapes_file.totals[:20]))
         output.tell(f"Warning: these lines of {shapes} are labelled as totals, and are left out: {lines}")
+    ops, rows = ",".join(op) if op else None, shapes_file.shapes if shapes_file else None
+    if not rows:
+        key = options.with_own_space(key)
+    elif not key["space"]:  # row by row, since some ops have no invariant space
+        rows = [options.with_own_space(row, ops) for row in rows]
     request: dict[str, Any] = {
-        "shapes": shapes_file and shapes_file.shapes,
+        "shapes": rows,
         "model": None if model is None else load_config(model),
         "name": output.printable(Path(shapes or model or "").absolute().name)[:100],
         "tp": tp,
@@ -97,9 +102,9 @@ def tune(
         "extra_experts": extra_experts,
         "skip_misaligned": skip_misaligned,
         "m": _numbers("m", m) if m else None,
-        "op": ",".join(op) if op else None,
+        "op": ops,
         "gpu": ",".join(gpu) if gpu else None,
-        **options.with_own_space(key),
+        **key,
         "force": force,
         "priority": priority,
     }
