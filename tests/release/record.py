@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import httpx
@@ -33,6 +33,21 @@ TUNED = [
     {"m": 16, "n": 384, "op": "quantize"},
     {"m": 64, "n": 192, "op": "softmax"},
 ]
+# The recording of a release has those whose op it knows.
+TUNED_LATER = [
+    {"m": 16, "n": 264, "k": 512, "op": "gemm_rowwise", "space": "invariant"},
+    {"m": 16, "n": 264, "k": 512, "op": "gemm_bf16"},
+    {"m": 128, "n": 512, "k": 512, "op": "gemm_swiglu"},
+    *(
+        {"m": 8, "n": 128, "k": 256, "groups": 4, "variant": "top_k=2,total=4", "op": f"experts{format}"}
+        for format in ("", "_block", "_rowwise", "_bf16", "_mxfp4", "_int4")
+    ),
+    {"m": 8, "n": 24, "op": "route", "variant": "top_k=2"},
+    {"m": 8, "n": 6, "k": 64, "op": "decode_attention", "variant": "kv_heads=2"},
+    {"m": 8, "n": 64, "op": "rope", "variant": "q_heads=6,kv_heads=2,rotary=64"},
+    {"m": 8, "n": 384, "op": "fused_rmsnorm", "variant": "offset=1"},
+    {"m": 8, "n": 384, "op": "gate", "variant": "activation=2"},
+]
 WAITING = [{"m": m, "n": 192, "op": "transpose"} for m in (64, 128)]
 MISSES = [{"m": 8, "n": 392, "k": 640, "count": 12}, {"m": 4, "n": 640, "op": "rmsnorm", "count": 3}]
 LAYERS = [{"name": "layers.0.o_proj", "op": "gemm", "n": 392, "k": 640}, {"name": "lm_head", "reason": "it is bf16"}]
@@ -48,6 +63,9 @@ def fill(site):
     from support.servers import SMALL_MODEL, file_of, result_for
     from tilebook.kernels.gpus import H100, H200
     from tilebook.tuner.books.keys import make_problem
+    from tilebook.tuner.ops import OPS
+
+    tuned = TUNED + [shape for shape in TUNED_LATER if shape["op"] in OPS]
 
     def imported(gpu, time_us):
         return client.import_book(file_of(result_for(make_problem(16, 400, 512, gpu="h100"), time_us), gpu=gpu)).id
@@ -56,9 +74,9 @@ def fill(site):
         return server.http.get(path).raise_for_status().json()
 
     server = site.serve(gpus=1, TILEBOOK_TUNE_MISSES="0")
-    finished = server.finish(server.client.submit(TUNED, name="finished"))
+    finished = server.finish(server.client.submit(tuned, name="finished"))
     model = server.finish(server.client.submit(model=SMALL_MODEL, m=[16], name="model"))
-    assert (finished.timed, model.status) == (len(TUNED), "done"), (finished, model)
+    assert (finished.timed, model.status) == (len(tuned), "done"), (finished, model)
     server.process.stop()
 
     server = site.serve(TILEBOOK_TUNE_MISSES="0")
@@ -70,6 +88,8 @@ def fill(site):
         noisy = [each | {"op": "their.noisy"} for each in UPLOADED]
         server.http.post("/v1/results", json={"gpu": asdict(H100), "results": noisy}).raise_for_status()
         client.withdraw_kernel("their.noisy")
+        lost = result_for(make_problem(256, 264, 512, op="gemm_bf16", gpu="h100"))
+        client.import_book(file_of(replace(lost, config=lost.config | {"instead": "cublas"})))
     book = client.publish(name="published").id
     # A step of None moves the name back, and one of "" removes it.
     steps = {
@@ -89,7 +109,7 @@ def fill(site):
     waiting = client.submit(WAITING, name="waiting", priority="high")
     server.http.post("/v1/misses", json={"misses": MISSES}).raise_for_status()
 
-    lookups = [{"query": shape, "answer": get(httpx.URL("/v1/config", params=shape))} for shape in TUNED]
+    lookups = [{"query": shape, "answer": get(httpx.URL("/v1/config", params=shape))} for shape in tuned]
     paths = [f"/v1/jobs/{job.id}{part}" for job in (finished, model) for part in ("", "/results")]
     paths += ["/v1/books", "/v1/misses", "/v1/additions", "/v1/names", *(f"/v1/names/{name}" for name in steps)]
     paths += ["/v1/deployments", f"/v1/deployments/{deployment.id}"]
