@@ -1,5 +1,7 @@
 """An object that lives in a child process, where a crash or a hang costs one call."""
 
+import functools
+import gc
 import os
 import pkgutil
 import signal
@@ -7,12 +9,15 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from tilebook.kernels.errors import CompileError, InputError, TilebookError
+
+Method = str | Callable[..., Any]
+"""The name of one of the object's methods, or a module's function that takes the object first."""
 
 _START_SECONDS = 300.0  # torch can take minutes to import from a cold network disk
 _MAX_STARTS = 3
@@ -61,17 +66,19 @@ class Child:
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Ctrl-C is for the parent, which then decides
+                # Ctrl-C is for the parent, which then decides. A session would do that too, but Linux may give each
+                # session an equal share of the cores, whatever its niceness.
+                process_group=0,
             )
         self._connection, self._ready = Connection(ours.detach()), False
         with suppress(OSError):  # if it is dead already, its first reply says so
             self._connection.send(self._recipe)
 
-    def call(self, method: str, *arguments: object, seconds: float) -> Any:
+    def call(self, method: Method, *arguments: object, seconds: float) -> Any:
         self.send(method, [arguments])
         return self.receive(seconds)
 
-    def send(self, method: str, calls: Sequence[tuple[object, ...]]) -> None:
+    def send(self, method: Method, calls: Sequence[tuple[object, ...]]) -> None:
         """Has the child make these calls without waiting for us in between. The first that fails is the last."""
         if self._owed:  # their replies must not be taken for these calls'
             self.close()
@@ -143,16 +150,21 @@ def _exit_with_parent() -> None:
 
 
 def _serve(connection: Connection) -> None:
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # or under `stty tostop`, printing a warning would stop it
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         factory, arguments = connection.recv()
+        gc.disable()  # what is imported stays to the end, so it is not searched for garbage now or later
         target = pkgutil.resolve_name(factory)(*arguments)
+        gc.freeze()
+        gc.enable()
         connection.send((None, None))
         while True:
             method, calls = connection.recv()
+            function = getattr(target, method) if isinstance(method, str) else functools.partial(method, target)
             try:
                 for arguments in calls:
-                    connection.send((getattr(target, method)(*arguments), None))
+                    connection.send((function(*arguments), None))
             except _HARMLESS as error:
                 connection.send((None, error))
     except Exception as error:

@@ -28,6 +28,10 @@ class Contest:
         else:
             self.samples[config] = []
 
+    def record(self, rivals: list[Config], times: list[list[float]]) -> None:
+        for config, samples in zip(rivals, times, strict=True):
+            self.samples[config] += samples
+
     def drop(self, config: Config, outcome: Outcome, reason: str) -> None:
         self.samples.pop(config, None)
         self._dropped[config] = outcome, reason

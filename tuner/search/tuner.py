@@ -1,5 +1,6 @@
 """Finds the best config of each problem: a few candidates are compiled, checked, and raced until one is left."""
 
+import functools
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,17 +15,13 @@ from tilebook.kernels.runtime.devices import Device
 from tilebook.tuner.books.book import Book, Entry
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.results import Failure, Result
-from tilebook.tuner.measure.child import CannotStart, Child, Crashed
+from tilebook.tuner.measure.child import CannotStart, Child, Crashed, Method
 from tilebook.tuner.measure.compiler import Compiler
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.search.candidates import candidates, incumbent
 from tilebook.tuner.search.contest import MIN_ROUNDS, Contest
+from tilebook.tuner.search.heats import USUAL_RACES, race_all, run_heats
 
-# All candidates run one round. Each heat then times those within a ratio of the leader for some more rounds.
-# Calls of `_STEADY_US` or more make long bursts, whose rounds cost most and differ by 0.3%. Short ones differ by 1%.
-_STEADY_US = 12
-_STEADY_HEATS = ((1.06, 1), (1.02, 1), (1.01, 2))
-_NOISY_HEATS = ((1.15, 1), (1.05, 2), (1.02, 3))
 _DEADLINE_SECONDS = 30.0
 _ALTERNATIVE_DEADLINES = 6  # an engine's kernels are imported, and some are compiled, on their first call
 _BYTES_PER_SECOND, _FLOPS_PER_SECOND = 1e9, 1e12  # the deadline grows with the problem, at rates that any GPU beats
@@ -112,7 +109,7 @@ class Tuner:
         except InputError as error:
             return Failure(problem, error.reason)
         baseline, holder = space.baseline(problem), incumbent(problem, book)
-        self._run_heats(contest, baseline, holder)
+        self._time(contest, baseline, holder)
         if not contest.samples:
             trials = contest.trials()
             return Failure(problem, f"no candidate worked; the first: {trials[0].reason}", trials)
@@ -160,22 +157,18 @@ class Tuner:
             except Crashed as error:
                 contest.drop_crashed(unchecked.popleft(), error)
 
-    def _run_heats(self, contest: Contest, baseline: Config, holder: Config | None) -> None:
-        self._race(contest, list(contest.samples), 1)
-        for ratio, rounds in _STEADY_HEATS if contest.best_us() >= _STEADY_US else _NOISY_HEATS:
-            rivals = contest.within(ratio)
-            if baseline not in rivals and len(contest.samples.get(baseline, ())) == 1:
-                rivals.append(baseline)  # gains are reported against it, however far behind it is
-            if contest.is_settled(rivals):
-                break
-            self._race(contest, rivals, rounds)
-        # If the GPU has slowed since, one that left early may now have the lowest median.
-        while contest.samples and len(contest.samples[winner := contest.winner(holder)]) < MIN_ROUNDS:
-            self._race(contest, [winner], MIN_ROUNDS - 1)
+    def _time(self, contest: Contest, baseline: Config, holder: Config | None) -> None:
+        """The timer runs all races by itself. If that fails, they are run again from here, to see which is to blame."""
+        if not (rivals := list(contest.samples)):
+            return
+        try:
+            contest.record(rivals, self._ask(contest.problem, race_all, contest, baseline, holder, races=USUAL_RACES))
+        except (Crashed, InputError):
+            for config in rivals:
+                self._race(contest, [config], 1)
+            run_heats(functools.partial(self._race, contest), contest, baseline, holder)
 
     def _race(self, contest: Contest, rivals: list[Config], rounds: int) -> None:
-        if not rivals:
-            return
         try:
             times = self._ask(contest.problem, "time", contest.problem, rivals, rounds)
         except (Crashed, InputError) as error:
@@ -185,8 +178,7 @@ class Tuner:
                 for config in rivals:
                     self._race(contest, [config], rounds)
             return
-        for config, samples in zip(rivals, times, strict=True):
-            contest.samples[config] += samples
+        contest.record(rivals, times)
 
     def _race_alternative(self, contest: Contest, winner: Config) -> None:
         """One that fails is not tried again at another m, since each failure costs a new timer."""
@@ -205,13 +197,13 @@ class Tuner:
             contest.samples[winner] += times[0]
             contest.time_alternative(times[1])
 
-    def _ask(self, problem: Problem, method: str, *arguments: object) -> Any:
+    def _ask(self, problem: Problem, method: Method, *arguments: object, races: int = 1) -> Any:
         with self._interruptible():
-            return self._timer.call(method, *arguments, seconds=self._deadline(problem))
+            return self._timer.call(method, *arguments, seconds=self._deadline(problem, races))
 
-    def _deadline(self, problem: Problem) -> float:
+    def _deadline(self, problem: Problem, races: int = 1) -> float:
         work = OPS[problem.op].work(problem)
-        return self._deadline_seconds + work.bytes / _BYTES_PER_SECOND + work.flops / _FLOPS_PER_SECOND
+        return self._deadline_seconds + races * (work.bytes / _BYTES_PER_SECOND + work.flops / _FLOPS_PER_SECOND)
 
     @contextmanager
     def _interruptible(self) -> Iterator[None]:

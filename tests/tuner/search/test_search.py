@@ -16,6 +16,7 @@ from tilebook.tuner.measure.child import CannotStart, Child
 from tilebook.tuner.ops import OPS, space_of
 from tilebook.tuner.search.candidates import MAX_CANDIDATES, candidates
 from tilebook.tuner.search.consolidate import consolidate
+from tilebook.tuner.search.heats import race_all
 from tilebook.tuner.search.tuner import Interrupted, Tuner
 
 PROBLEM = make_problem(16, 2112, 7168, gpu="h100")
@@ -75,6 +76,20 @@ def test_one_round_drops_those_far_behind_but_neither_the_baseline_nor_a_disturb
 def test_a_gpu_that_slows_down_does_not_hand_the_win_to_one_that_left_early():
     [result] = tune({RANKED[0]: [20, 24], RANKED[1]: [22, 26]})
     assert (result.config, result.time_us) == (RANKED[0].described(), 24)
+
+
+def test_all_of_a_problems_races_take_one_message(monkeypatch):
+    sent, send = [], Child.send
+    monkeypatch.setattr(Child, "send", lambda child, method, calls: sent.append(method) or send(child, method, calls))
+    [result] = tune({RANKED[0]: [10, 12, 12], RANKED[1]: [11, 11, 11]})
+    assert (result.config, sent) == (RANKED[1].described(), ["check", race_all, "driver"])
+
+
+def test_the_heats_go_on_after_a_candidate_dies_in_the_race():
+    [result] = tune(
+        {RANKED[0]: [10, 12, 12], RANKED[1]: [11, 11, 11], candidates(PROBLEM, Book())[0]: "dies when timed"}
+    )
+    assert (result.config, result.time_us, result.baseline_us) == (RANKED[1].described(), 11, None)
 
 
 def test_replies_that_nobody_waited_for_are_not_taken_for_later_ones():
