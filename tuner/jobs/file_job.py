@@ -27,7 +27,8 @@ from tilebook.tuner.search.batches import batches
 from tilebook.tuner.search.consolidate import consolidate
 from tilebook.tuner.search.tuner import Tuner
 
-_WORK_PER_WRITE = 20  # the GPU waits while the file is written, so it gets this many times as long in between
+# The GPU waits while the file is written, so in between it gets this many times as long, and at least these seconds.
+_WORK_PER_WRITE, _SECONDS_PER_WRITE = 20, 2.0
 
 
 class OutFile:
@@ -58,7 +59,7 @@ class OutFile:
         return self.book.measured(problem, space_of(problem).revision)
 
     def add(self, result: Result) -> None:
-        """The file follows within a moment. `save` makes sure."""
+        """The file follows within seconds. `save` makes sure."""
         self._unsaved[result.problem] = Entry.of(result)
         self.book.add(result.problem, Entry.of(result))
         # Without the cache, consolidation just leaves a resumed run's earlier results as they are.
@@ -80,7 +81,7 @@ class OutFile:
             data = dump_book(self.book, self.gpu)
             write_whole(self.path, data)
         self._data, self._unsaved = data, {}
-        self._next_write = time.monotonic() + _WORK_PER_WRITE * (time.monotonic() - began)
+        self._next_write = time.monotonic() + max(_WORK_PER_WRITE * (time.monotonic() - began), _SECONDS_PER_WRITE)
 
     def recorded(self, problems: Iterable[Problem]) -> dict[Problem, Result]:
         """The whole results behind these problems' entries, as far as the cache still has them."""
