@@ -1,9 +1,10 @@
 """What every kernel's config has in common."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from tilebook.kernels.errors import InputError
 
@@ -37,6 +38,12 @@ class Config:
             if type(value) is not types.get(name):
                 raise InputError("config", f"this kernel has no field {name!r} that takes {value!r}")
         try:
-            return cls(**own)
+            return cast(Self, _shared(cls(**own)))
         except TypeError as error:
             raise InputError("config", str(error)) from error
+
+
+@functools.lru_cache(4096)
+def _shared(config: Config) -> Config:
+    """Equal configs as one object, so that what a config caches about itself is worked out once."""
+    return config
