@@ -68,8 +68,12 @@ def tuned_shapes(book: Book, query: ShapesQuery, layer_names: Mapping[tuple[Any,
     def names_of(family: Problem) -> set[str]:
         return layer_names.get(shape_of(family._asdict()), set())
 
+    def misses_op(family: Problem) -> bool:
+        """`attention` should open that op, and not `post_attention_layernorm`."""
+        return not any(word in family.op.split("_") for word in words)
+
     matching = [
-        (family.num_sms < all_sms[family.gpu], -len(series), not _has_wave_rule(family), family)
+        (misses_op(family), family.num_sms < all_sms[family.gpu], -len(series), not _has_wave_rule(family), family)
         for family, series in known
         if (not gpu or family.gpu == gpu) and all(each.search(_text_of(family, names_of(family))) for each in patterns)
     ]

@@ -109,18 +109,20 @@ def _runs_on(problem: Problem, target: Target) -> bool:
 def _count_once(layers: list[TimedLayer], batch: int) -> None:
     """A chained GEMM's time has its quantizer in it, and the gated one stands for two kernels.
 
-    Experts run as our layer or as one kind of grouped GEMM.
+    Experts run as our layer or as one kind of grouped GEMM. In a decode step, MLA absorbs `kv_b_proj` into attention.
     """
+    decodes = batch <= max(grids.DECODE_TOKENS)
     keys = [layer.key for layer in layers if layer.key]
     covered = {(QUANTIZER_OF[key.op], key.k) for key in keys if key.op in QUANTIZER_OF and key.timing == "chained"}
     if any(key.op in EXPERT_OPS for key in keys):
         covered |= {(key.op, key.n) for key in keys if key.op in (Kind.MASKED.op, Kind.CONTIGUOUS.op)}
     elif {Kind.MASKED.op, Kind.CONTIGUOUS.op} <= {key.op for key in keys}:
-        unused = Kind.CONTIGUOUS if batch <= max(grids.DECODE_TOKENS) else Kind.MASKED
+        unused = Kind.CONTIGUOUS if decodes else Kind.MASKED
         covered |= {(key.op, key.n) for key in keys if key.op == unused.op}
     gated = [each for each in layers if each.op == GATED_GEMM and each.calls and each.time_us and not each.instead]
     covered |= {("silu_mul_quantize", each.n // 2) for each in gated}
     for layer in layers:
         is_unfused = layer.op == Kind.DENSE.op and any(layer.name == each.name for each in gated)
-        if layer.calls and (is_unfused or (layer.op, layer.n) in covered):
+        is_absorbed = decodes and layer.op and (layer.name or "").endswith("kv_b_proj")
+        if layer.calls and (is_unfused or is_absorbed or (layer.op, layer.n) in covered):
             layer.calls = 0

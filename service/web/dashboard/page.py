@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 
 from tilebook.tuner.books.problem import FIELDS
+from tilebook.tuner.ops import OPS
 
 _FOLDER = Path(__file__).with_name("static")
 _SWAGGER = ("swagger-ui-bundle.js", "swagger-ui.css")
@@ -22,12 +23,17 @@ _HEADERS = {
 }
 
 
+def _key_module() -> str:
+    defaults = {name: [f"{part}={field.default}" for part, field in op.variant.items()] for name, op in OPS.items()}
+    return f"export const KEY = {json.dumps(list(FIELDS))};\nexport const VARIANT_DEFAULTS = {json.dumps(defaults)};\n"
+
+
 def page_routes() -> APIRouter:
     """Every address in a page is relative, so that it works under any prefix that a proxy adds."""
     router = APIRouter(include_in_schema=False)
     paths = (path for path in _FOLDER.rglob("*") if path.suffix in _TYPES)
     files = {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in paths}
-    files["lib/key.js"] = f"export const KEY = {json.dumps(list(FIELDS))};\n".encode()
+    files["lib/key.js"] = _key_module().encode()
     files |= {name: (resources.files("fastapi_swagger.resources") / name).read_bytes() for name in _SWAGGER}
 
     @router.get("/static/{name:path}")

@@ -55,6 +55,8 @@ def test_a_refusal_is_in_view_and_in_the_forms_words(page):
     expect(refusal).to_contain_text(re.compile('^Tensor parallel: .*"Skip misaligned layers"'))
     expect(refusal).not_to_contain_text(re.compile(r"--|\btp\b"))
     expect(refusal).to_be_in_viewport(ratio=1)
+    fill_in(page, SMALL_MODEL, tp="1", m="99999999")
+    expect(refusal).to_contain_text(re.compile("^Token counts: "))
 
 
 def test_an_unnamed_job_says_what_it_is_survives_a_lost_reply_and_can_be_submitted_again(page, server):
@@ -120,6 +122,18 @@ def test_a_plug_ins_report_shows_each_layer_once(page, server, shared_site):
         expect(page.locator("tbody tr:visible")).to_have_count(2)
         expect(page.locator("main .warning")).to_have_count(0)
         server.client.cancel(deployment.job.id)
+
+
+def test_layers_of_one_name_all_count_though_their_windows_differ(page, server):
+    attention = {"op": "decode_attention", "n": 64, "k": 64}
+    variants = "kv_heads=8", "kv_heads=8,context=128", "kv_heads=8"
+    layers = [attention | {"name": f"layers.{at}.attn", "variant": each} for at, each in enumerate(variants)]
+    deployment = server.client.report_deployment("windows", layers)
+    server.client.cancel(deployment.job.id)
+    page.goto(f"/#/models/deployment/{deployment.id}")
+    expect(page.locator(".figures")).to_contain_text("3 of 3")
+    shapes = page.locator("td[data-title=Shape]")
+    expect(shapes.filter(has_text=re.compile(r"^64 heads of 64(context=128, )?kv_heads=8$"))).to_have_count(2)
 
 
 def test_a_miss_says_why_it_waits(page, server):

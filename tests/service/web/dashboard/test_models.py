@@ -33,6 +33,8 @@ def test_a_layers_share_counts_how_often_a_step_runs_it(server):
     # Each of the 61 layers has two norms of the stream and two of latents, and one more ends the model.
     assert sum(count for (_, op), count in calls.items() if op and "norm" in op) == 4 * 61 + 1
     assert not any(count for (_, op), count in calls.items() if op == "quantize")
+    prefill = get(server, "models/shipped/deepseek-v3-tp8-ep1", gpu="h200", batch=4096)["layers"]
+    assert [calls["kv_b_proj", "gemm"], *(each["calls"] for each in prefill if each["name"] == "kv_b_proj")] == [0, 61]
     assert sum(layer["share"] or 0 for layer in model["layers"]) == pytest.approx(1)
 
 
@@ -71,6 +73,12 @@ def test_the_filter_takes_sizes_as_people_write_them(server, search):
 def test_the_filter_finds_part_of_a_word_but_not_of_a_number(server):
     assert "add_rmsnorm" in {shape["op"] for shape in get(server, "shapes", source="shipped", search="norm")["shapes"]}
     assert [get(server, "shapes", search=search)["total"] for search in ("384", "84", "(")] == [2, 0, 0]
+
+
+def test_the_filter_lists_an_op_before_the_layers_that_have_its_name(server):
+    shapes = get(server, "shapes", source="shipped", gpu="h100", search="experts", limit=200)["shapes"]
+    is_other = [shape["op"] != "experts" for shape in shapes]
+    assert (is_other, set(is_other)) == (sorted(is_other), {False, True})
 
 
 def test_experts_count_once_beside_the_grouped_gemms(server):

@@ -234,4 +234,7 @@ def test_a_curve_shows_where_the_call_is_left_to_another_kernel(page, shared_sit
     page.get_by_label("m", exact=True).select_option("16")
     expect(page.locator("#candidates")).to_contain_text("1.50\N{MULTIPLICATION SIGN} as fast as cuBLAS")
     page.goto("/#/models/shipped/deepseek-v4-flash-tp8-ep1?batch=1024")
-    expect(page.locator("main")).to_contain_text(re.compile("lm_head left to cuBLAS.*Left on.*wo_a.*itself"))
+    left = page.locator("section", has_text="Left on the engine's kernels")
+    for words in "lm_head[^.]*left to cuBLAS", "wo_a[^.]*itself", "prefill attention, MLA":
+        expect(left).to_contain_text(re.compile(words))
+    expect(page.locator("section", has_text="Layers that we take").last).not_to_contain_text("lm_head")

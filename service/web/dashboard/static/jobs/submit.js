@@ -24,6 +24,15 @@ function choice(name, options) {
   return field(LABELS[name], html("select", { name }, items));
 }
 
+const rareOptions = () => [
+  text("num_sms", "All. For example: 112"),
+  text("op", "All. For example: gemm"),
+  choice("timing", { "": "As the engine runs it", chained: "chained", plain: "plain", "chained,plain": "Both" }),
+  text("space", "Default, or invariant"),
+  text("dtype", "Default, or fp16"),
+  choice("priority", { normal: "normal", high: "high", low: "low" }),
+];
+
 const options = () => [
   text("name", "Optional"),
   choice("engine", { vllm: "vLLM", sglang: "SGLang" }),
@@ -32,16 +41,11 @@ const options = () => [
   number("dp", "From tp and ep"),
   number("extra_experts", 0, 0),
   choice("format", FORMATS),
-  text("m", "The engines', or 1 16 128"),
-  text("gpu", "The service's, or h100, h200"),
-  text("num_sms", "All, or 112 132"),
-  text("op", "All, or gemm, experts"),
-  choice("timing", { "": "The engine's", chained: "chained", plain: "plain", "chained,plain": "Both" }),
-  text("space", "Each op's first"),
-  text("dtype", "Each op's first"),
-  choice("priority", { normal: "normal", high: "high", low: "low" }),
+  text("m", "All. For example: 1 16 128"),
+  text("gpu", "Default. For example: h200"),
   flag("skip_misaligned"),
   flag("force"),
+  html("details", { class: "wide" }, html("summary", {}, "More options"), html("div", {}, rareOptions())),
 ];
 
 function reworded(error) {
@@ -95,7 +99,8 @@ export function submitView() {
     const [request, asked] = [requestOf(form), edits];
     const reply = await call("POST", "v1/plan", request).catch(reworded);
     if (asked !== edits) return;
-    const cards = [planCard(request, reply), leftCard(reply.layers), skippedCard(reply.skipped)];
+    const left = request.model && leftCard(reply.layers.filter((layer) => !layer.op));
+    const cards = [planCard(request, reply), left, skippedCard(reply.skipped)];
     plan.replaceChildren(...cards.filter(Boolean));
     plan.focus({ preventScroll: true });
     plan.querySelector("h2").scrollIntoView({ block: "center" });

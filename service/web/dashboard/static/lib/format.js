@@ -1,12 +1,15 @@
 // Numbers and keys as people read them.
 
-import { KEY } from "./key.js";
+import { KEY, VARIANT_DEFAULTS } from "./key.js";
 
 export const count = (value) => value.toLocaleString("en-US");
 
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-export const micros = (value) => `${value >= 1000 ? count(Math.round(value)) : value.toFixed(value >= 100 ? 1 : 2)} µs`;
+export function micros(value) {
+  if (value < 0.01) return "under 0.01 µs";
+  return `${value >= 1000 ? count(Math.round(value)) : value.toFixed(value >= 100 ? 1 : 2)} µs`;
+}
 
 export const ratio = (value) => `${value.toFixed(2)}×`;
 
@@ -26,9 +29,16 @@ export function sizes({ m, n, k, groups }) {
   return [m, n, k].filter(Boolean).join(" × ") + (groups > 1 ? `, ${groups} groups` : "");
 }
 
+/** Without the fields that have their defaults, as the commands print it. */
+export function variant(key) {
+  const defaults = Object.hasOwn(VARIANT_DEFAULTS, key.op) ? VARIANT_DEFAULTS[key.op] : [];
+  const parts = (key.variant ?? "").split(",");
+  return parts.filter((part) => !defaults.includes(part)).join(", ");
+}
+
 /** All of a key but its op and sizes. */
 export function target(key, withGpu = true) {
-  const shown = { ...key, gpu: withGpu && gpuName(key.gpu), num_sms: `${key.num_sms} SMs` };
+  const shown = { ...key, gpu: withGpu && gpuName(key.gpu), num_sms: `${key.num_sms} SMs`, variant: variant(key) };
   return KEY.filter((name) => !["op", "m", "n", "k", "groups"].includes(name) && shown[name])
     .map((name) => shown[name])
     .join(" · ");

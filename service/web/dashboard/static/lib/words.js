@@ -17,14 +17,14 @@ export const LABELS = {
   dtype: "Dtype",
   priority: "Priority",
   skip_misaligned: "Skip misaligned layers",
-  force: "Time again what has a result",
+  force: "Retune problems that have a result",
   model: "The config",
 };
 export const FORMATS = { auto: "The checkpoint's", block: "As block fp8", rowwise: "As per-tensor fp8" };
 
 export const inPageWords = (text) =>
   text
-    .replace(/^\w+(?=: )/, (name) => LABELS[name] ?? name)
+    .replace(/^(\w+)(\[\d+\])?(?=: )/, (whole, name) => LABELS[name] ?? whole)
     .replace(/--format (block|rowwise)/g, (_, name) => `"${FORMATS[name]}"`)
     .replace(/--(format|skip-misaligned)/g, (_, flag) => `"${LABELS[flag.replace("-", "_")]}"`)
     .replace(/\b[ted]p\b/g, (name) => LABELS[name].toLowerCase());
