@@ -116,6 +116,6 @@ class KernelAssigner:
             reason = reason or "vLLM has a small-batch kernel for its sizes"
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
             why = each.uneven or (each.off_block if format == FP8_BLOCK else None)
-            if why and (format == FP8_BLOCK or not reason):  # a layer that we leave anyway is never misaligned
+            if why and (format == FP8_BLOCK or self.model.dtype == "bf16"):  # its shard's sizes then mean nothing
                 return assignment._replace(reason=why, misaligned=True)
         return assignment._replace(reason=reason, op_shapes=() if reason else tuple(layer.op_shapes()))

@@ -7,7 +7,7 @@ import pytest
 from tuner.plans.model_configs import plan_in_blocks
 
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.plans import Skipped
+from tilebook.tuner.plans import Skipped, plan_model
 from tuner.plans import model_configs as models
 
 
@@ -56,6 +56,11 @@ def test_experts_must_split_evenly():
 
 def test_key_value_heads_must_split_or_be_copied_evenly():
     assert "in qkv_proj, 8 key-value heads do not split evenly over 3 GPUs" in refusal(models.MINIMAX_M2, tp=3).reason
+
+
+def test_an_uneven_split_is_refused_though_no_kernel_would_take_its_shard():
+    with pytest.raises(InputError, match=r"do not split evenly over 3 GPUs.*Use tp = 1, 2, 4"):
+        plan_model(models.MISTRAL, tp=3, format="rowwise")
 
 
 @pytest.mark.parametrize("tp", [1, 2])
