@@ -134,6 +134,8 @@ class Addition(_Reply):
     """Those that count though it is withdrawn, because a later import has them too."""
     created_at: str
     withdrawn_at: str | None
+    problems: int | None = None
+    """Those of a job that have results. A model's job stores a second result for some."""
 
 
 @dataclass(frozen=True)

@@ -180,7 +180,9 @@ def test_jobs_are_listed_followed_and_cancelled(shared_site, server, tilebook, m
     waiting = server.client.submit([shape], gpu="l4", priority="low")
     status, out, _ = tilebook("jobs", "follow", running.id, "--json")
     assert (status, json.loads(out)["timed"]) == (0, 1)
-    assert all(text in tilebook("jobs")[1] for text in (running.id, "[b]mine", "waits for one with NVIDIA L4"))
+    assert all(
+        text in tilebook("jobs")[1] for text in (running.id, "[b]mine", waiting.summary, "waits for one with NVIDIA L4")
+    )
     assert "cancelled" in tilebook("jobs", "cancel", waiting.id)[1]
     assert tilebook("jobs", "follow", waiting.id)[::2] == (1, "tilebook: the job was cancelled\n")
     assert [job["priority"] for job in json.loads(tilebook("jobs", "--limit", 1, "--json")[1])] == ["low"]

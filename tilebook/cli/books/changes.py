@@ -21,7 +21,7 @@ def history(limit: options.Limit = 50, offset: options.Offset = 0, as_json: opti
     table = output.table("id", "kind", "results", "added", "withdrawn", "name", numeric=("results",))
     for each in additions:
         moments = (moment and output.moment_text(moment) for moment in (each.created_at, each.withdrawn_at))
-        table.add_row(each.id, each.kind, f"{each.results:,}", *moments, each.name)
+        table.add_row(each.id, each.kind, f"{each.problems or each.results:,}", *moments, each.name)
     output.console().print(table if additions or offset else "Nothing has been imported or tuned.")
 
 
@@ -47,7 +47,7 @@ def withdraw(
         output.print_json(asdict(addition))
     else:
         verb = "Restored" if undo else "Withdrew"
-        print(f"{verb} {addition.kind} {kernel or addition.id}: {addition.results:,} results")
+        print(f"{verb} {addition.kind} {kernel or addition.id}: {addition.problems or addition.results:,} results")
     if addition.kept:
         output.tell(f"{addition.kept:,} of them still count, because a later import has them too")
     if names and not undo:

@@ -79,6 +79,6 @@ def _print_table(listed: list[Job]) -> None:
     table.columns[0].no_wrap = True  # it is there to be copied
     for job in listed:
         progress = f"{job.timed + job.reused + job.failed:,}/{job.total:,}"
-        submitted = output.moment_text(job.created_at)
-        table.add_row(job.id, job.status, job.priority, progress, f"{job.failed:,}", submitted, job.name, job.message)
+        submitted, name = output.moment_text(job.created_at), job.name or job.summary
+        table.add_row(job.id, job.status, job.priority, progress, f"{job.failed:,}", submitted, name, job.message)
     output.console().print(table if listed else "There are no jobs.")
