@@ -1,16 +1,14 @@
 """The plug-in inside the real SGLang. Its DeepGEMM needs a GPU, so a recorder of calls stands in for that."""
 
-import csv
 import json
-import sys
 import types
 from unittest import mock
 
 import pytest
+import sglang
 import torch
 import typer
 from sglang.kernels.ops.quantization.fp8_kernel import create_per_token_group_quant_fp8_output_scale
-from sglang.srt import distributed
 from sglang.srt.layers import deep_gemm_wrapper
 from sglang.srt.layers.deep_gemm_wrapper import compile_utils, entrypoint
 from sglang.srt.layers.linear import ReplicatedLinear
@@ -20,12 +18,10 @@ from sglang.srt.layers.moe.token_dispatcher.standard import StandardDispatchOutp
 from sglang.srt.layers.moe.topk import StandardTopKOutput
 from sglang.srt.layers.moe.utils import MoeRunnerBackend
 from sglang.srt.layers.quantization import fp8_utils
-from sglang.srt.layers.quantization.fp8 import Fp8Config, Fp8MoEMethod
+from sglang.srt.layers.quantization.fp8 import Fp8Config
 from sglang.srt.model_executor.model_runner import ModelRunner
-from sglang.srt.models.qwen3_moe import Qwen3MoeForCausalLM
 from sglang.srt.plugins import load_plugins
-from sglang.srt.runtime_context import get_context, get_parallel
-from transformers import AutoConfig
+from sglang.srt.runtime_context import get_context
 
 from tilebook.cli.commands.doctor import doctor
 from tilebook.client.engines.plugin import NotAtWorkError
@@ -34,25 +30,11 @@ from tilebook.kernels.experts.reference import experts_reference
 from tilebook.kernels.rows.quantize_reference import quantize_reference
 from tilebook.tuner.ops.experts.layers import random_layer
 from tilebook.tuner.ops.gemm.workload import random_weights
-from tilebook.tuner.plans.plan import plan_model
 
-QWEN = {
-    "model_type": "qwen3_moe",
-    "num_hidden_layers": 1,
-    "vocab_size": 128,
-    "hidden_size": 256,
-    "head_dim": 128,
-    "num_attention_heads": 3,
-    "num_key_value_heads": 1,
-    "num_experts": 4,
-    "num_experts_per_tok": 2,
-    "moe_intermediate_size": 384,
-    "intermediate_size": 512,
-    "quantization_config": {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]},
-}
 MOVES = {
     "linears": "sglang.srt.layers.deep_gemm_wrapper.entrypoint.gemm_nt_f8f8bf16",
-    "experts": "sglang.srt.layers.deep_gemm_wrapper.compile_utils.contiguous_m_alignment",
+    "experts": "sglang.srt.layers.deep_gemm_wrapper.entrypoint.contiguous_layout_alignment_scope",
+    "fusion": "sglang.srt.layers.activation.GeluAndMul",
     "expert_layer": "sglang.srt.layers.moe.moe_runner.base.FusedOpPool._fused_funcs",
 }
 
@@ -170,24 +152,11 @@ def test_the_contiguous_wrapper(asked, check_product):
     assert asked() == {("gemm_contiguous", "plain", 132)}
 
 
-def test_the_masked_wrapper(asked, check_product):
+def test_what_our_kernels_cannot_do_or_may_do_slower_goes_to_deep_gemm(deep_gemm, asked, said):
     start()
-    (values, scales), (weights, weight_scales), out = activations(2, 18), stacked_weights(), empty(2, 18, 128)
-    counts = torch.tensor([18, 3], dtype=torch.int32)
-    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked((values, scales), (weights, weight_scales), out, counts, 11)
-    for group, count in enumerate(counts):
-        x = values[group, :count], scales[group, :count]
-        check_product(out[group, :count], x, weights[group], weight_scales[group])
-    assert asked() == {("gemm_masked", "plain", 132)}
-
-
-def test_what_our_kernels_cannot_do_goes_to_deep_gemm(deep_gemm, asked, said):
-    start()
-    counts, overlap = torch.ones(2, dtype=torch.int32), types.SimpleNamespace(num_sms=100, signal=None)
-    masked = activations(2, 4), stacked_weights(), empty(2, 4, 128), counts, 1
-    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked(*masked, overlap_args=overlap)
-    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked(*masked, recipe_a=(1, 32))
-    assert deep_gemm.fp8_m_grouped_gemm_nt_masked.call_count == 2
+    counts = torch.ones(2, dtype=torch.int32)
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked(activations(2, 4), stacked_weights(), empty(2, 4, 128), counts, 1)
+    assert deep_gemm.fp8_m_grouped_gemm_nt_masked.call_count == 1
 
     deep_gemm.get_mk_alignment_for_contiguous_layout.return_value = 64
     groups = torch.arange(2, dtype=torch.int32).repeat_interleave(64)
@@ -235,7 +204,9 @@ def test_it_is_off_without_a_setting(deep_gemm, monkeypatch, said):
     assert not said
 
 
-def test_deterministic_inference_gets_configs_that_keep_a_rows_bits(said):
+def test_deterministic_inference_gets_configs_that_keep_a_rows_bits(monkeypatch, said):
+    if sglang.__version__ == "0.5.23":  # which sets this as it reads its flags
+        monkeypatch.setenv("SGLANG_ENABLE_DETERMINISTIC_INFERENCE", "1")
     with get_context().override_server_args(enable_deterministic_inference=True):
         layer = start(layer=linear).layer
     x = torch.randn(70, 256).bfloat16()
@@ -260,7 +231,7 @@ def test_a_part_fails_alone(monkeypatch, said, capsys, part):
     assert said[0].startswith(f"Tilebook has disabled its {part} part")
     status, reasons = diagnosis(capsys)
     failed = {name for name, reason in reasons.items() if reason}
-    assert (status, failed) == (1, {part, "expert_layer"} if part == "experts" else {part})
+    assert (status, failed) == (1, {part, {"experts": "expert_layer", "linears": "fusion"}.get(part, part)})
     assert MOVES[part].rpartition(".")[2] in reasons[part]
 
 
@@ -277,9 +248,9 @@ def test_a_changed_layer_costs_its_part_and_not_the_server(deep_gemm, said):
 
 
 def test_doctor_checks_the_expert_layer_only_if_it_is_asked_for(monkeypatch, capsys):
-    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "autotune"]))
+    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "fusion", "autotune"]))
     monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
-    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "expert_layer", "autotune"]))
+    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "fusion", "expert_layer", "autotune"]))
 
 
 def test_a_skipped_part_stays_with_sglang(deep_gemm, monkeypatch, said):
@@ -298,7 +269,7 @@ def test_skipping_the_experts_skips_the_expert_layer(monkeypatch):
 
 @pytest.mark.parametrize(
     ("required", "cause"),
-    [("linears", "gemm_nt_f8f8bf16 has moved"), ("fusion", "has no such part"), ("linear", "must be 1 or some of")],
+    [("linears", "gemm_nt_f8f8bf16 has moved"), ("routing", "has no such part"), ("linear", "must be 1 or some of")],
 )
 def test_require_stops_the_start_though_sglang_catches_a_plug_ins_errors(monkeypatch, required, cause):
     monkeypatch.setenv("TILEBOOK_REQUIRE", required)
@@ -315,42 +286,12 @@ def test_require_wants_layers_of_each_part_but_not_of_a_draft(monkeypatch, said)
     assert "runs no layer" in said[-1]
 
 
-@pytest.mark.parametrize("runner", [MoeRunnerBackend.DEEP_GEMM, MoeRunnerBackend.TRITON])
-def test_a_plan_names_what_a_model_asks_for(monkeypatch, tmp_path, runner):
-    monkeypatch.setenv("TILEBOOK_RECORD", "shapes.csv")
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
-    monkeypatch.setattr(Fp8MoEMethod, "_resolve_moe_runner_backend", lambda _: runner)
-    for name in "sgl_kernel", "vllm", "vllm._custom_ops":  # RoPE imports its kernels as it is built
-        monkeypatch.setitem(sys.modules, name, mock.MagicMock())
-    torch.set_default_dtype(torch.bfloat16)
-    ranks = {
-        f"{group}_rank": 0 for group in ("tp", "pp", "attn_tp", "attn_dp", "attn_cp", "moe_ep", "moe_tp", "moe_dp")
-    }
-    with get_context().override_server_args(), get_parallel().override(**ranks):
-        distributed.init_distributed_environment(1, 0, f"file://{tmp_path}/store", local_rank=0, backend="gloo")
-        distributed.initialize_model_parallel()
-        quantization = Fp8Config.from_config(QWEN["quantization_config"])
-        start(model=lambda: Qwen3MoeForCausalLM(AutoConfig.for_model(**QWEN), quant_config=quantization))
-
-    plan = plan_model(QWEN, engine="sglang")
-    shapes = plan.shapes([16])
-    if runner.is_triton():
-        shapes = plan.shapes([16], ["gemm", "quantize"]) + plan_model(QWEN).shapes([16], ["experts"])
-    rows = csv.DictReader((tmp_path / "shapes.csv").read_text().splitlines())
-    assert {(r["op"], int(r["n"]), int(r["k"] or 0), int(r["groups"]), r["variant"], r["timing"]) for r in rows} == {
-        (each.op, each.n, each.k, each.groups, each.variant, timing.replace("chained", ""))
-        for each in shapes
-        for timing in plan.timings(each.op)
-    }
-
-
-def triton_experts(**options):
+def triton_experts(weights=None, given=None, **options):
     """SGLang's own runner and record of weights, in what the survey reads of a FusedMoE."""
-    layer, weights = torch.nn.Module(), random_layer(4, 256, 128, "cpu")
+    layer, weights = torch.nn.Module(), weights or random_layer(4, 256, 128, "cpu")
+    given = {"use_fp8_w8a8": True, "block_shape": [128, 128]} if given is None else given
     sizes = {"num_experts": 8, "num_local_experts": 4, "top_k": 2, "params_dtype": torch.bfloat16}
-    info = TritonMoeQuantInfo(
-        *weights[::2], use_fp8_w8a8=True, w13_scale=weights[1], w2_scale=weights[3], block_shape=[128, 128]
-    )
+    info = TritonMoeQuantInfo(weights[0], weights[2], w13_scale=weights[1], w2_scale=weights[3], **given)
     layer.w13_weight, layer.weights, layer.runner_backend = weights[0], weights, MoeRunnerBackend.TRITON
     layer.runner = MoeRunner(MoeRunnerBackend.TRITON, MoeRunnerConfig(**sizes | options, layer=layer))
     layer.quant_method = types.SimpleNamespace(get_triton_quant_info=lambda _: info)
@@ -362,7 +303,7 @@ def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked
     monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
     model = start(
         ours=lambda: triton_experts(inplace=inplace, routed_scaling_factor=2.5),
-        clamped=lambda: triton_experts(swiglu_limit=10),
+        interleaved=lambda: triton_experts(gemm1_alpha=1.702, gemm1_clamp_limit=7.0),
     )
     x, ids, weights = torch.randn(3, 256).bfloat16(), torch.tensor([[0, 3], [-1, 2], [1, -1]]).int(), torch.rand(3, 2)
     right = 2.5 * experts_reference(x, ids, weights, *model.ours.weights)
@@ -371,7 +312,7 @@ def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked
     assert (out - right).norm() < 0.2 * right.norm()  # the interpreter misrounds fp8, twice
     assert (out is x, asked()) == (inplace, {("experts", "chained", 132)})
     assert "runs 1 expert layer on" in said[0]
-    assert "Left to the engine: 1 (1 x its activation is not a plain SwiGLU" in said[0]
+    assert "Left to the engine: 1 (1 x its gate and up rows are interleaved" in said[0]
 
 
 def test_experts_whose_method_does_not_show_its_weights_are_left(monkeypatch, said):

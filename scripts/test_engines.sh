@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests the plug-ins against the real vLLM and SGLang packages, without a GPU.
 #
-#   scripts/test_engines.sh [vllm|vllm-previous|sglang|sglang-light [pytest options]]
+#   scripts/test_engines.sh [vllm|vllm-previous|sglang|sglang-previous|sglang-light [pytest options]]
 #   scripts/test_engines.sh --doctor ENGINE     only checks the names that the plug-in takes from it
 #   scripts/test_engines.sh --install ENGINE    only installs it
 #
@@ -13,14 +13,15 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 venvs=${ENGINE_VENVS:-${XDG_CACHE_HOME:-$HOME/.cache}/tilebook-engines}
 releases() { grep '^RELEASES = ' "$root/client/engines/$1" | grep -o '[0-9][0-9.]*'; }
 mapfile -t vllm < <(releases vllm/api.py)
-sglang="sglang==$(releases sglang/api.py)"
+mapfile -t sglang < <(releases sglang/api.py)
 declare -A packages=(
-    [vllm]="vllm==${vllm[0]}" [vllm-previous]="vllm==${vllm[1]}" [sglang]=$sglang [sglang-light]=$sglang
+    [vllm]="vllm==${vllm[0]}" [vllm-previous]="vllm==${vllm[1]}"
+    [sglang]="sglang==${sglang[0]}" [sglang-previous]="sglang==${sglang[1]}" [sglang-light]="sglang==${sglang[0]}"
 )
 # SGLang loads these only on a GPU, or for models that no test here runs.
 unused=(
-    datasets flashinfer-python modelscope nvidia-mathdx nvshmem4py-cu13 sgl-deep-ep sgl-deep-gemm sgl-deepseek-recipe
-    sgl-fa3 sgl-flash-mla sglang-kernel tml-renderers
+    datasets flash-attn-4 flashinfer-python modelscope nvidia-mathdx nvshmem4py-cu13 sgl-deep-ep sgl-deep-gemm
+    sgl-deepseek-recipe sgl-fa3 sgl-flash-mla sglang-kernel tml-renderers
 )
 
 only=

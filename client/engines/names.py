@@ -1,16 +1,20 @@
 """Finds what a plug-in takes from an engine, and checks that it is still what the plug-in was written for."""
 
+import importlib.metadata
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
+
+INPUT = "input"
+"""In a table of `NEXT_READERS`, the input of a `forward`."""
 
 
 class Name:
     """Something of an engine's, with its place in each supported release as `module:name`, the newest first.
 
-    `takes` lists the parameters that it must have. `has` lists its attributes with spaces between them, and gives a
-    method's parameters as in `apply(self,x)` where those matter.
+    `takes` lists its parameters, with a `?` after those that only some releases have. `has` lists its attributes with
+    spaces between them, and gives a method's parameters as in `apply(self,x)` where those matter.
     """
 
     def __init__(self, *places: str, takes: str | None = None, has: str = "") -> None:
@@ -69,13 +73,19 @@ class Tables:
         return next(filter(None, map(Name.missing, self._tables[part].values())), None)
 
 
+def is_one_of(package: str, releases: Collection[str]) -> bool:
+    return importlib.metadata.version(package).partition("+")[0] in releases
+
+
 def _changed(place: str, function: Any, expected: str | None) -> str | None:
     if expected is None:
         return None
     if not callable(function):
         return f"{place} has changed: it is no longer a function"
-    found = ",".join(inspect.signature(function).parameters)
-    return None if found == expected else f"{place} has changed: it takes ({found}), not ({expected})"
+    found = inspect.signature(function).parameters
+    wanted = [name.rstrip("?") for name in expected.split(",") if not name.endswith("?") or name[:-1] in found]
+    takes = ",".join(found)
+    return None if takes == ",".join(wanted) else f"{place} has changed: it takes ({takes}), not ({expected})"
 
 
 def _has(owner: Any, name: str) -> bool:

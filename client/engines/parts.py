@@ -15,7 +15,7 @@ from tilebook.client.engines.report import Report
 
 @dataclass
 class Parts:
-    """Each part is a module of `package` with an `install`, and has a table of the names that it takes."""
+    """Each part is a module of `package`, and has a table of the names that it takes."""
 
     package: str
     tables: Tables

@@ -101,7 +101,7 @@ def _keys(op_shape: OpShape, scope: Scope, gpu: Gpu) -> Iterator[dict[str, Any]]
         fields["space"] = invariance.INVARIANT
     caps = scope.caps if OPS[op_shape.op].obeys_cap else ()
     # No kernel of ours runs in front of an engine's grouped GEMMs.
-    timings = {Kind.DENSE.op: scope.timings, Kind.CONTIGUOUS.op: {"plain"}, Kind.MASKED.op: {"plain"}}
+    timings = {Kind.DENSE.op: scope.timings, Kind.CONTIGUOUS.op: {"plain"}}
     for sms in sorted(caps or [gpu.num_sms]):
         for timing in sorted(timings.get(op_shape.op, {"chained"})):
             target = {"num_sms": sms} if sms < gpu.num_sms else {}

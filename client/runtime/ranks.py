@@ -6,11 +6,11 @@ send one token to different experts, and then add up parts that do not belong to
 
 import logging
 from dataclasses import replace
-from typing import cast
+from typing import Any
 
 from torch import distributed
 
-from tilebook.client.remote.book_source import Found, Origin
+from tilebook.client.remote.book_source import Found
 from tilebook.kernels.gpus import Gpu
 from tilebook.tuner.books.bookfile import dump_book, parse_book
 
@@ -26,7 +26,8 @@ def shared_book(own: Found, gpu: Gpu) -> Found:
     """
     if not (own.frozen and distributed.is_initialized() and distributed.get_world_size() > 1):
         return own
-    store, key = cast(distributed.ProcessGroup, distributed.group.WORLD).get_group_store(), f"tilebook/{gpu.name}"
+    world: Any = distributed.group.WORLD  # torch's stubs lack some of a store's methods
+    store, key = world.get_group_store(), f"tilebook/{gpu.name}"
     if store.add(f"{key}/ranks", 1) == 1:
         data = dump_book(own.frozen.book, own.frozen.gpu)
         for at in range(0, len(data), _CHUNK_BYTES):
@@ -36,4 +37,4 @@ def shared_book(own: Found, gpu: Gpu) -> Found:
     if book_id == own.frozen.id:
         return own
     log.warning("this rank found book %s, but takes %s, which another rank runs on already", own.frozen.id, book_id)
-    return Found(replace(parse_book(store.get(f"{key}/book")), id=book_id), cast(Origin, origin))
+    return Found(replace(parse_book(store.get(f"{key}/book")), id=book_id), origin)

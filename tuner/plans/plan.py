@@ -40,8 +40,8 @@ _UNQUANTIZED = (
 _FP16 = 'Its dtype is float16. If it is served with --dtype bfloat16, set "dtype": "bfloat16" in a copy of the config.'
 _RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
 _GROUPED = (
-    "SGLang calls the experts' grouped GEMMs only on its deep_gemm MoE runner, as with DeepEP. On its default runner, "
-    "they stay with SGLang unless TILEBOOK_SGLANG_EXPERTS is set: tune for that with --op experts, without --engine."
+    "SGLang calls the experts' contiguous GEMMs only on its deep_gemm MoE runner, as with DeepEP. On its default "
+    "runner, they stay with SGLang unless TILEBOOK_SGLANG_EXPERTS is set: tune for that without --engine."
 )
 # SGLang's own quantizer runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
 _SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
@@ -145,7 +145,7 @@ def plan_model(
     takes_fp8 = any(each.op_shapes and each.format != BF16 for each in assignments)
     if not takes_fp8 and (unknown := next((each for each in assignments if not each.quantization.known), None)):
         raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
-    has_grouped = any(each.asked and each.layer.op == "gemm_masked" for each in found)
+    has_grouped = any(each.asked and each.layer.op == "gemm_contiguous" for each in found)
     return Plan(
         layers=tuple(dict.fromkeys(each.layer for each in found if each.asked)),
         left=tuple(dict.fromkeys(_left(assignments, split))),
@@ -205,9 +205,10 @@ def _planned(
     if engine == "vllm":
         yield from _attention(model, split, "fp8" if fp8_cache else "bf16")
     if any(each.op_shapes for each in assignments):
-        # SGLang keeps its norms and gates. vLLM's plug-in takes them only along with a linear that they can feed.
-        fuses = engine == "vllm" and not all(v.quantization.bounded or isinstance(v.block, Head) for v in gemms)
-        fusions = steps.Fusions(model, linears, split, fp8_cache=fp8_cache)
+        # The plug-ins take norms and gates only along with a linear that they can feed.
+        fuses = not all(v.quantization.bounded or isinstance(v.block, Head) for v in gemms)
+        kind = steps.Fusions if engine == "vllm" else steps.SglangFusions
+        fusions = kind(model, linears, split, fp8_cache=fp8_cache)
         yield from (each._replace(asked=each.asked and fuses) for each in fusions.planned())
         yield from steps.quantizers(gemms)
 
@@ -224,10 +225,9 @@ def _experts(block: Routed, assignment: Assignment, split: Split, engine: str) -
             yield planned("routing", routing_op_shape(rule, block.count), calls)
     unfit = weight.uneven or weight.off_block or unsupported_size_reason(weight.n, weight.k)
     if assignment.format == FP8_BLOCK and not unfit:
-        # SGLang prefills with one of these and decodes with the other.
         for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
             grouped = planned(weight.name, OpShape(op, weight.n, weight.k, routing.groups), calls, rows, FP8_BLOCK)
-            yield grouped._replace(asked=engine == "sglang" and bool(assignment.op_shapes))
+            yield grouped._replace(asked=(engine, op) == ("sglang", "gemm_contiguous") and bool(assignment.op_shapes))
 
 
 def _attention(model: Model, split: Split, cache: str) -> Iterator[Planned]:

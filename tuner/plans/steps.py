@@ -1,4 +1,4 @@
-"""What runs between a model's GEMMs: norms, gates, quantizers and RoPE, as vLLM's plug-in fuses them.
+"""What runs between a model's GEMMs: norms, gates, quantizers and RoPE, as the plug-ins fuse them.
 
 A step writes fp8 only for a GEMM that is in the plan. That GEMM's k is the step's n.
 """
@@ -117,6 +117,33 @@ class Fusions:
     def _of(self, block: Block, name: str | None) -> list[Assignment]:
         """One for each format that the layers have this weight in."""
         return [each for each in self._linears if each.weight.name == name and each.block == block]
+
+
+class SglangFusions(Fusions):
+    """That plug-in has no graph. It takes the RMSNorms and the MLPs' activations next to its GEMMs."""
+
+    def planned(self) -> Iterator[Planned]:
+        widths = {each.weight.k for each in self._linears if each.op_shapes}
+        return (each._replace(asked=each.asked and each.layer.n in widths) for each in super().planned())
+
+    def _in_front(self, name: str, norm: Step, reader: Assignment, calls: int, keep: bool = False) -> Iterator[Planned]:
+        return _step(name, self._for(norm, reader), reader.weight.k, calls, reader)
+
+    def _gates(self, block: Block) -> Iterator[Planned]:
+        if (gate := block.gate_step()) and gate.packed:
+            last = block.weights(self._split)[-1]
+            for down in (each for each in self._of(block, last.name) if each.op_shapes):
+                name = f"{last.name.rpartition('.')[0]}.act_fn"
+                steps = _step(name, self._for(gate, down), last.k, down.layers, down)
+                yield from (each._replace(rows=down.rows) for each in steps)
+
+    def _rope(self, block: Block) -> None:
+        return None
+
+    def _for(self, step: Step, reader: Assignment) -> Step:
+        """A step also writes fp8 in the models whose code the plug-in knows."""
+        is_known = self._model.naming.model_type in ("qwen3", "qwen3_moe") and not isinstance(reader.block, Router)
+        return step.then(reader.scaling * is_known, keep=True)
 
 
 def _step(name: str, step: Step, n: int, calls: int, reader: Assignment | None = None) -> Iterator[Planned]:

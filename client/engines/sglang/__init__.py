@@ -1,4 +1,4 @@
-"""The plug-in for SGLang: its dense block-fp8 linear, its three DeepGEMM wrappers, and on request its experts.
+"""The plug-in for SGLang: its block-fp8 linears, the norms and gates between them, and its experts.
 
 It only adapts: the work is done by `client.ops`. `api` holds every import from SGLang, which is imported only once the
 plug-in is switched on.
@@ -16,9 +16,9 @@ parts = Parts(
     __name__,
     api.TABLES,
     log,
-    layers=("linears", "experts"),
+    layers=("linears", "experts", "fusion"),
     others=("expert_layer",),
-    needs={"expert_layer": "experts"},
+    needs={"expert_layer": "experts", "fusion": "linears"},
     switches={"expert_layer": "TILEBOOK_SGLANG_EXPERTS"},  # since it has not been raced inside SGLang
 )
 

@@ -1,23 +1,25 @@
-"""The grouped GEMMs of SGLang's DeepGEMM runner, which keeps its dispatch and its activation."""
+"""The contiguous GEMMs of SGLang's DeepGEMM runner, which keeps its dispatch and its activation.
+
+Its masked GEMMs stay with DeepGEMM. Ours is much slower under some routings, and a call does not show which it has.
+"""
 
 from typing import Any
 
 from torch import Tensor
 
 from tilebook.client.engines.sglang import api, gemms, parts
-from tilebook.client.engines.sglang.api import group_alignment
+from tilebook.client.engines.sglang.api import wrappers
 from tilebook.client.engines.sglang.gemms import Original, Scaled, serving
-from tilebook.client.ops.gemm import fp8_gemm_contiguous, fp8_gemm_masked
+from tilebook.client.ops.gemm import fp8_gemm_contiguous
 from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.sizes import GROUP_ALIGNMENT
 from tilebook.tuner.ops.eligibility import OpShape, unsupported_size_reason
 
-WRAPPED_OPS = Kind.CONTIGUOUS.op, Kind.MASKED.op
+WRAPPED_OPS = (Kind.CONTIGUOUS.op,)
 
 
 def install() -> None:
     api.wrap("contiguous_gemm", _contiguous)
-    api.wrap("masked_gemm", _masked)
 
 
 def take(layer: Any) -> list[OpShape] | str:
@@ -30,7 +32,7 @@ def take(layer: Any) -> list[OpShape] | str:
     if reason := gemms.unsupported_parameter_reason(layer, "w13_weight"):
         return reason
     sizes = [size for size in (layer.w13_weight.shape, layer.w2_weight.shape) if not unsupported_size_reason(*size[1:])]
-    return [OpShape(op, n, k, groups) for op in WRAPPED_OPS for groups, n, k in sizes]
+    return [OpShape(Kind.CONTIGUOUS.op, n, k, groups) for groups, n, k in sizes]
 
 
 def _contiguous(
@@ -43,25 +45,7 @@ def _contiguous(
     recipe_b: object = None,
 ) -> None:
     # SGLang may pack groups more tightly for a small batch, and one of our tiles would then span two of them.
-    fits = "experts" in serving and not (recipe_a or recipe_b or group_alignment() % GROUP_ALIGNMENT)
+    is_aligned = wrappers.deep_gemm.get_mk_alignment_for_contiguous_layout() == GROUP_ALIGNMENT
+    fits = "experts" in serving and is_aligned and not (recipe_a or recipe_b)
     if not (fits and gemms.ran(fp8_gemm_contiguous, out, *lhs, *rhs, m_indices)):
         original(lhs, rhs, out, m_indices, recipe_a, recipe_b)
-
-
-def _masked(
-    original: Original,
-    lhs: Scaled,
-    rhs: Scaled,
-    out: Tensor,
-    masked_m: Tensor,
-    expected_m: int,
-    overlap_args: object = None,
-    max_block_n: int = 256,
-    recipe_a: object = None,
-    recipe_b: object = None,
-) -> Any:
-    # With `overlap_args`, the GEMM must signal each finished tile to a kernel that sends it on.
-    fits = "experts" in serving and overlap_args is None and not (recipe_a or recipe_b)
-    if fits and gemms.ran(fp8_gemm_masked, out, *lhs, *rhs, masked_m, expected_m):
-        return None
-    return original(lhs, rhs, out, masked_m, expected_m, overlap_args, max_block_n, recipe_a, recipe_b)

@@ -5,7 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
+from tilebook.client.engines import activation_cache
 from tilebook.client.engines.linear import fp8_linear
 from tilebook.client.engines.sglang import api, gemms
 from tilebook.client.engines.sglang.gemms import Original, Scaled, serving
@@ -34,6 +36,7 @@ def take(layer: Any) -> list[OpShape] | str:
         return "its GEMM back end is not deep_gemm"
     n, k = layer.weight.shape
     form = Linear(n, k, dtype=dtype_name(layer.params_dtype))
+    layer.weight.tilebook_layer = layer  # the hook gets only the tensors
     return form.unsupported_reason() or form.op_shapes()
 
 
@@ -52,9 +55,11 @@ def _linear(
     # Activations that are quantised already, or must get scales that are powers of two, come back through `_dense`.
     fits = "linears" in serving and input.dtype == torch.bfloat16 and input_scale is None and not act_scale_ue8m0
     if fits and not gemms.unsupported_weight_reason(weight, weight_scale, block_size):
-        result = fp8_linear(input, weight, weight_scale, bias)
+        layer = None if is_compiling() else getattr(weight, "tilebook_layer", None)
+        result = fp8_linear(input, weight, weight_scale, bias, layer and activation_cache.take(layer, input))
         return result if output is None else output.copy_(result)
-    return original(input, weight, block_size, weight_scale, input_scale, bias, act_scale_ue8m0, weight_bf16, output)
+    options = {} if output is None else {"output": output}  # 0.5.23 has none
+    return original(input, weight, block_size, weight_scale, input_scale, bias, act_scale_ue8m0, weight_bf16, **options)
 
 
 def _dense(original: Original, lhs: Scaled, rhs: Scaled, out: Tensor, recipe: object = None) -> None:

@@ -18,12 +18,14 @@ from tilebook.tuner.books.keys import TIMINGS
 from tilebook.tuner.ops import invariance
 from tilebook.tuner.ops.eligibility import OpShape
 
+_GEMM_PARTS = "linears", "experts"
+
 
 def install() -> None:
     if reason := plugin.no_compiler_reason():
         plugin.step_aside(log, reason)
         return
-    for part in *parts.layers, *parts.others:
+    for part in *_GEMM_PARTS, *parts.others:
         parts.install(part)
     api.wrap("load_model", _load_model)
     api.wrap("cap_sms", _cap_sms)
@@ -37,12 +39,13 @@ def _load_model(original: Original, runner: Any) -> Any:
         os.environ[invariance.SWITCH] = "1"
     result = original(runner)
     op_shapes: dict[str, list[OpShape]] = {}
-    reports = {part: _survey(runner.model, part, op_shapes) for part in parts.layers}
+    reports = {part: _survey(runner.model, part, op_shapes) for part in _GEMM_PARTS}
+    reports["fusion"], between = _fuse(runner.model, reports["linears"])
     if not runner.is_draft_worker:  # a draft need not have a layer that we take
         parts.check_required(reports)
-    working = [part for part in parts.layers if not parts.off_reason(part)]
+    working = [part for part in _GEMM_PARTS if not parts.off_reason(part)]
     open_ops = frozenset(op for part in working for op in parts.module(part).WRAPPED_OPS)
-    scope = Scope(frozenset().union(*op_shapes.values()), timings=frozenset(TIMINGS), open_ops=open_ops)
+    scope = Scope(between.union(*op_shapes.values()), timings=frozenset(TIMINGS), open_ops=open_ops)
     name, report = runner.server_args.served_model_name or runner.server_args.model_path, Report.of(reports.values())
     rank.announce(log, rank.load(Served(name, "sglang", report, op_shapes, scope)), report)
     serving.update(working)
@@ -67,6 +70,16 @@ def _survey(model: torch.nn.Module, part: str, op_shapes: dict[str, list[OpShape
         else:
             report.taken[name], op_shapes[name] = kind, result
     return report
+
+
+def _fuse(model: torch.nn.Module, linears: Report) -> tuple[Report, frozenset[OpShape]]:
+    if not parts.off_reason("fusion"):
+        with parts.guarded("fusion"):
+            fused: tuple[Report, frozenset[OpShape]] = parts.module("fusion").attach(model, linears.taken)
+            return fused
+    if not parts.skip_reason("fusion"):
+        plugin.lose(log, "fusion", str(parts.off_reason("fusion")))
+    return Report(), frozenset()
 
 
 def _unsupported_gpu_reason() -> str | None:

@@ -6,11 +6,10 @@ imported, so a change costs only the parts that depend on it.
 """
 
 import functools
-import importlib.metadata
 import inspect
 from typing import Any, NamedTuple
 
-from tilebook.client.engines.names import Name, Tables
+from tilebook.client.engines.names import INPUT, Name, Tables, is_one_of
 
 RELEASES = "0.36.0", "0.35.0"
 
@@ -385,7 +384,6 @@ SIGMOID_GATE = "fused_sigmoid_gate_mul"
 OWN_ROPE = "use_fused_qk_norm_rope_gate"
 """On in an attention layer that runs its heads' norms and RoPE in a kernel of vLLM's."""
 
-INPUT = "input"
 _MODELS = "vllm.model_executor.models"
 _DECODER = {"input_layernorm": "self_attn", "post_attention_layernorm": "mlp"}
 _ATTENTION, _MLP = {INPUT: "qkv_proj"}, {INPUT: "gate_up_proj", "act_fn": "down_proj"}
@@ -410,10 +408,7 @@ NEXT_READERS = {
         )
     },
 }
-"""For the `forward` of each class, the child that gets its input, or a step's output, before any other code does.
-
-Read these functions again for each release that is added to `RELEASES`.
-"""
+"""For `activation_cache`. Read these classes' `forward` again for each release that is added to `RELEASES`."""
 
 
 def class_of(value: object) -> str:
@@ -428,7 +423,7 @@ def replace(key: str, value: object) -> None:
 
 @functools.cache
 def is_supported_release() -> bool:
-    return importlib.metadata.version("vllm").partition("+")[0] in RELEASES
+    return is_one_of("vllm", RELEASES)
 
 
 def sigmoid_gate_returns_scales(function: Any) -> bool | None:

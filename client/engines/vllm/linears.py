@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
+from tilebook.client.engines import activation_cache
 from tilebook.client.engines.linear import fp8_linear
-from tilebook.client.engines.vllm import activation_cache
 from tilebook.client.engines.vllm.api import (
     BLOCK_KERNELS,
     DYNAMIC_TOKEN,

@@ -267,13 +267,15 @@ def test_the_share_counts_the_experts_that_a_token_reads_and_the_head():
     assert plan_model(config).share == pytest.approx(taken / (taken + 32 * 2 * expert / 2))
 
 
-def test_a_plan_for_sglang_has_grouped_gemms_and_no_norms():
+def test_a_plan_for_sglang_has_contiguous_gemms_and_the_steps_next_to_its_linears():
     plan = plan_model(models.DEEPSEEK_V3 | BLOCK_FP8, 8, engine="sglang")
     assert {shape.op: plan.timings(shape.op) for shape in plan.shapes([16])} == {
         "gemm": ("chained", "plain"),
         "quantize": ("chained",),
         "gemm_contiguous": ("plain",),
-        "gemm_masked": ("plain",),
+        "rmsnorm": ("chained",),
+        "add_rmsnorm": ("chained",),
+        "gate": ("chained",),
     }
     assert "only on its deep_gemm MoE runner" in plan.notes[-1]
     assert not plan_model(models.QWEN3 | BLOCK_FP8, engine="sglang").notes

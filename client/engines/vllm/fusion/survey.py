@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from tilebook.client.engines.vllm import activation_cache
+from tilebook.client.engines import activation_cache
 from tilebook.client.engines.vllm.api import (
     GATED_NORM,
+    NEXT_READERS,
     OWN_ROPE,
     SIGMOID_GATE,
     Attention,
@@ -22,13 +23,13 @@ from tilebook.client.engines.vllm.api import (
     RotaryEmbedding,
     SiluAndMul,
     get_config,
+    is_supported_release,
 )
 from tilebook.client.engines.vllm.fusion.attention import has_fp8_cache, unsupported_cache_reason
 from tilebook.client.engines.vllm.platform import is_compiled
+from tilebook.client.engines.wrappers import norm_width
 from tilebook.kernels.attention.rope_config import Rope
-from tilebook.kernels.rows.config import MAX_WIDTH
 from tilebook.kernels.rows.steps import BLOCK, Step
-from tilebook.kernels.vectors import whole_vectors
 from tilebook.tuner.ops.eligibility import Linear, OpShape, rope_shape, step_shape
 
 GATES = {"silu": "silu", "swish": "silu", "sigmoid": "sigmoid"}
@@ -45,15 +46,6 @@ def activation_of(layer: Any) -> str | None:
     if type(layer) is GeluAndMul:
         return "gelu_tanh" if layer.approximate == "tanh" else "gelu"
     return "silu" if type(layer) is SiluAndMul else None
-
-
-def norm_width(layer: Module) -> int:
-    """Of a layer that looks like an RMSNorm which our kernels can take. For any other, 0."""
-    weight = getattr(layer, "weight", None)
-    if not (isinstance(weight, torch.nn.Parameter) and isinstance(getattr(layer, "variance_epsilon", None), float)):
-        return 0
-    fits = weight.dim() == 1 and weight.dtype == torch.bfloat16 and weight.is_contiguous()
-    return len(weight) if fits and whole_vectors("bf16", len(weight)) and len(weight) <= MAX_WIDTH else 0
 
 
 def output_gate(layer: Module) -> Step | None:
@@ -85,7 +77,7 @@ def _is_in_graph(name: str) -> bool:
 
 def eager_step(step: Step, parent: Module, child: str, linears: Linears) -> Step:
     """Without a graph, a step quantises only for a block-fp8 linear that is known to be the first to read it."""
-    reader = activation_cache.connect(parent, child, linears)
+    reader = activation_cache.connect(parent, child, linears, NEXT_READERS if is_supported_release() else {})
     return step.then(BLOCK, keep=True) if reader is not None and linears[reader].scaling == BLOCK else step
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch.fx import Node
 
+from tilebook.client.engines.layouts import is_same_shape
 from tilebook.client.engines.vllm.api import ACTIVATIONS
 from tilebook.client.engines.vllm.fusion.graph import nodes, steps
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, before_upcast, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.graph.steps import Match
-from tilebook.client.engines.vllm.fusion.layouts import is_same_shape
 from tilebook.kernels.rows.steps import Step
 from tilebook.kernels.sizes import SCALE_BLOCK
 

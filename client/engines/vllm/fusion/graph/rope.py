@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch.fx import Node
 
+from tilebook.client.engines.layouts import is_aligned
 from tilebook.client.engines.vllm.api import ATTENTION, RMS_NORM, STATIC_QUANTIZER
 from tilebook.client.engines.vllm.fusion.attention import rope_and_cache
 from tilebook.client.engines.vllm.fusion.graph import nodes, norms, rope_patterns
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, operands, source, value
 from tilebook.client.engines.vllm.fusion.graph.steps import Match
-from tilebook.client.engines.vllm.fusion.layouts import is_aligned
 from tilebook.kernels.rows.quantize_config import FP8_MAX
 
 OURS = "tilebook::rope_and_cache"

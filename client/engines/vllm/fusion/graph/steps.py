@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from torch.fx import Node
 
+from tilebook.client.engines.layouts import fits_rows
 from tilebook.client.engines.vllm.fusion.graph import nodes
 from tilebook.client.engines.vllm.fusion.graph.nodes import Unfit, name, value
-from tilebook.client.engines.vllm.fusion.layouts import fits_rows
 from tilebook.client.runtime import custom_ops
 from tilebook.kernels.rows.steps import STATIC, STEPS, Step
 

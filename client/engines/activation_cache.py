@@ -1,17 +1,20 @@
 """Without a graph, a norm or a gate caches its quantised activation on its bf16 output, for the next linear.
 
 Any code in between could change the bf16 tensor unseen, through its address. So the cache is used only where the
-model's code is known to pass the tensor straight on, as `api.NEXT_READERS` lists it.
+model's code is known to pass the tensor straight on, as each engine's `NEXT_READERS` lists it.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import Module
 
-from tilebook.client.engines.vllm import api
+from tilebook.client.engines.names import INPUT
+
+NextReaders = Mapping[str, Mapping[str, str]]
+"""For the `forward` of each class, the child that gets its input, or a step's output, before any other code does."""
 
 _FP8, _PATH = "tilebook_fp8", "tilebook_path"
 
@@ -32,15 +35,16 @@ class _Path(NamedTuple):
         )
 
 
-def connect(parent: Module, step: str, linears: Container[Module]) -> Module | None:
+def connect(parent: Module, step: str, linears: Container[Module], next_readers: NextReaders) -> Module | None:
     """The one of these linears that this step of the parent's `forward` leads straight to. It then uses the cache."""
     path, module = _Path(parent._modules.get(step), []), parent
     while module not in linears:
-        name = next((name for name in _next_readers(module).get(step, "").split() if name in module._modules), None)
+        readers = next_readers.get(_owner_of_forward(module), {}).get(step, "")
+        name = next((name for name in readers.split() if name in module._modules), None)
         if name is None:
             return None
         path.steps.append((module, name, child := getattr(module, name)))
-        module, step = child, api.INPUT
+        module, step = child, INPUT
     vars(module)[_PATH] = path
     return module
 
@@ -60,7 +64,6 @@ def take(linear: Module, x: Tensor) -> Any:
     return quantized if quantized and path and path.is_intact() else None
 
 
-def _next_readers(module: Module) -> dict[str, str]:
+def _owner_of_forward(module: Module) -> str:
     forward = type(module).forward
-    owner = f"{forward.__module__}.{forward.__qualname__.removesuffix('.forward')}"
-    return api.NEXT_READERS.get(owner, {}) if api.is_supported_release() else {}
+    return f"{forward.__module__}.{forward.__qualname__.removesuffix('.forward')}"
