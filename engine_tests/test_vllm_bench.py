@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 import vllm_platform  # noqa: F401
 
-from tilebook.cli.live import stand_ins
+from tilebook.cli.live.engines import VLLM
 from tilebook.cli.live.model import RacedModel
-from tilebook.cli.live.server import Server, serve_flags
+from tilebook.cli.live.server import serve_flags
 from tilebook.cli.live.side import EngineError
+from tilebook.cli.live.vllm import stand_ins
+from tilebook.cli.live.vllm.server import Server
 from tilebook.cli.live.workload import DEFAULT_LOADS, Load, Traffic
 
 FAKE = Path(__file__).parents[1] / "tests/cli/live/fake"
@@ -57,7 +59,7 @@ def test_vllm_serve_reads_the_flags_as_the_arguments():
     from vllm.entrypoints.cli.serve import make_arg_parser
     from vllm.utils.argparse_utils import FlexibleArgumentParser
 
-    arguments = Traffic(DEFAULT_LOADS, rounds=1).engine_arguments({"text_config": CONFIG}) | {
+    arguments = VLLM.sized(Traffic(DEFAULT_LOADS, rounds=1), {"text_config": CONFIG}) | {
         "load_format": "dummy",
         "kv_cache_memory_bytes": 7.5e9,
         "cudagraph_capture_sizes": [1, 8],

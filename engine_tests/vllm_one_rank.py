@@ -85,7 +85,7 @@ def uncompiled():
     from vllm.model_executor.layers import fused_allreduce_gemma_rms_norm as helpers
     from vllm.model_executor.layers.layernorm import GemmaRMSNorm
 
-    from tilebook.cli.live import rank
+    from tilebook.cli.live.vllm import rank
 
     module = sys.modules["vllm.models.made_up"] = types.ModuleType("made_up")
     module.fused_allreduce_gemma_rms_norm = helpers.fused_allreduce_gemma_rms_norm
@@ -103,7 +103,7 @@ def uncompiled():
 
 
 def main(folder, fields):
-    from tilebook.cli.live import stand_ins
+    from tilebook.cli.live.vllm import stand_ins
 
     stand_in_for_cuda()
     stand_ins.install(tp=8)

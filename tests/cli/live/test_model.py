@@ -7,6 +7,7 @@ import pytest
 import torch
 from cli.live.live_models import DENSE, HYBRID, MLA, MOE
 
+from tilebook.cli.live.engines import VLLM
 from tilebook.cli.live.model import cache_bytes, raced_config
 from tilebook.cli.live.report import agreement
 from tilebook.cli.live.weights import seed_weights, zero_centred
@@ -73,7 +74,7 @@ def test_the_cache_holds_the_batch_and_not_much_more(config, sequence_bytes):
 def test_with_long_prompts_the_first_sequence_runs_until_the_last_has_joined():
     workload = Workload((128,), context=4096, steps=64, rounds=1, prefill=(4, 1024), profile=False)
     assert workload.short_run(128) > 128 * 4096 / STEP_TOKENS
-    assert workload.engine_arguments(DENSE)["max_model_len"] >= 4096 + workload.short_run(128) + 64
+    assert VLLM.sized(workload, DENSE)["max_model_len"] >= 4096 + workload.short_run(128) + 64
 
 
 def seeded():

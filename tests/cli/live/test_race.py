@@ -8,9 +8,12 @@ import signal
 from pathlib import Path
 
 import pytest
+from cli.live.live_models import DENSE
 
 from support.servers import wait_for
+from tilebook.cli.live.engines import ENGINES, SGLANG
 from tilebook.cli.live.report import is_invariant
+from tilebook.cli.live.workload import DEFAULT_LOADS, Traffic
 from tilebook.kernels.gpus import H100, gpu_named
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book, parse_book
@@ -181,7 +184,22 @@ def test_what_can_be_known_is_refused_before_an_engine_starts(bench, arguments, 
     assert message in done.err
 
 
-@pytest.mark.skipif(importlib.util.find_spec("vllm") is not None, reason="vLLM is installed")
-def test_without_vllm_it_says_so(bench):
-    done = bench.site.run("bench", "vllm", bench.model, gpus=1)
-    assert (done.returncode, done.err.partition(";")[0]) == (1, "tilebook: vLLM is not installed beside Tilebook")
+@pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
+def test_without_the_engine_it_says_so(bench, engine):
+    if importlib.util.find_spec(engine.name):
+        pytest.skip("it is installed")
+    done = bench.site.run("bench", engine.name, bench.model, gpus=1)
+    assert (done.returncode, done.err.partition(" beside")[0]) == (1, f"tilebook: {engine.title} is not installed")
+
+
+@pytest.mark.parametrize("flag", ["--tp=2", "--profile", "--engine=tp_size=2", "--engine=model_path=other"])
+def test_what_a_race_in_sglang_cannot_do_is_refused(bench, flag):
+    done = bench.site.run("bench", "sglang", bench.model, flag, gpus=1)
+    assert done.returncode == 1
+    assert ("cannot change" if "engine" in flag else "works only with `bench vllm`") in done.err
+
+
+def test_sglangs_switches_are_undone_by_leaving_them_out():
+    extras = {"disable_radix_cache": False, "other": False}
+    arguments = SGLANG.arguments(Traffic(DEFAULT_LOADS, rounds=1), DENSE, extras, seeded=True, tp=1)
+    assert arguments.keys() & extras.keys() == {"other"}

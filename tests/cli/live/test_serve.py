@@ -8,6 +8,7 @@ import pytest
 from cli.live.live_models import DENSE, HYBRID
 
 from support.servers import wait_for
+from tilebook.cli.live.engines import VLLM
 from tilebook.cli.live.server import serve_flags
 from tilebook.cli.live.workload import DEFAULT_LOADS, Load, Traffic
 from tilebook.tuner.books.bookfile import parse_book
@@ -91,14 +92,14 @@ def test_lengths_vary_by_a_quarter_and_the_cache_holds_the_longest_that_meet():
     assert 768 <= min(prompts) < 800 < 1250 < max(prompts) <= 1280
     assert 192 <= min(replies) < 200 < 310 < max(replies) <= 320
 
-    arguments = Traffic(DEFAULT_LOADS, rounds=1).engine_arguments(DENSE)
+    arguments = VLLM.sized(Traffic(DEFAULT_LOADS, rounds=1), DENSE)
     tokens = arguments["kv_cache_memory_bytes"] // (4 * 2 * 4 * 128 * 2)
     for load in DEFAULT_LOADS:
         lengths = [len(prompt) + reply for prompt, reply in load.draw(range(1000, 30_000))]
         assert max(sum(lengths[at : at + load.users]) for at in range(load.requests)) < tokens < 85_000
         assert max(lengths) <= arguments["max_model_len"]
     assert "max_num_seqs" not in arguments
-    assert Traffic(DEFAULT_LOADS, rounds=1).engine_arguments(HYBRID)["max_num_seqs"] == 60
+    assert VLLM.sized(Traffic(DEFAULT_LOADS, rounds=1), HYBRID)["max_num_seqs"] == 60
 
 
 def test_arguments_become_flags():

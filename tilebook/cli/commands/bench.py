@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.live.command import vllm
+from tilebook.cli.live.command import race_engine
+from tilebook.cli.live.engines import ENGINES
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.runtime.devices import visible_devices
 from tilebook.tuner.books.book import Book
@@ -19,7 +20,8 @@ from tilebook.tuner.books.results import Failure
 from tilebook.tuner.search.tuner import Tuner
 
 bench = typer.Typer(help="Time Tilebook beside its peers on this machine's GPU.", rich_markup_mode=None)
-bench.command()(vllm)
+for name, engine in ENGINES.items():
+    bench.command(name, help=f"Compare stock {engine.title} with {engine.title} on Tilebook's kernels.")(race_engine)
 
 _MAX_SEQ, _MAX_DIM = 32_768, 16_384  # beyond these, the scores of all variants outgrow a GPU
 

@@ -1,5 +1,5 @@
-"""The parts of `tilebook bench vllm`, which races whole vLLM engines or servers with and without the plug-in.
+"""The parts of `tilebook bench vllm` and `bench sglang`, which race whole engines with and without the plug-in.
 
-Each side lives in a child process. Only `engine`, `server` and what they import load vLLM or torch, and every name of
-vLLM's comes from the plug-in's `api`. Nothing here starts the plug-in: vLLM finds it as it would for any user.
+Each side lives in a child process. Only `vllm`, `sglang` and `weights` load an engine or torch, and every name of an
+engine's comes from its plug-in's `api`. Nothing here starts the plug-in: the engine finds it as it would for any user.
 """

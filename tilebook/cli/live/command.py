@@ -1,4 +1,4 @@
-"""`tilebook bench vllm`: its flags, and all that is checked before an engine takes minutes to start."""
+"""`tilebook bench vllm` and `bench sglang`: their flags, and what is checked before an engine starts."""
 
 import importlib.util
 import json
@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from tilebook.cli import options, output
+from tilebook.cli.live.engines import ENGINES, SGLANG, Engine
 from tilebook.cli.live.model import Config, RacedModel, checkpoint_folder, max_context, raced_config
 from tilebook.cli.live.perplexity import default_text, read_text
 from tilebook.cli.live.race import Race, turn
@@ -19,6 +20,7 @@ from tilebook.cli.live.side import EngineError
 from tilebook.cli.live.tables import print_report
 from tilebook.cli.live.workload import DEFAULT_LOADS, Load, Traffic, Workload
 from tilebook.cli.tuning.runs import run_into_file
+from tilebook.client.engines import sglang
 from tilebook.client.remote.book_source import Source
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
@@ -26,13 +28,12 @@ from tilebook.kernels.runtime.devices import Device, visible_devices
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book
 from tilebook.tuner.books.references import is_book_id
-from tilebook.tuner.plans import load_config
+from tilebook.tuner.ops.experts import EXPERT_OPS
+from tilebook.tuner.plans import load_config, plan_model
 
 _MAX_BATCH, _MAX_TOKENS = 2048, 1 << 20
 _MAX_LOAD_TOKENS = 1 << 24  # the client holds all of a load's prompts
 _LEAST_REPLY = 4
-_PARALLEL_ARGUMENTS = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
-_OWN_ARGUMENTS = ("model", "served_model_name", "host", "port", "uds", "api_key")
 
 _BOOK_HELP = (
     "A book's file, id or name, or a service's URL. Default: TILEBOOK_BOOK or TILEBOOK_URL, else the shipped book."
@@ -41,11 +42,11 @@ _LOAD_HELP = "A load for --serve, with the mean tokens of a prompt and a reply. 
 _Pairs = list[str] | None
 
 
-def vllm(
+def race_engine(
     invocation: typer.Context,
     model: options.Model,
     *,
-    serve: Annotated[bool, typer.Option("--serve", help="Compare two `vllm serve` processes under load.")] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Compare two servers under load.")] = False,
     load: Annotated[list[str] | None, typer.Option(metavar="USERS,REQUESTS,IN,OUT", help=_LOAD_HELP)] = None,
     real_weights: Annotated[
         bool, typer.Option("--real-weights", help="Load the checkpoint, and give both sides' perplexity.")
@@ -59,21 +60,24 @@ def vllm(
     steps: Annotated[int, typer.Option(min=8, max=8192, help="Decode steps in each timing.")] = 64,
     rounds: Annotated[int, typer.Option(min=1, max=100, help="How often to time each case. The median counts.")] = 3,
     layers: Annotated[int | None, typer.Option(min=1, help="Keep only the model's first layers.")] = None,
-    tp: Annotated[int, typer.Option(min=1, help="Run one tensor parallel rank, without communication.")] = 1,
+    tp: Annotated[int, typer.Option(min=1, help="Run one tensor parallel rank, without communication (vLLM).")] = 1,
     changes: Annotated[_Pairs, typer.Option("--set", metavar="NAME=JSON", help="Change a field of the config.")] = None,
-    engine: Annotated[_Pairs, typer.Option(metavar="NAME=JSON", help="An argument of vLLM, for both sides.")] = None,
+    extras: Annotated[
+        _Pairs, typer.Option("--engine", metavar="NAME=JSON", help="An argument of the engine, for both sides.")
+    ] = None,
     book: Annotated[str | None, typer.Option("--book", metavar="BOOK", help=_BOOK_HELP)] = None,
     tune: Annotated[bool, typer.Option("--tune", help="Tune first, into the file of --book if there is one.")] = False,
     yardstick: Annotated[
-        bool, typer.Option("--yardstick", help="Also show how far vLLM's own modes differ in output.")
+        bool, typer.Option("--yardstick", help="Also show how far the engine's own modes differ in output (vLLM).")
     ] = False,
-    profile: Annotated[bool, typer.Option("--profile", help="Also show each side's time by kernel.")] = False,
+    profile: Annotated[bool, typer.Option("--profile", help="Also show each side's time by kernel (vLLM).")] = False,
     apart: Annotated[bool, typer.Option("--apart", help="Run one engine after the other, even if both fit.")] = False,
     logs: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the engines' logs here.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare stock vLLM with vLLM on Tilebook's kernels."""
-    _refuse_idle_flags(invocation, serve=serve, real_weights=real_weights)
+    """The command's name says which engine."""
+    engine = ENGINES[str(invocation.info_name)]
+    _refuse_idle_flags(invocation, engine, serve=serve, real_weights=real_weights)
     text = (read_text(text_file) if text_file else default_text()) if real_weights else None
     config = raced_config(load_config(model), tp=tp, layers=layers, changes=_pairs("set", changes))
     workload: Workload | Traffic
@@ -82,18 +86,18 @@ def vllm(
     else:
         batches = tuple(options.sizes("batch", batch, _MAX_BATCH))
         workload = Workload(batches, context, steps, rounds, _prefill(prefill), profile)
-    arguments = _arguments(workload, config, _pairs("engine", engine), seeded=not real_weights, tp=tp)
-    device = _device()
+    arguments = engine.arguments(workload, config, _pairs("engine", extras), seeded=not real_weights, tp=tp)
+    device = _device(engine)
     checkpoint = checkpoint_folder(model) if real_weights else None
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
     folder, keep = Path(tempfile.mkdtemp(prefix="tilebook-bench-")), False
     try:
         if tune:
-            book = _tuned(book or str(folder / "book.json"), config, workload.tuned_tokens(), device)
+            book = _tuned(book or str(folder / "book.json"), engine, config, workload.tuned_tokens(), device)
         switch = _switch(book, device.gpu, folder)
         raced = RacedModel(checkpoint or _config_folder(config, folder), config, seeded=not real_weights, tp=tp)
-        race = Race(device, raced, workload, text, arguments, switch, folder, logs or folder)
+        race = Race(engine, device, raced, workload, text, arguments, switch, folder, logs or folder)
         outcome = race.run(together=not apart, yardstick=yardstick)
         report = summarize(Path(model).absolute().name.removesuffix(".json"), race, outcome)
         keep = bool(report["warnings"])
@@ -106,12 +110,12 @@ def vllm(
     if as_json:
         output.print_json(report)
     else:
-        print_report(report)
+        print_report(report, engine)
     for warning in report["warnings"]:
         output.tell(f"Warning: {warning}")
 
 
-def _refuse_idle_flags(invocation: typer.Context, *, serve: bool, real_weights: bool) -> None:
+def _refuse_idle_flags(invocation: typer.Context, engine: Engine, *, serve: bool, real_weights: bool) -> None:
     if serve:
         idle = dict.fromkeys(
             ("batch", "context", "prefill", "steps", "yardstick", "profile"),
@@ -123,6 +127,8 @@ def _refuse_idle_flags(invocation: typer.Context, *, serve: bool, real_weights: 
         idle |= dict.fromkeys(("layers", "tp", "set"), "changes the model, so it cannot go with --real-weights")
     else:
         idle["text"] = "needs --real-weights"
+    if engine is SGLANG:
+        idle |= dict.fromkeys(("tp", "yardstick", "profile"), "works only with `bench vllm`")
     for parameter in invocation.command.params:
         flag, value = parameter.opts[0].removeprefix("--"), invocation.params[str(parameter.name)]
         if flag in idle and value and value != parameter.default:
@@ -179,45 +185,19 @@ def _pairs(flag: str, texts: _Pairs) -> dict[str, Any]:
     return pairs
 
 
-def _arguments(
-    workload: Workload | Traffic, config: Config, extras: dict[str, Any], *, seeded: bool, tp: int
-) -> dict[str, Any]:
-    """Of `vllm.LLM`, or of `vllm serve`."""
-    for name in extras.keys() & _PARALLEL_ARGUMENTS:
-        raise InputError("engine", f"{name} cannot change: the race is on one GPU, and --tp gives one rank's sizes")
-    for name in extras.keys() & {*_OWN_ARGUMENTS, *["load_format"] * seeded}:
-        raise InputError("engine", f"{name} cannot change: the race sets it")
-    arguments = workload.engine_arguments(config)
-    if seeded:
-        arguments |= {"load_format": "dummy"} | (
-            {"skip_tokenizer_init": True} if isinstance(workload, Workload) else {}
-        )
-    if tp > 1:  # vLLM's default for a real rank on Hopper
-        fuses = os.environ.get("VLLM_BATCH_INVARIANT", "0") == "0"
-        arguments = _merged(arguments, {"compilation_config": {"pass_config": {"fuse_allreduce_rms": fuses}}})
-    return _merged(arguments, extras)
-
-
-def _merged(ours: dict[str, Any], extras: dict[str, Any]) -> dict[str, Any]:
-    return ours | {
-        name: _merged(ours[name], value) if isinstance(value, dict) and isinstance(ours.get(name), dict) else value
-        for name, value in extras.items()
-    }
-
-
 def _config_folder(config: Config, parent: Path) -> Path:
     (folder := parent / "model").mkdir()
     (folder / "config.json").write_text(json.dumps(config))
     return folder
 
 
-def _device() -> Device:
-    if not importlib.util.find_spec("vllm"):
+def _device(engine: Engine) -> Device:
+    if not importlib.util.find_spec(engine.name):
         raise TilebookError(
-            "vLLM is not installed beside Tilebook; run this in the environment or image of your server"
+            f"{engine.title} is not installed beside Tilebook; run this in the environment or image of your server"
         )
     if not (devices := visible_devices()):
-        raise TilebookError("this machine has no NVIDIA GPU to run vLLM on")
+        raise TilebookError(f"this machine has no NVIDIA GPU to run {engine.title} on")
     if not devices[0].gpu.is_hopper:
         raise TilebookError(
             f"the plug-in needs a Hopper GPU, and the first one here is an {devices[0].gpu.name}; "
@@ -226,16 +206,20 @@ def _device() -> Device:
     return devices[0]
 
 
-def _tuned(book: str, config: Config, counts: list[int] | None, device: Device) -> str:
+def _tuned(book: str, engine: Engine, config: Config, counts: list[int] | None, device: Device) -> str:
     if is_book_id(book) or "://" in book:
         raise InputError("book", "must be a file for --tune to add to")
     request = {"model": config, "m": counts, "gpu": device.gpu.name, "skip_misaligned": True}
-    with turn(device, alone=True):
-        report = run_into_file(options.with_own_space(request), Path(book))
-    if report.status == "cancelled":
-        raise KeyboardInterrupt
-    for failure in (result for result in report.results if result.status == "failed"):
-        output.tell(f"Not tuned: {failure.problem}: {failure.reason}")
+    requests = [request | {"engine": engine.name}]
+    if engine is SGLANG and not sglang.parts.skip_reason("expert_layer"):  # which a plan for SGLang leaves out
+        requests += (request | {"op": op} for op in plan_model(config, skip_misaligned=True).ops if op in EXPERT_OPS)
+    for each in requests:
+        with turn(device, alone=True):
+            report = run_into_file(options.with_own_space(each), Path(book))
+        if report.status == "cancelled":
+            raise KeyboardInterrupt
+        for failure in (result for result in report.results if result.status == "failed"):
+            output.tell(f"Not tuned: {failure.problem}: {failure.reason}")
     return book
 
 

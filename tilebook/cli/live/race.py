@@ -12,22 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from tilebook.cli import output
-from tilebook.cli.live import stand_ins
+from tilebook.cli.live.engines import VLLM, Engine
 from tilebook.cli.live.model import RacedModel
 from tilebook.cli.live.perplexity import Text, perplexity
 from tilebook.cli.live.side import DoesNotFit, EngineError, Side
+from tilebook.cli.live.vllm import stand_ins
 from tilebook.cli.live.workload import Load, Traffic, Workload
 from tilebook.kernels.runtime.devices import Device
 
 STOCK, TILEBOOK, YARDSTICK = "stock", "tilebook", "yardstick"
 BOTH = STOCK, TILEBOOK
 
-# Python would else take a `kernels` in the current folder for Hugging Face's.
-_FORCED = {"VLLM_NO_USAGE_STATS": "1", "PYTHONSAFEPATH": "1"}
-# The engine must be in the child itself, where its steps are counted and its kernels are profiled.
-_IN_PROCESS = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
-# Greedy sampling never runs FlashInfer's sampler, which needs nvcc.
-_DEFAULTS = {"VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_HOST_IP": "127.0.0.1"}
 _SWITCHES = ("TILEBOOK_URL", "TILEBOOK_BOOK")
 _PLUGIN_ONLY = ("TILEBOOK_REQUIRE", "TILEBOOK_RECORD")
 # Eager alone would give the same bits for a model that vLLM runs without torch.compile.
@@ -43,7 +38,7 @@ class Measured:
     about: dict[str, Any] = field(default_factory=dict)
     step_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
     step_gpu_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
-    steps_taken: dict[int, int] = field(default_factory=dict)
+    steps_taken: dict[int, int | None] = field(default_factory=dict)
     prefill_ms: list[float] = field(default_factory=list)
     prefill_gpu_ms: list[float] = field(default_factory=list)
     logprobs: list[list[dict[int, float]]] = field(default_factory=list)
@@ -65,6 +60,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Race:
+    engine: Engine
     device: Device
     model: RacedModel
     workload: Workload | Traffic
@@ -107,7 +103,7 @@ class Race:
                     else:
                         _time_steps(self.workload, timed, number)
                     timed.reverse()  # so that neither always meets a GPU that the other has warmed
-                if isinstance(self.workload, Workload):
+                if isinstance(self.workload, Workload) and self.engine is VLLM:
                     # Last, because a profiler slows every later launch of its process.
                     for side, measured in timed:
                         _profile(self.workload, side, measured, troubles)
@@ -118,7 +114,9 @@ class Race:
 
     def _start(self, name: str) -> Side:
         withheld = _SWITCHES if name == TILEBOOK else _SWITCHES + _PLUGIN_ONLY
-        environment = _DEFAULTS | {key: value for key, value in os.environ.items() if key not in withheld} | _FORCED
+        inherited = {key: value for key, value in os.environ.items() if key not in withheld}
+        # Python would else take a `kernels` in the current folder for Hugging Face's.
+        environment = {**self.engine.defaults, **inherited, **self.engine.forced, "PYTHONSAFEPATH": "1"}
         arguments, log = self.arguments, self.logs / f"{name}.log"
         if self.model.seeded:
             environment["HF_HUB_OFFLINE"] = "1"
@@ -126,11 +124,9 @@ class Race:
             environment = {"TILEBOOK_REQUIRE": "1", **environment, **self.switch}
         elif name == YARDSTICK:
             environment, arguments = environment | _OTHER_GEMMS, arguments | {"enforce_eager": True}
-        given = self.model, arguments, self.workload
-        if isinstance(self.workload, Traffic):
-            scratch = Path(tempfile.mkdtemp(dir=self.folder))
-            return Side(name, environment, log, f"{__package__}.server:Server", *given, scratch, log)
-        return Side(name, environment | _IN_PROCESS, log, f"{__package__}.engine:Engine", *given)
+        kind = self.engine.server if isinstance(self.workload, Traffic) else self.engine.stepper
+        scratch = Path(tempfile.mkdtemp(dir=self.folder))
+        return Side(name, environment, log, kind, self.model, arguments, self.workload, scratch, log)
 
     def _checked(self, side: Side) -> Measured:
         """What needs no quiet GPU."""

@@ -22,6 +22,7 @@ def summarize(name: str, race: Race, outcome: Outcome) -> dict[str, Any]:
     stock, ours = sides[STOCK], sides[TILEBOOK]
     report = {
         "model": name,
+        "engine": race.engine.name,
         "weights": "seeded" if race.model.seeded else "real",
         "layers": model.depth(race.model.config),
         "tp": race.model.tp,
@@ -128,10 +129,12 @@ def _warnings(stock: Measured, ours: Measured, race: Race) -> list[str]:
     if not ours.said:
         warnings.append(
             "The plug-in logged nothing, so both sides may have run stock kernels. "
-            "Tilebook must be installed beside vLLM, allowed by VLLM_PLUGINS, and logged at INFO."
+            f"Tilebook must be installed beside {race.engine.title}, allowed by {race.engine.name.upper()}_PLUGINS, "
+            "and logged at INFO."
         )
     for batch, taken in stock.steps_taken.items():
-        if wrong := [count for count in (taken, ours.steps_taken[batch]) if abs(count - steps) > _STEP_SLACK]:
+        counts = [count for count in (taken, ours.steps_taken[batch]) if count is not None]
+        if wrong := [count for count in counts if abs(count - steps) > _STEP_SLACK]:
             warnings.append(
                 f"The times of batch {batch} are not those of one step: {steps} more tokens took {wrong[0]} more "
                 "steps. If its sequences do not fit the cache together, raise --engine kv_cache_memory_bytes=N."

@@ -1,12 +1,8 @@
-"""One `vllm serve`, and the client of `vllm bench serve` that loads it. This runs in the child process of a `Side`.
+"""An engine's server on loopback, and the figures of a load on it. This runs in the child process of a `Side`."""
 
-The client is called here, and not as a command, since each new process would take seconds to import vLLM.
-"""
-
-import asyncio
 import gc
+import http.client
 import json
-import math
 import os
 import re
 import socket
@@ -14,129 +10,101 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
-from tilebook.cli.live import stand_ins
 from tilebook.cli.live.model import RacedModel, plain_tokens, vocabulary
-from tilebook.cli.live.perplexity import Text
 from tilebook.cli.live.side import OUT_OF_MEMORY, EngineError
-from tilebook.cli.live.stack import stack
-from tilebook.cli.live.workload import Load, Traffic
-from tilebook.client.engines.vllm import api
+from tilebook.cli.live.workload import Load, Traffic, Workload
 
-_HOST, _NAME = "127.0.0.1", "raced"
+MODEL_NAME = "raced"
+REQUEST_ERRORS = OSError, http.client.HTTPException
+
+_HOST, _PLUGIN = "127.0.0.1", "tilebook_bench"
 _WARM_UP_REPLY = 24
 _ERROR_LINE = re.compile(r"\b\w*(?:Error|Exception): .*|\berror: .*")
 # What the front end raises after the worker's own error, which is the one that names the cause.
-_ECHO = re.compile(r"Engine core initialization failed|EngineDeadError|See root cause above")
+_ECHO = re.compile(r"Engine core initialization failed|EngineDeadError|See root cause above|scheduler died")
+
+Request = tuple[list[int], int]
+"""A prompt, and the length of its reply."""
 
 
-class Server:
-    def __init__(
-        self, model: RacedModel, arguments: dict[str, Any], traffic: Traffic, scratch: Path, log: Path
-    ) -> None:
-        self._traffic, self._log, self._tokens, self._runs = traffic, log, plain_tokens(model.config), 0
+class Reply(NamedTuple):
+    tokens: int = 0
+    first_s: float = 0
+    last_s: float = 0
+    error: str | None = None
+
+
+class Server(ABC):
+    def __init__(self, model: RacedModel, workload: Workload | Traffic, log: Path, about: dict[str, Any]) -> None:
+        self._workload, self._log, self._tokens, self._about = workload, log, plain_tokens(model.config), about
+        self._runs = 0
         # The client would go through the operator's proxy and send their key, and the server would ask for one.
         os.environ["no_proxy"] = ",".join(filter(None, [os.getenv("no_proxy") or os.getenv("NO_PROXY"), _HOST]))
         for name in "OPENAI_API_KEY", "VLLM_API_KEY":
             os.environ.pop(name, None)
-        environment, port = dict(os.environ), free_port()
-        if model.seeded:
-            environment |= stand_ins.as_plugin(model.tp, scratch)
-            arguments = {
-                "tokenizer": str(_write_tokenizer(scratch / "tokenizer", vocabulary(model.config)))
-            } | arguments
-        flags = serve_flags(arguments | {"served_model_name": _NAME, "host": _HOST, "port": port})
-        self._url, self._about, self._benchmark = f"http://{_HOST}:{port}", stack(), api.benchmark
-        began, command = time.monotonic(), [sys.executable, *api.SERVE, str(model.folder), *flags]
-        self._process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
-        while not self._is_healthy():
-            with suppress(subprocess.TimeoutExpired):
-                raise self._failure(f"its server ended with status {self._process.wait(0.25)}", since=0)
-        self._about["start_s"] = time.monotonic() - began
+
+    @abstractmethod
+    def _send(self, requests: list[Request], users: int) -> tuple[float, list[Reply]]:
+        """The tokens per second, and each reply."""
 
     def warm_up(self) -> None:
-        gc.freeze()  # as the command does: a collection that walks all of torch would stall every stream
-        for load in self._traffic.loads:
+        gc.freeze()  # a collection that walks all of torch would stall every stream
+        for load in self._workload.loads if isinstance(self._workload, Traffic) else ():
             self.run(load._replace(requests=2 * load.users, tokens_out=min(load.tokens_out, _WARM_UP_REPLY)))
 
     def about(self) -> dict[str, Any]:
         return self._about
 
     def run(self, load: Load) -> dict[str, float]:
-        drawn, logged = load.draw(self._tokens), self._log.stat().st_size
+        logged = self._log.stat().st_size
         self._runs += 1
         opener = self._tokens[self._runs % len(self._tokens)]  # so that a prefix cache never knows a prompt
-        requests = [
-            api.SampleRequest(prompt=[opener, *prompt[1:]], prompt_len=len(prompt), expected_output_len=reply)
-            for prompt, reply in drawn
-        ]
-        result = asyncio.run(self._send(requests, load.users))
-        if result["completed"] < len(requests):
-            errors = [error.strip().splitlines()[-1] for error in result["errors"] if error.strip()]
-            failed = f"{len(requests) - result['completed']} of {len(requests)} requests failed"
-            raise self._failure(", with ".join([failed, *errors[:1]]), since=logged)
-        if result["output_lens"] != [reply for _, reply in drawn]:  # the client counts a broken stream as a success
+        requests = [([opener, *prompt[1:]], tokens) for prompt, tokens in load.draw(self._tokens)]
+        tokens_per_s, replies = self._send(requests, load.users)
+        if errors := [reply.error for reply in replies if reply.error]:
+            raise self._failure(f"{len(errors)} of {len(requests)} requests failed, with {errors[0]}", since=logged)
+        if [reply.tokens for reply in replies] != [tokens for _, tokens in requests]:  # as by a broken stream
             raise self._failure("some replies were cut short", since=logged)
-        # Without a tokenizer of its own, the client gives each request's times but not their medians.
-        times = zip(result["ttfts"], result["latencies"], result["output_lens"], strict=True)
         return {
-            "tokens_per_s": float(result["output_throughput"]),
-            "ttft_ms": 1e3 * median(result["ttfts"]),
-            "tpot_ms": 1e3 * median((last - first) / (count - 1) for first, last, count in times),
+            "tokens_per_s": tokens_per_s,
+            "ttft_ms": 1e3 * median(reply.first_s for reply in replies),
+            "tpot_ms": 1e3 * median((reply.last_s - reply.first_s) / (reply.tokens - 1) for reply in replies),
         }
 
-    def text_logprobs(self, text: Text) -> list[float]:
-        logprobs = []
-        for passage in text.passages(self._post("/tokenize", prompt=text.content)["tokens"]):
-            reply = self._post("/v1/completions", prompt=passage, max_tokens=1, temperature=0, prompt_logprobs=0)
-            steps = zip(passage[1:], reply["choices"][0]["prompt_logprobs"][1:], strict=True)
-            logprobs += [float(step[str(token)]["logprob"]) for token, step in steps]
-        return logprobs
-
-    def _send(self, requests: list[Any], users: int) -> Any:
-        return self._benchmark(
-            task_type=api.TaskType.GENERATION,
-            endpoint_type="openai",
-            api_url=f"{self._url}/v1/completions",
-            base_url=self._url,
-            model_id=_NAME,
-            model_name=_NAME,
-            tokenizer=None,  # the server counts the tokens
-            input_requests=requests,
-            logprobs=None,
-            request_rate=math.inf,
-            burstiness=1.0,
-            disable_tqdm=True,
-            num_warmups=0,
-            profile=False,
-            selected_percentile_metrics=[],
-            selected_percentiles=[99.0],
-            ignore_eos=True,
-            goodput_config_dict={},
-            max_concurrency=users,
-            lora_modules=None,
-            extra_headers=None,
-            extra_body={"temperature": 0},
-            ready_check_timeout_sec=0,
-        )
+    def _start(self, command: list[str], arguments: dict[str, Any], variables: Mapping[str, str]) -> None:
+        port, began = free_port(), time.monotonic()
+        flags = serve_flags(arguments | {"served_model_name": MODEL_NAME, "host": _HOST, "port": port})
+        self._url, environment = f"http://{_HOST}:{port}", {**os.environ, **variables}
+        process = subprocess.Popen([sys.executable, *command, *flags], env=environment, stdin=subprocess.DEVNULL)
+        while not self._is_healthy():
+            with suppress(subprocess.TimeoutExpired):
+                raise self._failure(f"its server ended with status {process.wait(0.25)}", since=0)
+        self._about["start_s"] = time.monotonic() - began
 
     def _is_healthy(self) -> bool:
-        with suppress(OSError), urllib.request.urlopen(f"{self._url}/health", timeout=1):
+        with suppress(*REQUEST_ERRORS), urllib.request.urlopen(f"{self._url}/health", timeout=1):
             return True
         return False
 
-    def _post(self, path: str, **body: object) -> Any:
-        data, logged = json.dumps({"model": _NAME, **body}).encode(), self._log.stat().st_size
+    def _open(self, path: str, body: dict[str, Any] | None) -> Any:
+        data = None if body is None else json.dumps({"model": MODEL_NAME, **body}).encode()
         request = urllib.request.Request(self._url + path, data, {"Content-Type": "application/json"})
+        return urllib.request.urlopen(request)
+
+    def _ask(self, path: str, **body: object) -> Any:
+        """A POST, or without a body a GET."""
+        logged = self._log.stat().st_size
         try:
-            with urllib.request.urlopen(request) as reply:
+            with self._open(path, body or None) as reply:
                 return json.load(reply)
-        except OSError as error:
+        except REQUEST_ERRORS as error:
             raise self._failure(f"a request to {path} failed, with {error}", since=logged) from error
 
     def _failure(self, what: str, since: int) -> EngineError:
@@ -148,7 +116,7 @@ class Server:
 
 
 def serve_flags(arguments: dict[str, Any]) -> Iterator[str]:
-    """The arguments of `vllm.LLM`, as `vllm serve` spells them."""
+    """An engine's arguments, as its server's command spells them."""
     for name, value in arguments.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
@@ -169,13 +137,27 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _write_tokenizer(folder: Path, size: int) -> Path:
+def write_plugin(folder: Path, group: str, allow_list: str, module: str, call: str) -> dict[str, str]:
+    """Writes a plug-in that makes this call in every process of a server, and gives the variables that lead to it."""
+    # vLLM only logs a plug-in that fails to import, and would go on with its own dummy weights. A failed call stops it.
+    (folder / f"{_PLUGIN}.py").write_text(f"def register():\n    import {module} as module\n    module.{call}\n")
+    (info := folder / f"{_PLUGIN}-0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {_PLUGIN}\nVersion: 0\n")
+    (info / "entry_points.txt").write_text(f"[{group}]\n{_PLUGIN} = {_PLUGIN}:register\n")
+    variables = {"PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))}
+    if (allowed := os.environ.get(allow_list)) is not None:
+        variables[allow_list] = f"{allowed},{_PLUGIN}"
+    return variables
+
+
+def write_tokenizer(parent: Path, model: RacedModel) -> Path:
     """It has a word for each id, so that the server turns its replies into text as it does for any model."""
     from tokenizers import Tokenizer, models, pre_tokenizers
 
-    tokenizer = Tokenizer(models.WordLevel({f"t{at}": at for at in range(size)}, unk_token="t0"))
+    words = {f"t{at}": at for at in range(vocabulary(model.config))}
+    tokenizer = Tokenizer(models.WordLevel(words, unk_token="t0"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    folder.mkdir()
+    (folder := parent / "tokenizer").mkdir()
     tokenizer.save(str(folder / "tokenizer.json"))
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "t0"}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))

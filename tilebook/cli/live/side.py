@@ -1,6 +1,6 @@
 """An engine in a child process, with an environment and a log of its own.
 
-vLLM starts compilers and their workers, so the child leads a session, and all of that ends with the command.
+An engine starts compilers and their workers, so the child leads a session, and all of that ends with the command.
 """
 
 import os
@@ -21,8 +21,8 @@ from typing import Any
 from tilebook.kernels.errors import TilebookError
 
 _POLL_SECONDS = 0.2
-# In the words of torch and the driver, cuBLAS, and vLLM's check at its start.
-OUT_OF_MEMORY = re.compile(r"out.?of.?memory|ALLOC_FAILED|Free memory on device", re.IGNORECASE)
+# In the words of torch and the driver, cuBLAS, and the engines' checks at their start.
+OUT_OF_MEMORY = re.compile(r"out.?of.?memory|ALLOC_FAILED|Free memory on device|leave no GPU memory", re.IGNORECASE)
 
 
 class EngineError(TilebookError):

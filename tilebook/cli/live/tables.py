@@ -3,6 +3,7 @@
 from typing import Any
 
 from tilebook.cli import output
+from tilebook.cli.live.engines import VLLM, Engine
 from tilebook.cli.live.race import BOTH, STOCK, TILEBOOK, YARDSTICK
 from tilebook.cli.live.workload import Load
 
@@ -11,18 +12,18 @@ _KERNELS_SHOWN, _KERNEL_NAME = 20, 100
 _SERVED_ROWS = ("tokens_per_s", "tokens/s", ",.0f"), ("ttft_ms", "TTFT, ms", ",.1f"), ("tpot_ms", "TPOT, ms", ",.2f")
 
 
-def print_report(report: dict[str, Any]) -> None:
+def print_report(report: dict[str, Any], engine: Engine) -> None:
     console = output.console()
     for side, cases in (report.get("profile") or {}).items():
         for case, kernels in cases.items():
             _print_kernels(f"{side}, {case}", kernels)
     rank = f", one rank of tp {report['tp']}" if report["tp"] > 1 else ""
-    title = "{model}: {layers} layers of {weights} weights{rank}; {gpu}; vLLM {vllm}, torch {torch}, Triton {triton}\n"
-    console.print(title.format(rank=rank, **report))
+    title = "{model}: {layers} layers of {weights} weights{rank}; {gpu}; {stack}, torch {torch}, Triton {triton}\n"
+    console.print(title.format(rank=rank, stack=f"{engine.title} {report[engine.name]}", **report))
     if "loads" in report:
         _print_loads(report["loads"])
     else:
-        _print_steps(report)
+        _print_steps(report, gpu_times=engine is VLLM)
     order = "side by side, taking turns" if report["side_by_side"] else "one after the other"
     console.print(f"The engines ran {order}.")
     console.print(
@@ -62,16 +63,18 @@ def _print_loads(loads: list[dict[str, Any]]) -> None:
     console.print("A ratio is stock's time over Tilebook's.")
 
 
-def _print_steps(report: dict[str, Any]) -> None:
+def _print_steps(report: dict[str, Any], *, gpu_times: bool) -> None:
     console = output.console()
     headers = ("stock", "Tilebook", "stock tokens/s", "Tilebook tokens/s", "ratio")
     table = output.table("", *headers, "", numeric=headers)
     for row in report["decode"]:
         table.add_row(f"step, batch {row['batch']}", *_cells(row, "us", ",.0f"))
-        table.add_row("  its GPU time", *_cells(row["gpu"], "us", ",.0f"))
+        if gpu_times:
+            table.add_row("  its GPU time", *_cells(row["gpu"], "us", ",.0f"))
     prefill = report["prefill"]
     table.add_row(f"prefill, {prefill['prompts']} x {prefill['tokens']}", *_cells(prefill["wall"], "ms", ",.1f"))
-    table.add_row("  its GPU time", *_cells(prefill["gpu"], "ms", ",.1f"))
+    if gpu_times:
+        table.add_row("  its GPU time", *_cells(prefill["gpu"], "ms", ",.1f"))
     console.print(table, "")
     console.print(f"A ratio is stock's time over Tilebook's. Steps follow {report['context']:,} tokens of context.")
     console.print(f"Tilebook against stock: {_agreement_text(report['agreement'])}.")

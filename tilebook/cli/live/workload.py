@@ -1,12 +1,9 @@
-"""What both sides are asked to do, and the arguments that they start with."""
+"""What both sides are asked to do."""
 
 import math
 import random
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from tilebook.cli.live import model
+from typing import NamedTuple
 
 STEP_TOKENS = 4096
 """The most tokens in one of the engine's steps."""
@@ -33,16 +30,19 @@ class Workload:
         """
         return max(_SHORT_RUN, math.ceil(batch * self.context / (STEP_TOKENS - batch)) + 4)
 
-    def engine_arguments(self, config: model.Config) -> dict[str, Any]:
-        batch, (prompts, prompt_tokens) = max(self.batches), self.prefill
-        decoded = self.context + self.short_run(batch) + self.steps
-        length = max(_LEAST_MODEL_LENGTH, decoded, prompt_tokens + 1)
-        needs = (batch, decoded), (prompts, prompt_tokens + 1), (1, length)
-        return _sized(config, length, needs) | {
-            "max_num_seqs": max(batch, prompts),
-            "max_num_batched_tokens": STEP_TOKENS,
-            "compilation_config": {"cudagraph_capture_sizes": list(self.batches)},
-        }
+    @property
+    def length(self) -> int:
+        """The context that the engine needs."""
+        return max(_LEAST_MODEL_LENGTH, self._decoded, self.prefill[1] + 1)
+
+    @property
+    def needs(self) -> list[tuple[int, int]]:
+        """The sequences that run together, and their tokens."""
+        return [(max(self.batches), self._decoded), (self.prefill[0], self.prefill[1] + 1), (1, self.length)]
+
+    @property
+    def _decoded(self) -> int:
+        return self.context + self.short_run(max(self.batches)) + self.steps
 
     def tuned_tokens(self) -> list[int] | None:
         return sorted({*self.batches, min(math.prod(self.prefill), STEP_TOKENS)})
@@ -86,27 +86,15 @@ class Traffic:
     loads: tuple[Load, ...]
     rounds: int
 
-    def engine_arguments(self, config: model.Config) -> dict[str, Any]:
-        length = max(_LEAST_MODEL_LENGTH, *(load.longest for load in self.loads))
-        # Long and short requests average out, and most replies are unfinished, so the mean lengths are enough.
-        needs = [(load.users, load.tokens_in + load.tokens_out) for load in self.loads]
-        arguments = _sized(config, length, [*needs, (1, length)])
-        if model.has_state(config):  # vLLM refuses to start without room for the states of that many
-            arguments["max_num_seqs"] = max(load.users for load in self.loads)
-        return arguments
+    @property
+    def length(self) -> int:
+        return max(_LEAST_MODEL_LENGTH, *(load.longest for load in self.loads))
+
+    @property
+    def needs(self) -> list[tuple[int, int]]:
+        """Long and short requests average out, and most replies are unfinished, so the mean lengths are enough."""
+        return [*((load.users, load.tokens_in + load.tokens_out) for load in self.loads), (1, self.length)]
 
     def tuned_tokens(self) -> list[int] | None:
         """None, for the default counts: a server's steps have every size."""
         return None
-
-
-def _sized(config: model.Config, length: int, needs: Iterable[tuple[int, int]]) -> dict[str, Any]:
-    """`needs` are the sequences that run together, and their tokens."""
-    arguments = {
-        "max_model_len": length,
-        "kv_cache_memory_bytes": max(model.cache_bytes(config, *need) for need in needs),
-        "gpu_memory_utilization": 0.1,  # beside a size for the cache, only what must be free at the start
-        "enable_prefix_caching": False,
-    }
-    # Encoders would need the files of their processors.
-    return arguments if model.text_section(config) is config else arguments | {"language_model_only": True}

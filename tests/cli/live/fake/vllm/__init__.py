@@ -51,7 +51,7 @@ sys.modules |= {
     "torch": Stub(__version__="0.0", nn=Stub(Module=object), cuda=Stub(synchronize=lambda: None)),
     "triton": Stub(__version__="0.1"),
     "vllm.envs": Stub(VLLM_CACHE_ROOT=FOLDER, VLLM_DEEP_GEMM_WARMUP=os.getenv("VLLM_DEEP_GEMM_WARMUP", "relax")),
-    "tilebook.cli.live.rank": Stub(install=stand_in_for, adopt=lambda model, tp: None),
+    "tilebook.cli.live.vllm.rank": Stub(install=stand_in_for, adopt=lambda model, tp: None),
     "vllm.model_executor": Stub(),
     "torch.profiler": Stub(profile=Profile, ProfilerActivity=Stub(CUDA="cuda")),
     "tilebook.cli.live.weights": Stub(seed_weights=lambda model, _: model.append("seeded"), zero_centred=set),
@@ -123,7 +123,7 @@ class LLM:
                 span = Stub(start=began + start, end=began + end)
                 kernels.append(Stub(key=name, device_type=Stub(name=where), is_user_annotation=False, time_range=span))
         offset = {"stock": 0, "tilebook": 0.02, "yardstick": 0.03}[self.side]
-        top = {token: Stub(logprob=-token - offset) for token in range(getattr(sampling, "logprobs", 0), 0, -1)}
+        top = {token: Stub(logprob=-token - offset) for token in range(sampling.logprobs or 0, 0, -1)}
         return [Stub(outputs=[Stub(token_ids=[1] * sampling.max_tokens, logprobs=[top] * sampling.max_tokens)])] * batch
 
 

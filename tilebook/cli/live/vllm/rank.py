@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, fx
 from torch._higher_order_ops.auto_functionalize import auto_functionalized
 
-from tilebook.cli.live import stand_ins
+from tilebook.cli.live.vllm import stand_ins
 from tilebook.client.engines.vllm import api
 
 _FUSED = "flashinfer_trtllm_fused_allreduce_norm"

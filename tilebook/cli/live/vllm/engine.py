@@ -1,38 +1,34 @@
-"""One vLLM engine, and the measurements that are taken of it. This runs in the child process of a `Side`."""
+"""One vLLM engine, and the measurements that are taken of it."""
 
 import math
-import random
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from tilebook.cli.live import stand_ins
 from tilebook.cli.live.model import RacedModel, plain_tokens
 from tilebook.cli.live.perplexity import Text, prompt_logprobs
-from tilebook.cli.live.stack import stack
+from tilebook.cli.live.steps import Run, Stepper
+from tilebook.cli.live.vllm import stand_ins
+from tilebook.cli.live.vllm.stack import stack
 from tilebook.cli.live.workload import Workload
 from tilebook.client.engines.vllm import api
 
-_TOP_TOKENS = 5
-_COMPARED_CONTEXT, _COMPARED_TOKENS = 32, 8
 _PROFILED_STEPS = 8
 
 _Kernels = list[tuple[str, float, float]]
 """Each one's name, start and end."""
 
 
-class _Run(NamedTuple):
-    seconds: float
-    steps: int
-    outputs: list[Any]
-
-
-class Engine:
-    def __init__(self, model: RacedModel, arguments: dict[str, Any], workload: Workload) -> None:
+class Engine(Stepper):
+    def __init__(self, model: RacedModel, arguments: dict[str, Any], workload: Workload, *_: Path) -> None:
+        # The engine must be in this process, where its steps are counted and its kernels are profiled.
+        os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
         self._workload, self._tokens, self._about = workload, plain_tokens(model.config), stack()
         llm_class = api.LLM  # imported before the clock starts
         if model.seeded:
@@ -53,11 +49,6 @@ class Engine:
 
         self._llm.llm_engine.step = counted_step
 
-    def warm_up(self) -> None:
-        for batch in self._workload.batches:
-            self._generate(batch, self._workload.context, self._workload.short_run(batch))
-        self._generate(*self._workload.prefill, 1)
-
     def about(self) -> dict[str, Any]:
         return self._about
 
@@ -67,35 +58,11 @@ class Engine:
         sampling = api.SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=0, detokenize=False)
         return prompt_logprobs(self._llm.generate(prompts, sampling, use_tqdm=False))
 
-    def decode(self, batch: int) -> tuple[float, int]:
-        """Microseconds for a step, as the difference of two runs, and how many more steps the longer one took."""
-        context, tokens, steps = self._workload.context, self._workload.short_run(batch), self._workload.steps
-        short, long = self._generate(batch, context, tokens), self._generate(batch, context, tokens + steps)
-        return (long.seconds - short.seconds) / steps * 1e6, long.steps - short.steps
-
-    def prefill_ms(self) -> float:
-        return self._generate(*self._workload.prefill, 1).seconds * 1e3
-
     def prefill_gpu_ms(self) -> float:
         return busy_us(kernel[1:] for kernel in self._prefill_kernels()) / 1e3
 
     def decode_gpu_us(self, batch: int) -> float:
         return busy_us(kernel[1:] for kernel in self._step_kernels(batch)) / _PROFILED_STEPS
-
-    def logprobs(self) -> list[list[dict[int, float]]]:
-        """For each sequence of each batch and each of its steps, the likeliest tokens, with the chosen one first."""
-        runs = [
-            self._generate(batch, _COMPARED_CONTEXT, _COMPARED_TOKENS, logprobs=_TOP_TOKENS)
-            for batch in self._workload.batches
-        ]
-        return [
-            [
-                {int(token): float(top[token].logprob) for token in (chosen, *top)}
-                for chosen, top in zip(output.outputs[0].token_ids, output.outputs[0].logprobs, strict=True)
-            ]
-            for run in runs
-            for output in run.outputs
-        ]
 
     def profile(self) -> dict[str, dict[str, tuple[float, float]]]:
         """The calls and microseconds of each kernel, in one step of each batch and in the prefill."""
@@ -103,12 +70,17 @@ class Engine:
         steps = {f"batch {batch}": _totals(self._step_kernels(batch), _PROFILED_STEPS) for batch in batches}
         return steps | {"prefill": _totals(self._prefill_kernels(), 1)}
 
-    def _generate(self, batch: int, context: int, tokens: int, **options: Any) -> _Run:
-        prompts = [{"prompt_token_ids": random.Random(at).choices(self._tokens, k=context)} for at in range(batch)]
-        sampling = api.SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True, detokenize=False, **options)
+    def _complete(self, prompts: list[list[int]], tokens: int, top: int | None) -> Run:
+        sampling = api.SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True, detokenize=False, logprobs=top)
         steps, began = self._steps, time.perf_counter()
-        outputs = self._llm.generate(prompts, sampling, use_tqdm=False)
-        return _Run(time.perf_counter() - began, self._steps - steps, outputs)
+        outputs = self._llm.generate([{"prompt_token_ids": each} for each in prompts], sampling, use_tqdm=False)
+        return Run(time.perf_counter() - began, outputs, self._steps - steps)
+
+    def _likeliest(self, output: Any) -> list[dict[int, float]]:
+        return [
+            {int(token): float(top[token].logprob) for token in (chosen, *top)}
+            for chosen, top in zip(output.outputs[0].token_ids, output.outputs[0].logprobs, strict=True)
+        ]
 
     def _prefill_kernels(self) -> _Kernels:
         with profile(activities=[ProfilerActivity.CUDA]) as profiler:
