@@ -4,6 +4,7 @@ A wrapper calls the layer's own code while it is traced, and on any input that o
 """
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,6 +82,8 @@ def try_norm(norm: Callable[..., Any], weight: Tensor, eps: float) -> Step | Non
     rows = (noise + 1) * torch.linspace(0.2, 2, len(weight), device="cpu")
     x, residual = (rows * torch.tensor([[1], [eps**0.5]], device="cpu")).to(weight.device, weight.dtype)
     try:
+        if list(inspect.signature(norm).parameters)[:2] != ["x", "residual"]:
+            return None
         alone, (added, summed) = norm(x.clone()), norm(x.clone(), residual.clone())
         errors = {
             step: max(

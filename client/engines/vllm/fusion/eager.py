@@ -1,6 +1,5 @@
 """Wraps the norms and gates that run outside torch.compile: whole models, and shared experts inside vLLM's MoE op."""
 
-import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -97,6 +96,4 @@ def _norm_step(layer: Any, theirs: Callable[..., Any]) -> Step | str:
     """What the layer computes, or why it is left."""
     if api.envs.VLLM_BATCH_INVARIANT and isinstance(layer, api.RMSNorm):
         return "vLLM runs its own batch-invariant norm"
-    is_plain = list(inspect.signature(theirs).parameters) == ["x", "residual"]
-    step = try_norm(theirs, layer.weight, layer.variance_epsilon) if is_plain else None
-    return step or f"{type(layer).__name__} is another kind of norm"
+    return try_norm(theirs, layer.weight, layer.variance_epsilon) or f"{type(layer).__name__} is another kind of norm"
