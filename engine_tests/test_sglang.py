@@ -335,3 +335,7 @@ def test_it_steps_aside_on_rocm(deep_gemm, monkeypatch, said):
     start()
     assert_deep_gemm_runs(deep_gemm)
     assert "not NVIDIA's" in said[0]
+    del deep_gemm.get_mk_alignment_for_contiguous_layout  # as in some vendors' builds
+    groups = torch.zeros(128, dtype=torch.int32)
+    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_contig(activations(128), stacked_weights(), empty(128, 128), groups)
+    assert deep_gemm.m_grouped_fp8_gemm_nt_contiguous.call_count == 1

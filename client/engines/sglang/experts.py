@@ -44,8 +44,11 @@ def _contiguous(
     recipe_a: object = None,
     recipe_b: object = None,
 ) -> None:
-    # SGLang may pack groups more tightly for a small batch, and one of our tiles would then span two of them.
-    is_aligned = wrappers.deep_gemm.get_mk_alignment_for_contiguous_layout() == GROUP_ALIGNMENT
-    fits = "experts" in serving and is_aligned and not (recipe_a or recipe_b)
+    fits = "experts" in serving and not (recipe_a or recipe_b) and _is_aligned()
     if not (fits and gemms.ran(fp8_gemm_contiguous, out, *lhs, *rhs, m_indices)):
         original(lhs, rhs, out, m_indices, recipe_a, recipe_b)
+
+
+def _is_aligned() -> bool:
+    """SGLang may pack groups more tightly for a small batch, and one of our tiles would then span two of them."""
+    return bool(wrappers.deep_gemm.get_mk_alignment_for_contiguous_layout() == GROUP_ALIGNMENT)
