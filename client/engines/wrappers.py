@@ -47,7 +47,7 @@ class Norm(Wrapper):
 
     def __call__(self, x: Tensor, residual: Tensor | None = None, *arguments: Any, **options: Any) -> Any:
         weight = self.layer.weight  # a reload may replace it
-        asks_more = any(each is not None for each in (*arguments, *options.values()))
+        asks_more = (arguments or options) and any(each is not None for each in (*arguments, *options.values()))
         if is_compiling() or asks_more or not self._takes(x, residual, weight):
             return self.theirs(x, residual, *arguments, **options)
         outputs = self.run(x, residual, weight, self.layer.variance_epsilon)
@@ -82,7 +82,7 @@ def try_norm(norm: Callable[..., Any], weight: Tensor, eps: float) -> Step | Non
     rows = (noise + 1) * torch.linspace(0.2, 2, len(weight), device="cpu")
     x, residual = (rows * torch.tensor([[1], [eps**0.5]], device="cpu")).to(weight.device, weight.dtype)
     try:
-        if list(inspect.signature(norm).parameters)[:2] != ["x", "residual"]:
+        if list(inspect.signature(norm).parameters) != ["x", "residual"]:
             return None
         alone, (added, summed) = norm(x.clone()), norm(x.clone(), residual.clone())
         errors = {

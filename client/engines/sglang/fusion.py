@@ -57,9 +57,8 @@ def _unsupported_reason(layer: Any, linears: Collection[Module]) -> str | None:
 
 def _norm_step(layer: Any) -> Step | str:
     """The options of a norm all show in its plain torch form."""
-    return (
-        try_norm(layer.forward_native, layer.weight, layer.variance_epsilon) or "its options are not a plain RMSNorm's"
-    )
+    step = try_norm(lambda x, residual=None: layer.forward_native(x, residual), layer.weight, layer.variance_epsilon)
+    return step or "its options are not a plain RMSNorm's"
 
 
 def _gate_step(layer: Any) -> Step:

@@ -11,7 +11,7 @@ import pytest
 from cli.live.live_models import DENSE
 
 from support.servers import wait_for
-from tilebook.cli.live.engines import ENGINES, SGLANG
+from tilebook.cli.live.engines import SGLANG
 from tilebook.cli.live.report import is_invariant
 from tilebook.cli.live.workload import DEFAULT_LOADS, Traffic
 from tilebook.kernels.gpus import H100, gpu_named
@@ -184,12 +184,12 @@ def test_what_can_be_known_is_refused_before_an_engine_starts(bench, arguments, 
     assert message in done.err
 
 
-@pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
-def test_without_the_engine_it_says_so(bench, engine):
-    if importlib.util.find_spec(engine.name):
+@pytest.mark.parametrize(("name", "title"), [("vllm", "vLLM"), ("sglang", "SGLang")])
+def test_without_the_engine_it_says_so(bench, name, title):
+    if importlib.util.find_spec(name):
         pytest.skip("it is installed")
-    done = bench.site.run("bench", engine.name, bench.model, gpus=1)
-    assert (done.returncode, done.err.partition(" beside")[0]) == (1, f"tilebook: {engine.title} is not installed")
+    done = bench.site.run("bench", name, bench.model, gpus=1)
+    assert (done.returncode, done.err.partition(";")[0]) == (1, f"tilebook: {title} is not installed beside Tilebook")
 
 
 @pytest.mark.parametrize("flag", ["--tp=2", "--profile", "--engine=tp_size=2", "--engine=model_path=other"])
