@@ -68,9 +68,12 @@ class Weights(NamedTuple):
         return read_scales(self.gate_up_scales, self.down_scales, *self.sizes, gated=self.activation.gated)
 
     @property
+    def is_biased(self) -> bool:
+        return self.gate_up_bias is not None or self.down_bias is not None
+
+    @property
     def is_plain(self) -> bool:
-        biased = self.gate_up_bias is not None or self.down_bias is not None
-        return is_plain(*self.sizes[1:], self.activation, biased)
+        return is_plain(*self.sizes[1:], self.activation, self.is_biased)
 
     @property
     def needs_hopper(self) -> bool:

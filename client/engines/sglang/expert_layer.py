@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from tilebook.client.engines.expert_form import form_of_weights
 from tilebook.client.engines.sglang.api import FUSED_FUNCTIONS, CombineInput
 from tilebook.client.engines.sglang.gemms import serving
 from tilebook.client.ops.experts import mapped_experts
@@ -16,7 +17,7 @@ from tilebook.kernels.errors import InputError
 from tilebook.kernels.experts.activation import Activation
 from tilebook.kernels.experts.weights import Weights, check_weights
 from tilebook.kernels.tensors import dtype_name
-from tilebook.tuner.ops.eligibility import Experts, OpShape, unsupported_block_reason
+from tilebook.tuner.ops.eligibility import OpShape, unsupported_block_reason
 
 _KEY = "none", "triton"
 _SITU_CAP = 4.0  # SGLang's default
@@ -41,20 +42,11 @@ def take(layer: Any) -> list[OpShape] | str:
         check_weights(weights, weights.down.device)
     except InputError as error:
         return f"its {error}"
-    groups, hidden, width = weights.sizes
-    form = Experts(
-        width=width,
-        hidden=hidden,
-        groups=groups,
-        top_k=config.top_k,
-        total=config.num_experts or groups,
-        format=weights.format,
-        dtype=dtype_name(config.params_dtype),
-        activation=weights.activation,
-        biased=given.b13 is not None or given.b2 is not None,
-    )
-    layer.tilebook_taken = not form.unsupported_reason()
-    return form.unsupported_reason() or form.op_shapes()
+    total, dtype = config.num_experts or len(weights.down), dtype_name(config.params_dtype)
+    form = form_of_weights(weights, top_k=config.top_k, total=total, dtype=dtype)
+    reason = form.unsupported_reason()
+    layer.tilebook_taken = not reason
+    return reason or form.op_shapes()
 
 
 def _run(dispatch_output: Any, quant_info: Any, runner_config: Any) -> Any:

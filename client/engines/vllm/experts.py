@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tilebook.client.engines.expert_form import form_of_weights
 from tilebook.client.engines.vllm import status
 from tilebook.client.engines.vllm.api import (
     DYNAMIC_128,
@@ -95,10 +96,7 @@ class TilebookExperts(TritonExperts):
         return Weights(gate_up, config.w1_scale, down, config.w2_scale, config.w1_bias, config.w2_bias, self.function)
 
     def form(self, layer: Weights, top_k: int) -> Experts:
-        groups, hidden, width = layer.sizes
-        biased = layer.gate_up_bias is not None or layer.down_bias is not None
-        total = self.moe_config.num_experts
-        return Experts(width, hidden, groups, top_k, total, layer.format, activation=self.function, biased=biased)
+        return form_of_weights(layer, top_k=top_k, total=self.moe_config.num_experts)
 
     def prefers_triton(self, layer: Weights, tokens: int, top_k: int) -> bool:
         if self.post_gemm2_hook is not None:

@@ -13,6 +13,7 @@ import typer
 
 from tilebook.cli import options, output
 from tilebook.client.engines import plugin, sglang, vllm
+from tilebook.client.engines.names import is_one_of
 from tilebook.client.remote.book_source import DEADLINE, Source
 from tilebook.kernels.errors import TilebookError
 from tilebook.kernels.runtime.cubins import cache_folder
@@ -139,7 +140,7 @@ def _print(facts: dict[str, Any], checks: list[str]) -> None:
     libraries = ", ".join(f"{name} {facts[name] or 'not installed'}" for name in ("python", "torch", "triton"))
     print(f"Tilebook {facts['version']}; {libraries}; GPUs: {', '.join(facts['gpus']) or 'none'}")
     for name, engine in facts["engines"].items():
-        is_tested = engine["version"].partition("+")[0] in engine["supported"]
+        is_tested = is_one_of(name, engine["supported"])
         print(name, engine["version"] + ("" if is_tested else f" (tested: {', '.join(engine['supported'])})"))
         for part, reason in engine["parts"].items():
             print(f"  {part}: {f'FAILS: {reason}' if reason else 'ok'}")
