@@ -110,7 +110,7 @@ def race_engine(
     if as_json:
         output.print_json(report)
     else:
-        print_report(report, engine)
+        print_report(report)
     for warning in report["warnings"]:
         output.tell(f"Warning: {warning}")
 
@@ -127,8 +127,7 @@ def _refuse_idle_flags(invocation: typer.Context, engine: Engine, *, serve: bool
         idle |= dict.fromkeys(("layers", "tp", "set"), "changes the model, so it cannot go with --real-weights")
     else:
         idle["text"] = "needs --real-weights"
-    if engine is SGLANG:
-        idle |= dict.fromkeys(("tp", "yardstick", "profile"), "works only with `bench vllm`")
+    idle |= dict.fromkeys(engine.lacks, "works only with `bench vllm`")
     for parameter in invocation.command.params:
         flag, value = parameter.opts[0].removeprefix("--"), invocation.params[str(parameter.name)]
         if flag in idle and value and value != parameter.default:

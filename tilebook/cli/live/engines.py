@@ -30,12 +30,14 @@ class Engine(NamedTuple):
     defaults: Mapping[str, str]
     forced: Mapping[str, str]
     """Variables that the operator's environment may and may not change."""
+    lacks: tuple[str, ...] = ()
+    """The command's flags that do not work with it."""
 
     def arguments(
         self, workload: Workload | Traffic, config: model.Config, extras: Arguments, *, seeded: bool, tp: int
     ) -> Arguments:
         for name in extras.keys() & _PARALLEL_ARGUMENTS:
-            hint = ", and --tp gives one rank's sizes" * (self is VLLM)
+            hint = ", and --tp gives one rank's sizes" * ("tp" not in self.lacks)
             raise InputError("engine", f"{name} cannot change: the race is on one GPU{hint}")
         for name in extras.keys() & {*_SERVER_ARGUMENTS, *["load_format"] * seeded}:
             raise InputError("engine", f"{name} cannot change: the race sets it")
@@ -112,5 +114,6 @@ SGLANG = Engine(
     sized=_sglang_sized,
     defaults={"SGLANG_HOST_IP": "127.0.0.1"},
     forced={"SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION": "0"},  # with which /health takes over a second
+    lacks=("tp", "yardstick", "profile"),
 )
 ENGINES = {engine.name: engine for engine in (VLLM, SGLANG)}

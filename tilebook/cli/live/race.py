@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tilebook.cli import output
-from tilebook.cli.live.engines import VLLM, Engine
+from tilebook.cli.live.engines import Engine
 from tilebook.cli.live.model import RacedModel
 from tilebook.cli.live.perplexity import Text, perplexity
 from tilebook.cli.live.side import DoesNotFit, EngineError, Side
@@ -103,7 +103,7 @@ class Race:
                     else:
                         _time_steps(self.workload, timed, number)
                     timed.reverse()  # so that neither always meets a GPU that the other has warmed
-                if isinstance(self.workload, Workload) and self.engine is VLLM:
+                if isinstance(self.workload, Workload) and "profile" not in self.engine.lacks:
                     # Last, because a profiler slows every later launch of its process.
                     for side, measured in timed:
                         _profile(self.workload, side, measured, troubles)

@@ -56,7 +56,8 @@ class Server(ABC):
 
     def warm_up(self) -> None:
         gc.freeze()  # a collection that walks all of torch would stall every stream
-        for load in self._workload.loads if isinstance(self._workload, Traffic) else ():
+        assert isinstance(self._workload, Traffic)  # a `Stepper` has a warm-up of its own
+        for load in self._workload.loads:
             self.run(load._replace(requests=2 * load.users, tokens_out=min(load.tokens_out, _WARM_UP_REPLY)))
 
     def about(self) -> dict[str, Any]:

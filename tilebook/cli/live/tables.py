@@ -3,7 +3,7 @@
 from typing import Any
 
 from tilebook.cli import output
-from tilebook.cli.live.engines import VLLM, Engine
+from tilebook.cli.live.engines import ENGINES
 from tilebook.cli.live.race import BOTH, STOCK, TILEBOOK, YARDSTICK
 from tilebook.cli.live.workload import Load
 
@@ -12,8 +12,8 @@ _KERNELS_SHOWN, _KERNEL_NAME = 20, 100
 _SERVED_ROWS = ("tokens_per_s", "tokens/s", ",.0f"), ("ttft_ms", "TTFT, ms", ",.1f"), ("tpot_ms", "TPOT, ms", ",.2f")
 
 
-def print_report(report: dict[str, Any], engine: Engine) -> None:
-    console = output.console()
+def print_report(report: dict[str, Any]) -> None:
+    console, engine = output.console(), ENGINES[report["engine"]]
     for side, cases in (report.get("profile") or {}).items():
         for case, kernels in cases.items():
             _print_kernels(f"{side}, {case}", kernels)
@@ -23,7 +23,7 @@ def print_report(report: dict[str, Any], engine: Engine) -> None:
     if "loads" in report:
         _print_loads(report["loads"])
     else:
-        _print_steps(report, gpu_times=engine is VLLM)
+        _print_steps(report, gpu_times="profile" not in engine.lacks)
     order = "side by side, taking turns" if report["side_by_side"] else "one after the other"
     console.print(f"The engines ran {order}.")
     console.print(
