@@ -26,10 +26,11 @@ class Reference(NamedTuple):
 def gemm_reference(operands: Operands) -> Reference:
     values, rows = _sums(operands)
     if operands.gated:
-        # Half a step of fp8, and of a block's largest value what the tensor cores' short sums cost.
+        # Half a step of fp8 and a share of the block's range, plus each sum's error, which the other half multiplies.
+        tolerance = values.abs().unflatten(1, (2, -1)).sum(1).mul_(_rms(values) / 100)
         values = silu_mul_reference(values)
         blocks = values.abs().unflatten(1, (-1, SCALE_BLOCK))
-        return Reference(values, (blocks / 15 + blocks.amax(2, keepdim=True) / 100).flatten(1), rows)
+        return Reference(values, tolerance.add_((blocks / 15 + blocks.amax(2, keepdim=True) / 100).flatten(1)), rows)
     # Rounding to bf16 costs up to 1/256 of a value. The tensor cores' sums cost a share of a typical value, however
     # small this one turns out. Those of fp8 keep only about 14 bits.
     rounding = 1 / 200 if operands.out.dtype == torch.bfloat16 else 1e-4
