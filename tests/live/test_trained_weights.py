@@ -158,7 +158,7 @@ def test_a_server_starts_from_a_name_on_a_running_service(folder, tmp_path):
             assert [each.name for each in client.deployments()] == ["dense"]
     assert "Paris" in reply.json()["choices"][0]["message"]["content"]
     assert f'tilebook_info{{book="{book}",version="{tilebook.__version__}"}} 1.0' in metrics
-    assert f'tilebook_layers{{part="linears",state="taken"}} {4 * checkpoints.LAYERS}.0' in metrics
+    assert f'tilebook_layers{{part="linears",state="taken"}} {4 * checkpoints.LAYERS + 1}.0' in metrics  # with the head
     assert 'tilebook_layers{part="fusion",state="left"} 0.0' in metrics
     said = [line for line in (folder / "serve.log").read_text().splitlines() if re.search(r"(?i)\].* tilebook ", line)]
     assert len(said) == 1, said
