@@ -1,6 +1,7 @@
 """`tilebook bench sglang` with real SGLang servers on the CPU. Its times there say nothing, so none is checked."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -12,7 +13,11 @@ from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from tilebook.cli.live.model import RacedModel
+from tilebook.cli.live.perplexity import Text
 from tilebook.cli.live.server import write_tokenizer
+from tilebook.cli.live.sglang import Server
+from tilebook.cli.live.side import EngineError
+from tilebook.cli.live.workload import Traffic
 
 HERE = Path(__file__).parent
 TESTS = HERE.parent / "tests"
@@ -83,3 +88,30 @@ def test_a_checkpoint_is_served_under_load_and_scored(bench, tmp_path):
     assert perplexity["tokens"] == 39
     assert perplexity["tilebook"] == pytest.approx(perplexity["stock"], rel=0.01)
     assert perplexity["tilebook"] != perplexity["stock"]
+
+
+@pytest.fixture
+def pretend(monkeypatch, tmp_path):
+    """A server that has only a log and fixed replies."""
+
+    def start(logged, replies):
+        (log := tmp_path / "log").write_text(logged)
+        replies = replies | {"/server_info": {"max_total_num_tokens": 256}}
+        monkeypatch.setattr(Server, "_start", lambda *_: None)
+        monkeypatch.setattr(Server, "_ask", lambda _, path, **__: replies[path])
+        model = RacedModel(tmp_path, CONFIG, seeded=False, tp=1)
+        return Server(model, {"max_total_tokens": 256}, Traffic((), 1), tmp_path, log)
+
+    return start
+
+
+def test_a_checkpoint_whose_scales_were_dropped_is_not_raced(pretend):
+    pretend("Parameter model.mtp.weight not found in params_dict", {})
+    with pytest.raises(EngineError, match=r"scales, such as model\.layers\.9\.mlp\.down_proj\.weight_scale$"):
+        pretend("Parameter model.layers.9.mlp.down_proj.weight_scale not found in params_dict", {})
+
+
+def test_a_score_that_is_not_finite_reaches_the_report(pretend):
+    scores = {"meta_info": {"input_token_logprobs": [[None, 1, None], [-2.0, 2, None], [None, 3, None]]}}
+    server = pretend("", {"/tokenize": {"tokens": [1, 2, 3]}, "/generate": scores})
+    assert server.text_logprobs(Text("text", "a b c")) == pytest.approx([-2, math.nan], nan_ok=True)

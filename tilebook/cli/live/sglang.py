@@ -1,6 +1,8 @@
 """One SGLang server, in the child process of a `Side`. SGLang runs its model in another process in any case."""
 
 import json
+import math
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -18,6 +20,8 @@ from tilebook.client.engines.sglang import api
 
 _SEEDED_LINE = "The weights are seeded."
 """SGLang only logs a plug-in that fails, and would go on with its own dummy weights."""
+_DROPPED_SCALES = re.compile(r"Parameter (\S+\.weight_scale) not found")
+"""Its Llama and Mistral rename the scales of a block-fp8 checkpoint, and then run without them."""
 
 
 class Server(server.Server):
@@ -30,8 +34,11 @@ class Server(server.Server):
             variables = server.write_plugin(scratch, "sglang.srt.plugins", "SGLANG_PLUGINS", __name__, "seed()")
             arguments = {"tokenizer_path": server.write_tokenizer(scratch, model)} | arguments
         self._start([*api.SERVE, str(model.folder)], arguments, variables)
-        if model.seeded and _SEEDED_LINE not in log.read_text(errors="replace"):
+        logged = log.read_text(errors="replace")
+        if model.seeded and _SEEDED_LINE not in logged:
             raise self._failure("its weights were not seeded", since=0)
+        if dropped := _DROPPED_SCALES.search(logged):
+            raise EngineError(f"SGLang did not load the checkpoint's scales, such as {dropped[1]}")
         # It takes a smaller KV cache if that is all that fits, and a batch would then not run as one.
         if (held := self._ask("/server_info")["max_total_num_tokens"]) < arguments["max_total_tokens"]:
             raise EngineError(f"it is out of memory, with room for only {held:,} tokens in its KV cache")
@@ -40,7 +47,7 @@ class Server(server.Server):
         logprobs = []
         for passage in text.passages(self._ask("/tokenize", prompt=text.content)["tokens"]):
             reply = self._ask("/generate", **_greedy(passage, 1), return_logprob=True, logprob_start_len=0)
-            logprobs += [float(logprob) for logprob, *_ in reply["meta_info"]["input_token_logprobs"][1:]]
+            logprobs += [_number(logprob) for logprob, *_ in reply["meta_info"]["input_token_logprobs"][1:]]
         return logprobs
 
     def _send(self, requests: list[Request], users: int) -> tuple[float, list[Reply]]:
@@ -78,11 +85,7 @@ class Engine(Stepper, Server):
 
     def _likeliest(self, output: Any) -> list[dict[int, float]]:
         steps = zip(*(output["meta_info"][f"output_{kind}_logprobs"] for kind in ("token", "top")), strict=True)
-        # JSON has null for a value that is not finite.
-        return [
-            {token: float("nan" if logprob is None else logprob) for logprob, token, _ in (chosen, *top)}
-            for chosen, top in steps
-        ]
+        return [{token: _number(logprob) for logprob, token, _ in (chosen, *top)} for chosen, top in steps]
 
 
 def seed() -> None:
@@ -96,6 +99,11 @@ def seed() -> None:
         print(_SEEDED_LINE, flush=True)
 
     api.wrap("fill_dummy_weights", fill)
+
+
+def _number(value: float | None) -> float:
+    """JSON has null for a value that is not finite."""
+    return math.nan if value is None else value
 
 
 def _greedy(prompts: object, tokens: int) -> dict[str, Any]:
