@@ -33,16 +33,15 @@ from tilebook.tuner.ops.gemm.workload import random_weights
 
 MOVES = {
     "linears": "sglang.srt.layers.deep_gemm_wrapper.entrypoint.gemm_nt_f8f8bf16",
-    "experts": "sglang.srt.layers.deep_gemm_wrapper.entrypoint.contiguous_layout_alignment_scope",
+    "experts": "sglang.srt.layers.moe.moe_runner.base.FusedOpPool._fused_funcs",
     "fusion": "sglang.srt.layers.activation.GeluAndMul",
-    "expert_layer": "sglang.srt.layers.moe.moe_runner.base.FusedOpPool._fused_funcs",
 }
 
 
 @pytest.fixture(autouse=True)
 def deep_gemm(monkeypatch):
     """Makes SGLang choose as it does on an H100."""
-    library = mock.Mock(**{"get_num_sms.return_value": 132, "get_mk_alignment_for_contiguous_layout.return_value": 128})
+    library = mock.Mock(**{"get_num_sms.return_value": 132})
     for module in entrypoint, compile_utils:
         monkeypatch.setattr(module, "deep_gemm", library, raising=False)
     for module in entrypoint, deep_gemm_wrapper:
@@ -84,15 +83,6 @@ def linear(n=576, k=256, block=128, **options):
         layer.weight.data, layer.weight_scale_inv.data = random_weights(n, k, "cpu")
     layer.bias.normal_(std=10)
     layer.quant_method.process_weights_after_loading(layer)
-    return layer
-
-
-def experts(backend):
-    """What the survey reads of a FusedMoE."""
-    layer = torch.nn.Module()
-    layer.w13_weight, layer.w13_weight_scale_inv = stacked_weights()
-    layer.w2_weight = layer.w13_weight.new_empty(2, 256, 128)
-    layer.runner_backend, layer.quant_method = backend, types.SimpleNamespace(weight_block_size=[128, 128])
     return layer
 
 
@@ -142,24 +132,13 @@ def test_the_dense_wrapper(asked, check_product, column_major):
     assert asked() == {("gemm", "plain", 132)}
 
 
-def test_the_contiguous_wrapper(asked, check_product):
-    start()
-    (values, scales), (weights, weight_scales), out = activations(256), stacked_weights(), empty(256, 128)
-    m_indices = torch.tensor([0] * 5 + [-1] * 123 + [1] * 128, dtype=torch.int32)
-    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_contig((values, scales), (weights, weight_scales), out, m_indices)
-    for group, rows in enumerate([slice(5), slice(128, 256)]):
-        check_product(out[rows], (values[rows], scales[rows]), weights[group], weight_scales[group])
-    assert asked() == {("gemm_contiguous", "plain", 132)}
-
-
 def test_what_our_kernels_cannot_do_or_may_do_slower_goes_to_deep_gemm(deep_gemm, asked, said):
     start()
     counts = torch.ones(2, dtype=torch.int32)
     deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_masked(activations(2, 4), stacked_weights(), empty(2, 4, 128), counts, 1)
     assert deep_gemm.fp8_m_grouped_gemm_nt_masked.call_count == 1
 
-    deep_gemm.get_mk_alignment_for_contiguous_layout.return_value = 64
-    groups = torch.arange(2, dtype=torch.int32).repeat_interleave(64)
+    groups = torch.zeros(128, dtype=torch.int32)
     deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_contig(activations(128), stacked_weights(), empty(128, 128), groups)
     assert deep_gemm.m_grouped_fp8_gemm_nt_contiguous.call_count == 1
 
@@ -184,12 +163,12 @@ def test_a_rank_logs_one_line(said, book_id):
     start(
         wide=linear,
         narrow=lambda: linear(block=64),
-        ours=lambda: experts(MoeRunnerBackend.DEEP_GEMM),
-        theirs=lambda: experts(MoeRunnerBackend.TRITON),
+        ours=triton_experts,
+        theirs=deep_gemm_experts,
     )
     assert len(said) == 1
     assert f"runs 1 linear layer, 1 expert layer on NVIDIA H100 80GB HBM3 (132 SMs), with book {book_id}" in said[0]
-    assert "2 (1 x its scales are not for blocks of 128x128; 1 x TILEBOOK_SGLANG_EXPERTS is not set)" in said[0]
+    assert "2 (1 x its scales are not for blocks of 128x128; 1 x its MoE runner is not Triton's)" in said[0]
 
 
 def assert_deep_gemm_runs(deep_gemm):
@@ -224,14 +203,13 @@ def test_it_steps_aside_when_a_hook_of_every_part_has_changed(deep_gemm, monkeyp
 
 @pytest.mark.parametrize("part", MOVES)
 def test_a_part_fails_alone(monkeypatch, said, capsys, part):
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
     monkeypatch.delattr(MOVES[part])
-    start(linear=linear, moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM))
+    start(linear=linear, moe=deep_gemm_experts if part == "experts" else triton_experts)
     assert ("1 linear layer" in said[-1], "1 expert layer" in said[-1]) == (part != "linears", part != "experts")
     assert said[0].startswith(f"Tilebook has disabled its {part} part")
     status, reasons = diagnosis(capsys)
     failed = {name for name, reason in reasons.items() if reason}
-    assert (status, failed) == (1, {part, {"experts": "expert_layer", "linears": "fusion"}.get(part, part)})
+    assert (status, failed) == (1, {part, "fusion" if part == "linears" else part})
     assert MOVES[part].rpartition(".")[2] in reasons[part]
 
 
@@ -241,28 +219,25 @@ def test_a_changed_layer_costs_its_part_and_not_the_server(deep_gemm, said):
         del layer.params_dtype
         return layer
 
-    start(first=linear, second=changed, moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM))
+    start(first=linear, second=changed, moe=triton_experts)
     assert "disabled its linears part: a layer of SGLang's has changed" in said[0]
     assert "runs 1 expert layer on" in said[1]
     assert_deep_gemm_runs(deep_gemm)
 
 
-def test_doctor_checks_the_expert_layer_only_if_it_is_asked_for(monkeypatch, capsys):
+def test_doctor_checks_every_part(capsys):
     assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "fusion", "autotune"]))
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
-    assert diagnosis(capsys) == (0, dict.fromkeys(["linears", "experts", "fusion", "expert_layer", "autotune"]))
 
 
 def test_a_skipped_part_stays_with_sglang(deep_gemm, monkeypatch, said):
     monkeypatch.setenv("TILEBOOK_SKIP", "linears")
-    start(linear=linear, moe=lambda: experts(MoeRunnerBackend.DEEP_GEMM))
+    start(linear=linear, moe=triton_experts)
     assert_deep_gemm_runs(deep_gemm)
     [line] = said
     assert "runs 1 expert layer on" in line and "1 x TILEBOOK_SKIP names linears" in line
 
 
-def test_skipping_the_experts_skips_the_expert_layer(monkeypatch):
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+def test_skipped_experts_keep_sglangs_own_function(monkeypatch):
     monkeypatch.setenv("TILEBOOK_SKIP", "experts")
     assert start(moe=triton_experts).moe.runner.fused_func is fused_experts_none_to_triton
 
@@ -280,8 +255,8 @@ def test_require_stops_the_start_though_sglang_catches_a_plug_ins_errors(monkeyp
 
 def test_require_wants_layers_of_each_part_but_not_of_a_draft(monkeypatch, said):
     monkeypatch.setenv("TILEBOOK_REQUIRE", "experts")
-    with pytest.raises(NotAtWorkError, match="1 x TILEBOOK_SGLANG_EXPERTS is not set"):
-        start(linear=linear, moe=triton_experts)
+    with pytest.raises(NotAtWorkError, match="1 x its MoE runner is not Triton's"):
+        start(linear=linear, moe=deep_gemm_experts)
     start(is_draft=True, linear=lambda: linear(block=64))
     assert "runs no layer" in said[-1]
 
@@ -298,9 +273,14 @@ def triton_experts(weights=None, given=None, **options):
     return layer
 
 
+def deep_gemm_experts():
+    layer = torch.nn.Module()
+    layer.w13_weight, layer.runner_backend = stacked_weights()[0], MoeRunnerBackend.DEEP_GEMM
+    return layer
+
+
 @pytest.mark.parametrize("inplace", [False, True])
-def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked, inplace):
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+def test_the_triton_runners_experts_are_ours(said, asked, inplace):
     model = start(
         ours=lambda: triton_experts(inplace=inplace, routed_scaling_factor=2.5),
         interleaved=lambda: triton_experts(gemm1_alpha=1.702, gemm1_clamp_limit=7.0),
@@ -315,19 +295,23 @@ def test_on_request_the_triton_runners_experts_are_ours(monkeypatch, said, asked
     assert "Left to the engine: 1 (1 x its gate and up rows are interleaved" in said[0]
 
 
-def test_experts_whose_method_does_not_show_its_weights_are_left(monkeypatch, said):
+def test_a_batch_that_the_book_gives_to_tritons_experts_goes_to_sglangs(monkeypatch, asked):
+    layer = start(moe=triton_experts).moe
+    monkeypatch.setattr(picker, "prefers_alternative", lambda shape, tokens, _: (shape.op, tokens) == ("experts", 3))
+    monkeypatch.setattr("tilebook.client.engines.sglang.experts._theirs", theirs := mock.Mock())
+    tokens = StandardDispatchOutput(torch.randn(3, 256).bfloat16(), None, None)
+    assert layer.runner.run(tokens, layer.quant_method.get_triton_quant_info(None)) is theirs.return_value
+    assert not asked()
+
+
+def test_experts_whose_method_does_not_show_its_weights_are_left(said):
     def hidden():
         layer = triton_experts()
         layer.quant_method.get_triton_quant_info = mock.Mock(side_effect=NotImplementedError)  # as the base class does
         return layer
 
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
     start(hidden=hidden, ours=triton_experts)
     assert "runs 1 expert layer on" in said[0] and "1 x its weights belong to" in said[0]
-
-
-def test_unasked_the_triton_runner_is_left_alone():
-    assert start(moe=triton_experts).moe.runner.fused_func is fused_experts_none_to_triton
 
 
 def test_it_steps_aside_on_rocm(deep_gemm, monkeypatch, said):
@@ -335,7 +319,3 @@ def test_it_steps_aside_on_rocm(deep_gemm, monkeypatch, said):
     start()
     assert_deep_gemm_runs(deep_gemm)
     assert "not NVIDIA's" in said[0]
-    del deep_gemm.get_mk_alignment_for_contiguous_layout  # as in some vendors' builds
-    groups = torch.zeros(128, dtype=torch.int32)
-    deep_gemm_wrapper.grouped_gemm_nt_f8f8bf16_contig(activations(128), stacked_weights(), empty(128, 128), groups)
-    assert deep_gemm.m_grouped_fp8_gemm_nt_contiguous.call_count == 1

@@ -85,14 +85,13 @@ def assert_close(out, right, tolerance):
 @pytest.mark.parametrize("runner", [None, MoeRunnerBackend.DEEP_GEMM, MoeRunnerBackend.AUTO])
 def test_a_plan_names_what_a_model_asks_for(monkeypatch, tmp_path, runner):
     monkeypatch.setenv("TILEBOOK_RECORD", "shapes.csv")
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
     get_flags().moe.runner_backend = runner
     start_model(config := QWEN if runner else DENSE)
 
     plan = plan_model(config, engine="sglang")
     shapes = plan.shapes([16])
-    if runner and runner.is_auto():
-        shapes = [each for each in shapes if each.groups == 1] + plan_model(config).shapes([16], ["experts"])
+    if runner and runner.is_deep_gemm():  # a plan assumes the default runner
+        shapes = [each for each in shapes if each.groups == 1]
     rows = csv.DictReader((tmp_path / "shapes.csv").read_text().splitlines())
     assert {(r["op"], int(r["n"]), int(r["k"] or 0), int(r["groups"]), r["variant"], r["timing"]) for r in rows} == {
         (each.op, each.n, each.k, each.groups, each.variant, timing.replace("chained", ""))
@@ -171,13 +170,12 @@ def test_norms_stay_with_sglang_if_skipped_or_deterministic(monkeypatch, name, v
     ],
     ids=str,
 )
-def test_bf16_experts_with_biases_give_what_sglangs_own_give(monkeypatch, options):
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+def test_bf16_experts_with_biases_give_what_sglangs_own_give(options):
     rows = 64 * (1 + options.get("is_gated", True))
     weights = torch.randn(4, rows, 256) / 8, None, torch.randn(4, 256, 64) / 8, None
     biases = {"b13": torch.randn(4, rows), "b2": torch.randn(4, 256) / 4}
     layer = start(moe=lambda: triton_experts(weights, biases, num_experts=4, inplace=False, **options)).moe
-    assert layer.tilebook_taken
+    assert layer.tilebook_shape
     x, chosen = (
         torch.randn(3, 256),
         StandardTopKOutput(torch.rand(3, 2).float(), torch.tensor([[0, 3], [1, 2], [2, 0]]).int(), None),
@@ -205,8 +203,7 @@ def theirs(x, chosen, info, config):
 
 
 @pytest.mark.parametrize("channels", [False, True])
-def test_row_wise_fp8_experts_are_ours(monkeypatch, channels):
-    monkeypatch.setenv("TILEBOOK_SGLANG_EXPERTS", "1")
+def test_row_wise_fp8_experts_are_ours(channels):
     gate_up, down = (torch.randn(4, 256, k).to(torch.float8_e4m3fn) for k in (256, 128))
     scales = (torch.rand(2, 4, 256, 1) if channels else torch.rand(2, 4)).float() / 16 + 0.02
     given = {"use_fp8_w8a8": True, "per_channel_quant": channels}

@@ -51,7 +51,7 @@ for engine in "${engines[@]}"; do
     [[ $only != --install ]] || { "${install[@]}"; continue; }
     "${install[@]}" --editable "$root"
     if [[ $only == --doctor ]]; then
-        TILEBOOK_SGLANG_EXPERTS=1 "$venv/bin/tilebook" doctor
+        "$venv/bin/tilebook" doctor
     else
         # A plug-in changes its process for good, so each test gets a fork of its own.
         OMP_NUM_THREADS=1 "$venv/bin/pytest" --quiet --forked --numprocesses "$(nproc)" --maxprocesses 4 --dist worksteal \

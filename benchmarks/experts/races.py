@@ -40,9 +40,9 @@ def race_layer(case: Case, backends: tuple[str, ...]) -> Row:
     if not all(error <= MAX_ERROR for error in errors.values()):
         sys.exit(f"{case}: a side is wrong: {errors}")
 
-    floor_us = mean(_floor_us(case, each.ids[each.ids < layer.experts]) for each in routings)
+    floor_us = mean(floor_us_of(case, each.ids[each.ids < layer.experts]) for each in routings)
     runs = {name: lambda call, run=run: run(x, routings[call]) for name, run in sides.items()}
-    times = _times(runs, len(routings), floor_us)
+    times = times_of(runs, len(routings), floor_us)
     best, default = min(rivals, key=times.__getitem__), next(iter(rivals))
     return {
         "layer": layer.name,
@@ -78,7 +78,7 @@ def print_table(suite: str, rows: Sequence[Row]) -> None:
             print(f"  by {key}", *(f"{name}: {geometric_mean(part):.3f}" for name, part in parts.items()), sep="  ")
 
 
-def _floor_us(case: Case, ids: torch.Tensor) -> float:
+def floor_us_of(case: Case, ids: torch.Tensor) -> float:
     """Each expert that has a row is read once, and every row is multiplied."""
     layer, format = case.layer, case.layer.format
     reading = len(ids.unique()) * (format.weight_bytes + format.group_scale_bytes) / PEAK_BYTES_PER_US
@@ -86,7 +86,7 @@ def _floor_us(case: Case, ids: torch.Tensor) -> float:
     return (2 + layer.activation.gated) * layer.width * layer.hidden * max(reading, multiplying)
 
 
-def _times(runs: Mapping[str, Callable[[int], object]], calls: int, floor_us: float) -> dict[str, float]:
+def times_of(runs: Mapping[str, Callable[[int], object]], calls: int, floor_us: float) -> dict[str, float]:
     graphs = []
     for run in runs.values():
         warm_up(run)

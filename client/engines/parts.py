@@ -26,8 +26,6 @@ class Parts:
     needs: Mapping[str, str]
     formats: Mapping[str, str] = field(default_factory=dict)
     """For a part, the module with more of its formats, which it can do without."""
-    switches: Mapping[str, str] = field(default_factory=dict)
-    """For a part that is off by default, the variable that asks for it."""
     _errors: dict[str, str | None] = field(default_factory=dict)
     _failures: dict[str, str] = field(default_factory=dict)
 
@@ -61,8 +59,6 @@ class Parts:
         return self.load_error(part) or self.load_error(self.formats.get(part, part))
 
     def skip_reason(self, part: str) -> str | None:
-        if part in self.switches and not plugin.is_set(self.switches[part]):
-            return f"{self.switches[part]} is not set"
         return plugin.skip_reason(part) or plugin.skip_reason(self.needs.get(part, part))
 
     def load_error(self, part: str) -> str | None:

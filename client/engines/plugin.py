@@ -38,10 +38,6 @@ def required() -> frozenset[str]:
     return words and (words - {"true", "yes", "on"}) | {PLUGIN}
 
 
-def is_set(switch: str) -> bool:
-    return bool(_words(switch) - _OFF)
-
-
 def require(part: str, reason: str | None) -> None:
     """Stops the start if the part is required and there is a reason why it is not at work."""
     if reason and part in required():

@@ -78,16 +78,18 @@ class KernelAssigner:
         together = block.weights(Split()) if routed else [weight]
         off_block = next(filter(None, (each.off_block for each in together)), None)
         found = (self._checkpoint.look_up(layer, modules, routed=routed) for layer in self.model.blocks[block])
-        return Counter(self._stored_as(quantization, weight.handling, off_block) for quantization in found)
+        return Counter(self._stored_as(each, weight.handling, off_block, routed=routed) for each in found)
 
-    def _stored_as(self, quantization: Quantization, handling: Handling, off_block: str | None) -> _Stored:
+    def _stored_as(
+        self, quantization: Quantization, handling: Handling, off_block: str | None, *, routed: bool
+    ) -> _Stored:
         # Row-wise fp8 is made as the model loads, when the engine spares nothing.
         to_blocks = self._checkpoint.assumed and quantization.format == FP8_BLOCK
         if handling in (Handling.UNQUANTIZED, Handling.FP32) or (to_blocks and handling is Handling.SENSITIVE):
             quantization = Quantization(BF16)
         format, reason = quantization.format, quantization.unsupported_reason
-        if format != FP8_BLOCK and self._engine != "vllm":
-            reason = "SGLang's plug-in takes only block fp8"
+        if self._engine == "sglang" and (format.bits == 4 if routed else format != FP8_BLOCK):
+            reason = f"SGLang's plug-in takes {'no 4-bit experts' if routed else 'only block-fp8 linears'}"
         elif not quantization.known:
             reason = f"we know of no such layer in vLLM for {format.name}"
         elif handling is Handling.OWN_KERNEL:
@@ -101,17 +103,17 @@ class KernelAssigner:
     def _assigned(self, assignment: Assignment, weights: list[Weight], split: Split) -> Assignment:
         block, weight, format = assignment.block, assignment.weight, assignment.format
         layer: eligibility.Linear | eligibility.Experts = assignment.linear
-        if isinstance(block, Routed) and self._engine == "vllm":  # SGLang has its own activation between two GEMMs
+        if isinstance(block, Routed):
             down, groups = weights[-1], block.per_gpu(split)
-            width = round_up(down.k, _WIDTH_MULTIPLES.get(format, 1))
+            width = round_up(down.k, _WIDTH_MULTIPLES.get(format, 1)) if self._engine == "vllm" else down.k
             layer = eligibility.Experts(width, down.n, groups, block.top_k, groups * split.ep, format)
             layer = layer._replace(activation=block.each.activation, biased=block.biased)
         elif format.rowwise and not layer.unsupported_reason():
             # vLLM pads a weight for CUTLASS, after it has chosen a kernel.
             layer = assignment.linear._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
         reason = layer._replace(dtype=self.model.dtype).unsupported_reason()
-        if isinstance(block, Routed) and block.biased and format.bits == 8:
-            reason = "vLLM interleaves the gate and up rows of these fp8 experts"
+        if isinstance(block, Routed) and block.biased and (format.bits == 8 or self._engine == "sglang"):
+            reason = "the engine interleaves the gate and up rows of these experts"
         if (weight.name, weight.n, weight.k, format) == _VLLMS_GEMM:
             reason = reason or "vLLM has a small-batch kernel for its sizes"
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):

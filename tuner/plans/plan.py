@@ -39,12 +39,6 @@ _UNQUANTIZED = (
 )
 _FP16 = 'Its dtype is float16. If it is served with --dtype bfloat16, set "dtype": "bfloat16" in a copy of the config.'
 _RECORD = "Any model can be tuned without a plan: serve it once with TILEBOOK_RECORD=FILE, then `tune --shapes FILE`"
-_GROUPED = (
-    "SGLang calls the experts' contiguous GEMMs only on its deep_gemm MoE runner, as with DeepEP. On its default "
-    "runner, they stay with SGLang unless TILEBOOK_SGLANG_EXPERTS is set: tune for that without --engine."
-)
-# SGLang's own quantizer runs in front of its grouped GEMMs, and of a dense one whose input is fp8 already.
-_SGLANG_TIMINGS = {"gemm": ("chained", "plain"), "gemm_contiguous": ("plain",), "gemm_masked": ("plain",)}
 
 
 @dataclass(frozen=True)
@@ -70,8 +64,8 @@ class Plan:
         return list(dict.fromkeys(layer.op for layer in (*self.layers, *self.on_request)))
 
     def timings(self, op: str) -> tuple[str, ...]:
-        """Those that the engine's plug-in asks for."""
-        return _SGLANG_TIMINGS.get(op, ("chained",)) if self.engine == "sglang" else ("chained",)
+        """Those that the plug-in asks for. SGLang's also gets GEMMs whose input its own quantizer has made."""
+        return ("chained", "plain") if (self.engine, op) == ("sglang", "gemm") else ("chained",)
 
     def why_empty(self) -> str:
         """One line, for a plan without layers."""
@@ -145,14 +139,13 @@ def plan_model(
     takes_fp8 = any(each.op_shapes and each.format != BF16 for each in assignments)
     if not takes_fp8 and (unknown := next((each for each in assignments if not each.quantization.known), None)):
         raise InputError("model", f"{unknown.reason}, so choose a format with --format. {_RECORD}")
-    has_grouped = any(each.asked and each.layer.op == "gemm_contiguous" for each in found)
     return Plan(
         layers=tuple(dict.fromkeys(each.layer for each in found if each.asked)),
         left=tuple(dict.fromkeys(_left(assignments, split))),
         skipped=skipped,
         on_request=tuple(dict.fromkeys(each.layer for each in found if not each.asked)),
         share=_share(assignments, split),
-        notes=notes_of(config, format) + (_GROUPED,) * has_grouped,
+        notes=notes_of(config, format),
         engine=engine,
         _planned=found,
     )
@@ -216,18 +209,19 @@ def _planned(
 def _experts(block: Routed, assignment: Assignment, split: Split, engine: str) -> Iterator[Planned]:
     weight, calls = assignment.weight, assignment.layers
     routing = Routing(block.top_k, block.per_gpu(split), split.tp, split.ep)
-    if assignment.op_shapes and engine == "vllm" and weight == block.weights(split)[0]:  # one call runs both weights
+    if assignment.op_shapes and weight == block.weights(split)[0]:  # one call runs both weights
         yield planned("experts", assignment.op_shapes[0], calls, routing.layer_rows, assignment.format)
         rule = Rule(block.top_k, block.scoring == "sigmoid", block.groups, block.top_groups)
         # vLLM routes where tokens move between GPUs, or where there are spare or folded-in experts.
         is_local = split.ep <= split.tp and not split.extra_experts and block.groups < block.count
-        if is_local and block.scoring in ("softmax", "sigmoid") and not rule.unsupported_reason(block.count):
+        can_route = block.scoring in ("softmax", "sigmoid") and not rule.unsupported_reason(block.count)
+        if engine == "vllm" and is_local and can_route:
             yield planned("routing", routing_op_shape(rule, block.count), calls)
     unfit = weight.uneven or weight.off_block or unsupported_size_reason(weight.n, weight.k)
     if assignment.format == FP8_BLOCK and not unfit:
         for op, rows in ("gemm_contiguous", routing.contiguous_rows), ("gemm_masked", routing.masked_rows):
             grouped = planned(weight.name, OpShape(op, weight.n, weight.k, routing.groups), calls, rows, FP8_BLOCK)
-            yield grouped._replace(asked=(engine, op) == ("sglang", "gemm_contiguous") and bool(assignment.op_shapes))
+            yield grouped._replace(asked=False)
 
 
 def _attention(model: Model, split: Split, cache: str) -> Iterator[Planned]:

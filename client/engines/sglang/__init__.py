@@ -17,10 +17,11 @@ parts = Parts(
     api.TABLES,
     log,
     layers=("linears", "experts", "fusion"),
-    others=("expert_layer",),
-    needs={"expert_layer": "experts", "fusion": "linears"},
-    switches={"expert_layer": "TILEBOOK_SGLANG_EXPERTS"},  # since it has not been raced inside SGLang
+    others=(),
+    needs={"fusion": "linears"},
 )
+serving: set[str] = set()
+"""The parts at work. There are none until a model is loaded: before that, a rank has neither GPU nor settings."""
 
 
 def register() -> None:

@@ -36,16 +36,8 @@ _LINEARS = {
 }
 
 _EXPERTS = {
-    "contiguous_gemm": Name(
-        f"{_WRAPPERS}:grouped_gemm_nt_f8f8bf16_contig", takes="lhs,rhs,out,m_indices,recipe_a,recipe_b"
-    ),
-    # That scope sets DeepGEMM's alignment of groups. The module imports DeepGEMM only on a GPU.
-    "wrappers": Name(_WRAPPERS, has="contiguous_layout_alignment_scope(alignment)"),
     "FusedMoE": Name(f"{_MOE}.fused_moe_triton.layer:FusedMoE", has="quant_method runner runner_backend"),
-    "MoeRunnerBackend": Name(f"{_MOE}.utils:MoeRunnerBackend", has="is_triton is_deep_gemm"),
-}
-
-_EXPERT_LAYER = {
+    "MoeRunnerBackend": Name(f"{_MOE}.utils:MoeRunnerBackend", has="is_triton"),
     "FUSED_FUNCTIONS": Name(f"{_MOE}.moe_runner.base:FusedOpPool._fused_funcs"),
     "triton_experts": Name(
         f"{_MOE}.moe_runner.triton:fused_experts_none_to_triton", takes="dispatch_output,quant_info,runner_config"
@@ -82,11 +74,13 @@ _BENCH = {
     "envs": Name("sglang.srt.environ:envs"),
     "fill_dummy_weights": Name("sglang.srt.model_loader.loader:initialize_dummy_weights"),
 }
+
+Original = Callable[..., Any]
+"""SGLang's own function, which a hook calls for what we cannot do."""
+
 SERVE = "-m", "sglang.launch_server", "--model-path"
 
-TABLES = Tables(
-    "SGLang", core=_CORE, linears=_LINEARS, experts=_EXPERTS, expert_layer=_EXPERT_LAYER, fusion=_FUSION, bench=_BENCH
-)
+TABLES = Tables("SGLang", core=_CORE, linears=_LINEARS, experts=_EXPERTS, fusion=_FUSION, bench=_BENCH)
 __getattr__ = TABLES.get
 
 _MODELS = "sglang.srt.models"

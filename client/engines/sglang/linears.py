@@ -9,15 +9,15 @@ from torch.compiler import is_compiling
 
 from tilebook.client.engines import activation_cache
 from tilebook.client.engines.linear import fp8_linear
-from tilebook.client.engines.sglang import api, gemms
-from tilebook.client.engines.sglang.gemms import Original, Scaled, serving
+from tilebook.client.engines.sglang import api, log, serving
+from tilebook.client.engines.sglang.api import Original
 from tilebook.client.ops.gemm import fp8_gemm
-from tilebook.kernels.gemm.kinds import Kind
+from tilebook.kernels.errors import InputError
 from tilebook.kernels.tensors import dtype_name
-from tilebook.tuner.ops.eligibility import Linear, OpShape
+from tilebook.tuner.ops.eligibility import Linear, OpShape, unsupported_block_reason, unsupported_size_reason
 
-WRAPPED_OPS = (Kind.DENSE.op,)
-"""Any code of SGLang's may call their wrappers, on any shape."""
+_Scaled = tuple[Tensor, Tensor]  # fp8 values and their scales
+_declined: set[str] = set()
 
 
 def install() -> None:
@@ -27,10 +27,11 @@ def install() -> None:
 
 def take(layer: Any) -> list[OpShape] | str:
     """What a loaded layer can ask for, or why it is not ours."""
-    function = getattr(gemms.method_of(layer), "w8a8_block_fp8_linear", None)
-    if function is None:
+    method = getattr(layer, "scheme", None) or layer.quant_method  # compressed-tensors keeps its kernel in a scheme
+    if (function := getattr(method, "w8a8_block_fp8_linear", None)) is None:
         return "it has no block-fp8 kernel"
-    if reason := gemms.unsupported_parameter_reason(layer, "weight"):
+    scales = getattr(layer, "weight_scale_inv", getattr(layer, "weight_scale", None))
+    if reason := _unsupported_reason(layer.weight, scales, getattr(method, "weight_block_size", None)):
         return reason
     if getattr(function, "func", function) is not api.block_linear:
         return "its GEMM back end is not deep_gemm"
@@ -54,7 +55,7 @@ def _linear(
 ) -> Any:
     # Activations that are quantised already, or must get scales that are powers of two, come back through `_dense`.
     fits = "linears" in serving and input.dtype == torch.bfloat16 and input_scale is None and not act_scale_ue8m0
-    if fits and not gemms.unsupported_weight_reason(weight, weight_scale, block_size):
+    if fits and not _unsupported_reason(weight, weight_scale, block_size):
         layer = None if is_compiling() else getattr(weight, "tilebook_layer", None)
         result = fp8_linear(input, weight, weight_scale, bias, layer and activation_cache.take(layer, input))
         return result if output is None else output.copy_(result)
@@ -62,6 +63,19 @@ def _linear(
     return original(input, weight, block_size, weight_scale, input_scale, bias, act_scale_ue8m0, weight_bf16, **options)
 
 
-def _dense(original: Original, lhs: Scaled, rhs: Scaled, out: Tensor, recipe: object = None) -> None:
-    if recipe or not ("linears" in serving and gemms.ran(fp8_gemm, out, *lhs, *rhs)):
-        original(lhs, rhs, out, recipe)
+def _dense(original: Original, lhs: _Scaled, rhs: _Scaled, out: Tensor, recipe: object = None) -> None:
+    if "linears" in serving and not recipe:
+        try:
+            fp8_gemm(*lhs, *rhs, out=out, constant_weights=True, timing="plain")
+            return
+        except InputError as error:  # raised before anything is launched
+            if error.field not in _declined:
+                _declined.add(error.field)
+                log.warning("Tilebook leaves GEMMs like this one to DeepGEMM: %s", error)
+    original(lhs, rhs, out, recipe)
+
+
+def _unsupported_reason(weight: Tensor, scales: Tensor | None, block: Sequence[int] | None) -> str | None:
+    if weight.dtype != torch.float8_e4m3fn or scales is None or scales.dtype != torch.float32:
+        return "its weights are not e4m3 with fp32 scales"
+    return unsupported_block_reason(block) or unsupported_size_reason(weight.shape[-2], weight.shape[-1])

@@ -10,9 +10,10 @@ import torch
 from tilebook.client.engines import plugin, rank
 from tilebook.client.engines.record import Served
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.sglang import api, log, parts
-from tilebook.client.engines.sglang.gemms import Original, serving
+from tilebook.client.engines.sglang import api, log, parts, serving
+from tilebook.client.engines.sglang.api import Original
 from tilebook.client.runtime.kernel_set import Scope
+from tilebook.kernels.gemm.kinds import Kind
 from tilebook.kernels.tensors import gpu_of
 from tilebook.tuner.books.keys import TIMINGS
 from tilebook.tuner.ops import invariance
@@ -25,7 +26,7 @@ def install() -> None:
     if reason := plugin.no_compiler_reason():
         plugin.step_aside(log, reason)
         return
-    for part in *_GEMM_PARTS, *parts.others:
+    for part in _GEMM_PARTS:
         parts.install(part)
     api.wrap("load_model", _load_model)
     api.wrap("cap_sms", _cap_sms)
@@ -44,7 +45,7 @@ def _load_model(original: Original, runner: Any) -> Any:
     if not runner.is_draft_worker:  # a draft need not have a layer that we take
         parts.check_required(reports)
     working = [part for part in _GEMM_PARTS if not parts.off_reason(part)]
-    open_ops = frozenset(op for part in working for op in parts.module(part).WRAPPED_OPS)
+    open_ops = frozenset([Kind.DENSE.op] * ("linears" in working))  # any code of SGLang's may call it, on any shape
     scope = Scope(between.union(*op_shapes.values()), timings=frozenset(TIMINGS), open_ops=open_ops)
     name, report = runner.server_args.served_model_name or runner.server_args.model_path, Report.of(reports.values())
     rank.announce(log, rank.load(Served(name, "sglang", report, op_shapes, scope)), report)

@@ -50,7 +50,7 @@ def test_a_job_is_tuned_under_each_of_its_timings_and_caps():
 
 def test_a_job_for_sglang_has_the_timings_that_its_plug_in_asks_for():
     problems = spec(model=MOE_MODEL, m=[16], engine="sglang").problems
-    assert {p.timing for p in problems if p.groups > 1} == {"plain"}
+    assert {(p.op, p.timing) for p in problems if p.groups > 1} == {("experts", "chained")}
     assert {p.timing for p in problems if p.op == "gemm"} == {"chained", "plain"}
 
 

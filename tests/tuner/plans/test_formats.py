@@ -173,7 +173,7 @@ def test_a_bf16_checkpoint_is_planned_as_it_is():
     plan = plan_model(models.MIXTRAL)
     assert ({each.op for each in plan.layers if "_bf16" in each.op}, plan.share) == ({"gemm_bf16", "experts_bf16"}, 1)
     assert not any("quantize" in op for op in plan.ops)
-    assert not plan_model(models.MIXTRAL, engine="sglang").layers
+    assert [each.op for each in plan_model(models.MIXTRAL, engine="sglang").layers] == ["experts_bf16"]
     [note] = plan.notes
     assert "hf_quant_config.json" in note
     assert "--format rowwise for vLLM's --quantization fp8" in note
@@ -267,18 +267,26 @@ def test_the_share_counts_the_experts_that_a_token_reads_and_the_head():
     assert plan_model(config).share == pytest.approx(taken / (taken + 32 * 2 * expert / 2))
 
 
-def test_a_plan_for_sglang_has_contiguous_gemms_and_the_steps_next_to_its_linears():
+def test_a_plan_for_sglang_has_the_expert_layer_and_the_steps_next_to_its_linears():
     plan = plan_model(models.DEEPSEEK_V3 | BLOCK_FP8, 8, engine="sglang")
     assert {shape.op: plan.timings(shape.op) for shape in plan.shapes([16])} == {
         "gemm": ("chained", "plain"),
         "quantize": ("chained",),
-        "gemm_contiguous": ("plain",),
+        "experts": ("chained",),
         "rmsnorm": ("chained",),
         "add_rmsnorm": ("chained",),
         "gate": ("chained",),
     }
-    assert "only on its deep_gemm MoE runner" in plan.notes[-1]
-    assert not plan_model(models.QWEN3 | BLOCK_FP8, engine="sglang").notes
+
+
+@pytest.mark.parametrize(
+    ("quantization", "cause"), [(quantized(quant_method="mxfp4"), "no 4-bit experts"), ({}, "interleaves")]
+)
+def test_a_plan_for_sglang_leaves_the_experts_that_its_plug_in_cannot_read(quantization, cause):
+    config = models.MIXTRAL | {"model_type": "gpt_oss"} | quantization
+    plan = plan_model(config, engine="sglang")
+    assert not plan.layers
+    assert {cause in each.reason for each in plan.left if each.groups > 1} == {True}
 
 
 def test_a_linear_is_planned_at_the_size_that_vllm_pads_it_to():

@@ -45,7 +45,7 @@ def test_thin_expert_slices_suggest_expert_parallelism():
 @pytest.mark.parametrize(("ep", "width", "groups"), [(1, 384, 256), (2, 768, 128), (4, 1536, 64), (8, 1536, 32)])
 def test_the_gpus_that_share_an_expert_slice_it(ep, width, groups):
     plan = plan_in_blocks(models.MINIMAX_M2, tp=4, ep=ep, engine="sglang")
-    assert {(layer.k, layer.groups) for layer in plan.layers if layer.name == "experts.w2"} == {(width, groups)}
+    assert {(layer.n, layer.groups) for layer in plan.layers if layer.name == "experts"} == {(width, groups)}
 
 
 def test_experts_must_split_evenly():

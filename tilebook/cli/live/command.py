@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from tilebook.cli import options, output
-from tilebook.cli.live.engines import ENGINES, SGLANG, Engine
+from tilebook.cli.live.engines import ENGINES, Engine
 from tilebook.cli.live.model import Config, RacedModel, checkpoint_folder, max_context, raced_config
 from tilebook.cli.live.perplexity import default_text, read_text
 from tilebook.cli.live.race import Race, turn
@@ -20,7 +20,6 @@ from tilebook.cli.live.side import EngineError
 from tilebook.cli.live.tables import print_report
 from tilebook.cli.live.workload import DEFAULT_LOADS, Load, Traffic, Workload
 from tilebook.cli.tuning.runs import run_into_file
-from tilebook.client.engines import sglang
 from tilebook.client.remote.book_source import Source
 from tilebook.kernels.errors import InputError, TilebookError
 from tilebook.kernels.gpus import Gpu
@@ -28,8 +27,7 @@ from tilebook.kernels.runtime.devices import Device, visible_devices
 from tilebook.tuner.books.book import Book
 from tilebook.tuner.books.bookfile import dump_book
 from tilebook.tuner.books.references import is_book_id
-from tilebook.tuner.ops.experts import EXPERT_OPS
-from tilebook.tuner.plans import load_config, plan_model
+from tilebook.tuner.plans import load_config
 
 _MAX_BATCH, _MAX_TOKENS = 2048, 1 << 20
 _MAX_LOAD_TOKENS = 1 << 24  # the client holds all of a load's prompts
@@ -209,16 +207,12 @@ def _tuned(book: str, engine: Engine, config: Config, counts: list[int] | None, 
     if is_book_id(book) or "://" in book:
         raise InputError("book", "must be a file for --tune to add to")
     request = {"model": config, "m": counts, "gpu": device.gpu.name, "skip_misaligned": True}
-    requests = [request | {"engine": engine.name}]
-    if engine is SGLANG and not sglang.parts.skip_reason("expert_layer"):  # which a plan for SGLang leaves out
-        requests += (request | {"op": op} for op in plan_model(config, skip_misaligned=True).ops if op in EXPERT_OPS)
-    for each in requests:
-        with turn(device, alone=True):
-            report = run_into_file(options.with_own_space(each), Path(book))
-        if report.status == "cancelled":
-            raise KeyboardInterrupt
-        for failure in (result for result in report.results if result.status == "failed"):
-            output.tell(f"Not tuned: {failure.problem}: {failure.reason}")
+    with turn(device, alone=True):
+        report = run_into_file(options.with_own_space(request | {"engine": engine.name}), Path(book))
+    if report.status == "cancelled":
+        raise KeyboardInterrupt
+    for failure in (result for result in report.results if result.status == "failed"):
+        output.tell(f"Not tuned: {failure.problem}: {failure.reason}")
     return book
 
 
