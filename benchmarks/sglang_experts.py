@@ -2,8 +2,7 @@
 
 python benchmarks/sglang_experts.py
 
-These are the formats that its plug-in takes beside block fp8. Tilebook's configs come from the shipped book, or else
-from the cost model. It needs SGLang.
+Tilebook's configs come from the shipped book, or else from the cost model. It needs SGLang.
 """
 
 import sys
@@ -28,6 +27,7 @@ from tilebook.cli.live.server import free_port
 from tilebook.kernels.formats import BF16, FP8_PER_CHANNEL
 
 LAYERS = (
+    Layer("Qwen3-30B block fp8", 128, 768, 2048),
     Layer("Qwen3-30B bf16", 128, 768, 2048, format=BF16),
     Layer("Qwen3-Next tp 4 bf16", 512, 128, 2048, top_k=10, format=BF16),
     Layer("Gemma-4-26B bf16", 128, 704, 2816, format=BF16, activation=ACTIVATIONS["gelu"]),
@@ -39,9 +39,9 @@ MAX_DIFFERENCE = 0.08  # each side is 0.04 to 0.05 from an fp32 layer in fp8
 
 def race_layer(case: Case) -> races.Row:
     layer, weights, x, routings = case.layer, weights_of(case.layer), case.x(), case.routings()
-    in_fp8 = layer.format != BF16
     scales = {"w13_scale": weights.gate_up_scales, "w2_scale": weights.down_scales}
-    given = TritonMoeQuantInfo(weights.gate_up, weights.down, use_fp8_w8a8=in_fp8, per_channel_quant=in_fp8, **scales)
+    scales |= {"block_shape": [128, 128]} if layer.format.blockwise else {"per_channel_quant": layer.format.rowwise}
+    given = TritonMoeQuantInfo(weights.gate_up, weights.down, use_fp8_w8a8=layer.format != BF16, **scales)
     sizes = {"num_experts": layer.experts, "num_local_experts": layer.experts, "top_k": layer.top_k}
     config = MoeRunnerConfig(**sizes, activation=layer.activation.function, inplace=False)
 
