@@ -64,11 +64,12 @@ LAYERS = {
     ),
     "gpt-oss bf16": (None, BF16, OAI, native(activation.SwigluOAIAndMul, alpha=1.702, limit=7)),
     "deepseek-v4": (
-        {"quant_method": "mxfp4"},
+        {"quant_method": "deepseek_v4_fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]},
         MXFP4,
         {"swiglu_limit": 1.0},
         native(activation.SiluAndMulWithClamp, **CLAMPED),
     ),
+    "mxfp4": ({"quant_method": "mxfp4"}, MXFP4, {}, activation.SiluAndMul.forward_native),
     "kimi-k3": (
         compressed("mxfp4-pack-quantized", type="float", scale_dtype="torch.uint8"),
         MXFP4,

@@ -184,6 +184,7 @@ EXPERT_METHODS = {
     f"{_MOE}.unquantized_fused_moe_method.UnquantizedFusedMoEMethod": StoredExperts("bf16", "weight", None),
     f"{_QUANTIZED}.mxfp4.GptOssMxfp4MoEMethod": _MXFP4,
     f"{_QUANTIZED}.mxfp4.Mxfp4MoEMethod": _MXFP4,
+    "vllm.models.deepseek_v41.nvidia.quantization.MarlinMxfp4MoEMethod": _MXFP4,  # DeepSeek-V4's on Hopper
     f"{_QUANTIZED}.mxfp4.PackedMxfp4MoEMethod": _PACKED_MXFP4,
     f"{_COMPRESSED}_w4a4_mxfp4.CompressedTensorsW4A4Mxfp4MoEMethod": _PACKED_MXFP4,
     f"{_COMPRESSED}_w4a8_mxfp4.CompressedTensorsW4A8Mxfp4MoEMethod": _PACKED_MXFP4,
