@@ -18,7 +18,8 @@ class Bench:
     def start(self, *arguments, gpus=1, variables=None, **script):
         script = json.dumps({"folder": str(self.site.folder), **script})
         arguments = "bench", "vllm", self.model, *["--batch=1,8"] * ("--serve" not in arguments), *arguments
-        return self.site.start(*arguments, gpus=gpus, path=[FAKE], FAKE_VLLM=script, **variables or {})
+        variables = {"HOME": str(self.site.folder)} | (variables or {})  # DeepGEMM's default cache is there
+        return self.site.start(*arguments, gpus=gpus, path=[FAKE], FAKE_VLLM=script, **variables)
 
     def use_checkpoint(self):
         (folder := self.site.folder / "checkpoint").mkdir()

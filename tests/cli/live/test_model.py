@@ -7,13 +7,14 @@ import pytest
 import torch
 from cli.live.live_models import DENSE, HYBRID, MLA, MOE
 
+from support.servers import TESTS
 from tilebook.cli.live.engines import VLLM
 from tilebook.cli.live.model import cache_bytes, raced_config
 from tilebook.cli.live.report import agreement
 from tilebook.cli.live.weights import seed_weights, zero_centred
 from tilebook.cli.live.workload import STEP_TOKENS, Workload
 from tilebook.kernels.errors import InputError
-from tilebook.tuner.plans import plan_model
+from tilebook.tuner.plans import load_config, plan_model
 
 LLAMA = {name: value for name, value in DENSE.items() if name != "head_dim"} | {"hidden_size": 2048}
 
@@ -27,6 +28,16 @@ def test_one_rank_alone_has_the_layers_that_it_has_among_others(config, tp):
     layers = plan_model(config, tp, format="block").layers
     assert layers
     assert plan_model(cut(config, tp), format="block").layers == layers
+
+
+@pytest.mark.parametrize("name", ["deepseek-v4-flash", "kimi-k3", "qwen3-next-80b", "nemotron-3-super"])
+def test_one_rank_of_an_unusual_model_has_its_weights(name):
+    config = load_config(str(TESTS.parent / "examples" / f"{name}-sizes.json"))
+    among_others, alone = (
+        {(each.name, each.n, each.k) for each in (*plan.layers, *plan.left)}
+        for plan in (plan_model(config, 2), plan_model(cut(config, 2)))
+    )
+    assert alone == among_others
 
 
 def test_a_nested_hybrid_keeps_its_first_layers_and_one_ranks_heads():

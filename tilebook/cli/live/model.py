@@ -19,6 +19,7 @@ _SPLIT = (
     "linear_num_key_heads",
     "linear_num_value_heads",
     "mamba_num_heads",
+    "o_groups",
     "intermediate_size",
     "intermediate_size_mlp",
     "dense_intermediate_size",
@@ -160,13 +161,15 @@ def _keep_layers(text: Config, layers: int) -> None:
 def _keep_one_rank(text: Config, tp: int) -> None:
     fields = Fields(text)
     fields.size("num_attention_heads")
-    if not fields.optional_size("kv_lora_rank"):
+    kimi_linear = text.get("linear_attn_config")
+    if kimi_linear or not fields.optional_size("kv_lora_rank"):
         text["head_dim"] = _head_dim(fields)  # which would else grow as the heads get fewer
-    for name in (*_SPLIT, *_SPLIT_OR_COPIED):
-        if whole := fields.optional_size(name):
+    sizes = [(text, name) for name in (*_SPLIT, *_SPLIT_OR_COPIED)]
+    for section, name in sizes + [(kimi_linear, "num_heads")] * isinstance(kimi_linear, dict):
+        if whole := Fields(section).optional_size(name):
             if whole % tp and not (name in _SPLIT_OR_COPIED and tp % whole == 0):
                 raise InputError("tp", f"{name} is {whole}, which does not split evenly over {tp} GPUs")
-            text[name] = max(1, whole // tp)
+            section[name] = max(1, whole // tp)
     text["vocab_size"] = math.ceil(vocabulary(text) / tp / _VOCABULARY_MULTIPLE) * _VOCABULARY_MULTIPLE
     for name in ("bos_token_id", "eos_token_id", "pad_token_id"):
         if text.get(name) is not None:
