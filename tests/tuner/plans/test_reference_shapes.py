@@ -101,7 +101,10 @@ EXAMPLES = {
     "deepseek-v3.2": "deepseek-ai--DeepSeek-V3.2",
     "deepseek-v4-flash": "deepseek-ai--DeepSeek-V4-Flash",
     "devstral-2": "mistralai--Devstral-2-123B-Instruct-2512",
+    "gemma-3-27b": "google--gemma-3-27b-it",
+    "gemma-4-26b": "google--gemma-4-26B-A4B",
     "gpt-oss-120b": "openai--gpt-oss-120b",
+    "kimi-k3": "moonshotai--Kimi-K3",
     "llama-3.1-8b": "meta-llama--Meta-Llama-3.1-8B",
     "llama-3.1-70b": "nvidia--Llama-3.1-70B-Instruct-FP8",
     "llama-4-scout": "RedHatAI--Llama-4-Scout-17B-16E-Instruct-FP8-dynamic",
@@ -109,7 +112,9 @@ EXAMPLES = {
     "nemotron-3-super": "nvidia--NVIDIA-Nemotron-3-Super-120B-A12B-FP8",
     "qwen3-235b": "Qwen--Qwen3-235B-A22B-FP8",
     "qwen3-8b": "Qwen--Qwen3-8B-FP8",
+    "qwen3-next-80b": "Qwen--Qwen3-Next-80B-A3B-Instruct",
     "qwen3.5-122b": "Qwen--Qwen3.5-122B-A10B-FP8",
+    "qwen3.5-27b": "Qwen--Qwen3.5-27B",
 }
 
 
@@ -123,7 +128,7 @@ def test_an_example_plans_as_the_real_model_does(name, setting):
     assert example.share == pytest.approx(real.share, abs=0.01)
 
 
-def test_the_shipped_books_cover_every_current_model_that_has_an_fp8_layer():
+def test_the_shipped_books_cover_every_current_model():
     deployments = runpy.run_path(str(CHECKOUT / "scripts" / "ship_books.py"))["DEPLOYMENTS"]
-    wanted = {(row["model"], int(row["tp"]), int(row["ep"])) for row in CURRENT if "fp8" in row["linear_format"]}
-    assert wanted <= {(EXAMPLES[each.model], each.tp, each.ep) for each in deployments}
+    wanted = {(row["model"], int(row["tp"]), int(row["ep"])) for row in CURRENT}
+    assert wanted <= {(EXAMPLES.get(each.model), each.tp, each.ep) for each in deployments}
