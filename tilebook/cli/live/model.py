@@ -161,11 +161,12 @@ def _keep_layers(text: Config, layers: int) -> None:
 def _keep_one_rank(text: Config, tp: int) -> None:
     fields = Fields(text)
     fields.size("num_attention_heads")
-    kimi_linear = text.get("linear_attn_config")
+    sizes = [(text, name) for name in (*_SPLIT, *_SPLIT_OR_COPIED)]
+    if isinstance(kimi_linear := text.get("linear_attn_config"), dict):
+        sizes.append((kimi_linear, "num_heads"))
     if kimi_linear or not fields.optional_size("kv_lora_rank"):
         text["head_dim"] = _head_dim(fields)  # which would else grow as the heads get fewer
-    sizes = [(text, name) for name in (*_SPLIT, *_SPLIT_OR_COPIED)]
-    for section, name in sizes + [(kimi_linear, "num_heads")] * isinstance(kimi_linear, dict):
+    for section, name in sizes:
         if whole := Fields(section).optional_size(name):
             if whole % tp and not (name in _SPLIT_OR_COPIED and tp % whole == 0):
                 raise InputError("tp", f"{name} is {whole}, which does not split evenly over {tp} GPUs")
