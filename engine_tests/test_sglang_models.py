@@ -1,5 +1,6 @@
 """The plug-in in SGLang's own models, and its expert layer beside SGLang's."""
 
+import copy
 import csv
 import sys
 from unittest import mock
@@ -7,6 +8,7 @@ from unittest import mock
 import pytest
 import torch
 from sglang.srt import distributed
+from sglang.srt.layers import deep_gemm_wrapper
 from sglang.srt.layers.layernorm import GemmaRMSNorm, RMSNorm
 from sglang.srt.layers.linear import LinearBase
 from sglang.srt.layers.moe.moe_runner.triton import fused_experts_none_to_triton
@@ -110,6 +112,20 @@ def test_a_norm_and_a_gate_quantize_for_the_linears_of_a_known_mlp(said):
     assert_close(mlp(ours), right, 0.2)  # the interpreter misrounds fp8, twice
     assert asked_ops() == ["fused_rmsnorm", "gate", "gemm"]
     assert "runs 4 linear layers, 1 activation, 3 norms on" in said[-1]
+
+
+@pytest.mark.parametrize("replaced", [None, "gate_up_proj", "down_proj"])
+def test_an_mlp_runs_the_gated_gemm_unless_a_linear_was_replaced(monkeypatch, replaced):
+    mlp, x = start_model(DENSE).layers[0].mlp, torch.randn(3, 256)
+    right = product(mlp.act_fn.forward_native(product(x, mlp.gate_up_proj)), mlp.down_proj)
+    monkeypatch.setattr("tilebook.client.engines.sglang.gated.fuses_swiglu", lambda *_: True)  # as a book may say
+    # SGLang has its op for quantised inputs only on CUDA.
+    op = "sglang.kernels.ops.gemm.fp8_kernel.deep_gemm_fp8_fp8_bf16_nt"
+    monkeypatch.setattr(op, lambda *tensors: deep_gemm_wrapper.gemm_nt_f8f8bf16(tensors[:2], tensors[2:4], tensors[4]))
+    if replaced:
+        setattr(mlp, replaced, copy.copy(getattr(mlp, replaced)))
+    assert_close(mlp(x), right, 0.2)
+    assert ("gate" in asked_ops()) == bool(replaced)
 
 
 def test_a_linear_quantizes_for_itself_once_other_code_runs_in_between():

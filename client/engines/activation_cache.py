@@ -60,8 +60,14 @@ def take(linear: Module, x: Tensor) -> Any:
     """x as `quantize` gives it, or None. Only x's first reader gets it."""
     if torch.compiler.is_compiling():
         return None
-    quantized, path = vars(x).pop(_FP8, None), vars(linear).get(_PATH)
-    return quantized if quantized and path and path.is_intact() else None
+    quantized = vars(x).pop(_FP8, None)
+    return quantized if quantized and is_connected(linear) else None
+
+
+def is_connected(linear: Module) -> bool:
+    """Whether its input still comes straight from the step that `connect` found."""
+    path = vars(linear).get(_PATH)
+    return path is not None and path.is_intact()
 
 
 def _owner_of_forward(module: Module) -> str:

@@ -82,11 +82,15 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, fp32_out: bool) -> Te
 
 def gemm_swiglu(a: Tensor, a_scales: Tensor, b: Tensor, b_scales: Tensor) -> Sequence[Tensor]:
     """For plug-ins: `silu_mul_quantize` of `fp8_gemm` with constant weights, as one kernel where that is faster."""
-    kernels, (n, k) = session.current().kernel_set(a.device), b.shape
-    can_fuse = kernels.runs(GATED_GEMM) and not kernels.invariant  # the two ways round differently
-    if can_fuse and not picker.prefers_alternative(OpShape(GATED_GEMM, n, k), len(a), a.device):
+    if fuses_swiglu(len(a), b):
         return eager.run(_plan_gated, (a, a_scales, b, b_scales))
     return silu_mul_quantize(fp8_gemm(a, a_scales, b, b_scales, constant_weights=True))
+
+
+def fuses_swiglu(m: int, weight: Tensor) -> bool:
+    kernels = session.current().kernel_set(weight.device)
+    can_fuse = kernels.runs(GATED_GEMM) and not kernels.invariant  # the two ways round differently
+    return can_fuse and not picker.prefers_alternative(OpShape(GATED_GEMM, *weight.shape), m, weight.device)
 
 
 @functools.cache

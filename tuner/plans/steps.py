@@ -18,6 +18,9 @@ from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Split
 from tilebook.tuner.plans.rows import head_rows, token_rows
 
+_SGLANG_DECODERS, _SGLANG_MLPS = ("qwen3", "qwen3_moe"), ("qwen2", "qwen3")
+"""The model types whose code SGLang's plug-in knows. There its norms, or its gates, also write fp8."""
+
 
 def quantizers(linears: Sequence[Assignment]) -> Iterator[Planned]:
     """One per width, named after the first GEMM that reads that width."""
@@ -87,7 +90,7 @@ class Fusions:
     def _gates(self, block: Block) -> Iterator[Planned]:
         if (gate := block.gate_step()) is None:
             return
-        first, *_, last = block.weights(self._split)
+        last = block.weights(self._split)[-1]
         name = f"{last.name.rpartition('.')[0] or 'self_attn'}.{'act_fn' if gate.packed else 'output_gate'}"
         # Shared experts run inside vLLM's MoE op, and so outside the graph.
         in_graph = self._model.compiled and bool(block.norm_name)
@@ -97,10 +100,14 @@ class Fusions:
                 yield from (each._replace(asked=self._model.compiled) for each in _step(name, step, last.k, 0, down))
                 step = gate.then(BLOCK, keep=True) if self._model.known_mlp else gate
             yield from (each._replace(rows=down.rows) for each in _step(name, step, last.k, down.layers, down))
-            if in_graph and step == Step(gate="silu", packed=True, quantize=BLOCK):
-                for up in (each for each in self._of(block, first.name) if each.op_shapes):
-                    if gated := up.linear.gated():
-                        yield planned(first.name, gated, min(up.layers, down.layers), up.rows, up.format)
+            if in_graph:
+                yield from self._gated_gemms(block, step, down)
+
+    def _gated_gemms(self, block: Block, step: Step, down: Assignment) -> Iterator[Planned]:
+        if step._replace(keep=False) == Step(gate="silu", packed=True, quantize=BLOCK):
+            for up in (each for each in self._of(block, block.weights(self._split)[0].name) if each.op_shapes):
+                if gated := up.linear.gated():
+                    yield planned(up.weight.name, gated, min(up.layers, down.layers), up.rows, up.format)
 
     def _rope(self, block: Block) -> Rope | None:
         model = self._model
@@ -124,26 +131,24 @@ class SglangFusions(Fusions):
 
     def planned(self) -> Iterator[Planned]:
         widths = {each.weight.k for each in self._linears if each.op_shapes}
-        return (each._replace(asked=each.asked and each.layer.n in widths) for each in super().planned())
+        for each in super().planned():
+            yield each if each.layer.k or each.layer.n in widths else each._replace(asked=False)
 
     def _in_front(self, name: str, norm: Step, reader: Assignment, calls: int, keep: bool = False) -> Iterator[Planned]:
-        return _step(name, self._for(norm, reader), reader.weight.k, calls, reader)
+        is_known = self._model.naming.model_type in _SGLANG_DECODERS and not isinstance(reader.block, Router)
+        return _step(name, norm.then(reader.scaling * is_known, keep=True), reader.weight.k, calls, reader)
 
     def _gates(self, block: Block) -> Iterator[Planned]:
         if (gate := block.gate_step()) and gate.packed:
             last = block.weights(self._split)[-1]
             for down in (each for each in self._of(block, last.name) if each.op_shapes):
                 name = f"{last.name.rpartition('.')[0]}.act_fn"
-                steps = _step(name, self._for(gate, down), last.k, down.layers, down)
-                yield from (each._replace(rows=down.rows) for each in steps)
+                step = gate.then(down.scaling * (self._model.naming.model_type in _SGLANG_MLPS), keep=True)
+                yield from (each._replace(rows=down.rows) for each in _step(name, step, last.k, down.layers, down))
+                yield from self._gated_gemms(block, step, down)
 
     def _rope(self, block: Block) -> None:
         return None
-
-    def _for(self, step: Step, reader: Assignment) -> Step:
-        """A step also writes fp8 in the models whose code the plug-in knows."""
-        is_known = self._model.naming.model_type in ("qwen3", "qwen3_moe") and not isinstance(reader.block, Router)
-        return step.then(reader.scaling * is_known, keep=True)
 
 
 def _step(name: str, step: Step, n: int, calls: int, reader: Assignment | None = None) -> Iterator[Planned]:

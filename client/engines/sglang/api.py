@@ -68,6 +68,8 @@ _FUSION = {
     "GemmaRMSNorm": Name(f"{_LAYERS}.layernorm:GemmaRMSNorm", has=_FUSED_OP),
     "SiluAndMul": Name(f"{_LAYERS}.activation:SiluAndMul", has=f"{_FUSED_OP} forward_cuda(self,x)"),
     "GeluAndMul": Name(f"{_LAYERS}.activation:GeluAndMul", has=f"{_FUSED_OP} forward_cuda(self,x) approximate"),
+    "DualGemm": Name(f"{_LAYERS}.dual_gemm:DualGemm", has="can_run(self,x,gate_up_proj) __call__(self,x,gate_up_proj)"),
+    "get_forward": Name("sglang.srt.runtime_context:get_forward", takes=""),
 }
 
 _BENCH = {

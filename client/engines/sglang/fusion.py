@@ -8,7 +8,7 @@ from torch.nn import Module
 from tilebook.client.engines import activation_cache
 from tilebook.client.engines.names import is_one_of
 from tilebook.client.engines.report import Report
-from tilebook.client.engines.sglang import api
+from tilebook.client.engines.sglang import api, gated
 from tilebook.client.engines.wrappers import Activation, Norm, Wrapper, norm_width, try_norm
 from tilebook.kernels.rows.steps import BLOCK, Step
 from tilebook.tuner.ops import invariance
@@ -28,6 +28,8 @@ def attach(model: Module, names: Collection[str]) -> tuple[Report, frozenset[OpS
             continue
         if activation_cache.connect(modules[parent], child, linears, next_readers):
             step = step.then(BLOCK, keep=True)
+            if step.gate == "silu" and modules[parent].gate_up_proj in linears:
+                op_shapes.update(gated.attach(modules[parent]))
         theirs = layer._resolve_forward_method()
         vars(layer)["_forward_method"] = Norm(theirs, step, layer) if step.norm else Activation(theirs, step)
         report.taken[name] = "norm" if step.norm else "activation"
