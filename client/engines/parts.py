@@ -28,6 +28,7 @@ class Parts:
     """For a part, the module with more of its formats, which it can do without."""
     _errors: dict[str, str | None] = field(default_factory=dict)
     _failures: dict[str, str] = field(default_factory=dict)
+    _told: set[str] = field(default_factory=set)
 
     def start(self) -> None:
         """Hands over to the plug-in's `start` module, unless the engine lacks what every part needs."""
@@ -47,8 +48,14 @@ class Parts:
     def install(self, part: str) -> None:
         if not self.off_reason(part):
             self.module(part).install()
-        elif not self.skip_reason(part):
-            plugin.lose(self.log, part, str(self.load_error(part)))
+        self.tell_losses([part])
+
+    def tell_losses(self, parts: Collection[str]) -> None:
+        """Logs, once, each of these that is off though nobody asked for that."""
+        for part in parts:
+            if part not in self._told and not self.skip_reason(part) and (reason := self.off_reason(part)):
+                plugin.lose(self.log, part, reason)
+                self._told.add(part)
 
     def off_reason(self, part: str) -> str | None:
         """Why the part is not there in this process, or None if its module can be imported."""

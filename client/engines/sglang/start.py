@@ -42,6 +42,7 @@ def _load_model(original: Original, runner: Any) -> Any:
     op_shapes: dict[str, list[OpShape]] = {}
     reports = {part: _survey(runner.model, part, op_shapes) for part in _GEMM_PARTS}
     reports["fusion"], between = _fuse(runner.model, reports["linears"])
+    parts.tell_losses(parts.layers)
     if not runner.is_draft_worker:  # a draft need not have a layer that we take
         parts.check_required(reports)
     working = [part for part in _GEMM_PARTS if not parts.off_reason(part)]
@@ -63,8 +64,6 @@ def _survey(model: torch.nn.Module, part: str, op_shapes: dict[str, list[OpShape
     if not parts.off_reason(part):
         with parts.guarded(part):
             found = {name: parts.module(part).take(layer) for name, layer in layers.items()}
-        if reason := parts.off_reason(part):
-            plugin.lose(log, part, reason)
     for name in layers:
         if isinstance(result := parts.off_reason(part) or found[name], str):
             report.left[name] = result
@@ -78,8 +77,6 @@ def _fuse(model: torch.nn.Module, linears: Report) -> tuple[Report, frozenset[Op
         with parts.guarded("fusion"):
             fused: tuple[Report, frozenset[OpShape]] = parts.module("fusion").attach(model, linears.taken)
             return fused
-    if not parts.skip_reason("fusion"):
-        plugin.lose(log, "fusion", str(parts.off_reason("fusion")))
     return Report(), frozenset()
 
 

@@ -114,7 +114,5 @@ def _attach(model: torch.nn.Module, found: Survey) -> bool:
 
         with parts.guarded("fusion"):
             found.reports["fusion"].update(fusion.attach(model, found.linears))
-    for part in "routing", "fusion", "attention":
-        if not parts.skip_reason(part) and (reason := parts.off_reason(part)):
-            plugin.lose(log, part, reason)
+    parts.tell_losses(["routing", "fusion", "attention"])
     return not parts.off_reason("fusion") and bool(found.linears) and is_compiled()
