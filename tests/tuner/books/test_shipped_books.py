@@ -55,12 +55,6 @@ def test_it_was_measured_with_these_kernels(frozen):
 @each_book
 def test_it_answers_every_deployment_in_both_timings(frozen):
     problems = SCRIPT["planned"](frozen.gpu)
-    if frozen.gpu == H100:  # its book lacks the newer ops, and the models without fp8
-        ops = {shape.op for shape, _ in frozen.book.shapes()}
-        assert ops >= {"gemm", "gemm_rowwise", "experts", "quantize", "add_rmsnorm_quantize"}
-        by_model = (list(SCRIPT["problems_for"](each, H100)) for each in SCRIPT["DEPLOYMENTS"])
-        in_fp8 = (some for some in by_model if any(each.dtype == "fp8" for each in some))
-        problems = [problem for some in in_fp8 for problem in some if problem.op in ops]
     assert {problem.timing for problem in problems} == {"chained", "plain"}
     assert [problem for problem in problems if resolve(problem, [frozen.book]).source != "measured"] == []
 
