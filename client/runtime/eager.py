@@ -71,11 +71,12 @@ class _Shortcut(NamedTuple):
 
 def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable) -> Sequence[torch.Tensor]:
     """Returns the outputs of `plan(*tensors, *options)`, which may look at no more than `key_of` holds."""
+    observer = None
     if _len_torch_dispatch_stack():
-        if detect_fake_mode():
+        if isinstance(mode := _get_current_dispatch_mode(), Observer):
+            observer = mode
+        elif detect_fake_mode():
             return _pretend(plan, tensors, options)
-        if isinstance(observer := _get_current_dispatch_mode(), Observer):
-            return _run_anew(plan(*tensors, *options), tensors, (), {}, observer)
     shortcuts = session.active.shortcuts
     try:
         key = key_of(tensors, plan, options)
@@ -85,12 +86,14 @@ def run(plan: Callable[..., Call], tensors: tuple[Any, ...], *options: Hashable)
     if shortcut is None:
         if FakeTensor in map(type, tensors):
             return _pretend(plan, tensors, options)
-        return _run_anew(plan(*tensors, *options), tensors, key, shortcuts)
+        return _run_anew(plan(*tensors, *options), tensors, key, shortcuts, observer)
 
     forms, arrange, launcher, tally = shortcut
     outputs = allocate(forms)
-    launcher(*arrange((None, *tensors, *outputs)))
+    launcher(*(arranged := arrange((None, *tensors, *outputs))))
     tally.calls += 1
+    if observer:
+        observer.launches.append(Launch(launcher, arranged, tally))
     return outputs
 
 
@@ -138,7 +141,7 @@ def _run_anew(
     tensors: tuple[Any, ...],
     key: tuple[object, ...],
     shortcuts: dict[Hashable, _Shortcut],
-    observer: Observer | None = None,
+    observer: Observer | None,
 ) -> Sequence[torch.Tensor]:
     if call.m == 0:
         return call.outputs

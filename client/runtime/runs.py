@@ -1,6 +1,7 @@
 """One op for a run of our ops, which saves the host most of their time in a step that has no CUDA graph.
 
-The first call with a layout of tensors runs the ops and notes their launches. Later ones only fill in addresses.
+The second call with a layout of tensors runs the ops and notes their launches. Later ones only fill in addresses. Most
+steps with a prompt have a new count of tokens, so noting the first call would slow the runs that a step makes once.
 """
 
 import functools
@@ -116,6 +117,9 @@ def _run(inputs: list[Tensor], text: str) -> list[Tensor]:
     shortcuts, key = session.active.shortcuts, eager.key_of(inputs, text)
     if replay := shortcuts.get(key):
         return replay(inputs)  # type: ignore[no-any-return]
+    if key not in shortcuts:
+        eager.remember(shortcuts, key, None)
+        return _interpret(_call_real, text, inputs)
     with _Recorder() as recorder:
         outputs = _interpret(recorder.call, text, inputs)
     eager.remember(shortcuts, key, recorder.replay(inputs, outputs) or functools.partial(_interpret, _call_real, text))

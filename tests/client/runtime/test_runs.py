@@ -55,17 +55,18 @@ def test_a_run_is_replayed_only_if_its_launches_are_all_that_it_does(monkeypatch
     monkeypatch.setitem(custom_ops.REAL, "second", lambda *given: called.append(1) or second(*given))
     program = str(Program([("first", [[0], [1]]), ("second", [[2], [1]]), ("first", [[3], [2]])], [4, 2]))
     session.hold()
-    for _ in range(3):
+    for _ in range(4):
         a, b = torch.randint(99, (2, 4)).float()
         assert [each.tolist() for each in runs.op([a, b], program)] == [(2 * a + 3 * b).tolist(), (a + b).tolist()]
-    assert len(called) == (1 if replayed else 3)
+    assert len(called) == (2 if replayed else 4)
 
 
 def test_one_tensor_in_two_roles_is_not_taken_for_one_input(monkeypatch):
     monkeypatch.setitem(custom_ops.REAL, "add", add)
     program, (a, b) = str(Program([("add", [[0], [1]]), ("add", [[2], [0]])], [3])), torch.randint(99, (2, 4)).float()
     session.hold()
-    assert torch.equal(runs.op([a, a], program)[0], 3 * a)
+    for _ in range(2):
+        assert torch.equal(runs.op([a, a], program)[0], 3 * a)
     assert torch.equal(runs.op([a, b], program)[0], 2 * a + b)
 
 
@@ -74,7 +75,7 @@ def test_a_run_of_our_kernels_gives_the_bits_of_its_ops_on_any_tensors(device):
     steps = [("step", [[0], "quantize"]), ("gemm", [[3], [4], [1], [2], *options])]
     steps.append(("step", [[5], "silu_mul_quantize"]))
     session.hold()
-    for m in 5, 5, 8:
+    for m in 5, 5, 5, 8, 8, 9:
         x = torch.randn(m, 128, dtype=torch.bfloat16, device=device)
         weights = tilebook.quantize_weights(torch.randn(256, 128, device=device))
         expected = tilebook.silu_mul_quantize(tilebook.fp8_gemm(*tilebook.quantize(x), *weights, constant_weights=True))
