@@ -105,6 +105,20 @@ def test_deepseeks_subclasses_are_taken(config, launched):
     assert (gemms(launched), out.dtype) == (2, torch.float32)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_vllm_keeps_the_batches_that_its_latent_kernel_takes(config, launched, monkeypatch, compiled):
+    from vllm.model_executor.models.deepseek_v2 import DeepSeekV2FusedQkvAProjLinear
+
+    monkeypatch.setattr("vllm._custom_ops.dsv3_fused_a_gemm", lambda out, x, weight: torch.mm(x, weight, out=out))
+    latent = DeepSeekV2FusedQkvAProjLinear(256, [8, 16])
+    latent._use_min_latency_gemm = True  # as at DeepSeek-V3's sizes
+    load(config, latent=latent)
+    run = torch.compile(latent, backend="eager", dynamic=True, fullgraph=True) if compiled else latent
+    for tokens, ours in (16, 0), (17, 1):
+        assert_linear(run(x := torch.randn(tokens, 256))[0], x, latent)
+        assert gemms(launched) == ours
+
+
 def test_lora_adds_to_our_result(config, launched):
     base = load(config, layer=RowParallelLinear(256, 64, bias=False)).layer
     lora = RowParallelLinearWithLoRA(base)
@@ -122,10 +136,10 @@ class Scaled(ReplicatedLinear):
 def test_the_others_are_left_with_their_reasons(config, monkeypatch):
     layers = {"odd": ReplicatedLinear(260, 8), "fp32": ReplicatedLinear(256, 8, params_dtype=torch.float32)}
     layers |= {
-        name: ReplicatedLinear(256, 8) for name in ("visual", "flashinfer", "conv", "merged", "latent", "host", "plain")
+        name: ReplicatedLinear(256, 8) for name in ("visual", "flashinfer", "conv", "merged", "skinny", "host", "plain")
     }
     layers["host"].weight._vllm_is_uva_offloaded = True
-    layers["latent"]._use_min_latency_gemm = True  # as DeepSeek-V3's has
+    layers["skinny"].use_skinny_gemm = True
     layers["merged"].quant_method.process_weights_after_loading = lambda layer: delattr(layer, "weight")
     layers["conv"].weight.data = layers["conv"].weight.data[:, None]
     layers["flashinfer"].quant_method._gemm_impl = print
@@ -137,7 +151,7 @@ def test_the_others_are_left_with_their_reasons(config, monkeypatch):
     causes |= {
         "conv": "itself",
         "merged": "itself",
-        "latent": "small-batch kernel",
+        "skinny": "small-batch kernel",
         "own": "Scaled has a forward of its own",
     }
     causes |= {"host": "host memory"}

@@ -22,7 +22,6 @@ _FP32 = WeightFormat("fp32", 32)
 _CUTLASS_ALIGNMENT = 16
 _WIDTH_MULTIPLES = {MXFP4: 64, BF16: 32}
 """vLLM pads an expert's width to these for its default back ends on Hopper, before we see it."""
-_VLLMS_GEMM = "fused_qkv_a_proj", 2112, 7168, BF16
 
 _Stored = tuple[Quantization, str | None]
 """With the reason if it is left, however it is split."""
@@ -114,8 +113,8 @@ class KernelAssigner:
         reason = layer._replace(dtype=self.model.dtype).unsupported_reason()
         if isinstance(block, Routed) and block.biased and (format.bits == 8 or self._engine == "sglang"):
             reason = "the engine interleaves the gate and up rows of these experts"
-        if (weight.name, weight.n, weight.k, format) == _VLLMS_GEMM:
-            reason = reason or "vLLM has a small-batch kernel for its sizes"
+        if isinstance(block, Routed) and self._engine == "sglang" and self.model.naming.model_type.startswith("llama4"):
+            reason = "its router's weights scale the experts' input"
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
             why = each.uneven or (each.off_block if format == FP8_BLOCK else None)
             if why and (format == FP8_BLOCK or self.model.dtype == "bf16"):  # its shard's sizes then mean nothing

@@ -97,10 +97,12 @@ LOW_LATENCY_METHODS = "KimiK3LowLatencyLinearMethod", "GLM52LowLatencyLinearMeth
 """These run kernels of their own on a few batch sizes, and leave the rest to `UnquantizedLinearMethod`."""
 PLAIN_SUBCLASS, FP32_SUBCLASS = "DeepSeekV2FusedQkvAProjLinear", "DeepseekV4CompressorKVScoreLinear"
 """Linears with a forward of their own: a plain one behind a flag below, and one that is `torch.mm` to fp32."""
-OWN_KERNEL_FLAGS = "_use_min_latency_gemm", "use_skinny_gemm"
-"""One is on where vLLM has a kernel that was made for the layer's sizes."""
-ROUTER_GEMM_FLAGS = "allow_ll_bf16_gemm", "allow_cublas_router_gemm"
-"""With these off, a router goes on to its method."""
+OWN_KERNEL_FLAG = "use_skinny_gemm"
+"""It is on where vLLM has a kernel that was made for the layer's sizes."""
+LATENT_FLAG, LATENT_OP, LATENT_TOKENS = "_use_min_latency_gemm", "min_latency_fused_qkv_a_proj", 16
+"""With the flag, DeepSeek-V3's `fused_qkv_a_proj` calls the op, which has a kernel of its own for so many tokens."""
+SHORTCUT_FLAGS = "allow_ll_bf16_gemm", "allow_cublas_router_gemm", LATENT_FLAG
+"""With these off, a layer goes on to its method."""
 IN_HOST_MEMORY = "_vllm_is_uva_offloaded"
 """On for a parameter that `--cpu-offload-gb` has moved, and that kernels read in place."""
 TOWERS = "_tower_model_names"

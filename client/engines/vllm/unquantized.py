@@ -14,6 +14,7 @@ from torch.nn import Module
 from tilebook.client.engines.vllm import api
 from tilebook.client.engines.vllm.platform import offloaded_reason, unsupported_mode_reason
 from tilebook.client.ops.linears import linear, linear_op
+from tilebook.client.runtime import custom_ops
 from tilebook.kernels.formats import BF16
 from tilebook.kernels.tensors import dtype_name
 from tilebook.tuner.ops import invariance
@@ -56,8 +57,9 @@ def attach(layer: Any) -> None:
     elif type(layer).__name__ == api.FP32_SUBCLASS:
         layer.forward = lambda x: _multiply_to_fp32(layer, x, layer.weight)
     elif method._gemm_impl is api.cublas_gemm:
-        method._gemm_impl = _multiply_to_fp32 if getattr(layer, "allow_cublas_router_gemm", False) else _multiply
-        vars(layer).update({flag: False for flag in api.ROUTER_GEMM_FLAGS if hasattr(layer, flag)})
+        plain = _multiply_to_fp32 if getattr(layer, "allow_cublas_router_gemm", False) else _multiply
+        method._gemm_impl = _multiply_latent if getattr(layer, api.LATENT_FLAG, False) else plain
+        vars(layer).update({flag: False for flag in api.SHORTCUT_FLAGS if hasattr(layer, flag)})
 
 
 def _unsupported_method_reason(layer: Any) -> str | None:
@@ -66,7 +68,7 @@ def _unsupported_method_reason(layer: Any) -> str | None:
         return None
     if type(method) is not api.UnquantizedLinearMethod and type(method).__name__ not in api.LOW_LATENCY_METHODS:
         return f"its method is {type(method).__name__}"
-    is_cublas = method._gemm_impl in (api.cublas_gemm, _multiply, _multiply_to_fp32)
+    is_cublas = method._gemm_impl in (api.cublas_gemm, _multiply, _multiply_to_fp32, _multiply_latent)
     return None if is_cublas else "--linear-backend has chosen its kernel"
 
 
@@ -74,7 +76,7 @@ def _unsupported_layer_reason(layer: Any) -> str | None:
     weight = getattr(layer, "weight", None)  # a model may drop one that it has merged into another
     if weight is None or weight.dim() != 2 or not weight.is_contiguous() or getattr(layer, "is_bmm", False):
         return "the model multiplies by its weight itself"
-    if any(getattr(layer, flag, False) for flag in api.OWN_KERNEL_FLAGS):
+    if getattr(layer, api.OWN_KERNEL_FLAG, False):
         return "vLLM has a small-batch kernel for its sizes"
     if isinstance(layer, api.VocabParallelEmbedding):
         config = api.get_config()
@@ -95,5 +97,22 @@ def _multiply_to_fp32(layer: Any, x: Tensor, weight: Tensor, bias: Tensor | None
     return _multiply(layer, x, weight, bias, fp32_out=True)
 
 
+def _multiply_latent(layer: Any, x: Tensor, weight: Tensor, bias: None = None) -> Tensor:
+    out: Tensor = (_latent_op if is_compiling() else _latent)(x, weight)
+    return out
+
+
+def _latent(x: Tensor, weight: Tensor) -> Any:
+    """Behind an all-reduce, our GEMM cannot fetch its weights early, and vLLM's small-batch kernel is faster."""
+    if len(x) <= api.LATENT_TOKENS:
+        return getattr(torch.ops.vllm, api.LATENT_OP)(x, weight)
+    return linear(x, weight, None, False)
+
+
 def _apply_head(layer: Any, x: Tensor, bias: Tensor | None = None) -> Tensor:
     return _multiply(layer, x, layer.weight, bias)
+
+
+_latent_op = custom_ops.define(
+    "latent(Tensor x, Tensor weight) -> Tensor", _latent, lambda x, weight: x.new_empty(x.shape[0], weight.shape[0])
+)

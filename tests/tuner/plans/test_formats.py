@@ -190,12 +190,6 @@ def test_a_model_that_runs_in_fp16_is_left(field):
     assert plan_model(config, format="block").layers == plan_model(config | {field: "float32"}).layers != ()
 
 
-def test_vllm_keeps_the_bf16_linear_that_it_has_a_kernel_for():
-    left = {each.name: each.reason for each in plan_model(models.KIMI_K2, tp=8).left}
-    assert "small-batch kernel" in left["fused_qkv_a_proj"]
-    assert "fused_qkv_a_proj" in {each.name for each in plan_model(models.KIMI_K2 | {"q_lora_rank": 768}).layers}
-
-
 def test_only_the_attention_of_a_dense_4_bit_model_is_tuned_unless_the_format_is_overridden():
     plan = plan_model(models.MISTRAL | INT4)
     assert (plan.ops, plan.share) == (["decode_attention"], 0)
@@ -280,10 +274,14 @@ def test_a_plan_for_sglang_has_the_expert_layer_and_the_steps_next_to_its_linear
 
 
 @pytest.mark.parametrize(
-    ("quantization", "cause"), [(quantized(quant_method="mxfp4"), "no 4-bit experts"), ({}, "interleaves")]
+    ("config", "cause"),
+    [
+        (models.MIXTRAL | {"model_type": "gpt_oss"} | quantized(quant_method="mxfp4"), "no 4-bit experts"),
+        (models.MIXTRAL | {"model_type": "gpt_oss"}, "interleaves"),
+        (models.LLAMA4_SCOUT, "scale the experts' input"),
+    ],
 )
-def test_a_plan_for_sglang_leaves_the_experts_that_its_plug_in_cannot_read(quantization, cause):
-    config = models.MIXTRAL | {"model_type": "gpt_oss"} | quantization
+def test_a_plan_for_sglang_leaves_the_experts_that_its_plug_in_cannot_read(config, cause):
     plan = plan_model(config, engine="sglang")
     assert not plan.layers
     assert {cause in each.reason for each in plan.left if each.groups > 1} == {True}
