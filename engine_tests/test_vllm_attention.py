@@ -22,6 +22,7 @@ from tilebook.kernels.attention.decode_launch import Operands, Options
 from tilebook.kernels.attention.decode_reference import decode_reference
 from tilebook.kernels.rows.quantize_reference import quantize_reference
 from tilebook.kernels.runtime.pending import Pending, submit
+from tilebook.tuner.books import keys
 from tilebook.tuner.ops import OPS
 
 configure_logging(LoggingConfig())  # as each worker does
@@ -70,6 +71,7 @@ def ran(monkeypatch):
 
     monkeypatch.setattr(decode_launch, "launch", launch)
     monkeypatch.setitem(OPS["decode_attention"].spaces, "triton", OPS["decode_attention"].spaces["full"])
+    keys._spaces_on.cache_clear()  # reading a shipped book has filled it
     monkeypatch.setattr(models, "PAGE", PAGE)
     monkeypatch.setattr(models, "Impl", flash_attn.FlashAttentionImpl)
     for name, value in {

@@ -125,7 +125,7 @@ def test_a_plug_ins_report_shows_each_layer_once(page, server, shared_site):
 
 
 def test_layers_of_one_name_all_count_though_their_windows_differ(page, server):
-    attention = {"op": "decode_attention", "n": 64, "k": 64}
+    attention = {"op": "decode_attention", "n": 48, "k": 64}
     variants = "kv_heads=8", "kv_heads=8,context=128", "kv_heads=8"
     layers = [attention | {"name": f"layers.{at}.attn", "variant": each} for at, each in enumerate(variants)]
     deployment = server.client.report_deployment("windows", layers)
@@ -133,7 +133,7 @@ def test_layers_of_one_name_all_count_though_their_windows_differ(page, server):
     page.goto(f"/#/models/deployment/{deployment.id}")
     expect(page.locator(".figures")).to_contain_text("3 of 3")
     shapes = page.locator("td[data-title=Shape]")
-    expect(shapes.filter(has_text=re.compile(r"^64 heads of 64(context=128, )?kv_heads=8$"))).to_have_count(2)
+    expect(shapes.filter(has_text=re.compile(r"^48 heads of 64(context=128, )?kv_heads=8$"))).to_have_count(2)
 
 
 def test_a_miss_says_why_it_waits(page, server):

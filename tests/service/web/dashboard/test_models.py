@@ -77,7 +77,7 @@ def test_the_filter_finds_part_of_a_word_but_not_of_a_number(server):
 
 def test_the_filter_lists_an_op_before_the_layers_that_have_its_name(server):
     shapes = get(server, "shapes", source="shipped", gpu="h100", search="experts", limit=200)["shapes"]
-    is_other = [shape["op"] != "experts" for shape in shapes]
+    is_other = [not shape["op"].startswith("experts") for shape in shapes]
     assert (is_other, set(is_other)) == (sorted(is_other), {False, True})
 
 
