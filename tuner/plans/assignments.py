@@ -111,12 +111,18 @@ class KernelAssigner:
             # vLLM pads a weight for CUTLASS, after it has chosen a kernel.
             layer = assignment.linear._replace(n=round_up(weight.n, _CUTLASS_ALIGNMENT))
         reason = layer._replace(dtype=self.model.dtype).unsupported_reason()
-        if isinstance(block, Routed) and block.biased and (format.bits == 8 or self._engine == "sglang"):
-            reason = "the engine interleaves the gate and up rows of these experts"
-        if isinstance(block, Routed) and self._engine == "sglang" and self.model.naming.model_type.startswith("llama4"):
-            reason = "its router's weights scale the experts' input"
+        if isinstance(block, Routed):
+            reason = self._unsupported_experts_reason(block, format) or reason
         for each in (weight, *weights) if isinstance(block, Routed) else (weight,):
             why = each.uneven or (each.off_block if format == FP8_BLOCK else None)
             if why and (format == FP8_BLOCK or self.model.dtype == "bf16"):  # its shard's sizes then mean nothing
                 return assignment._replace(reason=why, misaligned=True)
         return assignment._replace(reason=reason, op_shapes=() if reason else tuple(layer.op_shapes()))
+
+    def _unsupported_experts_reason(self, block: Routed, format: WeightFormat) -> str | None:
+        """What the engine's plug-in leaves, whatever the sizes."""
+        if self._engine == "sglang" and block.weighs_input:
+            return "its router's weights scale the experts' input"
+        if block.biased and (format.bits == 8 or self._engine == "sglang"):
+            return "the engine interleaves the gate and up rows of these experts"
+        return None

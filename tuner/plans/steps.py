@@ -18,9 +18,6 @@ from tilebook.tuner.plans.reading.model import Model
 from tilebook.tuner.plans.reading.weights import Block, Split
 from tilebook.tuner.plans.rows import head_rows, token_rows
 
-_SGLANG_DECODERS, _SGLANG_MLPS = ("qwen3", "qwen3_moe"), ("qwen2", "qwen3")
-"""The model types whose code SGLang's plug-in knows. There its norms, or its gates, also write fp8."""
-
 
 def quantizers(linears: Sequence[Assignment]) -> Iterator[Planned]:
     """One per width, named after the first GEMM that reads that width."""
@@ -135,7 +132,7 @@ class SglangFusions(Fusions):
             yield each if each.layer.k or each.layer.n in widths else each._replace(asked=False)
 
     def _in_front(self, name: str, norm: Step, reader: Assignment, calls: int, keep: bool = False) -> Iterator[Planned]:
-        is_known = self._model.naming.model_type in _SGLANG_DECODERS and not isinstance(reader.block, Router)
+        is_known = self._model.sglang_known_decoder and not isinstance(reader.block, Router)
         return _step(name, norm.then(reader.scaling * is_known, keep=True), reader.weight.k, calls, reader)
 
     def _gates(self, block: Block) -> Iterator[Planned]:
@@ -143,7 +140,7 @@ class SglangFusions(Fusions):
             last = block.weights(self._split)[-1]
             for down in (each for each in self._of(block, last.name) if each.op_shapes):
                 name = f"{last.name.rpartition('.')[0]}.act_fn"
-                step = gate.then(down.scaling * (self._model.naming.model_type in _SGLANG_MLPS), keep=True)
+                step = gate.then(down.scaling * self._model.sglang_known_mlp, keep=True)
                 yield from (each._replace(rows=down.rows) for each in _step(name, step, last.k, down.layers, down))
                 yield from self._gated_gemms(block, step, down)
 

@@ -37,6 +37,8 @@ class Routed(Block):
     top_k: int
     each: Mlp
     biased: bool
+    weighs_input: bool
+    """Whether the router's weights scale the experts' input, and not their output."""
     scoring: str
     """`softmax`, `sigmoid`, or a way of routing that is the model's own."""
     groups: int
@@ -111,6 +113,7 @@ def read_experts(fields: Fields, hidden: int, activation: Activation, layer: int
         top_k,
         each,
         biased=fields.is_on("biased_moe"),
+        weighs_input=fields.is_on("router_weighs_input"),
         scoring="own" if fields.flag("own_routing") else fields.text(*_SCORING_FIELDS) or "softmax",
         groups=fields.optional_size("n_group", "num_expert_group") or 1,
         top_groups=fields.optional_size("topk_group") or 1,

@@ -36,7 +36,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"gemma[23]?(_text)?|qwen3_next|qwen3_5.*|step3p[57].*|minimax_m3(_.*)?": {"use_gemma_norm": True},
     r"gpt_oss.*": {"biased_moe": True, "oai_gate": True, "fp32_rope": True},
     r"mimo_v2_flash": {"sliding_kv_factor": 2},
-    r"llama4.*": {"n_shared_experts": 1, "qk_norm_type": "unweighted"},
+    r"llama4.*": {"n_shared_experts": 1, "qk_norm_type": "unweighted", "router_weighs_input": True},
     r"qwen3.*|gemma3.*|apertus.*|dots1|exaone4|exaone_moe|flint|hy_v3|kolibri1|mellum": {"use_qk_norm": True},
     r"minimax_m2|olmo[23e]|flex_olmo": {"use_qk_norm": True, "qk_norm_type": "per_layer"},
     r"qwen2_moe|qwen3_next|qwen3_5.*|qwen3_moe": {"weighs_shared": True},
@@ -64,6 +64,9 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     r"afmoe|bailing_moe|cohere2_moe|ernie4_5_moe|exaone_moe|glm4v?_moe.*|granitemoe.*|hy_v3|laguna|step3p[57].*": {
         "slices_shared_mlp": True
     },
+    # The classes in the `NEXT_READERS` of SGLang's plug-in.
+    r"qwen3|qwen3_moe": {"sglang_known_decoder": True},
+    r"qwen2|qwen3": {"sglang_known_mlp": True},
 }
 
 

@@ -52,6 +52,9 @@ class Model:
     """Whether vLLM runs transformers' code for it."""
     known_mlp: bool
     """Whether the plug-in knows that its MLP passes the activation straight to `down_proj`."""
+    sglang_known_decoder: bool
+    sglang_known_mlp: bool
+    """Whether SGLang's plug-in knows that its norms, or its gates, lead straight to a linear."""
     interleaved_rope: bool
     fp32_rope: bool
     blocks: Mapping[Block, list[int]]
@@ -89,6 +92,8 @@ def read_model(config: object) -> Model:
         compiled=not fields.is_on("runs_eagerly"),
         from_transformers=fields.is_on("from_transformers"),
         known_mlp=not fields.is_on("unknown_mlp"),
+        sglang_known_decoder=fields.is_on("sglang_known_decoder"),
+        sglang_known_mlp=fields.is_on("sglang_known_mlp"),
         interleaved_rope=fields.is_on("interleaved_rope"),
         fp32_rope=fields.is_on("fp32_rope"),
         blocks=blocks,
