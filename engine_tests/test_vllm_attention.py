@@ -22,8 +22,6 @@ from tilebook.kernels.attention.decode_launch import Operands, Options
 from tilebook.kernels.attention.decode_reference import decode_reference
 from tilebook.kernels.rows.quantize_reference import quantize_reference
 from tilebook.kernels.runtime.pending import Pending, submit
-from tilebook.tuner.books import keys
-from tilebook.tuner.ops import OPS
 
 configure_logging(LoggingConfig())  # as each worker does
 
@@ -70,8 +68,7 @@ def ran(monkeypatch):
         return torch.zeros(5, dtype=torch.int32)
 
     monkeypatch.setattr(decode_launch, "launch", launch)
-    monkeypatch.setitem(OPS["decode_attention"].spaces, "triton", OPS["decode_attention"].spaces["full"])
-    keys._spaces_on.cache_clear()  # reading a shipped book has filled it
+    models.allow_decode_attention(monkeypatch)
     monkeypatch.setattr(models, "PAGE", PAGE)
     monkeypatch.setattr(models, "Impl", flash_attn.FlashAttentionImpl)
     for name, value in {

@@ -28,9 +28,7 @@ from vllm.v1.attention.backends import flash_attn
 from vllm.v1.worker.workspace import init_workspace_manager
 
 from tilebook.kernels.gpus import H100
-from tilebook.tuner.books import keys
 from tilebook.tuner.books.shipped import shipped_for
-from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.experts import EXPERT_OPS
 from tilebook.tuner.plans import load_config, plan_model
 
@@ -164,8 +162,7 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.setattr(models, "Impl", flash_attn.FlashAttentionImpl)
     monkeypatch.setattr(flash_attn, "get_flash_attn_version", lambda **_: 3)
     monkeypatch.setattr(flash_attn, "flash_attn_supports_sinks", lambda: True, raising=False)
-    monkeypatch.setitem(OPS["decode_attention"].spaces, "triton", OPS["decode_attention"].spaces["full"])
-    keys._spaces_on.cache_clear()  # reading a shipped book has filled it
+    models.allow_decode_attention(monkeypatch)
 
     @torch.no_grad()
     def serve(fields, quantization=None, compiled=True):

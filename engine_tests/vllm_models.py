@@ -27,6 +27,8 @@ from vllm.plugins import load_general_plugins
 from vllm.utils.torch_utils import set_default_torch_dtype
 from vllm.v1.attention.backends import flash_attn
 
+from tilebook.tuner.books import keys
+from tilebook.tuner.ops import OPS
 from tilebook.tuner.ops.gemm.workload import random_weights
 
 PAGE = 4
@@ -77,6 +79,12 @@ class Backend(flash_attn.FlashAttentionBackend):
     @staticmethod
     def get_impl_cls():
         return Impl
+
+
+def allow_decode_attention(monkeypatch):
+    """In the interpreter, the plug-in asks only for ops that have a Triton space."""
+    monkeypatch.setitem(OPS["decode_attention"].spaces, "triton", OPS["decode_attention"].spaces["full"])
+    keys._spaces_on.cache_clear()  # reading a shipped book has filled it
 
 
 def _kernel(name, native):
