@@ -37,7 +37,7 @@ def misses_of(server, n):
 
 def wait_until_measured(server, *problems):
     """Reads the book, since a lookup would itself be a miss."""
-    wait_for(lambda: set(problems) <= dict(parse_book(server.client.book().data).book).keys())
+    wait_for(lambda: set(problems) <= dict(parse_book(server.client.book(problems[0].gpu).data).book).keys())
 
 
 def test_lookups_and_reports_are_counted_by_bucket_until_it_is_measured(site, server):
@@ -50,6 +50,7 @@ def test_lookups_and_reports_are_counted_by_bucket_until_it_is_measured(site, se
     wait_for(lambda: misses_of(server, 256) == {20: 13, 8192: 1})
     site.add(result_for(gemm(20, 256, "h200")))
     wait_for(lambda: misses_of(server, 256) == {8192: 1})
+    wait_until_measured(server, gemm(20, 256, "h200"))  # a sweep may drop the miss before the mirror has the result
     assert server.http.post("/v1/misses", json={"misses": [shape | {"m": 19}]}).json()["recorded"] == 0
 
 
