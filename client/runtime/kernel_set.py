@@ -15,8 +15,10 @@ from tilebook.kernels.gemm.portable.config import zero_padding_build
 from tilebook.kernels.gpus import Gpu
 from tilebook.kernels.runtime import cuda_build
 from tilebook.kernels.runtime.cubins import Build
+from tilebook.kernels.sizes import round_up
 from tilebook.tuner.books.book import Book, Series
 from tilebook.tuner.books.bookfile import FrozenBook
+from tilebook.tuner.books.grids import DECODE_TOKENS
 from tilebook.tuner.books.keys import MAX_K, MAX_N, make_problem
 from tilebook.tuner.books.problem import Problem
 from tilebook.tuner.books.resolve import predict_all, prefers_alternative, recall, resolve
@@ -28,6 +30,7 @@ from tilebook.tuner.ops.record import Op, Space
 
 _ANY_K = 128  # of the problem that stands for all, since a fallback's build does not depend on it
 _MAX_WEIGHT_SHAPES = 1024
+_ROW_STEP = 64  # past the decode batches, the tuned counts of tokens and the heights of tiles are multiples of it
 _GUESSED_ROWS = frozenset(1 << shift for shift in range(19))  # any m between them gets the best of their configs
 # Calls of the other ops take no timing, and count as chained.
 _WITH_PLAIN_CALLS = frozenset([*(kind.op for kind in Kind), ROWWISE_GEMM, BF16_GEMM])
@@ -63,6 +66,8 @@ class KernelSet:
         self._builds: dict[Build, None] = {}
         self._configs: dict[tuple[str, str], dict[Config, None]] = defaultdict(dict)
         self._held = functools.lru_cache(_MAX_WEIGHT_SHAPES)(self._find_held)
+        tuned = {m for book in books for _, series in book.shapes() for m in series}
+        self._uneven_steps = {round_up(m, _ROW_STEP) for m in tuned if m % _ROW_STEP}
         if isinstance(ops, Scope):
             self.fallbacks = self._add_scope(ops)
         else:
@@ -95,6 +100,11 @@ class KernelSet:
         for build in builds:
             del self._builds[build]
         self._held.cache_clear()
+
+    def shared_m(self, m: int) -> int:
+        """The m whose choices this one takes. Most steps with a prompt have a new one, and choosing takes time."""
+        rounded = round_up(m, _ROW_STEP)
+        return m if m <= DECODE_TOKENS[-1] or rounded in self._uneven_steps else rounded
 
     def choose(self, problem: Problem) -> Config:
         """What the books say if that is held, and else the best held config by the cost model."""

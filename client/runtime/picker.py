@@ -71,14 +71,7 @@ def prefers_alternative(shape: OpShape, m: int, device: torch.device) -> bool:
     try:
         preferred = session.active.alternatives[key]
     except KeyError:
-        current = session.current()
-        kernel_set = current.kernel_set(device)
-        # Past the sizes that a key can hold, the choice has long settled.
-        shape, m = shape._replace(n=min(shape.n, MAX_N), k=min(shape.k, MAX_K)), min(max(m, 1), MAX_M)
-        problem = _problem(kernel_set, shape, m, chained=True, override=key[-1])
-        loses = kernel_set.prefers_alternative(problem)
-        preferred = current.misses.tally_of(kernel_set.miss(problem)) if loses else None
-        _remember(current.alternatives, key, preferred)
+        preferred = _weigh_alternative(key)
     if preferred is None:
         return False
     preferred.calls += 1
@@ -90,11 +83,33 @@ def _choose(key: tuple[str | tuple[str, str], int, int, int, int, str, torch.dev
     op, variant = (name, "") if isinstance(name, str) else name
     current = session.current()
     kernel_set = current.kernel_set(device)
-    problem = _problem(kernel_set, OpShape(op, n, k, groups, variant, dtype), m, chained, override)
-    tally = current.misses.tally_of(kernel_set.miss(problem))
-    choice = Choice(kernel_set.choose(problem), problem, override, tally, kernel_set)
-    _remember(current.choices, key, choice)
+    m = kernel_set.shared_m(m)
+    shared = name, m, *key[2:]
+    if (choice := current.choices.get(shared)) is None:
+        problem = _problem(kernel_set, OpShape(op, n, k, groups, variant, dtype), m, chained, override)
+        tally = current.misses.tally_of(kernel_set.miss(problem))
+        choice = Choice(kernel_set.choose(problem), problem, override, tally, kernel_set)
+    _remember(current.choices, {key: choice, shared: choice})
     return choice
+
+
+def _weigh_alternative(key: tuple[OpShape, int, torch.device, int | None]) -> Tally | None:
+    """What counts the calls that are left to it, or None if ours is better."""
+    shape, m, device, override = key
+    current = session.current()
+    kernel_set = current.kernel_set(device)
+    m = kernel_set.shared_m(m)
+    shared = shape, m, device, override
+    try:
+        preferred = current.alternatives[shared]
+    except KeyError:
+        # Past the sizes that a key can hold, the choice has long settled.
+        shape, m = shape._replace(n=min(shape.n, MAX_N), k=min(shape.k, MAX_K)), min(max(m, 1), MAX_M)
+        problem = _problem(kernel_set, shape, m, chained=True, override=override)
+        loses = kernel_set.prefers_alternative(problem)
+        preferred = current.misses.tally_of(kernel_set.miss(problem)) if loses else None
+    _remember(current.alternatives, {key: preferred, shared: preferred})
+    return preferred
 
 
 def _problem(kernel_set: KernelSet, shape: OpShape, m: int, chained: bool, override: int | None) -> Problem:
@@ -108,7 +123,7 @@ def _problem(kernel_set: KernelSet, shape: OpShape, m: int, chained: bool, overr
     )
 
 
-def _remember(choices: dict[Hashable, Any], key: Hashable, choice: object) -> None:
+def _remember(choices: dict[Hashable, Any], new: dict[Hashable, Any]) -> None:
     if len(choices) >= _MAX_CHOICES:
         choices.clear()
-    choices[key] = choice
+    choices.update(new)

@@ -49,3 +49,24 @@ def test_the_first_book_that_raced_the_alternative_decides_and_else_the_cost_mod
     monkeypatch.setenv(invariance.SWITCH, "1")
     session.hold(book(m8=lost))
     assert not picker.prefers_alternative(shape, 8, cpu)
+
+
+def test_near_counts_of_many_tokens_share_a_choice_unless_a_book_has_tuned_one_of_them(monkeypatch):
+    monkeypatch.setitem(OPS, ROUTED.name, replace(ROUTED, alternative="vllm"))
+    shape, cpu = OpShape("routed", 256, 512, 8, "total=64"), torch.device("cpu")
+
+    def pick(m):
+        return picker.pick("routed", m, 256, 512, 8, "total=64", dtype="fp8", device=cpu, chained=True)
+
+    session.hold()
+    assert pick(961) is pick(1000) is pick(1024) is not pick(1025)
+    assert pick(449) is not pick(450)
+
+    problem, book = pick(1024).problem, Book()
+    space = space_of(problem)
+    first, second = space.ranked(problem, 2)
+    book.add(problem._replace(m=1000), Entry(space.revision, first.fields() | {"instead": "vllm"}, 1, 1))
+    book.add(problem, Entry(space.revision, second.fields() | {"instead": ""}, 1, 1))
+    session.hold(book)
+    assert [pick(m).config for m in (1024, 1001, 1000, 900)] == [second, second, first, first]
+    assert [m for m in (1024, 1001, 1000, 900, 901) if picker.prefers_alternative(shape, m, cpu)] == [1000, 900, 901]
