@@ -57,6 +57,15 @@ def test_both_sides_take_turns_and_every_figure_follows_from_their_times(bench):
     assert not list(bench.site.folder.glob("tilebook-bench-*"))
 
 
+@pytest.mark.parametrize(("scales", "switches"), [({}, ["0", None]), ({"scale_fmt": "ue8m0"}, [None, "0"])])
+def test_the_yardstick_leaves_a_ue8m0_checkpoint_on_deep_gemm_and_changes_its_activations(bench, scales, switches):
+    quantization = json.dumps({"quant_method": "fp8", "weight_block_size": [128, 128], **scales})
+    bench.report("--yardstick", "--set", f"quantization_config={quantization}")
+    starts, names = bench.starts(), ("VLLM_USE_DEEP_GEMM", "VLLM_USE_DEEP_GEMM_E8M0")
+    assert [starts["yardstick"][name] for name in names] == switches
+    assert [starts["stock"][name] for name in names] == [None, None]
+
+
 def test_a_prompt_that_differs_in_one_batch_is_not_invariant():
     first, second, changed = [{1: -0.5}], [{2: -0.25}], [{2: -0.250001}]
     assert is_invariant([first, second, first, first, second, changed], [2, 1, 3]) is True

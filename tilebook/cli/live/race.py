@@ -27,6 +27,7 @@ _SWITCHES = ("TILEBOOK_URL", "TILEBOOK_BOOK")
 _PLUGIN_ONLY = ("TILEBOOK_REQUIRE", "TILEBOOK_RECORD")
 # Eager alone would give the same bits for a model that vLLM runs without torch.compile.
 _OTHER_GEMMS = {"VLLM_USE_DEEP_GEMM": "0", "VLLM_BLOCKSCALE_FP8_GEMM_FLASHINFER": "0"}
+_OTHER_SCALES = {"VLLM_USE_DEEP_GEMM_E8M0": "0"}  # for ue8m0 checkpoints, since CUTLASS refuses DeepSeek-V4's scales
 _PLUGIN_LINE = re.compile(r"(?<=\] )Tilebook\b.*")
 _FUSED_LINE = re.compile(rf"{stand_ins.FUSED_LINE} (\d+)")
 
@@ -123,7 +124,9 @@ class Race:
         if name == TILEBOOK:
             environment = {"TILEBOOK_REQUIRE": "1", **environment, **self.switch}
         elif name == YARDSTICK:
-            environment, arguments = environment | _OTHER_GEMMS, arguments | {"enforce_eager": True}
+            ue8m0 = (self.model.config.get("quantization_config") or {}).get("scale_fmt") == "ue8m0"
+            environment |= _OTHER_SCALES if ue8m0 else _OTHER_GEMMS
+            arguments = arguments | {"enforce_eager": True}
         kind = self.engine.server if isinstance(self.workload, Traffic) else self.engine.stepper
         scratch = Path(tempfile.mkdtemp(dir=self.folder))
         return Side(name, environment, log, kind, self.model, arguments, self.workload, scratch, log)

@@ -20,6 +20,7 @@ __version__ = "0.0.fake"
 SCRIPT = json.loads(os.environ["FAKE_VLLM"])
 FOLDER = Path(SCRIPT["folder"])
 WATCHED = "TILEBOOK_BOOK", "TILEBOOK_REQUIRE", "TILEBOOK_RECORD", "VLLM_ENABLE_V1_MULTIPROCESSING", "VLLM_API_KEY"
+WATCHED += "VLLM_USE_DEEP_GEMM", "VLLM_USE_DEEP_GEMM_E8M0"
 loaders, kernels, clock = {}, [], [0.0]
 time.perf_counter = lambda: clock[0]
 
